@@ -1,0 +1,151 @@
+package column
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A Vector holds whole rows of one Leaf. A row has one entry, or in an array or map one for each element.
+type Vector struct {
+	// Def holds each entry's definition level. Only an entry at MaxDef has a value.
+	Def []uint8
+	// Rep holds each entry's repetition level, where 0 starts a row. It is empty if MaxRep is 0.
+	Rep            []uint8
+	MaxDef, MaxRep uint8
+	Values         Values
+}
+
+// Rows returns the number of rows.
+func (v *Vector) Rows() int {
+	if v.MaxRep == 0 {
+		return len(v.Def)
+	}
+	return Count(v.Rep, 0)
+}
+
+// Size returns the bytes in use.
+func (v *Vector) Size() int { return len(v.Def) + len(v.Rep) + v.Values.Size() }
+
+// Reset empties the vector and keeps its memory.
+func (v *Vector) Reset() {
+	v.Def, v.Rep = v.Def[:0], v.Rep[:0]
+	v.Values.Truncate(0)
+}
+
+// Empty returns a new, empty vector for the same leaf.
+func (v *Vector) Empty() Vector {
+	return Vector{MaxDef: v.MaxDef, MaxRep: v.MaxRep, Values: NewValues(v.Values.width)}
+}
+
+// AppendNulls appends rows in which the top-level field is null.
+func (v *Vector) AppendNulls(rows int) {
+	v.Def = AppendRepeat(v.Def, 0, rows)
+	if v.MaxRep > 0 {
+		v.Rep = AppendRepeat(v.Rep, 0, rows)
+	}
+}
+
+// AppendLevels appends the levels of src, and leaves its values to the caller.
+func (v *Vector) AppendLevels(src *Vector) {
+	v.Def, v.Rep = append(v.Def, src.Def...), append(v.Rep, src.Rep...)
+}
+
+// AppendVector appends every row of src.
+func (v *Vector) AppendVector(src *Vector) {
+	v.AppendLevels(src)
+	v.Values.AppendRange(&src.Values, 0, src.Values.Len())
+}
+
+// RowOfEntry returns the row that an entry belongs to.
+func (v *Vector) RowOfEntry(entry int) int {
+	if v.MaxRep == 0 {
+		return entry
+	}
+	return Count(v.Rep[:entry+1], 0) - 1
+}
+
+// RowOfValue returns the row that a value belongs to. It is slow, and meant for error messages.
+func (v *Vector) RowOfValue(index int) int {
+	for entry, def := range v.Def {
+		if def == v.MaxDef {
+			if index == 0 {
+				return v.RowOfEntry(entry)
+			}
+			index--
+		}
+	}
+	return v.Rows()
+}
+
+// Count returns how many of the levels equal the given one.
+func Count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
+
+// AppendRepeat appends a level n times.
+func AppendRepeat(levels []uint8, level uint8, n int) []uint8 {
+	levels = slices.Grow(levels, n)[:len(levels)+n]
+	tail := levels[len(levels)-n:]
+	done := min(n, 16)
+	for i := range done {
+		tail[i] = level
+	}
+	for done < n {
+		done += copy(tail[done:], tail[:done])
+	}
+	return levels
+}
+
+// A Batch holds the same rows of every leaf of a schema.
+type Batch struct {
+	Rows    int
+	Vectors []Vector
+}
+
+// NewBatch returns an empty batch for a schema.
+func NewBatch(schema protocol.Type) *Batch {
+	leaves := Leaves(schema)
+	batch := &Batch{Vectors: make([]Vector, len(leaves))}
+	for i, leaf := range leaves {
+		batch.Vectors[i] = leaf.NewVector()
+	}
+	return batch
+}
+
+// Empty returns a new, empty batch for the same schema.
+func (b *Batch) Empty() *Batch {
+	batch := &Batch{Vectors: make([]Vector, len(b.Vectors))}
+	for i := range b.Vectors {
+		batch.Vectors[i] = b.Vectors[i].Empty()
+	}
+	return batch
+}
+
+// Size returns the bytes in use.
+func (b *Batch) Size() int {
+	size := 0
+	for i := range b.Vectors {
+		size += b.Vectors[i].Size()
+	}
+	return size
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	b.Rows = 0
+	for i := range b.Vectors {
+		b.Vectors[i].Reset()
+	}
+}
+
+// A ValueError says that one value cannot be stored exactly.
+type ValueError struct {
+	// Row counts from 0 in whatever the failing call was given: a vector, a batch or a file.
+	Row    int64
+	Column string
+	Value  string
+	// Problem completes a sentence that begins with the value, and ends with the way out if there is one.
+	Problem string
+}
+
+func (e *ValueError) Error() string { return "column " + e.Column + ": " + e.Value + " " + e.Problem }
