@@ -1,0 +1,36 @@
+// Package fault sorts a job's failures into the classes that a scheduler acts on.
+// An error of no class is a fault that a later run may not meet.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The classes of failure, tested with errors.Is.
+var (
+	ErrUsage    = errors.New("wrong call, configuration or permission")
+	ErrRejected = errors.New("schema change rejected")
+	ErrHeld     = errors.New("schema change held for review")
+	ErrBadData  = errors.New("bad data")
+)
+
+// classified adds a class to an error and leaves its message alone.
+type classified struct{ class, cause error }
+
+func (e classified) Error() string   { return e.cause.Error() }
+func (e classified) Unwrap() []error { return []error{e.class, e.cause} }
+
+// Mark puts an error in a class.
+func Mark(class, err error) error { return classified{class, err} }
+
+// Usage formats an error about the call or the configuration.
+func Usage(format string, args ...any) error { return Mark(ErrUsage, fmt.Errorf(format, args...)) }
+
+// Rejected formats an error about a schema change that is not allowed.
+func Rejected(format string, args ...any) error {
+	return Mark(ErrRejected, fmt.Errorf(format, args...))
+}
+
+// BadData formats an error about a source's content.
+func BadData(format string, args ...any) error { return Mark(ErrBadData, fmt.Errorf(format, args...)) }

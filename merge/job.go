@@ -1,0 +1,122 @@
+package merge
+
+import "github.com/lakemerge/lakemerge/storage"
+
+// Defaults for the sizes of a Job, in bytes.
+const (
+	DefaultTargetFileSize = 256 << 20
+	DefaultMaxRewrite     = 20 << 30
+	DefaultMemory         = 1 << 30
+)
+
+// Mode says what a load does with the rows that the table already has.
+type Mode string
+
+// The modes of a load.
+const (
+	ModeAppend Mode = "append"
+	ModeMerge  Mode = "merge"
+)
+
+// A Job describes one load. Only Table and Sources are required.
+type Job struct {
+	// Table is the local path or URI of the Delta table. The first load creates it.
+	Table string
+	// Sources are files, folders and globs, as local paths or URIs.
+	Sources []string
+	// Pattern keeps only those files of a folder or glob whose name matches one of these globs.
+	Pattern []string
+	// Format is parquet, arrow, csv, tsv, jsonl or json. By default each file's extension decides, then its content.
+	Format string
+	// NoFolderColumns keeps folder names such as day=2026-01-31 from becoming columns.
+	NoFolderColumns bool
+	// Reload loads files even if the table already holds their content.
+	Reload bool
+
+	// Mode defaults to ModeMerge if Key is set, and else to ModeAppend.
+	Mode Mode
+	// Key names the columns that identify a row in a merge.
+	Key []string
+	// InsertOnly leaves matched rows alone.
+	InsertOnly bool
+	// OrderBy names the column whose greatest value wins among rows with one key, the stored row included.
+	OrderBy string
+	// DeleteWhen marks the source rows whose key is to be deleted.
+	DeleteWhen *DeleteMarker
+	// DeleteMissing takes all the files found as one snapshot, and deletes the rows whose key it lacks.
+	DeleteMissing bool
+	// AllowEmpty lets a snapshot without rows empty the table.
+	AllowEmpty bool
+
+	// On overrides the action for a kind of schema change.
+	On map[ChangeKind]Action
+	// Strict rejects every kind of change that On does not name.
+	Strict bool
+	// Cast converts source columns, value by value, to the named Delta types before the schemas are united.
+	Cast map[string]string
+	// Include keeps only the named source columns, and Exclude leaves the named ones out.
+	Include, Exclude []string
+	// Timezone reads timestamps without a zone as instants in this IANA zone.
+	Timezone string
+	// TruncateNanos drops the digits of a timestamp below a microsecond, where the load would refuse them.
+	TruncateNanos bool
+	// EmptyPartitionAsNull stores an empty string in a partition column as null, where the load would refuse it.
+	EmptyPartitionAsNull bool
+	// Text settles how CSV and JSON sources are read.
+	Text TextOptions
+
+	// PartitionBy names a new table's partition columns. An existing table must have the same.
+	PartitionBy []string
+	// Properties are set on the table. One that is already set must have the same value.
+	Properties map[string]string
+	// EnableFeatures consents to Delta table features, which may shut out older readers.
+	EnableFeatures []string
+
+	// TargetFileSize is the size that data files should have; 0 means DefaultTargetFileSize.
+	TargetFileSize int64
+	// MaxRewrite limits the data that a schema change may rewrite; 0 means DefaultMaxRewrite.
+	MaxRewrite int64
+	// Memory is the budget that the job's buffers are sized for; 0 means DefaultMemory.
+	Memory int64
+	// TempDir takes what does not fit in Memory; empty means the system's temporary folder.
+	TempDir string
+
+	// Resolve finds the store of a path or URI. By default it serves local files and S3, configured by the environment.
+	Resolve storage.Resolver
+	// Progress, if set, is told how far the job is. Calls come from any goroutine, one at a time.
+	Progress func(Progress)
+}
+
+// A DeleteMarker names a source column, which is not stored, and those of its values that mean "delete this key".
+type DeleteMarker struct {
+	Column string
+	Values []string
+}
+
+// TextOptions override what is detected in CSV and JSON sources.
+type TextOptions struct {
+	// Delimiter separates cells, and Decimal is the decimal mark, "." or ",".
+	Delimiter, Decimal string
+	// Encoding is a character encoding's name, such as utf-16 or windows-1252.
+	Encoding string
+	// DateFormat and TimestampFormat are in strftime form.
+	DateFormat, TimestampFormat string
+	// Null lists spellings of null besides the empty cell.
+	Null []string
+	// SkipRows is the number of lines above the header; nil detects it.
+	SkipRows *int
+	// NoHeader takes the first row as data.
+	NoHeader bool
+	// Quarantine is a folder that takes the rows that do not fit, so that the rest can load.
+	Quarantine string
+	// MaxBadRows fails the load if more rows than this would be quarantined; nil sets no limit.
+	MaxBadRows *int64
+}
+
+// Progress is a job's position in one of its stages.
+type Progress struct {
+	// Stage is a short phrase for people, such as "writing".
+	Stage string
+	// Done and Total share a unit that depends on the stage. Total is 0 if it is not known.
+	Done, Total int64
+}

@@ -1,0 +1,96 @@
+package merge
+
+// Status is the outcome of a job.
+type Status string
+
+// The outcomes of a job.
+const (
+	StatusLoaded    Status = "loaded"
+	StatusUnchanged Status = "unchanged"
+	StatusPlanned   Status = "planned"
+	StatusRejected  Status = "rejected"
+	StatusHeld      Status = "held"
+	StatusFailed    Status = "failed"
+)
+
+// ChangeKind is a way in which a source's schema differs from the table's.
+type ChangeKind string
+
+// The kinds of schema change.
+const (
+	KindAdd          ChangeKind = "add"
+	KindWiden        ChangeKind = "widen"
+	KindNarrow       ChangeKind = "narrow"
+	KindIncompatible ChangeKind = "incompatible"
+	KindMissing      ChangeKind = "missing"
+)
+
+// Action is what a job does about a schema change.
+type Action string
+
+// The actions on a schema change.
+const (
+	ActionApply  Action = "apply"
+	ActionReject Action = "reject"
+	ActionHold   Action = "hold"
+	ActionIgnore Action = "ignore"
+	ActionUpcast Action = "upcast"
+	ActionKeep   Action = "keep"
+	ActionNull   Action = "null"
+)
+
+// A Report says what a job did, would do, or refused to do.
+type Report struct {
+	Table  string `json:"table"`
+	Status Status `json:"status"`
+	// Version is the table's version after the job, or nil if there is no table.
+	Version *int64 `json:"version"`
+	// Created says that the job created the table, or would.
+	Created bool       `json:"created"`
+	Changes []Change   `json:"changes"`
+	Files   FileCounts `json:"files"`
+	Rows    RowCounts  `json:"rows"`
+	// Notes say what was detected or skipped in text sources.
+	Notes    []string `json:"notes"`
+	Warnings []string `json:"warnings"`
+	// Error is the message of the job's error, or nil.
+	Error *string `json:"error"`
+}
+
+// A Change is one difference between the sources' schemas and the table's.
+type Change struct {
+	Kind ChangeKind `json:"kind"`
+	// Column is a dotted path, such as "items.element.qty".
+	Column string `json:"column"`
+	// From is the table's type and To the new or the source's type. An addition has no From, a missing column no To.
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+	Action Action `json:"action"`
+	// Source is the first file that shows the difference.
+	Source string `json:"source"`
+	// Reason and Remedy explain a change that is rejected or held.
+	Reason string `json:"reason,omitempty"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// FileCounts counts source files and the table's data files.
+type FileCounts struct {
+	// Loaded and Skipped count source files. A skipped one was loaded before.
+	Loaded  int `json:"loaded"`
+	Skipped int `json:"skipped"`
+	// Added and Removed count data files.
+	Added   int `json:"added"`
+	Removed int `json:"removed"`
+}
+
+// RowCounts counts what happened to rows.
+type RowCounts struct {
+	Inserted    int64 `json:"inserted"`
+	Updated     int64 `json:"updated"`
+	Deleted     int64 `json:"deleted"`
+	Quarantined int64 `json:"quarantined"`
+	// Unchanged counts matched rows that stay as they are.
+	Unchanged int64 `json:"unchanged"`
+	// Skipped counts matched rows that stay because the source's row is older, by Job.OrderBy.
+	Skipped int64 `json:"skipped"`
+}
