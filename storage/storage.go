@@ -31,6 +31,8 @@ type Info struct {
 	// Version is opaque and differs whenever the content may differ. Equal content may have two versions.
 	Version string
 	IsDir   bool
+	// Target is the canonical path, set where a listing reached Path through a symbolic link.
+	Target string
 }
 
 // ListOptions narrows a listing.

@@ -1,0 +1,12 @@
+//go:build !linux && !darwin
+
+package local
+
+import (
+	"io/fs"
+	"os"
+)
+
+func identity(fs.FileInfo) (changed int64, inode uint64) { return 0, 0 }
+
+func startWriteBack(*os.File, int64, int64) {}

@@ -1,0 +1,177 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// writeBackStep is how many bytes gather in the page cache before the disk is set to work on them.
+const writeBackStep = 4 << 20
+
+func (s *store) Create(ctx context.Context, path string) (storage.Writer, error) {
+	w, err := s.create(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+func (s *store) Put(ctx context.Context, path string, data []byte) error {
+	return s.put(ctx, path, data, rename)
+}
+
+func (s *store) PutIfAbsent(ctx context.Context, path string, data []byte) error {
+	return s.put(ctx, path, data, link)
+}
+
+func (s *store) Delete(ctx context.Context, path string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	name := nativePath(path)
+	if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return explain("delete", name, folderInTheWay(name, err))
+	}
+	s.folders.prune(filepath.Dir(name))
+	return nil
+}
+
+func (s *store) put(ctx context.Context, path string, data []byte, move func(from, to string) error) error {
+	w, err := s.create(ctx, path)
+	if err != nil {
+		return err
+	}
+	// Once the file has its name others may rely on it, so a failure removes only the temporary one.
+	defer w.discardTemporary()
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return explain("write", w.name, w.publish(move))
+}
+
+func rename(from, to string) error { return folderInTheWay(to, os.Rename(from, to)) }
+
+// link moves a file unless the name is taken.
+func link(from, to string) error {
+	err := os.Link(from, to)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) {
+		return errNoLinks
+	}
+	if err == nil {
+		_ = os.Remove(from) // The write has landed, and a stray temporary file does no harm.
+	}
+	return folderInTheWay(to, err)
+}
+
+// folderInTheWay keeps a folder from passing for an existing file.
+func folderInTheWay(name string, err error) error {
+	if errors.Is(err, fs.ErrExist) {
+		if stat, statErr := os.Stat(name); statErr == nil && stat.IsDir() {
+			return syscall.EISDIR
+		}
+	}
+	return err
+}
+
+func (s *store) create(ctx context.Context, path string) (*writer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	name := nativePath(path)
+	file, err := s.folders.createTemporary(filepath.Dir(name))
+	if err != nil {
+		s.folders.prune(filepath.Dir(name))
+		return nil, explain("write", name, err)
+	}
+	return &writer{ctx: ctx, folders: &s.folders, path: path, name: name, file: file}, nil
+}
+
+// A writer fills a temporary file beside the final one.
+type writer struct {
+	ctx        context.Context
+	folders    *folders
+	path, name string
+	file       *os.File
+
+	size, writtenBack int64
+	failed            error // a failed write left a hole, so the file can never be finished
+	named, finished   bool
+}
+
+func (w *writer) Write(p []byte) (int, error) {
+	if err := w.usable(); err != nil {
+		return 0, explain("write", w.name, err)
+	}
+	n, err := w.file.Write(p)
+	w.size, w.failed = w.size+int64(n), err
+	if w.size-w.writtenBack >= writeBackStep {
+		// Whole steps only: a page that is being written back may block the next write to it.
+		end := w.size - w.size%writeBackStep
+		startWriteBack(w.file, w.writtenBack, end-w.writtenBack)
+		w.writtenBack = end
+	}
+	return n, explain("write", w.name, err)
+}
+
+func (w *writer) usable() error {
+	if w.failed != nil {
+		return w.failed
+	}
+	return w.ctx.Err()
+}
+
+func (w *writer) Finish() (storage.Info, error) {
+	if err := w.publish(rename); err != nil {
+		return storage.Info{}, explain("write", w.name, err)
+	}
+	stat, err := os.Stat(w.name)
+	if err != nil {
+		return storage.Info{}, explain("write", w.name, err)
+	}
+	w.finished = true
+	return describe(w.path, stat), nil
+}
+
+func (w *writer) publish(move func(from, to string) error) error {
+	if err := w.usable(); err != nil {
+		return err
+	}
+	// A sync is never tried twice: the second may succeed although the data is lost.
+	if w.failed = w.file.Sync(); w.failed != nil {
+		return w.failed
+	}
+	if err := w.file.Close(); err != nil {
+		return err
+	}
+	if err := move(w.file.Name(), w.name); err != nil {
+		return err
+	}
+	w.named = true
+	return w.folders.sync(filepath.Dir(w.name))
+}
+
+func (w *writer) Abort() {
+	if w.finished {
+		return
+	}
+	if w.named {
+		w.named = false
+		_ = os.Remove(w.name)
+	}
+	w.discardTemporary()
+}
+
+func (w *writer) discardTemporary() {
+	if w.named {
+		return
+	}
+	_ = w.file.Close()
+	_ = os.Remove(w.file.Name())
+	w.folders.prune(filepath.Dir(w.name))
+}
