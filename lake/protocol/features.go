@@ -1,0 +1,131 @@
+package protocol
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// The names of the table features that callers act on.
+const (
+	FeatureAppendOnly           = "appendOnly"
+	FeatureChangeDataFeed       = "changeDataFeed"
+	FeatureCheckpointProtection = "checkpointProtection"
+	FeatureColumnMapping        = "columnMapping"
+	FeatureDeletionVectors      = "deletionVectors"
+	FeatureInCommitTimestamp    = "inCommitTimestamp"
+	FeatureRowTracking          = "rowTracking"
+	FeatureTimestampNtz         = "timestampNtz"
+	FeatureTypeWidening         = "typeWidening"
+	FeatureTypeWideningPreview  = "typeWidening-preview"
+)
+
+const featureInvariants = "invariants"
+
+// A feature is one row of the table of features.
+type feature struct {
+	name string
+	// alias is another name under which a protocol may list the feature.
+	alias string
+	// forReaders says that readers must know the feature too.
+	forReaders bool
+	// legacyWriter is the writer version that implies the feature, or 0.
+	legacyWriter int
+	// property switches the feature on by one of the values in on, of which the first is the usual one.
+	property string
+	on       []string
+	// canEnable says that lakemerge may add the feature to a protocol.
+	canEnable bool
+	// unsupported refuses every write, and for a reader feature every read, of a table that lists the feature.
+	unsupported bool
+	// fault explains why this table's use of the feature refuses the access refuses, and every greater one.
+	// It is asked whether or not the protocol lists the feature, as not every writer lists what it uses.
+	fault   func(table) string
+	refuses access
+}
+
+var isTrue = []string{"true"}
+
+// features is the one table of what lakemerge supports. A name that is not here is refused.
+var features = []feature{
+	{name: FeatureAppendOnly, legacyWriter: 2, property: PropAppendOnly, on: isTrue, canEnable: true,
+		refuses: changeRows, fault: whenTrue(PropAppendOnly, "the table takes only new rows")},
+	{name: featureInvariants, legacyWriter: 2,
+		refuses: appendRows, fault: columnWith("delta.invariants", "an invariant, which lakemerge does not evaluate")},
+	{name: "checkConstraints", legacyWriter: 3, refuses: appendRows, fault: constraintFault},
+	{name: FeatureChangeDataFeed, legacyWriter: 4, property: PropChangeDataFeed, on: isTrue, canEnable: true,
+		refuses: changeRows, fault: whenTrue(PropChangeDataFeed, "lakemerge writes no change files, so it can only append")},
+	{name: "generatedColumns", legacyWriter: 4,
+		refuses: appendRows, fault: columnWith("delta.generationExpression", "an expression, which lakemerge does not evaluate")},
+	{name: FeatureColumnMapping, forReaders: true, legacyWriter: 5, property: PropColumnMappingMode, on: []string{"name", "id"},
+		canEnable: true, refuses: readRows, fault: mappingFault},
+	{name: "identityColumns", legacyWriter: 6,
+		refuses: appendRows, fault: columnWith("delta.identity.start", "identity values, which lakemerge does not generate")},
+	{name: "allowColumnDefaults",
+		refuses: appendRows, fault: columnWith("CURRENT_DEFAULT", "a default, which lakemerge does not fill in")},
+	{name: FeatureDeletionVectors, forReaders: true, property: PropDeletionVectors, on: isTrue, canEnable: true},
+	{name: FeatureTimestampNtz, forReaders: true, canEnable: true},
+	{name: FeatureTypeWidening, alias: FeatureTypeWideningPreview, forReaders: true, property: PropTypeWidening, on: isTrue,
+		canEnable: true, refuses: readRows, fault: wideningFault},
+	{name: "v2Checkpoint", forReaders: true, property: propCheckpointPolicy, on: []string{"v2"}, canEnable: true},
+	{name: "vacuumProtocolCheck", forReaders: true, canEnable: true},
+	{name: "domainMetadata", canEnable: true},
+	{name: FeatureInCommitTimestamp, property: PropInCommitTimestamps, on: isTrue, canEnable: true},
+	{name: FeatureCheckpointProtection},
+	{name: "clustering"},
+	{name: FeatureRowTracking, property: propRowTracking, on: isTrue},
+	// Listing variantType asks nothing of a table that has no such column.
+	{name: "variantType", alias: "variantType-preview", forReaders: true, refuses: readRows, fault: variantFault},
+	{name: "icebergCompatV1", property: "delta.enableIcebergCompatV1", on: isTrue, unsupported: true},
+	{name: "icebergCompatV2", property: "delta.enableIcebergCompatV2", on: isTrue, unsupported: true},
+}
+
+func findFeature(name string) (feature, bool) {
+	i := slices.IndexFunc(features, func(f feature) bool {
+		return strings.EqualFold(f.name, name) || f.alias != "" && strings.EqualFold(f.alias, name)
+	})
+	if i < 0 {
+		return feature{}, false
+	}
+	return features[i], true
+}
+
+func (f feature) switchedOn(p Properties) bool {
+	return slices.Contains(f.on, strings.ToLower(p[f.property]))
+}
+
+func whenTrue(key, consequence string) func(table) string {
+	return func(t table) string {
+		if !t.metadata.Configuration.IsTrue(key) {
+			return ""
+		}
+		return key + " is true: " + consequence
+	}
+}
+
+func columnWith(key, what string) func(table) string {
+	return func(t table) string {
+		path, f, found := t.schema.findField(func(f Field) bool { return f.Metadata[key] != nil })
+		if !found {
+			return ""
+		}
+		return fmt.Sprintf("column %q has %s (%s = %s)", path, what, key, f.Metadata[key])
+	}
+}
+
+func constraintFault(t table) string {
+	for _, key := range slices.Sorted(maps.Keys(t.metadata.Configuration)) {
+		if strings.HasPrefix(strings.ToLower(key), propConstraintPrefix) {
+			return fmt.Sprintf("lakemerge does not evaluate the constraint %q (%q)", key, t.metadata.Configuration[key])
+		}
+	}
+	return ""
+}
+
+func variantFault(t table) string {
+	if path, _, found := t.schema.findField(func(f Field) bool { return f.Type.Name == "variant" }); found {
+		return fmt.Sprintf("column %q is a variant, which lakemerge cannot read or write", path)
+	}
+	return ""
+}
