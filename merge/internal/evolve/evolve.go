@@ -1,0 +1,80 @@
+// Package evolve decides what a batch of sources does to a table's schema: the union,
+// each difference, and the policy's answer to it. Its functions are pure and do no I/O.
+package evolve
+
+import (
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A Source is one file's schema, after casts and exclusions.
+type Source struct {
+	Name   string
+	Schema protocol.Type
+	// Text marks a source whose types were inferred from values. They never narrow, and are not remembered.
+	Text bool
+	// NoRows marks a source that is known to be empty, and so misses no column.
+	NoRows bool
+}
+
+// A Change is one difference between the sources' schemas and the table's.
+type Change struct {
+	Kind Kind
+	// Column is a dotted path, such as "items.element.qty". It is empty if the problem is the schema as a whole.
+	Column string
+	// From is the table's type and To the new or the source's type. An addition has no From, a missing column no To.
+	From, To string
+	Action   Action
+	// Source is the first file that shows the difference.
+	Source string
+	// Reason and Remedy are set if the change is rejected or held.
+	Reason, Remedy string
+}
+
+// A Widening says that a leaf's stored values take a new type.
+// A void column that gets a type has none, because it stores nothing.
+type Widening struct {
+	// Path is in the table's spelling, with "element", "key" and "value" inside arrays and maps.
+	Path     []string
+	From, To protocol.Type
+	// Checked marks a step outside the lattice, which needs a rewrite that checks every value.
+	Checked bool
+}
+
+// A Decision is the outcome of Unite.
+type Decision struct {
+	// Schema is the union, with held and rejected additions and widenings: store it only if there are none.
+	// It has no fields if there is no table yet and no source has a typed column or a row.
+	Schema protocol.Type
+	// Changed says that Schema differs from the table's, if only in metadata.
+	Changed bool
+	// Changes and Widenings are in the order of the schema.
+	Changes   []Change
+	Widenings []Widening
+	Warnings  []string
+}
+
+// Rejected reports whether any change is rejected.
+func (d Decision) Rejected() bool { return d.takes(Reject) }
+
+// Held reports whether any change waits for a person. A rejection goes before it.
+func (d Decision) Held() bool { return d.takes(Hold) }
+
+func (d Decision) takes(action Action) bool {
+	return slices.ContainsFunc(d.Changes, func(c Change) bool { return c.Action == action })
+}
+
+// Unite returns the union of a table's schema, which is an empty struct for a new table, and those of the sources.
+// The order of the sources decides the order and spelling of new fields, but no type. The arguments are not changed.
+func Unite(table protocol.Type, sources []Source, policy Policy) Decision {
+	u := union{policy: policy, creating: len(table.Fields) == 0}
+	root := survey(table, sources)
+	u.Schema = protocol.StructOf(u.storedFields(root)...)
+	if len(u.Schema.Fields) == 0 && !u.Rejected() {
+		if i := slices.IndexFunc(sources, func(s Source) bool { return !s.NoRows }); i >= 0 {
+			u.Changes = append(u.Changes, noColumns(&sources[i]))
+		}
+	}
+	return u.Decision
+}

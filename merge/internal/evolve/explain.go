@@ -1,0 +1,172 @@
+package evolve
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+func added(n *node, t protocol.Type, action Action) Change {
+	source := n.firstTyped()
+	if source == nil {
+		source = n.first
+	}
+	return Change{
+		Kind: Add, Column: n.column(), To: t.String(), Action: action, Source: source.Name,
+		Reason: "the table has no such column, and the policy does not add one",
+		Remedy: "add it with --on add=apply, or leave it out with " + exclude(n) + " or --on add=ignore",
+	}
+}
+
+func widened(n *node, from, to protocol.Type, source *Source) Change {
+	remedy := "widen it with --on widen=apply"
+	if from.Kind != protocol.Void {
+		remedy += ", or keep its type with " + cast(n, from) + ", which checks every value"
+	}
+	return Change{
+		Kind: Widen, Column: n.column(), From: from.String(), To: to.String(), Source: source.Name,
+		Reason: "the column needs a wider type, and the policy does not widen one", Remedy: remedy,
+	}
+}
+
+func narrowed(n *node, stored protocol.Type, s sighting) Change {
+	return Change{
+		Kind: Narrow, Column: n.column(), From: stored.String(), To: s.String(), Source: s.source.Name,
+		Reason: fmt.Sprintf("%s is narrower than the table's %s, and the column never had that type", s.Type, stored),
+		Remedy: fmt.Sprintf("load it as %s with --on narrow=upcast, or with %s for this column alone", stored, cast(n, stored)),
+	}
+}
+
+func missing(n *node, appends bool) Change {
+	c := Change{
+		Kind: Missing, Column: n.column(), From: n.stored.Type.String(), Source: n.lacking.Name,
+		Reason: "the source lacks this column, and the policy does not allow that",
+		Remedy: "supply the column, or load without it with --on missing=keep",
+	}
+	if appends && !n.stored.Nullable {
+		c.Action, c.Reason = Reject, "the source lacks this column, which is NOT NULL"
+		c.Remedy = "supply the column, or drop its NOT NULL constraint"
+	}
+	return c
+}
+
+// incompatible describes a sighting that has no bound with the type so far, which is the table's or an earlier source's.
+func incompatible(n *node, bound, s sighting) Change {
+	origin := "the table's " + printable(bound.String())
+	if bound.source != nil {
+		origin = fmt.Sprintf("the %s that %s needs", printable(bound.String()), printable(bound.source.Name))
+	}
+	remedy := "correct the source, or leave it out with " + exclude(n)
+	zoned := bound.Kind == protocol.Timestamp || s.Kind == protocol.Timestamp
+	switch {
+	case bound.IsNested() || s.IsNested() || bound.Kind == protocol.Foreign:
+	case bound.Kind == protocol.Timestamp && s.Kind == protocol.TimestampNtz:
+		remedy = "name the zone of its wall-clock times with --timezone ZONE"
+	case zoned && isTemporal(bound.Type) && isTemporal(s.Type):
+		remedy = "convert it with " + cast(n, bound.Type) + " --timezone ZONE"
+	case convertible(bound.Type, s.Type):
+		remedy = "convert it with " + cast(n, bound.Type) + ", which checks every value, or leave it out with " + exclude(n)
+	}
+	return Change{
+		Kind: Incompatible, Column: n.column(), From: bound.String(), To: s.String(), Source: s.source.Name,
+		Reason: fmt.Sprintf("no type holds both %s and %s", printable(s.String()), origin), Remedy: remedy,
+	}
+}
+
+func isTemporal(t protocol.Type) bool {
+	return t.Kind == protocol.Date || t.Kind == protocol.Timestamp || t.Kind == protocol.TimestampNtz
+}
+
+// convertible reports whether a cast between two different primitive types is worth suggesting.
+func convertible(a, b protocol.Type) bool {
+	return a.Kind == protocol.String || b.Kind == protocol.String ||
+		a.Kind != protocol.Binary && b.Kind != protocol.Binary && isTemporal(a) == isTemporal(b)
+}
+
+// unstorable describes a column that no policy can let in.
+func unstorable(n *node, source *Source, reason, remedy string) Change {
+	return Change{Kind: Incompatible, Column: n.column(), Action: Reject, Source: source.Name, Reason: reason, Remedy: remedy}
+}
+
+func foreign(n *node, stored protocol.Type, s sighting) Change {
+	target := protocol.Of(protocol.String)
+	if stored.Kind >= protocol.Byte && stored.Kind <= protocol.Decimal {
+		target = stored
+	}
+	c := unstorable(n, s.source, "Delta has no type for "+printable(s.String()),
+		"convert it with "+cast(n, target)+", or leave it out with "+exclude(n))
+	if c.To = s.String(); stored.Kind != protocol.Void {
+		c.From = stored.String()
+	}
+	return c
+}
+
+func clash(n *node) Change {
+	return unstorable(n, n.clash,
+		fmt.Sprintf("the source has both %q and %q, which are one name to Delta", n.spellings[0], n.spellings[1]),
+		"rename one where the file is written, or leave both out with "+exclude(n))
+}
+
+func nameless(n *node) Change {
+	return unstorable(n, n.first, "a field has no name",
+		"name it where the file is written, or choose the columns to load with --include")
+}
+
+func tooDeep(n *node) Change {
+	return unstorable(n, n.tooDeep, fmt.Sprintf("it nests more than %d levels deep", column.MaxNesting),
+		"flatten it where the file is written, or leave it out with "+exclude(n))
+}
+
+func halfTyped(n, part *node) Change {
+	remedy := "leave it out with " + exclude(n)
+	if len(part.sightings) == 0 {
+		remedy = "give it one with " + cast(part, protocol.Of(protocol.String)) + ", or " + remedy
+	}
+	return unstorable(n, n.firstTyped(), "the map's "+part.name+" has no type", remedy)
+}
+
+func noColumns(source *Source) Change {
+	return Change{
+		Kind: Incompatible, Action: Reject, Source: source.Name, Reason: "no column has a type, and a table needs at least one",
+		Remedy: "give a column a type with --cast COL=TYPE, or load a file that has typed columns first",
+	}
+}
+
+func untyped(n *node) string {
+	warning := fmt.Sprintf("column %s in %s has no type yet, and is left out until a source brings one",
+		printable(n.column()), printable(n.first.Name))
+	if len(n.sightings) > 0 {
+		warning += "; its empty values are not kept"
+	}
+	return warning
+}
+
+func cast(n *node, t protocol.Type) string { return flag("--cast", n.column()+"="+t.String()) }
+
+func exclude(n *node) string { return flag("--exclude", n.column()) }
+
+// flag spells an option so that it can be pasted into a shell.
+func flag(name, value string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.=", r)
+	}
+	switch quoted := printable(value); {
+	case quoted != value:
+		value = quoted
+	case strings.ContainsFunc(value, special):
+		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
+	}
+	return name + " " + value
+}
+
+// printable quotes text that would disturb a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,97 @@
+package evolve
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// Kind is a way in which a source's schema differs from the table's.
+type Kind string
+
+// The kinds of schema change.
+const (
+	Add          Kind = "add"
+	Widen        Kind = "widen"
+	Narrow       Kind = "narrow"
+	Incompatible Kind = "incompatible"
+	Missing      Kind = "missing"
+)
+
+// Action is what a load does about a schema change.
+type Action string
+
+// The actions on a schema change.
+const (
+	Apply  Action = "apply"
+	Reject Action = "reject"
+	Hold   Action = "hold"
+	Ignore Action = "ignore"
+	Upcast Action = "upcast"
+	Keep   Action = "keep"
+	Null   Action = "null"
+)
+
+// allowed lists each kind's actions, the default first.
+var allowed = map[Kind][]Action{
+	Add:          {Apply, Hold, Reject, Ignore},
+	Widen:        {Apply, Hold, Reject},
+	Narrow:       {Reject, Hold, Upcast},
+	Incompatible: {Reject, Hold},
+	Missing:      {Keep, Null, Hold, Reject},
+}
+
+// A Policy gives the action for each kind of change. The zero Policy takes the defaults.
+type Policy struct {
+	// Appends says that every source row becomes a new row, so a missing NOT NULL field is rejected at once.
+	// Without it such a field is only missing, and the caller checks the rows that it inserts.
+	Appends bool
+
+	on     map[Kind]Action
+	strict bool
+}
+
+// NewPolicy checks the actions chosen by kind. If strict, the kinds that are not named are rejected.
+func NewPolicy(on map[string]string, strict bool) (Policy, error) {
+	policy := Policy{on: map[Kind]Action{}, strict: strict}
+	for _, name := range slices.Sorted(maps.Keys(on)) {
+		kind, action := Kind(normal(name)), Action(normal(on[name]))
+		given := flag("--on", name+"="+on[name])
+		switch earlier, twice := policy.on[kind]; {
+		case allowed[kind] == nil:
+			return Policy{}, fault.Usage("%s: no such kind of change; use %s", given, oneOf(slices.Sorted(maps.Keys(allowed))))
+		case kind == Missing && action == "drop":
+			return Policy{}, fault.Usage("%s is not supported yet; use %s", given, oneOf(allowed[kind]))
+		case !slices.Contains(allowed[kind], action):
+			return Policy{}, fault.Usage("%s: the action for %s is %s", given, kind, oneOf(allowed[kind]))
+		case twice && earlier != action:
+			return Policy{}, fault.Usage("%s: the action for %s is already %s; give one", given, kind, earlier)
+		}
+		policy.on[kind] = action
+	}
+	return policy, nil
+}
+
+// Action returns what the policy does about a kind of change.
+func (p Policy) Action(kind Kind) Action {
+	if action, chosen := p.on[kind]; chosen {
+		return action
+	}
+	if p.strict {
+		return Reject
+	}
+	return allowed[kind][0]
+}
+
+func normal(word string) string { return strings.ToLower(strings.TrimSpace(word)) }
+
+func oneOf[T ~string](choices []T) string {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	last := len(words) - 1
+	return strings.Join(words[:last], ", ") + " or " + words[last]
+}

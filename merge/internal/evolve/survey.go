@@ -1,0 +1,198 @@
+package evolve
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A node is one position in the schemas, with all that the table and the sources say about it.
+type node struct {
+	name   string
+	parent *node
+	depth  int
+	// within is the kind of the nested type that the position is part of.
+	within protocol.Kind
+	// stored is the table's field, or nil for a new one.
+	stored *protocol.Field
+	// children holds the table's first, then new ones as they appear.
+	children []*node
+	index    map[childKey]*node
+
+	// sightings holds each distinct type, void aside, in the order of its first source.
+	sightings []sighting
+	// first is the first source that has the position, and lacking the first with rows that has only its parent.
+	first, lacking *Source
+	// clash is the first source that spells the name twice, with those spellings.
+	clash     *Source
+	spellings [2]string
+	// tooDeep, on a top-level field, is the first source that nests it past the limit.
+	tooDeep *Source
+
+	// unmissed holds the stored children that no source has lacked so far.
+	unmissed []*node
+	// visit and spelling tell which source had the position last, and under what name.
+	visit    int
+	spelling string
+}
+
+// A childKey keeps an array's element apart from a struct's field of that name.
+type childKey struct {
+	within protocol.Kind
+	name   string
+}
+
+type sighting struct {
+	protocol.Type
+	source *Source
+}
+
+// survey lays every source over the table's schema, in time that is linear in their sizes.
+func survey(table protocol.Type, sources []Source) *node {
+	root := &node{}
+	root.store(&protocol.Field{Type: protocol.StructOf(table.Fields...)})
+	// Sources that share their fields in memory have nothing more to tell.
+	type identity struct {
+		fields       *protocol.Field
+		count        int
+		text, noRows bool
+	}
+	seen := map[identity]bool{}
+	for i := range sources {
+		source := &sources[i]
+		if fields := source.Schema.Fields; len(fields) > 0 {
+			id := identity{&fields[0], len(fields), source.Text, source.NoRows}
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+		}
+		root.observeFields(protocol.StructOf(source.Schema.Fields...), source, i+1)
+	}
+	return root
+}
+
+func (n *node) store(field *protocol.Field) {
+	n.stored = field
+	for i := range field.Type.Fields {
+		n.adopt(field.Type, i).store(&field.Type.Fields[i])
+	}
+	if field.Type.Kind == protocol.Struct {
+		n.unmissed = slices.Clone(n.children)
+	}
+}
+
+// childName returns the name of a nested type's part. What a file calls the parts of a list or map does not count.
+func childName(t protocol.Type, i int) string {
+	switch t.Kind {
+	case protocol.Array:
+		return "element"
+	case protocol.Map:
+		return [...]string{"key", "value"}[i]
+	default:
+		return t.Fields[i].Name
+	}
+}
+
+func keyOf(t protocol.Type, i int) childKey {
+	return childKey{t.Kind, protocol.FoldName(childName(t, i))}
+}
+
+func (n *node) adopt(t protocol.Type, i int) *node {
+	child := &node{name: childName(t, i), parent: n, depth: n.depth + 1, within: t.Kind}
+	if n.index == nil {
+		n.index = make(map[childKey]*node, len(t.Fields))
+	}
+	n.children, n.index[keyOf(t, i)] = append(n.children, child), child
+	return child
+}
+
+func (n *node) observeFields(t protocol.Type, source *Source, visit int) {
+	for i, field := range t.Fields {
+		child := n.index[keyOf(t, i)]
+		if child == nil {
+			child = n.adopt(t, i)
+		}
+		if child.visit != visit {
+			child.visit, child.spelling = visit, field.Name
+			child.observe(field.Type, source, visit)
+		} else if child.clash == nil {
+			child.clash, child.spellings = source, [2]string{child.spelling, field.Name}
+		}
+	}
+	if t.Kind != protocol.Struct || source.NoRows {
+		return
+	}
+	n.unmissed = slices.DeleteFunc(n.unmissed, func(child *node) bool {
+		if child.visit != visit {
+			child.lacking = source
+		}
+		return child.lacking != nil
+	})
+}
+
+func (n *node) observe(t protocol.Type, source *Source, visit int) {
+	if n.first == nil {
+		n.first = source
+	}
+	if t.Kind == protocol.Void {
+		return
+	}
+	known := slices.ContainsFunc(n.sightings, func(s sighting) bool {
+		return s.Kind == t.Kind && (t.IsNested() || s.Equal(t) && s.source.Text == source.Text)
+	})
+	if !known {
+		n.sightings = append(n.sightings, sighting{t, source})
+	}
+	switch {
+	case !t.IsNested():
+	case n.depth < column.MaxNesting:
+		n.observeFields(t, source, visit)
+	case len(t.Fields) > 0 && n.top().tooDeep == nil:
+		n.top().tooDeep = source
+	}
+}
+
+// parts returns the children that belong to one kind of nested type.
+func (n *node) parts(kind protocol.Kind) []*node {
+	return slices.DeleteFunc(slices.Clone(n.children), func(child *node) bool { return child.within != kind })
+}
+
+func (n *node) top() *node {
+	for n.depth > 1 {
+		n = n.parent
+	}
+	return n
+}
+
+func (n *node) path() []string {
+	if n.parent == nil {
+		return nil
+	}
+	return append(n.parent.path(), n.name)
+}
+
+func (n *node) column() string { return strings.Join(n.path(), ".") }
+
+// firstTyped returns the first source that gives a primitive type to the position or to one inside it, or nil.
+func (n *node) firstTyped() *Source {
+	if i := slices.IndexFunc(n.sightings, func(s sighting) bool { return hasTypedLeaf(s.Type, 0) }); i >= 0 {
+		return n.sightings[i].source
+	}
+	for _, child := range n.children {
+		if source := child.firstTyped(); source != nil {
+			return source
+		}
+	}
+	return nil
+}
+
+func hasTypedLeaf(t protocol.Type, depth int) bool {
+	if !t.IsNested() {
+		return t.Kind != protocol.Void
+	}
+	return depth < column.MaxNesting &&
+		slices.ContainsFunc(t.Fields, func(f protocol.Field) bool { return hasTypedLeaf(f.Type, depth+1) })
+}

@@ -1,0 +1,260 @@
+package evolve
+
+import (
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A union walks the survey once and builds the decision.
+type union struct {
+	Decision
+	policy   Policy
+	creating bool
+}
+
+// A place is a node's position under its closest struct field, whose metadata remembers its former types.
+type place struct {
+	former *formerTypes
+	path   string
+}
+
+func (p place) enter(name string) place {
+	if p.path != "" {
+		name = p.path + "." + name
+	}
+	return place{p.former, name}
+}
+
+// report records a change with the policy's action, unless it has one. Only a refusal needs explaining.
+func (u *union) report(c Change) Action {
+	if c.Action == "" {
+		c.Action = u.policy.Action(c.Kind)
+	}
+	if c.Action != Reject && c.Action != Hold {
+		c.Reason, c.Remedy = "", ""
+	}
+	u.Changes = append(u.Changes, c)
+	return c.Action
+}
+
+// storedFields returns the fields of a struct that the table has, with the new ones last.
+func (u *union) storedFields(n *node) []protocol.Field {
+	var fields []protocol.Field
+	for _, child := range n.parts(protocol.Struct) {
+		if child.stored == nil {
+			fields = append(fields, u.addition(child)...)
+			continue
+		}
+		if child.lacking != nil {
+			u.report(missing(child, u.policy.Appends))
+		}
+		field := *child.stored
+		u.resolveField(child, &field)
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// addition reports a new field of a stored struct, and returns it unless it is left out.
+func (u *union) addition(n *node) []protocol.Field {
+	action := u.policy.Action(Add)
+	if u.creating {
+		action = Apply
+	}
+	if action == Ignore && n.clash == nil {
+		if len(n.sightings) > 0 {
+			u.report(added(n, n.sightings[0].Type, action))
+		}
+		return nil
+	}
+	at := len(u.Changes)
+	fields := u.newField(n)
+	if len(fields) > 0 {
+		u.Changed = true
+		u.report(added(n, fields[0].Type, action))
+		// The addition goes before the problems inside it.
+		last := u.Changes[len(u.Changes)-1]
+		u.Changes = slices.Insert(u.Changes[:len(u.Changes)-1], at, last)
+	}
+	return fields
+}
+
+// newField returns a field that the table lacks, unless it has no type that can be stored.
+func (u *union) newField(n *node) []protocol.Field {
+	if n.name == "" {
+		u.report(nameless(n))
+		return nil
+	}
+	field := protocol.Optional(n.name, protocol.Of(protocol.Void))
+	if u.resolveField(n, &field); field.Type.Kind == protocol.Void {
+		return nil
+	}
+	return []protocol.Field{field}
+}
+
+// resolveField gives a struct's field its type and its former types.
+func (u *union) resolveField(n *node, field *protocol.Field) {
+	switch {
+	case n.tooDeep != nil:
+		u.report(tooDeep(n))
+		return
+	case n.clash != nil:
+		u.report(clash(n))
+		return
+	}
+	former := formerTypesOf(*field)
+	changes, warnings := len(u.Changes), len(u.Warnings)
+	field.Type = u.resolve(n, field.Type, place{former: former})
+	if field.Type.Kind == protocol.Void && len(u.Changes) == changes && (n.stored == nil || len(n.sightings) > 0) {
+		// One warning speaks for all that is inside the field.
+		u.Warnings = append(u.Warnings[:warnings], untyped(n))
+	}
+	if former.writeTo(field) {
+		u.Changed = true
+	}
+}
+
+// resolve returns a position's new type, given its stored type, which is void for a new position.
+// The result is void if there is no type to store.
+func (u *union) resolve(n *node, stored protocol.Type, at place) protocol.Type {
+	lead, sightings := u.sameShape(n, stored)
+	var result protocol.Type
+	switch {
+	case lead.Kind == protocol.Void:
+		return stored
+	case !lead.IsNested():
+		result = u.primitive(n, stored, sightings, at)
+	case stored.Kind == protocol.Struct:
+		result = protocol.StructOf(u.storedFields(n)...)
+	case lead.Kind == protocol.Struct:
+		result = u.newStruct(n)
+	default:
+		result = u.collection(n, lead.Kind, at)
+	}
+	if n.stored != nil && stored.Kind == protocol.Void && result.Kind != protocol.Void {
+		u.Changed = true
+		u.report(widened(n, stored, result, n.firstTyped()))
+	}
+	return result
+}
+
+// sameShape settles whether a position is a struct, array, map or primitive: the table's type leads,
+// else the first source's. It returns the sightings of that shape, and reports the others.
+func (u *union) sameShape(n *node, stored protocol.Type) (lead sighting, same []sighting) {
+	lead = sighting{Type: stored}
+	for _, s := range n.sightings {
+		switch {
+		case s.Kind == protocol.Foreign:
+			u.reportType(foreign(n, stored, s))
+		case lead.Kind == protocol.Void:
+			lead, same = s, append(same, s)
+		case s.Kind != lead.Kind && (s.IsNested() || lead.IsNested()):
+			u.reportType(incompatible(n, lead, s))
+		default:
+			same = append(same, s)
+		}
+	}
+	return lead, same
+}
+
+// reportType reports a source's type, unless text and other files both showed it and it is reported already.
+func (u *union) reportType(c Change) {
+	for _, earlier := range slices.Backward(u.Changes) {
+		if earlier.Column != c.Column {
+			break
+		}
+		if earlier.Kind == c.Kind && earlier.To == c.To {
+			return
+		}
+	}
+	u.report(c)
+}
+
+func (u *union) newStruct(n *node) protocol.Type {
+	var fields []protocol.Field
+	for _, child := range n.parts(protocol.Struct) {
+		fields = append(fields, u.newField(child)...)
+	}
+	if len(fields) == 0 {
+		return protocol.Of(protocol.Void)
+	}
+	return protocol.StructOf(fields...)
+}
+
+// collection resolves the parts of an array or map. A new one needs a type for each of them.
+func (u *union) collection(n *node, kind protocol.Kind, at place) protocol.Type {
+	result, changes := protocol.Type{Kind: kind}, len(u.Changes)
+	var waiting []*node
+	for _, child := range n.parts(kind) {
+		part := protocol.Field{Name: child.name, Nullable: child.name != "key"}
+		if child.stored != nil {
+			part = *child.stored
+		}
+		part.Type = u.resolve(child, part.Type, at.enter(child.name))
+		if part.Type.Kind == protocol.Void && child.stored == nil {
+			waiting = append(waiting, child)
+		}
+		result.Fields = append(result.Fields, part)
+	}
+	if len(waiting) == 0 && len(result.Fields) > 0 {
+		return result
+	}
+	if len(waiting) < len(result.Fields) && len(u.Changes) == changes {
+		// To leave the map out would lose its typed half.
+		u.report(halfTyped(n, waiting[0]))
+	}
+	return protocol.Of(protocol.Void)
+}
+
+// primitive returns the least upper bound of a leaf's types, and reports those that narrow or have none.
+func (u *union) primitive(n *node, stored protocol.Type, sightings []sighting, at place) protocol.Type {
+	bound := sighting{Type: stored}
+	var arrived []protocol.Type
+	// Declared types go first: they must agree among themselves, without the leeway that text has.
+	for _, text := range []bool{false, true} {
+		for _, s := range sightings {
+			if s.source.Text != text || stored.Equal(s.Type) || at.former.has(at.path, s.Type) {
+				continue
+			}
+			if u.raise(n, &bound, s) && !text {
+				arrived = append(arrived, s.Type)
+				if protocol.Widens(s.Type, stored) {
+					u.report(narrowed(n, stored, s))
+				}
+			}
+		}
+	}
+	if bound.Equal(stored) {
+		return stored
+	}
+	if stored.Kind != protocol.Void {
+		u.Changed, arrived = true, append(arrived, stored)
+		u.Widenings = append(u.Widenings, Widening{n.path(), stored, bound.Type, !protocol.Widens(stored, bound.Type)})
+		u.report(widened(n, stored, bound.Type, bound.source))
+	}
+	for _, t := range arrived {
+		if !t.Equal(bound.Type) {
+			at.former.add(at.path, t)
+		}
+	}
+	return bound.Type
+}
+
+// raise moves a bound up until it holds a sighting, or reports that it cannot.
+func (u *union) raise(n *node, bound *sighting, s sighting) bool {
+	join := Join
+	if s.source.Text {
+		join = joinText
+	}
+	joined, ok := s.Type, true
+	if bound.Kind != protocol.Void {
+		joined, ok = join(bound.Type, s.Type)
+	}
+	if !ok {
+		u.reportType(incompatible(n, *bound, s))
+	} else if !joined.Equal(bound.Type) {
+		*bound = sighting{joined, s.source}
+	}
+	return ok
+}
