@@ -83,6 +83,8 @@ func (b *binder) field(name string, have, want protocol.Type, absent Binding, le
 	case have.Kind == protocol.Void:
 		absent.Untyped = true
 		b.fill(want, absent)
+	case want.Kind == protocol.Void:
+		b.fill(want, absent)
 	case have.Kind != want.Kind && (have.IsNested() || want.IsNested()):
 		return &ShapeError{name, have, want}
 	case !want.IsNested():

@@ -29,29 +29,28 @@ func formerTypesOf(field protocol.Field) *formerTypes {
 	if raw, ok := field.Metadata[FormerTypesKey]; ok && json.Unmarshal(raw, &entries) == nil {
 		former.own = strings.Fields(entries)
 	}
-	var changes []struct{ FromType, FieldPath string }
-	if raw, ok := field.Metadata["delta.typeChanges"]; ok && json.Unmarshal(raw, &changes) == nil {
+	if changes, err := field.TypeChanges(); err == nil {
 		for _, change := range changes {
-			former.recorded = append(former.recorded, entry(change.FieldPath, strings.ReplaceAll(change.FromType, " ", "")))
+			former.recorded = append(former.recorded, entry(change.FieldPath, change.From))
 		}
 	}
 	return &former
 }
 
-func entry(position, typeName string) string {
+func entry(position string, t protocol.Type) string {
 	if position == "" {
-		return typeName
+		return t.String()
 	}
-	return position + ":" + typeName
+	return position + ":" + t.String()
 }
 
 func (f *formerTypes) has(position string, t protocol.Type) bool {
-	wanted := entry(position, t.String())
+	wanted := entry(position, t)
 	return slices.Contains(f.own, wanted) || slices.Contains(f.recorded, wanted)
 }
 
 func (f *formerTypes) add(position string, t protocol.Type) {
-	if added := entry(position, t.String()); !slices.Contains(f.own, added) {
+	if added := entry(position, t); !slices.Contains(f.own, added) {
 		f.own, f.grown = append(f.own, added), true
 	}
 }

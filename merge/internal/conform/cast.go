@@ -1,0 +1,152 @@
+package conform
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// Cast appends the rows of src, whose primitive type is from, to dst as the type to. Each value is converted exactly,
+// or the error is a *column.ValueError that has no Column yet, and dst is as it was. Casts that need a zone fail.
+func Cast(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error {
+	kernel, err := newKernel(to, from, nil)
+	if err != nil {
+		return err
+	}
+	c := conversion{from, to, kernel}
+	if bad := c.apply(dst, src); bad != nil {
+		return c.describe(bad, src)
+	}
+	return nil
+}
+
+// A kernel appends the converted values, or stops at the first that does not fit. It keeps no state between calls.
+type kernel func(out, in *column.Values) *misfit
+
+// A misfit is a value that a kernel refuses. Without a problem, the target type just cannot hold it.
+type misfit struct {
+	index           int
+	problem, remedy string
+}
+
+type conversion struct {
+	from, to protocol.Type
+	kernel   kernel
+}
+
+func (c conversion) apply(dst, src *column.Vector) *misfit {
+	before := dst.Values.Len()
+	if bad := c.kernel(&dst.Values, &src.Values); bad != nil {
+		dst.Values.Truncate(before)
+		return bad
+	}
+	dst.AppendLevels(src)
+	return nil
+}
+
+func (c conversion) describe(bad *misfit, src *column.Vector) *column.ValueError {
+	problem := bad.problem
+	if problem == "" {
+		problem = "cannot be stored exactly as " + c.to.String()
+	}
+	if bad.remedy != "" {
+		problem += "; " + bad.remedy
+	}
+	return &column.ValueError{
+		Row: int64(src.RowOfValue(bad.index)), Value: column.Describe(c.from, &src.Values, bad.index), Problem: problem,
+	}
+}
+
+var errNeedsZone = errors.New("name the zone of the wall-clock times with --timezone")
+
+// newKernel returns the conversion between two types, or an error if no value could pass it. The zone may be nil.
+func newKernel(to, from protocol.Type, zone *time.Location) (kernel, error) {
+	var found kernel
+	switch {
+	case from.IsNested() || to.IsNested():
+		return nil, fmt.Errorf("%s cannot be cast to %s; cast the fields inside by their dotted paths", outline(from), outline(to))
+	case from.Kind == protocol.Void || from.Equal(to):
+		found = copyValues
+	case to.Kind == protocol.String:
+		found = toString(from)
+	case from.Kind == protocol.String:
+		found = fromString(to, zone)
+	case from.Kind == protocol.Foreign && isNumeric(to):
+		found = fromForeign(to, from)
+	case isNumeric(from) && isNumeric(to):
+		found = numericKernel(to, from)
+	case isTemporal(from) && isTemporal(to):
+		if zone == nil && (to.Kind == protocol.Timestamp || from.Kind == protocol.Timestamp && to.Kind != protocol.Date) {
+			return nil, fmt.Errorf("%s to %s needs a zone; %w", from, to, errNeedsZone)
+		}
+		found = temporalKernel(to.Kind, from.Kind, zone)
+	}
+	if found == nil {
+		return nil, fmt.Errorf("%s cannot be cast to %s; a cast to string keeps the values", from, to)
+	}
+	return found, nil
+}
+
+// outline names a type without its fields.
+func outline(t protocol.Type) string {
+	if t.IsNested() {
+		return t.Kind.String()
+	}
+	return t.String()
+}
+
+// isNumeric counts booleans, as 0 and 1.
+func isNumeric(t protocol.Type) bool { return t.Kind >= protocol.Boolean && t.Kind <= protocol.Decimal }
+
+func isTemporal(t protocol.Type) bool {
+	return t.Kind == protocol.Date || t.Kind == protocol.Timestamp || t.Kind == protocol.TimestampNtz
+}
+
+func copyValues(out, in *column.Values) *misfit {
+	if in.Len() > 0 {
+		out.AppendRange(in, 0, in.Len())
+	}
+	return nil
+}
+
+func toString(from protocol.Type) kernel {
+	switch from.Kind {
+	case protocol.Foreign:
+		return copyValues
+	case protocol.Binary:
+		return checkUTF8
+	case protocol.Byte, protocol.Short, protocol.Integer:
+		return spellIntegers[int32]
+	case protocol.Long:
+		return spellIntegers[int64]
+	default:
+		return func(out, in *column.Values) *misfit {
+			for i := range in.Len() {
+				out.AppendString(column.Format(from, in, i))
+			}
+			return nil
+		}
+	}
+}
+
+func spellIntegers[T int32 | int64](out, in *column.Values) *misfit {
+	var buffer [20]byte
+	for _, n := range column.Numbers[T](in) {
+		out.AppendBytes(strconv.AppendInt(buffer[:0], int64(n), 10))
+	}
+	return nil
+}
+
+func checkUTF8(out, in *column.Values) *misfit {
+	for i := range in.Len() {
+		if !utf8.Valid(in.Bytes(i)) {
+			return &misfit{index: i, problem: "is not UTF-8 text"}
+		}
+	}
+	return copyValues(out, in)
+}

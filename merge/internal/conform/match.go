@@ -1,0 +1,100 @@
+package conform
+
+import (
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A node is a field of a source, with what the rules say about it.
+type node struct {
+	protocol.Field
+	parent   *node
+	children []node
+	byName   map[string][]*node
+
+	included, excluded bool
+	// cast is the type that a rule gives to this field, if one does.
+	cast *protocol.Type
+	// kept says that the field is in the shape.
+	kept bool
+}
+
+func (n *node) grow() {
+	n.children = make([]node, len(n.Type.Fields))
+	for i, field := range n.Type.Fields {
+		n.children[i] = node{Field: field, parent: n}
+		n.children[i].grow()
+	}
+}
+
+func (n *node) column() string {
+	if n.parent.parent == nil {
+		return n.Name
+	}
+	return n.parent.column() + "." + n.Name
+}
+
+// find returns the fields of a source that a rule names, and notes that it has matched.
+func (r *rule) find(root *node) []*node {
+	found := root.find(r.pattern, r.wildcards)
+	if len(found) > 0 {
+		r.matched.Store(true)
+	}
+	return found
+}
+
+func (n *node) find(pattern string, wildcards bool) []*node {
+	if len(n.children) == 0 {
+		return nil
+	}
+	found := n.named(pattern, wildcards)
+	for dot := range len(pattern) {
+		if pattern[dot] == '.' && (wildcards || len(found) == 0) {
+			for _, child := range n.named(pattern[:dot], wildcards) {
+				found = append(found, child.find(pattern[dot+1:], wildcards)...)
+			}
+		}
+	}
+	if len(found) == 0 && n.Type.Kind == protocol.Array {
+		return n.children[0].find(pattern, wildcards)
+	}
+	return found
+}
+
+// named returns the children whose whole name matches.
+func (n *node) named(pattern string, wildcards bool) []*node {
+	// "items.*_at" is about the elements' fields, so only a lone * stands for "element", "key" or "value".
+	if wildcards && (pattern == "*" || n.Type.Kind == protocol.Struct && strings.Contains(pattern, "*")) {
+		var found []*node
+		for i := range n.children {
+			if matchesWildcards(pattern, protocol.FoldName(n.children[i].Name)) {
+				found = append(found, &n.children[i])
+			}
+		}
+		return found
+	}
+	if n.byName == nil {
+		n.byName = make(map[string][]*node, len(n.children))
+		for i := range n.children {
+			name := protocol.FoldName(n.children[i].Name)
+			n.byName[name] = append(n.byName[name], &n.children[i])
+		}
+	}
+	return append([]*node(nil), n.byName[pattern]...)
+}
+
+// matchesWildcards matches a pattern that holds a *. Unlike in path.Match, no other character is special.
+func matchesWildcards(pattern, name string) bool {
+	prefix, pattern, _ := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, prefix)
+	for ok {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, ok = strings.Cut(name, part)
+		pattern = rest
+	}
+	return false
+}

@@ -1,0 +1,116 @@
+// Package conform turns a source's columns into the table's. Before the union of schemas,
+// Rules leave columns out and cast them; after it, a Plan fills each leaf of the table.
+// Every conversion is exact or fails.
+package conform
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// Options are a job's settings for source columns.
+//
+// A name matches ignoring case. It is tried whole, then as a dotted path into nested fields, in which
+// an array's "element" may be left out. In Include and Exclude, * stands for any part of one name.
+type Options struct {
+	// Cast maps names to Delta types.
+	Cast             map[string]string
+	Include, Exclude []string
+	// Timezone is an IANA zone or an offset such as +02:00.
+	Timezone string
+}
+
+// Rules are checked Options. They are safe for concurrent use, and the zero Rules change nothing.
+type Rules struct {
+	casts, includes, excludes []*rule
+	zone                      *time.Location
+}
+
+type rule struct {
+	flag, name string
+	// pattern is the folded name.
+	pattern   string
+	wildcards bool
+	to        protocol.Type
+	matched   atomic.Bool
+}
+
+// NewRules checks the options. Its errors are of the class fault.ErrUsage.
+func NewRules(options Options) (*Rules, error) {
+	var (
+		rules Rules
+		err   error
+	)
+	if rules.casts, err = castRules(options.Cast); err != nil {
+		return nil, err
+	}
+	if rules.includes, err = namedRules("--include", options.Include); err != nil {
+		return nil, err
+	}
+	if rules.excludes, err = namedRules("--exclude", options.Exclude); err != nil {
+		return nil, err
+	}
+	if rules.zone, err = loadZone(options.Timezone); err != nil {
+		return nil, err
+	}
+	return &rules, nil
+}
+
+func namedRules(flag string, names []string) ([]*rule, error) {
+	rules := make([]*rule, len(names))
+	for i, name := range names {
+		if name == "" {
+			return nil, fault.Usage("%s needs a column name", flag)
+		}
+		rules[i] = &rule{flag: flag, name: name, pattern: protocol.FoldName(name), wildcards: strings.Contains(name, "*")}
+	}
+	return rules, nil
+}
+
+func castRules(casts map[string]string) ([]*rule, error) {
+	rules, err := namedRules("--cast", slices.Sorted(maps.Keys(casts)))
+	if err != nil {
+		return nil, err
+	}
+	types := map[string]protocol.Type{}
+	for _, r := range rules {
+		r.wildcards = false
+		if r.to, err = protocol.ParseType(casts[r.name]); err != nil {
+			return nil, fault.Usage("--cast %q: %w", r.name, err)
+		}
+		if slices.ContainsFunc(column.Leaves(protocol.StructOf(protocol.Optional(r.name, r.to))), unstorable) {
+			return nil, fault.Usage("--cast %q: %s cannot hold values; name a type such as string or long", r.name, r.to)
+		}
+		if earlier, twice := types[r.pattern]; twice && !earlier.Equal(r.to) {
+			return nil, fault.Usage("--cast %q: the column is cast to both %s and %s; give one type", r.name, earlier, r.to)
+		}
+		types[r.pattern] = r.to
+	}
+	return rules, nil
+}
+
+func unstorable(leaf column.Leaf) bool {
+	return leaf.Type.Kind == protocol.Void || leaf.Type.Kind == protocol.Foreign || leaf.Type.IsNested()
+}
+
+// Zone returns the zone of Options.Timezone, or nil.
+func (r *Rules) Zone() *time.Location { return r.zone }
+
+// Unmatched returns a warning for each rule that has matched no column in any call of Apply.
+func (r *Rules) Unmatched() []string {
+	var warnings []string
+	for _, rule := range slices.Concat(r.casts, r.includes, r.excludes) {
+		if !rule.matched.Load() {
+			warnings = append(warnings, fmt.Sprintf("%s %q matches no column in any source", rule.flag, rule.name))
+		}
+	}
+	return warnings
+}

@@ -1,0 +1,152 @@
+package conform
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// leftOut replaces the name of a field that the rules leave out, so that it keeps its leaves and matches nothing.
+const leftOut = "\x00left out"
+
+// A Shape is a source's schema under the rules. It is immutable, and serves all sources with that schema.
+type Shape struct {
+	// Schema is what the union should see: columns left out, cast, and read in the zone.
+	Schema protocol.Type
+
+	// source has the leaves of the original schema, and cast holds the type of each in Schema.
+	source protocol.Type
+	cast   []protocol.Type
+	zone   *time.Location
+}
+
+// Apply returns the shape of a source, given the table's schema, which is an empty struct for a new table.
+// It fails, with the class fault.ErrUsage, on a cast that no value could pass and if no column is left.
+func (r *Rules) Apply(source, table protocol.Type) (*Shape, error) {
+	if len(r.casts)+len(r.includes)+len(r.excludes) == 0 && r.zone == nil || len(source.Fields) == 0 {
+		return &Shape{Schema: source, source: source}, nil
+	}
+	root, err := r.mark(source)
+	if err != nil {
+		return nil, err
+	}
+	if !root.choose(len(r.includes) == 0) {
+		return nil, fault.Usage("--include and --exclude leave none of the source's columns")
+	}
+	shape := &Shape{zone: r.zone}
+	shape.Schema, shape.source, err = shape.convert(root, table, protocol.Type{})
+	if err != nil {
+		return nil, err
+	}
+	return shape, nil
+}
+
+// mark returns a source's fields with the rules that name each.
+func (r *Rules) mark(source protocol.Type) (*node, error) {
+	root := &node{Field: protocol.Field{Type: source}}
+	root.grow()
+	for _, rule := range r.includes {
+		for _, n := range rule.find(root) {
+			n.included = true
+		}
+	}
+	for _, rule := range r.excludes {
+		for _, n := range rule.find(root) {
+			n.excluded = true
+		}
+	}
+	for _, rule := range r.casts {
+		for _, n := range rule.find(root) {
+			if n.cast != nil && !n.cast.Equal(rule.to) {
+				return nil, fault.Usage("column %q is cast to both %s and %s; give one type", n.column(), n.cast, rule.to)
+			}
+			n.cast = &rule.to
+		}
+	}
+	return root, nil
+}
+
+// choose settles which fields are kept. A struct needs one of its fields, an array or map all of its parts.
+func (n *node) choose(included bool) bool {
+	if n.excluded {
+		return false
+	}
+	included = included || n.included
+	switch {
+	case len(n.children) == 0:
+		n.kept = included
+	case n.Type.Kind == protocol.Map:
+		key, value := &n.children[0], &n.children[1]
+		// To include something of one half brings the other along.
+		keyKept, valueKept := key.choose(included), value.choose(included)
+		n.kept = (keyKept || valueKept) && (keyKept || key.choose(true)) && (valueKept || value.choose(true))
+	default:
+		for i := range n.children {
+			n.kept = n.children[i].choose(included) || n.kept
+		}
+	}
+	return n.kept
+}
+
+// convert returns a kept field's type in the shape and in the source, and records the types of its leaves.
+// stored is its type in the table and cast the one that an outer cast gives it; either may be void.
+func (s *Shape) convert(n *node, stored, cast protocol.Type) (shaped, source protocol.Type, err error) {
+	if n.cast != nil {
+		cast = *n.cast
+	}
+	shaped = n.Type
+	switch {
+	case cast.Kind == protocol.Void:
+		if s.zone != nil && n.Type.Kind == protocol.TimestampNtz && stored.Kind != protocol.TimestampNtz {
+			shaped = protocol.Of(protocol.Timestamp)
+		}
+	case n.Type.Kind == protocol.Void:
+		shaped = cast
+	case n.Type.IsNested() && n.Type.Kind == cast.Kind:
+	default:
+		if _, err := newKernel(cast, n.Type, s.zone); err != nil {
+			return shaped, source, fault.Usage("--cast %q: %w", n.column(), err)
+		}
+		shaped = cast
+	}
+	if len(n.children) > 0 {
+		return s.convertParts(n, stored, cast)
+	}
+	s.cast = append(s.cast, shaped)
+	return shaped, n.Type, nil
+}
+
+func (s *Shape) convertParts(n *node, stored, cast protocol.Type) (shaped, source protocol.Type, err error) {
+	shaped, source = protocol.Type{Kind: n.Type.Kind}, protocol.Type{Kind: n.Type.Kind, Fields: slices.Clone(n.Type.Fields)}
+	storedPart, castPart := partsOf(stored, n.Type.Kind), partsOf(cast, n.Type.Kind)
+	for i, field := range n.Type.Fields {
+		if !n.children[i].kept {
+			source.Fields[i].Name = leftOut
+			s.cast = append(s.cast, make([]protocol.Type, column.CountLeaves(field.Type))...)
+			continue
+		}
+		field.Type, source.Fields[i].Type, err = s.convert(&n.children[i], storedPart(i, field), castPart(i, field))
+		if err != nil {
+			return shaped, source, err
+		}
+		shaped.Fields = append(shaped.Fields, field)
+	}
+	return shaped, source, nil
+}
+
+// partsOf returns a function that gives t's type for a part of a source's nested type, or void if t has no such part.
+func partsOf(t protocol.Type, kind protocol.Kind) func(int, protocol.Field) protocol.Type {
+	find := column.ByName(t)
+	return func(i int, field protocol.Field) protocol.Type {
+		if kind == protocol.Struct {
+			i = find(field)
+		}
+		if t.Kind != kind || i < 0 {
+			return protocol.Type{}
+		}
+		return t.Fields[i].Type
+	}
+}
