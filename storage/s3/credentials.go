@@ -1,0 +1,71 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
+	"github.com/aws/smithy-go"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+)
+
+const credentialsAdvice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+
+// credentialSource explains a failure to get credentials, and knows which words to keep out of messages.
+type credentialSource struct {
+	inner aws.CredentialsProvider
+	last  atomic.Pointer[aws.Credentials]
+}
+
+// credentialsError carries the explanation through the SDK, which does not retry it.
+type credentialsError struct{ error }
+
+func (c *credentialSource) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	if c.inner == nil {
+		return aws.Credentials{}, credentialsError{errNoCredentials}
+	}
+	credentials, err := c.inner.Retrieve(ctx)
+	if err != nil {
+		return credentials, credentialsError{explainCredentials(ctx, err)}
+	}
+	c.last.Store(&credentials)
+	return credentials, nil
+}
+
+var errNoCredentials = failure.New(storage.ErrConfig, "no AWS credentials were found; %s", credentialsAdvice)
+
+func explainCredentials(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, ok := errors.AsType[*processcreds.ProviderError](err); ok { // Its message may repeat what the program printed.
+		return failure.New(storage.ErrConfig, "the profile's credential_process failed or printed no credentials; run it by hand to see why")
+	}
+	// The instance's role is the last thing that the SDK tries.
+	if call, ok := errors.AsType[*smithy.OperationError](err); ok && call.Service() == "ec2imds" {
+		return errNoCredentials
+	}
+	if retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool() {
+		return fmt.Errorf("get AWS credentials: %w", err)
+	}
+	return failure.New(storage.ErrConfig, "get AWS credentials: %v; sign in again, or %s", err, credentialsAdvice)
+}
+
+// redact removes the credentials in use from words that a server chose.
+func (c *credentialSource) redact(message string) string {
+	if last := c.last.Load(); last != nil {
+		for _, secret := range []string{last.SessionToken, last.SecretAccessKey, last.AccessKeyID} {
+			if secret != "" {
+				message = strings.ReplaceAll(message, secret, "***")
+			}
+		}
+	}
+	return message
+}

@@ -1,0 +1,119 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/smithy-go"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+)
+
+// An action is what a request was for, and the permission that it needs.
+type action struct{ verb, permission string }
+
+var (
+	reading  = action{"read", "s3:GetObject"}
+	listing  = action{"list", "s3:ListBucket"}
+	writing  = action{"write", "s3:PutObject"}
+	deleting = action{"delete", "s3:DeleteObject"}
+)
+
+const endpointAdvice = "check AWS_ENDPOINT_URL and AWS_REGION"
+
+var errNoConditions = failure.New(storage.ErrConfig,
+	"the server does not honour If-None-Match, so racing commits would overwrite each other; upgrade it, or keep the table on another store")
+
+// explain turns the SDK's error into one of the contract's, with a remedy and without secrets.
+func (s *store) explain(act action, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %q: %w", act.verb, s.URI(path), s.classify(act, err))
+}
+
+func (s *store) classify(act action, err error) error {
+	if credentials, ok := errors.AsType[credentialsError](err); ok {
+		return credentials.error
+	}
+	if cancelled, ok := errors.AsType[*smithy.CanceledError](err); ok {
+		return cancelled.Err
+	}
+	if errors.Is(err, context.Canceled) {
+		return context.Canceled
+	}
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		return s.refusal(act, err, api)
+	}
+	server := cmp.Or(s.endpoint, "Amazon S3")
+	if status(err) != 0 {
+		return s.byStatus(act, err, fmt.Sprintf("HTTP %d from %s, with a body that is not S3's", status(err), server))
+	}
+	transport, ok := errors.AsType[*url.Error](err)
+	switch {
+	case isTLSMismatch(err) && ok:
+		return failure.New(storage.ErrConfig, "no secure connection to %s: %v; check the endpoint's scheme, or set AWS_CA_BUNDLE", server, transport.Err)
+	case ok:
+		// Not wrapped: a connection's io.EOF or EACCES says nothing about the file.
+		return fmt.Errorf("no reply from %s: %s; check that it runs and can be reached", server, transport.Err.Error())
+	}
+	if _, ok := errors.AsType[*smithy.OperationError](err); ok && !isTransient(err) { // The SDK could not form the request.
+		return failure.New(storage.ErrConfig, "%v; %s", err, endpointAdvice)
+	}
+	return err
+}
+
+func (s *store) refusal(act action, err error, api smithy.APIError) error {
+	reason := fmt.Sprintf("HTTP %d, %.300q", status(err), s.credentials.redact(api.ErrorCode()+": "+api.ErrorMessage()))
+	switch api.ErrorCode() {
+	case "NoSuchBucket":
+		return failure.New(storage.ErrConfig, "the bucket %q does not exist at %s; create it, or check its name and AWS_ENDPOINT_URL",
+			s.bucket, cmp.Or(s.endpoint, "Amazon S3"))
+	case "InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidTokenId", "ExpiredToken", "TokenRefreshRequired":
+		return failure.New(fs.ErrPermission, "the credentials were refused (%s); %s", api.ErrorCode(), credentialsAdvice)
+	case "RequestTimeTooSkewed":
+		return failure.New(storage.ErrConfig, "this machine's clock is far from the server's; set it right")
+	case "InvalidObjectState":
+		return failure.New(storage.ErrConfig, "the object is archived; restore it first")
+	case "KeyTooLongError", "XMinioInvalidObjectName":
+		return failure.New(storage.ErrConfig, "the server refuses the name (%s); choose a shorter or plainer one", reason)
+	case "NoSuchUpload":
+		return errors.New("the upload was ended by someone else")
+	}
+	return s.byStatus(act, err, reason)
+}
+
+func (s *store) byStatus(act action, err error, reason string) error {
+	switch code := status(err); {
+	case code == http.StatusNotFound && act == reading:
+		return fs.ErrNotExist
+	case code == http.StatusPreconditionFailed && act == writing:
+		return fs.ErrExist
+	case code == http.StatusPreconditionFailed, code == http.StatusRequestedRangeNotSatisfiable:
+		return storage.ErrChanged
+	case code == http.StatusForbidden, code == http.StatusUnauthorized:
+		return failure.New(fs.ErrPermission, "access denied (%s); grant %s on it, or use other credentials", reason, act.permission)
+	case code == http.StatusNotImplemented, code >= 300 && code < 500 && !isTransient(err):
+		return failure.New(storage.ErrConfig, "the server refused the request (%s); %s", reason, endpointAdvice)
+	}
+	return fmt.Errorf("the server failed (%s); try again later", reason)
+}
+
+func isTransient(err error) bool {
+	return retryable(err) == aws.TrueTernary || errors.Is(err, context.DeadlineExceeded) ||
+		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+}
+
+func isTLSMismatch(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
+}
