@@ -1,0 +1,198 @@
+// Package ipc reads Arrow IPC sources: files, also known as Feather version 2, and streams.
+//
+// arrow-go decodes the messages. This package finds them, and first checks each length that the
+// library would allocate for, because a failed allocation cannot be recovered from.
+package ipc
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+const (
+	fileMagic    = "ARROW1"
+	featherMagic = "FEA1"
+	continuation = "\xff\xff\xff\xff"
+)
+
+// Detect reports whether a file that starts with these bytes, of which it needs eight, is Arrow IPC.
+// It accepts Feather version 1 too, so that reading can refuse it by name.
+func Detect(head []byte) bool {
+	if bytes.HasPrefix(head, []byte(continuation)) {
+		return len(head) >= 8 && littleEndian.Uint32(head[4:])%4 == 0 && int32(littleEndian.Uint32(head[4:])) > 0
+	}
+	return bytes.HasPrefix(head, []byte(fileMagic+"\x00\x00")) || bytes.HasPrefix(head, []byte(featherMagic+"\x00\x00\x00\x00"))
+}
+
+// Schema returns the schema of a file or stream. Its errors are those of Read.
+func Schema(r io.ReaderAt, size int64) (protocol.Type, error) {
+	d, err := open(r, size)
+	if err != nil {
+		return protocol.Type{}, err
+	}
+	defer d.records.Release()
+	return d.schema, nil
+}
+
+// Read passes every row to emit, in batches of a few megabytes that are reused once emit returns.
+// It holds one of the file's own record batches in memory at a time.
+//
+// Damage is fault.ErrBadData, and so is a *column.ValueError, whose Row counts from the file's start.
+// The errors of r, ctx and emit come back as they are.
+func Read(ctx context.Context, r io.ReaderAt, size int64, opts arrowconv.Options, emit func(*column.Batch) error) error {
+	d, err := open(r, size)
+	if err != nil {
+		return err
+	}
+	defer d.records.Release()
+	d.opts = opts
+	for batch := column.NewBatch(d.schema); ; batch.Reset() {
+		if err := d.fill(ctx, batch); err != nil || batch.Rows == 0 {
+			return err
+		}
+		if err := emit(batch); err != nil {
+			return err
+		}
+	}
+}
+
+// DurationLeaves takes the ARROW:schema value of a Parquet footer, and names the type of each leaf, by its
+// index, that is a duration; Parquet itself calls those longs. It returns nil if the value does not parse.
+func DurationLeaves(arrowSchemaBase64 string) map[int]string {
+	encoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(arrowSchemaBase64, "="))
+	if err != nil {
+		return nil
+	}
+	schema, err := Schema(bytes.NewReader(encoded), int64(len(encoded)))
+	if err != nil {
+		return nil
+	}
+	durations := map[int]string{}
+	for i, leaf := range column.Leaves(schema) {
+		if strings.HasPrefix(leaf.Type.Name, "duration[") {
+			durations[i] = leaf.Type.Name
+		}
+	}
+	return durations
+}
+
+type decoder struct {
+	src     *source
+	records *arrowipc.Reader
+	schema  protocol.Type
+	opts    arrowconv.Options
+	// Of the current record's rows, used have been taken; of the file's, row.
+	record    arrow.RecordBatch
+	used, row int64
+}
+
+func open(r io.ReaderAt, size int64) (*decoder, error) {
+	d := &decoder{src: &source{r: r, size: size}}
+	if head, _ := d.src.peek(0, min(size, int64(len(featherMagic)))); string(head) == featherMagic {
+		return nil, fault.BadData("it is a Feather version 1 file, which is not supported; save it as Feather version 2 or Parquet")
+	}
+	return d, d.guard(func() error {
+		messages, err := newMessages(d.src)
+		if err != nil {
+			return err
+		}
+		if d.records, err = arrowipc.NewReaderFromMessageReader(messages, arrowipc.WithEnsureNativeEndian(true)); err != nil {
+			return err
+		}
+		d.schema = arrowconv.FromSchema(d.records.Schema())
+		return nil
+	})
+}
+
+// guard runs a step of decoding, and sorts out whose fault its failure is.
+func (d *decoder) guard(step func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+		var misfit *column.ValueError
+		switch {
+		case d.src.failure != nil:
+			err = d.src.failure
+		case errors.As(err, &misfit):
+			misfit.Row += d.row
+			err = fault.Mark(fault.ErrBadData, err)
+		case err != nil:
+			err = fault.BadData("it is not readable as Arrow IPC: %s; write or copy the file again", printable(err))
+		}
+	}()
+	return step()
+}
+
+// printable drops the library's prefixes, and quotes what its messages may repeat from the file.
+func printable(err error) string {
+	text := strings.NewReplacer("arrow/ipc: ", "", "arrow/array: ", "").Replace(err.Error())
+	quoted := fmt.Sprintf("%.300q", text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}
+
+// fill appends rows until the batch is full or the file ends.
+func (d *decoder) fill(ctx context.Context, batch *column.Batch) error {
+	for more := true; more && batch.Rows < batchRows && batch.Size() < batchBytes; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := d.guard(func() (err error) {
+			if d.record == nil || d.used == d.record.NumRows() {
+				more, err = d.advance()
+				return err
+			}
+			return d.appendSlice(batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advance moves to the next record, and reports whether there is one.
+func (d *decoder) advance() (bool, error) {
+	if d.record = nil; !d.records.Next() {
+		return false, d.records.Err()
+	}
+	d.record, d.used = d.records.RecordBatch(), 0
+	for i, values := range d.record.Columns() {
+		if int64(values.Len()) != d.record.NumRows() {
+			return false, fmt.Errorf("column %q has %d rows in a batch of %d", d.record.ColumnName(i), values.Len(), d.record.NumRows())
+		}
+		// Invalid text is left to the conversion, which knows the row and whether the column is wanted.
+		if err := array.ValidateFull(values); err != nil && !strings.Contains(err.Error(), "is not valid utf8") {
+			return false, fmt.Errorf("column %q: %w", d.record.ColumnName(i), err)
+		}
+	}
+	return true, nil
+}
+
+func (d *decoder) appendSlice(batch *column.Batch) error {
+	rows, err := rowsThatFit(d.record, d.used)
+	if err != nil {
+		return err
+	}
+	slice := d.record.NewSlice(d.used, d.used+rows)
+	defer slice.Release()
+	if err := arrowconv.AppendRecord(batch, slice, d.opts); err != nil {
+		return err
+	}
+	d.used, d.row = d.used+rows, d.row+rows
+	return nil
+}

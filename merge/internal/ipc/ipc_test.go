@@ -1,0 +1,248 @@
+package ipc
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+var (
+	longs = arrow.PrimitiveTypes.Int64
+	words = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}
+)
+
+func field(name string, of arrow.DataType) arrow.Field {
+	return arrow.Field{Name: name, Type: of, Nullable: true}
+}
+
+func record(t *testing.T, rows string, fields ...arrow.Field) arrow.RecordBatch {
+	t.Helper()
+	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return rec
+}
+
+func sample(t *testing.T) arrow.RecordBatch {
+	return record(t, `[{"id":1,"tag":"a","list":[1,null],"note":"longer than twelve bytes"},{"id":2},{"tag":"b","list":[]}]`,
+		field("id", longs), field("tag", words), field("list", arrow.ListOf(longs)), field("note", arrow.BinaryTypes.StringView))
+}
+
+var forms = []string{"file", "stream", "file lz4", "stream zstd"}
+
+func encode(t *testing.T, form string, schema *arrow.Schema, records ...arrow.RecordBatch) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	container, codec, _ := strings.Cut(form, " ")
+	opts := append(map[string][]arrowipc.Option{"lz4": {arrowipc.WithLZ4()}, "zstd": {arrowipc.WithZstd()}}[codec], arrowipc.WithSchema(schema))
+	var w interface {
+		Write(arrow.RecordBatch) error
+		io.Closer
+	} = arrowipc.NewWriter(&out, opts...)
+	var err error
+	if container == "file" {
+		w, err = arrowipc.NewFileWriter(&out, opts...)
+	}
+	for _, rec := range records {
+		err = errors.Join(err, w.Write(rec))
+	}
+	if err = errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
+func countRows(content []byte, opts arrowconv.Options) (rows int, err error) {
+	err = Read(context.Background(), bytes.NewReader(content), int64(len(content)), opts, func(b *column.Batch) error {
+		rows += b.Rows
+		return nil
+	})
+	return rows, err
+}
+
+func TestReadsEveryForm(t *testing.T) {
+	rec := sample(t)
+	for _, form := range forms {
+		content := encode(t, form, rec.Schema(), rec, rec.NewSlice(0, 0), rec)
+		schema, err := Schema(bytes.NewReader(content), int64(len(content)))
+		if err != nil || !Detect(content[:8]) || schema.String() != "struct<id:long,tag:string,list:array<long>,note:string>" {
+			t.Fatalf("%s: got %s, %v", form, schema, err)
+		}
+		var got []string
+		err = Read(t.Context(), bytes.NewReader(content), int64(len(content)), arrowconv.Options{}, func(b *column.Batch) error {
+			back, err := arrowconv.ToRecord(memory.DefaultAllocator, schema, b)
+			got = append(got, fmt.Sprint(back.Columns()[:3]))
+			return err
+		})
+		want := `[[1 2 (null) 1 2 (null)] ["a" (null) "b" "a" (null) "b"] [[1 (null)] (null) [] [1 (null)] (null) []]]`
+		if err != nil || !slices.Equal(got, []string{want}) {
+			t.Errorf("%s: got %s, %v", form, got, err)
+		}
+		if rows, err := countRows(encode(t, form, rec.Schema()), arrowconv.Options{}); rows != 0 || err != nil {
+			t.Errorf("%s without batches: got %d rows, %v", form, rows, err)
+		}
+	}
+}
+
+func TestDetectLeavesOtherFilesAlone(t *testing.T) {
+	for _, head := range []string{"", "PAR1\x15\x00\x15\x00", "ARROW1,ARROW2", "FEA1,FEA2", "\xff\xfei\x00d\x00,\x00", strings.Repeat("\xff", 8)} {
+		if Detect([]byte(head)) {
+			t.Errorf("%q was taken for Arrow", head)
+		}
+	}
+}
+
+func TestFeatherVersionOneIsNamed(t *testing.T) {
+	content := []byte("FEA1\x00\x00\x00\x00........FEA1")
+	if _, err := countRows(content, arrowconv.Options{}); !Detect(content) || !errors.Is(err, fault.ErrBadData) || !strings.Contains(err.Error(), "Feather version 1") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestEveryCutIsBadData(t *testing.T) {
+	rec := sample(t)
+	for _, form := range forms[:2] {
+		content := encode(t, form, rec.Schema(), rec, rec)
+		for size := range len(content) {
+			zeroFilled := append(content[:size:size], make([]byte, len(content)-size)...)
+			for _, cut := range [][]byte{content[:size], zeroFilled} {
+				if rows, err := countRows(cut, arrowconv.Options{}); !errors.Is(err, fault.ErrBadData) && !bytes.Equal(cut, content) {
+					t.Fatalf("%s cut at %d of %d: got %d rows, %v", form, size, len(content), rows, err)
+				}
+			}
+		}
+		if _, err := countRows(append(content, content...), arrowconv.Options{}); !errors.Is(err, fault.ErrBadData) {
+			t.Errorf("two of %s joined: got %v", form, err)
+		}
+	}
+}
+
+func TestDamageNeverLosesRowsOrAllocatesMuch(t *testing.T) {
+	rec := sample(t)
+	for _, form := range forms {
+		content := encode(t, form, rec.Schema(), rec, rec)
+		var before, after runtime.MemStats
+		for at := range content {
+			runtime.ReadMemStats(&before)
+			for _, flip := range []byte{0x02, 0x7f} {
+				content[at] ^= flip
+				if rows, err := countRows(content, arrowconv.Options{}); !errors.Is(err, fault.ErrBadData) && (err != nil || rows != 6) {
+					t.Fatalf("%s, byte %d ^ %#x: got %d rows, %v", form, at, flip, rows, err)
+				}
+				content[at] ^= flip
+			}
+			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 200<<20 {
+				t.Fatalf("%s, byte %d: %d bytes were allocated", form, at, after.TotalAlloc-before.TotalAlloc)
+			}
+		}
+	}
+}
+
+func TestLargeRecordsComeInSlices(t *testing.T) {
+	const rows = 300_000
+	indices := array.MakeFromData(array.NewData(words.IndexType, rows, []*memory.Buffer{nil, memory.NewBufferBytes(make([]byte, rows))}, nil, 0, 0))
+	text := record(t, `[{"c":"`+strings.Repeat("x", 100)+`"}]`, field("c", words.ValueType)).Column(0)
+	zeros := array.MakeFromData(array.NewData(longs, rows, []*memory.Buffer{nil, memory.NewBufferBytes(make([]byte, 8*rows))}, nil, 0, 0))
+	schema := arrow.NewSchema([]arrow.Field{field("c", words), field("n", longs)}, nil)
+	rec := array.NewRecordBatch(schema, []arrow.Array{array.NewDictionaryArray(words, indices, text), zeros}, rows)
+	for _, form := range forms[2:] {
+		content, total, largest := encode(t, form, schema, rec), 0, 0
+		err := Read(t.Context(), bytes.NewReader(content), int64(len(content)), arrowconv.Options{}, func(b *column.Batch) error {
+			total, largest = total+b.Rows, max(largest, b.Size())
+			return nil
+		})
+		if err != nil || total != rows || largest > 2*batchBytes {
+			t.Errorf("%s: got %d rows in batches of up to %d bytes, %v", form, total, largest, err)
+		}
+	}
+}
+
+func TestValueErrorsCountFromTheStart(t *testing.T) {
+	fields := []arrow.Field{field("at", arrow.FixedWidthTypes.Timestamp_ns), field("text", arrow.BinaryTypes.String)}
+	good := record(t, `[{"at":1000},{}]`, fields...)
+	content := encode(t, "file", good.Schema(), good, good, record(t, `[{"text":"@@@"},{"at":1}]`, fields...))
+	content = bytes.Replace(content, []byte("@@@"), []byte("a\xffb"), 1)
+	for row, opts := range map[int64]arrowconv.Options{5: {}, 4: {TruncateNanos: true}} {
+		var misfit *column.ValueError
+		if _, err := countRows(content, opts); !errors.As(err, &misfit) || misfit.Row != row || !errors.Is(err, fault.ErrBadData) {
+			t.Errorf("%+v: got %v, %+v; want row %d", opts, err, misfit, row)
+		}
+	}
+	if rows, err := countRows(content, arrowconv.Options{Skip: []bool{true, true}}); rows != 6 || err != nil {
+		t.Errorf("skipped: got %d rows, %v", rows, err)
+	}
+}
+
+type failingReader struct {
+	io.ReaderAt
+	calls int
+	err   error
+}
+
+func (r *failingReader) ReadAt(p []byte, at int64) (int, error) {
+	if r.calls--; r.calls == -1 {
+		return 0, r.err
+	}
+	return r.ReaderAt.ReadAt(p, at)
+}
+
+func TestOthersErrorsStayUnclassified(t *testing.T) {
+	rec := record(t, `[{"c":"`+strings.Repeat("x", 2*readAhead)+`"}]`, field("c", arrow.BinaryTypes.String))
+	dropped, ignore := fmt.Errorf("connection dropped: %w", io.EOF), func(*column.Batch) error { return nil }
+	for _, form := range forms[:2] {
+		content := encode(t, form, rec.Schema(), rec, rec)
+		read := func(ctx context.Context, r io.ReaderAt, emit func(*column.Batch) error) error {
+			return Read(ctx, r, int64(len(content)), arrowconv.Options{}, emit)
+		}
+		for call := 0; ; call++ {
+			r := &failingReader{bytes.NewReader(content), call, dropped}
+			err := read(t.Context(), r, ignore)
+			if r.calls >= 0 {
+				break
+			}
+			if !errors.Is(err, dropped) || errors.Is(err, fault.ErrBadData) {
+				t.Errorf("%s, read %d: got %v", form, call, err)
+			}
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		err := errors.Join(read(ctx, bytes.NewReader(content), ignore), read(t.Context(), bytes.NewReader(content), func(*column.Batch) error { return dropped }))
+		if !errors.Is(err, context.Canceled) || !errors.Is(err, dropped) || errors.Is(err, fault.ErrBadData) {
+			t.Errorf("%s: got %v", form, err)
+		}
+	}
+}
+
+func TestDurationLeaves(t *testing.T) {
+	schema := arrow.NewSchema([]arrow.Field{
+		field("m", arrow.MapOf(arrow.BinaryTypes.String, arrow.FixedWidthTypes.Duration_ms)), field("n", longs), field("d", arrow.FixedWidthTypes.Duration_s),
+	}, nil)
+	stream := encode(t, "stream", schema)
+	value := base64.StdEncoding.EncodeToString(stream[:len(stream)-8])
+	if got := DurationLeaves(value); !maps.Equal(got, map[int]string{1: "duration[ms]", 3: "duration[s]"}) {
+		t.Errorf("got %v", got)
+	}
+	for _, broken := range []string{"", "!", value[:40]} {
+		if got := DurationLeaves(broken); got != nil {
+			t.Errorf("%q: got %v", broken, got)
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package ipc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
+	flatbuffers "github.com/google/flatbuffers/go"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+)
+
+// The places of fields in the tables of Arrow's Message.fbs, Schema.fbs and File.fbs.
+const (
+	messageKind, messageHeader, messageBodyLength, messageMetadata = 6, 8, 10, 12
+	schemaFields, schemaMetadata                                   = 6, 8
+	fieldChildren, fieldMetadata                                   = 14, 16
+	batchLength, batchBuffers, batchCompression, batchVariadic     = 4, 8, 10, 12
+	footerSchema, footerDictionaries, footerRecordBatches          = 6, 8, 10
+	dictionaryData, compressionCodec                               = 6, 4
+)
+
+var errLength = errors.New("a length in it is damaged")
+
+// A table is a FlatBuffers table. Its methods panic where an offset leads outside the buffer.
+type table struct{ *flatbuffers.Table }
+
+func rootOf(content []byte) table {
+	return table{&flatbuffers.Table{Bytes: content, Pos: flatbuffers.GetUOffsetT(content)}}
+}
+
+func (t table) kind() arrowipc.MessageType {
+	return arrowipc.MessageType(t.GetByteSlot(messageKind, 0))
+}
+
+func (t table) has(slot flatbuffers.VOffsetT) bool { return t.Offset(slot) != 0 }
+
+func (t table) follow(at flatbuffers.UOffsetT) table {
+	return table{&flatbuffers.Table{Bytes: t.Bytes, Pos: t.Indirect(at)}}
+}
+
+func (t table) child(slot flatbuffers.VOffsetT) table {
+	if !t.has(slot) {
+		panic("a part of its metadata is missing")
+	}
+	return t.follow(t.Pos + flatbuffers.UOffsetT(t.Offset(slot)))
+}
+
+// vector returns the content of a vector with elements of a given width, and where it starts.
+func (t table) vector(slot flatbuffers.VOffsetT, width int) ([]byte, int) {
+	if !t.has(slot) {
+		return nil, 0
+	}
+	field := flatbuffers.UOffsetT(t.Offset(slot))
+	start, size := int(t.Vector(field)), t.VectorLen(field)*width
+	if size > len(t.Bytes)-start {
+		panic(errLength)
+	}
+	return t.Bytes[start : start+size], start
+}
+
+func int64At(content []byte, at int) int64 { return int64(littleEndian.Uint64(content[at:])) }
+
+func blocksOf(footer table, slot flatbuffers.VOffsetT) []block {
+	const width = 24
+	var blocks []block
+	content, _ := footer.vector(slot, width)
+	for b := range slices.Chunk(content, width) {
+		blocks = append(blocks, block{int64At(b, 0), int64(littleEndian.Uint32(b[8:])) + int64At(b, 16)})
+	}
+	return blocks
+}
+
+// schemaMessage turns a footer into a schema message. Offsets are relative, so a few bytes in front of it do.
+func schemaMessage(footer table) []byte {
+	const tableAt, headerAt, size = 16, 20, 32
+	head := make([]byte, size)
+	littleEndian.PutUint32(head, tableAt)
+	copy(head[4:], []byte{10, 0, 12, 0, 0, 0, 8, 0, 4, 0}) // the vtable: sizes, no version, the kind, the header
+	littleEndian.PutUint32(head[tableAt:], tableAt-4)
+	littleEndian.PutUint32(head[headerAt:], size-headerAt+uint32(footer.child(footerSchema).Pos))
+	head[tableAt+8] = byte(arrowipc.MessageSchema)
+	return slices.Clip(append(head, footer.Bytes...))
+}
+
+// checkMessage checks every length in a message that the library allocates for.
+func checkMessage(message table, body []byte) error {
+	message.vector(messageMetadata, 4)
+	switch header := message.child(messageHeader); message.kind() {
+	case arrowipc.MessageSchema:
+		budget := len(message.Bytes)
+		return checkFields(header, schemaFields, schemaMetadata, 0, &budget)
+	case arrowipc.MessageDictionaryBatch:
+		return checkBatch(header.child(dictionaryData), body)
+	case arrowipc.MessageRecordBatch:
+		return checkBatch(header, body)
+	default:
+		return errors.New("it holds a message that is not part of a table")
+	}
+}
+
+// checkFields walks the fields below a schema or field. The budget stops offsets that lead in circles.
+func checkFields(parent table, fieldsSlot, metadataSlot flatbuffers.VOffsetT, depth int, budget *int) error {
+	fields, start := parent.vector(fieldsSlot, 4)
+	metadata, _ := parent.vector(metadataSlot, 4)
+	if *budget -= len(fields) + len(metadata); *budget < 0 {
+		return errLength
+	}
+	if depth > column.MaxNesting {
+		return fmt.Errorf("its fields nest more than %d deep", column.MaxNesting)
+	}
+	for at := start; at < start+len(fields); at += 4 {
+		if err := checkFields(parent.follow(flatbuffers.UOffsetT(at)), fieldChildren, fieldMetadata, depth+1, budget); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkBatch(batch table, body []byte) error {
+	const width = 16
+	if rows := batch.GetInt64Slot(batchLength, 0); rows < 0 || rows > math.MaxInt32 {
+		return errLength
+	}
+	buffers, _ := batch.vector(batchBuffers, width)
+	counts, _ := batch.vector(batchVariadic, 8)
+	for count := range slices.Chunk(counts, 8) {
+		if littleEndian.Uint64(count) > uint64(len(buffers)/width) {
+			return errLength
+		}
+	}
+	for buffer := range slices.Chunk(buffers, width) {
+		at, size := int64At(buffer, 0), int64At(buffer, 8)
+		if size == 0 {
+			continue
+		}
+		if at < 0 || size < 0 || size > int64(len(body))-at {
+			return errLength
+		}
+		if batch.has(batchCompression) {
+			if err := checkExpansion(batch.child(batchCompression).GetByteSlot(compressionCodec, 0), body[at:at+size]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkExpansion believes the size that a compressed buffer declares if it is modest, and else counts.
+// Counting is cheap just there: what compresses well is quick to expand.
+func checkExpansion(codec byte, buffer []byte) error {
+	const stored, lz4Frame = -1, 0
+	declared, content := int64At(buffer, 0), bytes.NewReader(buffer[8:])
+	if declared >= stored && declared <= 1<<20+8*content.Size() {
+		return nil
+	}
+	var expanded io.Reader = lz4.NewReader(content)
+	if codec != lz4Frame {
+		decoder, err := zstd.NewReader(content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<27))
+		if err != nil {
+			return err
+		}
+		defer decoder.Close()
+		expanded = decoder
+	}
+	if n, _ := io.CopyN(io.Discard, expanded, declared); n != declared {
+		return errLength
+	}
+	return nil
+}
