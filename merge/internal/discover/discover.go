@@ -1,0 +1,195 @@
+// Package discover turns a job's sources, which are files, folders and globs, into a list of files.
+package discover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// Options narrow what Find returns.
+type Options struct {
+	// Pattern keeps only those files of a folder or glob whose name matches one of these globs.
+	Pattern []string
+	// Table is the table being loaded, whose own files are never sources. It may be unset.
+	Table storage.Location
+}
+
+// A File is one source file.
+type File struct {
+	Store storage.Store
+	// Info describes the file itself, not a link that led to it.
+	Info storage.Info
+	// URI is the same however the file was named.
+	URI string
+	// Name is for messages: the user's argument and the path below it.
+	Name string
+	// Folders holds the name=value folders in the file's path, outermost first. Files may share one slice.
+	Folders []FolderValue
+}
+
+// Find returns the files of each source in turn, those of a folder or glob in path order.
+// A file that is found twice keeps its first place.
+func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts Options) ([]File, error) {
+	f := finder{resolve: resolve, seen: map[string]bool{}, folders: folderCache{}}
+	if opts.Table.Store != nil {
+		f.table = opts.Table.String()
+	}
+	for _, text := range opts.Pattern {
+		if strings.Contains(text, "/") {
+			return nil, fault.Usage("--pattern %q: a pattern matches a file's name; put folders in the SOURCE, as in 'in/**/*.csv'", text)
+		}
+		pattern, err := parseName(text)
+		if err != nil {
+			return nil, fault.Usage("--pattern %q: %v", text, err)
+		}
+		f.pattern = append(f.pattern, pattern...)
+	}
+	for _, source := range sources {
+		if err := f.addSource(ctx, source); err != nil {
+			return nil, err
+		}
+	}
+	return f.files, nil
+}
+
+type finder struct {
+	resolve storage.Resolver
+	table   string // URI
+	pattern namePattern
+
+	files   []File
+	seen    map[string]bool
+	folders folderCache
+}
+
+// A root is a file or folder that exists, and the text that named it.
+type root struct {
+	storage.Location
+	info storage.Info
+	text string
+}
+
+func (f *finder) addSource(ctx context.Context, source string) error {
+	from, err := f.locate(ctx, source)
+	var below glob
+	if errors.Is(err, fs.ErrNotExist) {
+		if !hasWildcard(source) {
+			return fault.Usage("source %q does not exist; check the path", source)
+		}
+		from, below, err = f.splitGlob(ctx, source)
+	}
+	switch {
+	case err != nil:
+		return err
+	case within(from.String(), f.table):
+		return fault.Usage("source %q is the table or lies inside it; keep source files outside %q", source, f.table)
+	case from.info.IsDir:
+		return f.addFolder(ctx, from, below)
+	}
+	f.add(from.Store, from.info, source)
+	return nil
+}
+
+func (f *finder) locate(ctx context.Context, text string) (root, error) {
+	at, err := f.resolve(ctx, text)
+	if err != nil {
+		return root{}, err
+	}
+	info, err := at.Store.Stat(ctx, at.Path)
+	return root{at, info, text}, err
+}
+
+// splitGlob finds the folder before the first wildcard. A folder that exists under
+// its literal name, such as "in[1]", is no wildcard.
+func (f *finder) splitGlob(ctx context.Context, source string) (root, glob, error) {
+	names := strings.SplitAfter(filepath.ToSlash(source), "/")
+	fixed := slices.IndexFunc(names, hasWildcard)
+	for fixed >= 0 && fixed < len(names)-1 {
+		if _, err := f.locate(ctx, strings.Join(names[:fixed+1], "")); errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return root{}, nil, err
+		}
+		next := slices.IndexFunc(names[fixed+1:], hasWildcard)
+		if fixed += 1 + next; next < 0 {
+			fixed = -1
+		}
+	}
+	if fixed < 0 {
+		return root{}, nil, fault.Usage("source %q does not exist; check the path", source)
+	}
+	below, err := parseGlob(names[fixed:], isFileURI(source))
+	if err != nil {
+		return root{}, nil, fault.Usage("source %q does not exist, and as a glob it has %v", source, err)
+	}
+	text := strings.Join(names[:fixed], "")
+	from, err := f.locate(ctx, cmp.Or(text, "."))
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && !from.info.IsDir) {
+		err = fault.Usage("source %q: there is no folder %q; check the path", source, text)
+	}
+	from.text = text
+	return from, below, err
+}
+
+func (f *finder) addFolder(ctx context.Context, from root, below glob) error {
+	found, err := search(ctx, from.Location, below)
+	if err != nil {
+		return err
+	}
+	if len(below) == 0 && found.deltaTables[from.Path] {
+		return deltaTableError(from.text)
+	}
+	for _, info := range found.files {
+		if within(from.Store.URI(canonicalPath(info)), f.table) || (f.pattern != nil && !f.pattern.matches(path.Base(info.Path))) {
+			continue
+		}
+		if table, ok := found.tableAbove(info.Path); ok {
+			return deltaTableError(from.name(table))
+		}
+		f.add(from.Store, info, from.name(info.Path))
+	}
+	return nil
+}
+
+func deltaTableError(name string) error {
+	return fault.Usage("source %q is a Delta table, whose files may hold deleted rows and lack columns; "+
+		"export it with 'lakemerge scan TABLE --format parquet --output FILE' and load that file", name)
+}
+
+// name spells a path at or below the root as the user would.
+func (r root) name(path string) string {
+	below := strings.TrimPrefix(strings.TrimPrefix(path, r.Path), "/")
+	if r.text == "" || below == "" || strings.HasSuffix(r.text, "/") {
+		return cmp.Or(r.text+below, ".")
+	}
+	return r.text + "/" + below
+}
+
+func (f *finder) add(store storage.Store, info storage.Info, name string) {
+	listed := info.Path
+	info.Path, info.Target = canonicalPath(info), ""
+	uri := store.URI(info.Path)
+	if !f.seen[uri] {
+		f.seen[uri] = true
+		f.files = append(f.files, File{Store: store, Info: info, URI: uri, Name: name, Folders: f.folders.values(info.Path, listed, name)})
+	}
+}
+
+func canonicalPath(info storage.Info) string { return cmp.Or(info.Target, info.Path) }
+
+// within reports whether a URI is the folder's or lies below it. Nothing is within "".
+func within(uri, folder string) bool {
+	rest, ok := strings.CutPrefix(uri, folder)
+	return ok && folder != "" && (rest == "" || rest[0] == '/' || rest[0] == filepath.Separator)
+}
+
+func isFileURI(source string) bool { return strings.HasPrefix(strings.ToLower(source), "file:/") }

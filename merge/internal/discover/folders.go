@@ -1,0 +1,73 @@
+package discover
+
+import (
+	"encoding/hex"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const hiveNull = "__HIVE_DEFAULT_PARTITION__"
+
+// A FolderValue is what a folder named name=value says about the rows below it.
+type FolderValue struct {
+	Name, Value string
+	Null        bool
+}
+
+// folderCache parses each folder once.
+type folderCache map[[3]string][]FolderValue
+
+// values reads the folders of a file. Links can give it three paths: the canonical one, the one
+// it was listed under, and the user's. All count, and the nearer to the user's, the more.
+func (c folderCache) values(canonical, listed, name string) []FolderValue {
+	key := [3]string{path.Dir(canonical), path.Dir(listed)}
+	if !strings.Contains(name, "://") && !isFileURI(name) {
+		key[2] = path.Dir(filepath.ToSlash(name))
+	}
+	values, ok := c[key]
+	if !ok {
+		values = parseFolders(strings.Join(key[:], "/"))
+		c[key] = values
+	}
+	return values
+}
+
+// parseFolders lets the last of several folders with one name win. Like columns, names ignore case.
+func parseFolders(dir string) []FolderValue {
+	var values []FolderValue
+	for folder := range strings.SplitSeq(dir, "/") {
+		name, text, ok := strings.Cut(folder, "=")
+		if !ok || name == "" {
+			continue
+		}
+		value := FolderValue{Name: unescape(name), Null: text == hiveNull}
+		if !value.Null {
+			value.Value = unescape(text)
+		}
+		if i := slices.IndexFunc(values, func(v FolderValue) bool { return strings.EqualFold(v.Name, value.Name) }); i >= 0 {
+			values[i] = value
+		} else {
+			values = append(values, value)
+		}
+	}
+	return slices.Clip(values)
+}
+
+var escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
+
+// unescape undoes Hive's %XX. A percent sign that starts no escape, as in "50%", stays;
+// so does a name whose escapes do not spell UTF-8, since no writer made it that way.
+func unescape(text string) string {
+	plain := escape.ReplaceAllStringFunc(text, func(code string) string {
+		b, _ := hex.DecodeString(code[1:])
+		return string(b)
+	})
+	if !utf8.ValidString(plain) {
+		return text
+	}
+	return plain
+}
