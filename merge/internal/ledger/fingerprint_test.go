@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"bytes"
+	"errors"
+	"hash/crc32"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+func plainFingerprint(data []byte) Fingerprint {
+	return Fingerprint(crc32.ChecksumIEEE(data))<<32 | Fingerprint(crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)))
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(data)
+	return data
+}
+
+func TestFingerprintEqualsThePlainCRCs(t *testing.T) {
+	all := noise(300_000)
+	rapid.Check(t, func(t *rapid.T) {
+		data := all[:rapid.OneOf(rapid.IntRange(0, 40), rapid.IntRange(0, len(all))).Draw(t, "size")]
+		f := NewFingerprinter(bytes.NewReader(data), int64(len(data)))
+		var readers sync.WaitGroup
+		for range rapid.IntRange(0, 20).Draw(t, "reads") {
+			position := rapid.IntRange(0, len(data)+3)
+			off, p := position.Draw(t, "offset"), make([]byte, position.Draw(t, "length"))
+			readers.Go(func() { _, _ = f.ReadAt(p, int64(off)) })
+		}
+		defer readers.Wait()
+		for range 2 {
+			if got, err := f.Sum(); err != nil || got != plainFingerprint(data) {
+				t.Fatalf("got %x, %v; want %x", got, err, plainFingerprint(data))
+			}
+		}
+	})
+}
+
+type readerFunc func([]byte, int64) (int, error)
+
+func (f readerFunc) ReadAt(p []byte, off int64) (int, error) { return f(p, off) }
+
+func TestSumReadsOnlyTheGaps(t *testing.T) {
+	const size = 10 << 20
+	data := noise(size)
+	for name, c := range map[string]struct{ before, want []span }{
+		"all was read": {[]span{{100, size}, {0, 200}}, nil},
+		"far apart":    {[]span{{4, size - 8}}, []span{{0, 4}, {size - 8, size}}},
+		"close by":     {[]span{{0, 10}, {20, 1000}, {1010, size}}, []span{{10, 1010}}},
+		"nothing read": {nil, []span{{0, 4 << 20}, {4 << 20, 8 << 20}, {8 << 20, size}}},
+	} {
+		var reads []span
+		f := NewFingerprinter(readerFunc(func(p []byte, off int64) (int, error) {
+			reads = append(reads, span{off, off + int64(len(p))})
+			return copy(p, data[off:]), nil
+		}), size)
+		for _, s := range c.before {
+			_, _ = f.ReadAt(make([]byte, s.end-s.start), s.start)
+		}
+		reads = nil
+		if got, err := f.Sum(); err != nil || got != plainFingerprint(data) || !slices.Equal(reads, c.want) {
+			t.Errorf("%s: got %x, %v after reads %v; want reads %v", name, got, err, reads, c.want)
+		}
+	}
+}
+
+func TestAFailedReadIsNotSummed(t *testing.T) {
+	data, broken := noise(100), true
+	f := NewFingerprinter(readerFunc(func(p []byte, off int64) (int, error) {
+		if broken {
+			return len(p), io.ErrClosedPipe
+		}
+		return copy(p, data[off:]), nil
+	}), 100)
+	if _, err := f.Sum(); !errors.Is(err, io.ErrClosedPipe) {
+		t.Fatalf("got %v", err)
+	}
+	broken = false
+	if got, err := f.Sum(); err != nil || got != plainFingerprint(data) {
+		t.Fatalf("got %x, %v", got, err)
+	}
+}
+
+func TestAFileThatShrankHasNoFingerprint(t *testing.T) {
+	if _, err := NewFingerprinter(bytes.NewReader(noise(10)), 11).Sum(); !errors.Is(err, storage.ErrChanged) {
+		t.Fatalf("got %v", err)
+	}
+}
