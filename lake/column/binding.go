@@ -39,7 +39,8 @@ type ShapeError struct {
 }
 
 func (e *ShapeError) Error() string {
-	return "column " + e.Column + " is " + e.Have.String() + " where " + e.Want.String() + " is expected"
+	return "column " + printable(e.Column) + " is " + printable(e.Have.String()) +
+		" where " + printable(e.Want.String()) + " is expected"
 }
 
 // Bind returns a binding into the schema have for each leaf of the schema want. It does not compare primitive types.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -62,6 +63,14 @@ func Describe(t protocol.Type, v *Values, i int) string {
 		text = strconv.Quote(text)
 	}
 	return text + more
+}
+
+// printable quotes a name that would disturb a terminal.
+func printable(name string) string {
+	if strings.ContainsFunc(name, unicode.IsControl) || !utf8.ValidString(name) {
+		return strconv.Quote(name)
+	}
+	return name
 }
 
 func formatFloat(x float64, bits int) string {
@@ -209,7 +218,10 @@ func parseTimestamp(text string, zoned bool) (int64, error) {
 	if err != nil {
 		at, err = time.Parse(time.DateOnly, text)
 	}
-	if err != nil || at.Nanosecond()%1000 != 0 {
+	// time.Parse drops the digits below a nanosecond, so the text decides.
+	_, fraction, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
+	fraction = fraction[:len(fraction)-len(strings.TrimLeft(fraction, "0123456789"))]
+	if err != nil || len(strings.TrimRight(fraction, "0")) > len("999999") {
 		return 0, errSyntax
 	}
 	return at.UnixMicro(), nil

@@ -148,4 +148,6 @@ type ValueError struct {
 	Problem string
 }
 
-func (e *ValueError) Error() string { return "column " + e.Column + ": " + e.Value + " " + e.Problem }
+func (e *ValueError) Error() string {
+	return "column " + printable(e.Column) + ": " + e.Value + " " + e.Problem
+}
