@@ -146,6 +146,10 @@ func (c *clock) offsetAt(micros int64) int64 {
 	if !start.IsZero() {
 		p.from = max(start.Unix(), -shiftable/microsPerSecond) * microsPerSecond
 	}
+	// Where a zone's last listed change hands over to a yearly rule, the rule's period may start too early.
+	if _, endOfFirst := start.ZoneBounds(); !start.IsZero() && !endOfFirst.Equal(end) {
+		p.from = micros
+	}
 	if !end.IsZero() {
 		p.to = min(end.Unix(), shiftable/microsPerSecond) * microsPerSecond
 	}

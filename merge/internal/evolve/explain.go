@@ -68,6 +68,8 @@ func incompatible(n *node, bound, s sighting) Change {
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
 	case zoned && isTemporal(bound.Type) && isTemporal(s.Type):
 		remedy = "convert it with " + cast(n, bound.Type) + " --timezone ZONE"
+	case n.stored == nil && s.Kind == protocol.String:
+		remedy = "make the new column text with " + cast(n, s.Type) + ", or leave it out with " + exclude(n)
 	case convertible(bound.Type, s.Type):
 		remedy = "convert it with " + cast(n, bound.Type) + ", which checks every value, or leave it out with " + exclude(n)
 	}
