@@ -30,12 +30,12 @@ func (w *View) Of(v *Vector) *View {
 		}
 		w.entries, w.values = append(w.entries, int32(len(v.Def))), append(w.values, count)
 	case v.Values.Len() != len(v.Def):
-		values, present := slices.Grow(w.values, len(v.Def)+1)[:len(v.Def)], v.MaxDef
+		values, present := slices.Grow(w.values, len(v.Def)+1)[:len(v.Def)+1], v.MaxDef
 		for i, def := range v.Def {
 			values[i] = count
 			count += oneIf(def == present)
 		}
-		w.values = append(values, count)
+		values[len(v.Def)], w.values = count, values
 	}
 	return w
 }
