@@ -178,7 +178,8 @@ func TestConvertNestedRows(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got := fmt.Sprint(out[0].Def, out[0].Rep, column.Numbers[float64](&out[0].Values), out[1].Def, out[1].Rep, out[2].Def, out[2].Rep)
+	got := fmt.Sprintf("%d %d %g %d %d %d %d",
+		out[0].Def, out[0].Rep, column.Numbers[float64](&out[0].Values), out[1].Def, out[1].Rep, out[2].Def, out[2].Rep)
 	if got != "[0 4 3 4 4] [0 0 1 0 1] [1 2 3] [0 3 3 3 3] [0 0 1 0 1] [0 0 0] [0 0 0]" {
 		t.Errorf("got %s", got)
 	}

@@ -27,7 +27,7 @@ func (p place) enter(name string) place {
 }
 
 // report records a change with the policy's action, unless it has one. Only a refusal needs explaining.
-func (u *union) report(c Change) Action {
+func (u *union) report(c Change) {
 	if c.Action == "" {
 		c.Action = u.policy.Action(c.Kind)
 	}
@@ -35,7 +35,6 @@ func (u *union) report(c Change) Action {
 		c.Reason, c.Remedy = "", ""
 	}
 	u.Changes = append(u.Changes, c)
-	return c.Action
 }
 
 // storedFields returns the fields of a struct that the table has, with the new ones last.
