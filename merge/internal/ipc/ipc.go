@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
 	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/lakemerge/lakemerge/lake/column"
@@ -171,16 +170,7 @@ func (d *decoder) advance() (bool, error) {
 		return false, d.records.Err()
 	}
 	d.record, d.used = d.records.RecordBatch(), 0
-	for i, values := range d.record.Columns() {
-		if int64(values.Len()) != d.record.NumRows() {
-			return false, fmt.Errorf("column %q has %d rows in a batch of %d", d.record.ColumnName(i), values.Len(), d.record.NumRows())
-		}
-		// Invalid text is left to the conversion, which knows the row and whether the column is wanted.
-		if err := array.ValidateFull(values); err != nil && !strings.Contains(err.Error(), "is not valid utf8") {
-			return false, fmt.Errorf("column %q: %w", d.record.ColumnName(i), err)
-		}
-	}
-	return true, nil
+	return true, validate(d.record)
 }
 
 func (d *decoder) appendSlice(batch *column.Batch) error {

@@ -102,6 +102,14 @@ func TestReadsEveryForm(t *testing.T) {
 	}
 }
 
+func TestNullTypeAtAnyDepth(t *testing.T) {
+	rec := record(t, `[{"list":[null],"struct":{}},{}]`,
+		field("null", arrow.Null), field("list", arrow.ListOf(arrow.Null)), field("struct", arrow.StructOf(field("null", arrow.Null))))
+	if rows, err := countRows(encode(t, "file", rec.Schema(), rec), arrowconv.Options{}); rows != 2 || err != nil {
+		t.Errorf("got %d rows, %v", rows, err)
+	}
+}
+
 func TestDetectLeavesOtherFilesAlone(t *testing.T) {
 	for _, head := range []string{"", "PAR1\x15\x00\x15\x00", "ARROW1,ARROW2", "FEA1,FEA2", "\xff\xfei\x00d\x00,\x00", strings.Repeat("\xff", 8)} {
 		if Detect([]byte(head)) {
