@@ -1,0 +1,99 @@
+package datafile
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// FormatPartitionValue spells value i for the log. If no reader would get the value back, it returns what is wrong with it.
+func FormatPartitionValue(t protocol.Type, values *column.Values, i int) (text, problem string) {
+	const noSuchYear = "is outside the years 1 to 9999, which readers cannot parse as a partition value"
+	switch t.Kind {
+	case protocol.Float:
+		return javaFloat(float64(column.Numbers[float32](values)[i]), 32), ""
+	case protocol.Double:
+		return javaFloat(column.Numbers[float64](values)[i], 64), ""
+	case protocol.Date:
+		if _, ok := jsonBound(t, values, i); !ok {
+			return "", noSuchYear
+		}
+	case protocol.Timestamp, protocol.TimestampNtz:
+		at, layout := column.Numbers[int64](values)[i], "2006-01-02 15:04:05.000000"
+		if at < firstStatsMicros || at > lastStatsMicros {
+			return "", noSuchYear
+		}
+		if t.Kind == protocol.Timestamp {
+			layout = "2006-01-02T15:04:05.000000Z"
+		}
+		return time.UnixMicro(at).UTC().Format(layout), ""
+	case protocol.Binary:
+		if !utf8.Valid(values.Bytes(i)) {
+			return "", "is not UTF-8, which a partition value must be"
+		}
+		return string(values.Bytes(i)), ""
+	}
+	return column.Format(t, values, i), ""
+}
+
+// javaFloat spells a number as Java does, so that Spark names the same partition the same way.
+func javaFloat(x float64, bits int) string {
+	size := math.Abs(x)
+	switch {
+	case math.IsNaN(x):
+		return "NaN"
+	case math.IsInf(x, 1):
+		return "Infinity"
+	case math.IsInf(x, -1):
+		return "-Infinity"
+	}
+	digits, suffix := strconv.FormatFloat(x, 'f', -1, bits), ""
+	if size != 0 && (size < 1e-3 || size >= 1e7) {
+		var exponent string
+		digits, exponent, _ = strings.Cut(strconv.FormatFloat(x, 'e', -1, bits), "e")
+		power, _ := strconv.Atoi(exponent)
+		suffix = "E" + strconv.Itoa(power)
+	}
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return digits + suffix
+}
+
+// PartitionDir returns the folder of a partition's files, given the partition columns in order.
+// The log alone says which partition a file is in, so a name too long for a file system is cut.
+func PartitionDir(columns []protocol.Field, values protocol.PartitionValues) string {
+	const longestName = 200
+	names := make([]string, len(columns))
+	for i, f := range columns {
+		value := values[f.PhysicalName()]
+		if value == "" {
+			value = "__HIVE_DEFAULT_PARTITION__"
+		}
+		name := escapeFolderName(f.PhysicalName()) + "=" + escapeFolderName(value)
+		names[i] = strings.ToValidUTF8(name[:min(len(name), longestName)], "")
+		if len(name) > longestName {
+			names[i] = strings.TrimRight(names[i], "%0123456789ABCDEF") // no half of an escape
+		}
+	}
+	return strings.Join(names, "/")
+}
+
+// escapeFolderName escapes what Hive does, and the characters that Windows and object stores refuse.
+func escapeFolderName(name string) string {
+	var escaped strings.Builder
+	for _, b := range []byte(name) {
+		if b < ' ' || b == 0x7F || strings.IndexByte("\"#%'*/:=?\\{[]^<>|", b) >= 0 {
+			fmt.Fprintf(&escaped, "%%%02X", b)
+		} else {
+			escaped.WriteByte(b)
+		}
+	}
+	return escaped.String()
+}

@@ -1,0 +1,169 @@
+package datafile
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile/internal/pool"
+	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
+)
+
+// ErrNotSpliceable says that a chunk must be read and encoded anew.
+var ErrNotSpliceable = errors.New("the chunk cannot be copied as it is")
+
+// portableCodecs are those that every Delta reader has. Uncompressed chunks are not copied, since they would bloat the table.
+var portableCodecs = []format.CompressionCodec{format.Snappy, format.Gzip, format.Zstd}
+
+// A Splice names a chunk of a file and the leaf of a layout that it is to become.
+type Splice struct {
+	Group, Leaf int
+	Layout      *Layout
+	To          int
+	// Trusted marks a chunk of the table itself. Its readers already take it, so it
+	// is decoded only if its footer entry does not give sound statistics.
+	Trusted bool
+	Scratch Scratch
+}
+
+// Splice returns a chunk's bytes as they are stored, or ErrNotSpliceable.
+// A chunk that is not trusted is decoded once, which proves it readable and gives exact statistics.
+func (f *File) Splice(s Splice) (*Chunk, error) {
+	meta := f.chunk(s.Group, s.Leaf)
+	if !s.Layout.leaves[s.To].takes(&f.leaves[s.Leaf]) || !s.Trusted && !slices.Contains(portableCodecs, meta.Codec) {
+		return nil, ErrNotSpliceable
+	}
+	_, rows := f.GroupRows(s.Group)
+	start := meta.Start()
+	chunk := &Chunk{rows: rows, meta: *meta}
+	if s.Scratch.holds(meta.CompressedSize) {
+		chunk.pooled = [][]byte{pool.Get(int(meta.CompressedSize))}
+		chunk.tail = chunk.pooled
+		if err := f.readAt(chunk.tail[0], start); err != nil {
+			return nil, err
+		}
+	} else {
+		chunk.middle = io.NewSectionReader(f.source, start, meta.CompressedSize)
+	}
+	if s.Trusted && f.footerBounds(s.Group, s.Leaf, &chunk.bounds) {
+		chunk.meta.DataOffset -= start
+		return chunk, nil
+	}
+	if err := f.verify(s, chunk); err != nil {
+		chunk.Release()
+		return nil, err
+	}
+	return chunk, nil
+}
+
+// footerBounds takes a chunk's bounds from the footer, if that has them and says where the data pages start.
+func (f *File) footerBounds(group, leaf int, b *bounds) bool {
+	meta, r := f.chunk(group, leaf), f.Range(group, leaf)
+	hasDictionary := slices.ContainsFunc(meta.Encodings, isDictionary)
+	if !meta.Statistics.NullCount.Valid || r.Ends.Len() == 0 && !r.NoValues ||
+		meta.DataOffset < meta.Start() || hasDictionary != (meta.DataOffset > meta.Start()) {
+		return false
+	}
+	b.nulls = meta.Statistics.NullCount.V
+	b.include(f.leaves[leaf].Type, &r.Ends)
+	return true
+}
+
+// verifier decodes a chunk for its bounds, staying in dictionary indices where it can.
+type verifier struct {
+	*Cursor
+	chunk   *Chunk
+	trusted bool
+	used    []bool
+	scratch column.Values
+}
+
+func (f *File) verify(s Splice, chunk *Chunk) error {
+	v := verifier{Cursor: f.Cursor(s.Group, s.Leaf), chunk: chunk, trusted: s.Trusted}
+	defer v.Close()
+	v.scratch, v.onPage = column.NewValues(v.values.width), v.notePage
+	if chunk.middle == nil {
+		v.pages.window = chunk.tail[0]
+	}
+	meta := &chunk.meta
+	meta.DataOffset, meta.UncompressedSize, meta.Encodings, meta.EncodingStats = -1, 0, []format.Encoding{format.RLE}, nil
+	if err := v.advance(v.Left(), false, v.consume); err != nil {
+		return err
+	}
+	if v.pages.offset != v.pages.meta.Start()+meta.CompressedSize {
+		return ErrNotSpliceable // the footer misstates the chunk's length
+	}
+	var used []int32
+	for i, isUsed := range v.used {
+		if isUsed {
+			used = append(used, int32(i))
+		}
+	}
+	if len(used) > 0 {
+		v.scratch.Truncate(0)
+		v.scratch.AppendAt(&v.values.dictionary, used)
+		chunk.bounds.include(v.leaf.Type, &v.scratch)
+	}
+	return nil
+}
+
+func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
+	meta, encoding := &v.chunk.meta, header.Data.V.Encoding
+	switch header.Type {
+	case format.DictionaryPage:
+		if meta.DataOffset >= 0 {
+			return ErrNotSpliceable
+		}
+		encoding = header.Dictionary.V.Encoding
+	case format.DataPageV2:
+		encoding = header.DataV2.V.Encoding
+	}
+	if !v.trusted && (header.Type == format.DataPageV2 || encoding != format.Plain && !isDictionary(encoding)) || header.Type == format.IndexPage {
+		return ErrNotSpliceable
+	}
+	if header.Type != format.DictionaryPage && meta.DataOffset < 0 {
+		meta.DataOffset = offset - v.pages.meta.Start()
+	}
+	countPage(meta, header.Type, encoding, v.pages.offset-offset+int64(header.UncompressedSize))
+	return nil
+}
+
+func (v *verifier) consume(_, defs []uint8, values int) error {
+	v.chunk.bounds.nulls += int64(len(defs) - values)
+	if v.values.dictionaryIsStored {
+		return ErrNotSpliceable // some readers check every entry, in use or not
+	}
+	if v.values.inDictionary() {
+		if v.used == nil {
+			v.used = make([]bool, v.values.dictionary.Len())
+		}
+		return v.values.markUsed(v.used, values)
+	}
+	v.scratch.Truncate(0)
+	bad, err := v.values.read(&v.scratch, values)
+	if bad != nil {
+		return ErrNotSpliceable // a Cursor finds the row
+	}
+	if err == nil {
+		v.chunk.bounds.include(v.leaf.Type, &v.scratch)
+	}
+	return err
+}
+
+// countPage enters a page in its chunk's footer entry.
+func countPage(meta *wire.ChunkMeta, kind format.PageType, encoding format.Encoding, uncompressed int64) {
+	meta.UncompressedSize += uncompressed
+	if !slices.Contains(meta.Encodings, encoding) {
+		meta.Encodings = append(meta.Encodings, encoding)
+	}
+	for i, seen := range meta.EncodingStats {
+		if seen.PageType == kind && seen.Encoding == encoding {
+			meta.EncodingStats[i].Count++
+			return
+		}
+	}
+	meta.EncodingStats = append(meta.EncodingStats, format.PageEncodingStats{PageType: kind, Encoding: encoding, Count: 1})
+}
