@@ -163,6 +163,18 @@ func (m Metadata) WithSchema(schema Type) (Metadata, error) {
 	return m, err
 }
 
+// Equal reports whether both describe the same table, however the JSON of their schemas is laid out.
+func (m Metadata) Equal(other Metadata) bool {
+	canonical := func(m Metadata) string {
+		if schema, err := m.Schema(); err == nil {
+			m, _ = m.WithSchema(schema) // What was read as JSON has a JSON form.
+		}
+		text, _ := m.MarshalJSON()
+		return string(text)
+	}
+	return canonical(m) == canonical(other)
+}
+
 // MarshalJSON writes an empty list, not null, for a table without partitions.
 func (m Metadata) MarshalJSON() ([]byte, error) {
 	type plain Metadata

@@ -43,6 +43,13 @@ func (p Protocol) Equal(other Protocol) bool {
 		same(p.ReaderFeatures, other.ReaderFeatures) && same(p.WriterFeatures, other.WriterFeatures)
 }
 
+// Covers reports whether p has at least the versions and the features of other.
+func (p Protocol) Covers(other Protocol) bool {
+	return p.MinReaderVersion >= other.MinReaderVersion && p.MinWriterVersion >= other.MinWriterVersion &&
+		!slices.ContainsFunc(other.ReaderFeatures, func(name string) bool { return !slices.Contains(p.ReaderFeatures, name) }) &&
+		!slices.ContainsFunc(append(other.impliedFeatures(), other.WriterFeatures...), func(name string) bool { return !p.Has(name) })
+}
+
 // Has reports whether the protocol lists a feature, or implies it by its versions.
 // A feature's preview counts as the feature, but not the other way round.
 func (p Protocol) Has(name string) bool {

@@ -1,0 +1,127 @@
+package lake
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"time"
+
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// ErrUnknownOutcome marks a commit that may have landed, or may yet. Its files must not be deleted.
+// After any other error from Txn.Commit, nothing has landed.
+var ErrUnknownOutcome = errors.New("it is not known whether the commit landed")
+
+const (
+	// maxRaces bounds the lost races of one commit. Each loss is another writer's success, so n racers need at most n.
+	maxRaces = 100
+	// maxSends bounds the requests for one version that end without an answer.
+	maxSends = 4
+	// The pause before a new attempt is random, below a bound that doubles from the first to the last.
+	firstPause, lastPause = 4 * time.Millisecond, 500 * time.Millisecond
+	// graceAfterCancel bounds what is still done for a cancelled caller.
+	graceAfterCancel = 30 * time.Second
+)
+
+// Committed is the result of a commit that landed.
+type Committed struct {
+	// Snapshot is the version that the commit made.
+	Snapshot *Snapshot
+	// CheckpointErr says why a checkpoint that was due is missing. The table is sound without it.
+	CheckpointErr error
+}
+
+// Commit runs the feature gates and writes the next version, if no one else has. After a lost race it checks
+// the winners against what was read and tries the next free version. The errors that call for a decision are
+// ErrConflict, after which the caller may plan again and reuse its files, and ErrUnknownOutcome.
+func (t *Txn) Commit(ctx context.Context) (Committed, error) {
+	if t.spent {
+		return Committed{}, invalid("Commit was called before; begin a new transaction")
+	}
+	t.spent = true
+	if err := t.validate(); err != nil {
+		return Committed{}, err
+	}
+	previous := t.base
+	for race := range maxRaces {
+		ours, err := t.render(ctx, previous)
+		if err != nil {
+			return Committed{}, err
+		}
+		stored, err := previous.table.publish(ctx, ours)
+		if err != nil {
+			return Committed{}, err
+		}
+		// The bytes hold this transaction's random txnId, so no other writer's equal them.
+		if bytes.Equal(stored, ours.data) {
+			return conclude(ctx, previous, ours), nil
+		}
+		if previous, err = t.rebase(ctx, previous, stored, race); err != nil {
+			return Committed{}, err
+		}
+	}
+	return Committed{}, &ConflictError{Version: previous.version, Rule: TooManyRaces}
+}
+
+// publish tries to create a commit's file and returns what that version holds in the end, whoever wrote it.
+func (t *Table) publish(ctx context.Context, c *commitFile) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	file := t.log.Join(commitName(c.version))
+	for send := 0; ; send++ {
+		err := file.Store.PutIfAbsent(ctx, file.Path, c.data)
+		if err == nil {
+			return c.data, nil
+		}
+		stored, readErr := readBack(ctx, file)
+		if readErr == nil {
+			return stored, nil
+		}
+		// Absence proves nothing while a request may be in flight. Only a refusal of the first one is final.
+		refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, storage.ErrConfig)
+		if refused && send == 0 && errors.Is(readErr, fs.ErrNotExist) {
+			return nil, err
+		}
+		if send+1 == maxSends || pause(ctx, send+3) != nil {
+			// The cause is not wrapped, so that no caller takes this for a failure after which it may clean up.
+			return nil, fmt.Errorf("%w: writing %s: %s; run again, and the log will tell", ErrUnknownOutcome, file, err.Error())
+		}
+	}
+}
+
+func readBack(ctx context.Context, file storage.Location) ([]byte, error) {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), graceAfterCancel)
+		defer cancel()
+	}
+	return file.Store.Get(ctx, file.Path)
+}
+
+func pause(ctx context.Context, attempt int) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(rand.N(min(firstPause<<min(attempt, 16), lastPause))):
+		return nil
+	}
+}
+
+// conclude follows a commit that has landed, and so cannot fail.
+func conclude(ctx context.Context, previous *Snapshot, ours *commitFile) Committed {
+	done := Committed{Snapshot: previous.fork()}
+	done.Snapshot.applyCommit(ours)
+	err := done.Snapshot.seal()
+	if err == nil && ours.version > 0 && ours.version%done.Snapshot.metadata.Configuration.CheckpointInterval() == 0 {
+		err = done.Snapshot.Checkpoint(ctx)
+	}
+	if err != nil {
+		done.CheckpointErr = fmt.Errorf("version %d is committed, but its checkpoint was not written: %w", ours.version, err)
+	}
+	return done
+}

@@ -1,0 +1,125 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// HistoryEntry describes one commit.
+type HistoryEntry struct {
+	Version int64
+	// Time is the in-commit timestamp, else the time that the writer recorded, else that of the commit's file.
+	Time time.Time
+	// Info holds the operation, its parameters and metrics, and the raw action. It is zero if the commit has none.
+	Info protocol.CommitInfo
+}
+
+// History returns the commits up to this version, newest first, as far as the log reaches.
+// A limit above zero bounds their number.
+func (s *Snapshot) History(ctx context.Context, limit int) ([]HistoryEntry, error) {
+	var from int64
+	if limit > 0 {
+		from = max(0, s.version-int64(limit)+1)
+	}
+	log, err := s.table.list(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	var history []HistoryEntry
+	err = s.eachCommit(ctx, log.unbroken(s.version), func(entry HistoryEntry, _ *commitFile) error {
+		history = append(history, entry)
+		return nil
+	})
+	slices.Reverse(history)
+	return history, err
+}
+
+func (s *Snapshot) eachCommit(ctx context.Context, commits []listedCommit, visit func(HistoryEntry, *commitFile) error) error {
+	for c, err := range inOrder(ctx, int64(len(commits)), func(ctx context.Context, i int64) (*commitFile, error) {
+		return s.commit(ctx, commits[i].version)
+	}) {
+		if err != nil {
+			return err
+		}
+		entry := HistoryEntry{Version: c.version, Time: commits[c.version-commits[0].version].modified.UTC(), Info: c.info()}
+		if entry.Info.InCommitTimestamp != nil {
+			entry.Time = time.UnixMilli(*entry.Info.InCommitTimestamp).UTC()
+		} else if entry.Info.Timestamp > 0 {
+			entry.Time = time.UnixMilli(entry.Info.Timestamp).UTC()
+		}
+		if err := visit(entry, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SchemaVersion is a schema and the commit from which the table had it.
+type SchemaVersion struct {
+	HistoryEntry
+	Schema protocol.Type
+}
+
+// SchemaHistory returns the versions at which the schema changed, oldest first. Where the log has been cleaned,
+// the first entry is the oldest version that can be read, whose schema may be older still.
+func (s *Snapshot) SchemaHistory(ctx context.Context) ([]SchemaVersion, error) {
+	log, err := s.table.list(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	commits := log.unbroken(s.version)
+	oldest, err := s.oldestReadable(ctx, log, commits)
+	if err != nil {
+		return nil, err
+	}
+	history := []SchemaVersion{{HistoryEntry{Version: oldest.version}, oldest.Schema()}}
+	commits = slices.DeleteFunc(commits, func(c listedCommit) bool { return c.version < oldest.version })
+	err = s.eachCommit(ctx, commits, func(entry HistoryEntry, c *commitFile) error {
+		if c.version == oldest.version {
+			history[0].HistoryEntry = entry
+			return nil
+		}
+		at := slices.IndexFunc(c.head, func(a protocol.Action) bool { return a.Metadata != nil })
+		if at < 0 {
+			return nil
+		}
+		schema, err := c.head[at].Metadata.Schema()
+		if err != nil {
+			return s.table.damaged("%s: %v", commitName(c.version), err)
+		}
+		if !sameColumns(schema, history[len(history)-1].Schema) {
+			history = append(history, SchemaVersion{entry, schema})
+		}
+		return nil
+	})
+	return history, err
+}
+
+// oldestReadable returns the oldest version from which the commits lead to this one.
+func (s *Snapshot) oldestReadable(ctx context.Context, log listing, commits []listedCommit) (*Snapshot, error) {
+	if len(commits) == 0 {
+		return s, nil
+	}
+	if commits[0].version == 0 {
+		return s.table.replay(ctx, noCheckpoint, 0)
+	}
+	for _, c := range log.checkpoints {
+		if c.version >= commits[0].version-1 && c.version <= s.version {
+			if oldest, err := s.table.replay(ctx, c, c.version); !errors.Is(err, errBadCheckpoint) {
+				return oldest, err
+			}
+		}
+	}
+	return s, nil
+}
+
+// sameColumns compares names, types and nullability, but not the fields' metadata.
+func sameColumns(a, b protocol.Type) bool {
+	return a.Equal(b) && slices.EqualFunc(a.Fields, b.Fields, func(f, g protocol.Field) bool {
+		return f.Nullable == g.Nullable && sameColumns(f.Type, g.Type)
+	})
+}
