@@ -29,6 +29,9 @@ func (s *store) Stat(ctx context.Context, path string) (storage.Info, error) {
 		return storage.Info{}, err
 	}
 	stat, err := os.Stat(nativePath(path))
+	if isImpossibleName(err) {
+		err = fs.ErrNotExist
+	}
 	if err != nil {
 		return storage.Info{}, explain("read", nativePath(path), err)
 	}

@@ -66,7 +66,7 @@ func splitRoot(path string) (root, rest string) {
 // linkTarget returns "" for what is not a link or does not exist.
 func linkTarget(path string) (string, error) {
 	stat, err := os.Lstat(path)
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && stat.Mode()&fs.ModeSymlink == 0) {
+	if errors.Is(err, fs.ErrNotExist) || isImpossibleName(err) || (err == nil && stat.Mode()&fs.ModeSymlink == 0) {
 		return "", nil
 	}
 	if err != nil {

@@ -23,6 +23,8 @@ func absolute(path string) (string, error) {
 	return dir + "/" + path, err
 }
 
+func isImpossibleName(error) bool { return false }
+
 func syncFolder(dir string) error {
 	folder, err := os.Open(dir)
 	if err != nil {

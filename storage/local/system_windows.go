@@ -1,8 +1,11 @@
 package local
 
 import (
+	"errors"
 	"path/filepath"
 	"strings"
+
+	"golang.org/x/sys/windows"
 )
 
 // A store path starts with the drive, as in C:/data, or with this prefix and then a server and its share.
@@ -39,6 +42,9 @@ func absolute(path string) (string, error) {
 	}
 	return path, nil
 }
+
+// isImpossibleName is true of a name with a wildcard, which no file can have.
+func isImpossibleName(err error) bool { return errors.Is(err, windows.ERROR_INVALID_NAME) }
 
 // syncFolder does nothing, because Windows has no call for it.
 func syncFolder(string) error { return nil }

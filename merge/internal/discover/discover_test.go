@@ -105,7 +105,7 @@ func TestWrongSources(t *testing.T) {
 			{"nowhere/*.csv", "", `no folder "nowhere/"`},
 			{"odd/d[1]/nowhere.csv", "", "does not exist"},
 			{"in/[a", "", "malformed"},
-			{"in/*/../b.csv", "", `".."`},
+			{"in/*/../*.csv", "", `".."`},
 			{"in/" + strings.Repeat("{a,b}", 20), "", "too many"},
 			{"in", "[a", "--pattern"},
 			{"in", "a/*.csv", "--pattern"},
