@@ -1,0 +1,46 @@
+// Package budget shares a job's memory among its stages, so that all the shares can be seen in one place.
+package budget
+
+import "runtime"
+
+// A Budget sizes the buffers of a job. The shares that are in use at one time
+// add up to about two thirds of the whole; the garbage collector needs the rest.
+type Budget struct {
+	// Memory is the whole, in bytes.
+	Memory int64
+	// TempDir takes what does not fit.
+	TempDir string
+}
+
+// Workers is the number of goroutines that compute at once. Each needs a few MiB for pages, whatever the budget.
+func (b Budget) Workers() int { return int(min(int64(runtime.GOMAXPROCS(0)), max(b.Memory/(24<<20), 1))) }
+
+// Requests is the number of small reads or writes that may wait for a store at once.
+func (b Budget) Requests() int { return int(min(max(b.Memory/(16<<20), 2), 32)) }
+
+// Buffered is for the rows that wait to be merged or written; more go to disk.
+func (b Budget) Buffered() int64 { return b.Memory / 4 }
+
+// InFlight is for the chunks that are being spliced or encoded, or wait their turn to be written.
+func (b Budget) InFlight() int64 { return b.Memory / 6 }
+
+// Chunk is the most that one of those chunks holds in memory.
+func (b Budget) Chunk() int64 { return max(b.Memory/32, 1) }
+
+// RowGroup is the rows that are gathered before they are encoded.
+func (b Budget) RowGroup() int64 { return min(b.Memory/16, 256<<20) }
+
+// Batch is the rows that are read from a source at a time.
+func (b Budget) Batch() int64 { return min(b.Memory/64, 16<<20) }
+
+// Cursors is for the pages that a source's columns keep open between batches.
+func (b Budget) Cursors() int64 { return b.Memory / 8 }
+
+// Index is for a merge's table of keys, which is gone before any chunk is in flight.
+func (b Budget) Index() int64 { return b.Memory / 4 }
+
+// Patch is the updates that one worker applies to a file at a time.
+func (b Budget) Patch() int64 { return b.Memory / 24 / int64(b.Workers()) }
+
+// OpenFiles is the number of data files that are open for writing. On an object store each holds a few parts.
+func (b Budget) OpenFiles() int { return int(min(max(b.Memory/(96<<20), 1), 64)) }

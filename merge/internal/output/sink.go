@@ -1,0 +1,191 @@
+package output
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+const groupRows = 1 << 20
+
+// A Sink sorts rows into partitions and writes them as full row groups and files. It is safe for concurrent use.
+//
+// Only a few partitions have an open file. The rows of the others wait, on disk if need be, so
+// that each partition gets one series of full files however many there are and however rows arrive.
+type Sink struct {
+	table      *Table
+	store      *spill.Store
+	layout     *datafile.Layout
+	shape      *column.Batch
+	groupBytes int64
+
+	mu         sync.Mutex
+	stream     *Stream
+	byKey      map[string]*partition
+	partitions []*partition
+	// open lists the partitions that may have an open file, the one least recently written first.
+	open []*partition
+}
+
+type partition struct {
+	Series
+	waiting *spill.Bucket
+	picked  []int32
+}
+
+// NewSink starts a sink whose files have the given layout. The caller closes it.
+func (t *Table) NewSink(store *spill.Store, layout *datafile.Layout) *Sink {
+	s := &Sink{table: t, store: store, layout: layout, shape: &column.Batch{}, stream: t.NewStream(), byKey: map[string]*partition{}}
+	s.groupBytes = max(min(t.Budget.RowGroup(), t.TargetFileSize/2), 1)
+	for _, leaf := range t.DataLeaves {
+		s.shape.Vectors = append(s.shape.Vectors, t.Leaves[leaf].NewVector())
+	}
+	return s
+}
+
+func (s *Sink) partitionOf(p *Partitioner, row int) *partition {
+	key := p.Key(row)
+	found := s.byKey[string(key)]
+	if found == nil {
+		found = &partition{Series: Series{Partition: p.Values(row), Layout: s.layout}, waiting: s.store.NewBucket(s.shape)}
+		found.waiting.JoinBelow = s.groupBytes/2 + 1
+		s.byKey[string(key)], s.partitions = found, append(s.partitions, found)
+	}
+	return found
+}
+
+// Write copies the given rows of a batch that starts with the table's leaves; nil stands for all rows.
+func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if batch.Rows == 0 {
+		return nil
+	}
+	touched := s.sort(batch, rows)
+	// A row group is cut between pieces, so none may be larger than a part of one.
+	pieceRows := int(max(int64(batch.Rows)*(s.groupBytes/2)/int64(batch.Size()+1), 1))
+	var shares []spill.Share
+	for _, p := range touched {
+		if len(p.picked) == batch.Rows && batch.Rows <= pieceRows {
+			shares = append(shares, spill.Share{Bucket: p.waiting})
+		} else {
+			for piece := range slices.Chunk(p.picked, pieceRows) {
+				shares = append(shares, spill.Share{Bucket: p.waiting, Rows: piece})
+			}
+		}
+		p.picked = nil
+	}
+	vectors := make([]column.Vector, len(s.table.DataLeaves))
+	for i, leaf := range s.table.DataLeaves {
+		vectors[i] = batch.Vectors[leaf]
+	}
+	if err := spill.Scatter(ctx, vectors, shares, s.table.Budget.Workers()); err != nil {
+		return err
+	}
+	return s.flushFull(ctx, touched)
+}
+
+// sort leaves each partition's rows in its picked.
+func (s *Sink) sort(batch *column.Batch, rows []int32) (touched []*partition) {
+	partitioner := s.table.Partitioner(func(i int) *column.Vector { return &batch.Vectors[s.table.PartitionLeaves[i]] })
+	if rows == nil {
+		rows = make([]int32, batch.Rows)
+		for i := range rows {
+			rows[i] = int32(i)
+		}
+	}
+	if len(s.table.PartitionLeaves) == 0 && len(rows) > 0 {
+		only := s.partitionOf(partitioner, 0)
+		only.picked = rows
+		return []*partition{only}
+	}
+	for _, row := range rows {
+		p := s.partitionOf(partitioner, int(row))
+		if p.picked == nil {
+			touched = append(touched, p)
+		}
+		p.picked = append(p.picked, row)
+	}
+	return touched
+}
+
+// flushFull writes the partitions that have a row group's worth and can have an open file.
+func (s *Sink) flushFull(ctx context.Context, touched []*partition) error {
+	// With several partitions a smaller row group is better than a trip to disk.
+	openFiles := s.table.Budget.OpenFiles()
+	enough := min(s.groupBytes, max(s.table.Budget.Buffered()*3/4/int64(min(len(s.partitions), openFiles)), 1))
+	for _, p := range touched {
+		if len(s.open) >= openFiles && !slices.Contains(s.open, p) {
+			continue
+		}
+		for rows, bytes := p.waiting.Size(); rows >= groupRows || bytes >= enough; rows, bytes = p.waiting.Size() {
+			if err := s.flush(ctx, p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Sink) flush(ctx context.Context, p *partition) error {
+	rows := p.waiting.Cut(groupRows, s.groupBytes+s.groupBytes/2)
+	return s.write(ctx, p, Group{
+		Memory: func(leaf int) int64 { return datafile.EncoderMemory + rows.LeafBytes(leaf) },
+		Chunk: func(leaf int) (*datafile.Chunk, error) {
+			encoder := s.layout.NewEncoder(leaf, s.table.Scratch())
+			defer encoder.Release()
+			defer rows.DropLeaf(leaf)
+			if err := rows.Read([]int{leaf}, func(b *column.Batch) error { return encoder.Write(&b.Vectors[0]) }); err != nil {
+				return nil, err
+			}
+			return encoder.Finish()
+		},
+	})
+}
+
+func (s *Sink) write(ctx context.Context, p *partition, group Group) error {
+	s.open = append(slices.DeleteFunc(s.open, func(other *partition) bool { return other == p }), p)
+	if len(s.open) > s.table.Budget.OpenFiles() {
+		if err := s.end(ctx, s.open[0]); err != nil {
+			return err
+		}
+	}
+	return s.stream.Write(ctx, &p.Series, group)
+}
+
+func (s *Sink) end(ctx context.Context, p *partition) error {
+	s.open = slices.DeleteFunc(s.open, func(other *partition) bool { return other == p })
+	return s.stream.End(ctx, &p.Series)
+}
+
+// WriteGroup queues a whole row group, all of whose rows are in the partition of the partitioner's first row.
+func (s *Sink) WriteGroup(ctx context.Context, partitioner *Partitioner, group Group) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.write(ctx, s.partitionOf(partitioner, 0), group)
+}
+
+// After queues a call for when the row groups queued before it are written, or have failed.
+func (s *Sink) After(ctx context.Context, call func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stream.After(ctx, call)
+}
+
+// Close writes the rows that wait, unless the caller has a failure, and returns the first failure.
+func (s *Sink) Close(ctx context.Context, failure error) error {
+	// Open files go first, so that none is ended early to make room.
+	for _, p := range append(slices.Clone(s.open), s.partitions...) {
+		for rows, _ := p.waiting.Size(); rows > 0 && failure == nil; rows, _ = p.waiting.Size() {
+			failure = s.flush(ctx, p)
+		}
+		if failure == nil {
+			failure = s.end(ctx, p)
+		}
+	}
+	return s.stream.Close(failure)
+}

@@ -1,0 +1,239 @@
+package spill
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+)
+
+const (
+	// Batches below this size are joined, so that a bucket filled a few rows at a time is read in few pieces.
+	smallSegment = 128 << 10
+	// vectorOverhead is what a vector takes besides its rows.
+	vectorOverhead = 160
+)
+
+// A segment is a batch in memory, or the offsets of its vectors on disk.
+type segment struct {
+	batch   *column.Batch
+	offsets []int64
+	rows    int
+	bytes   int64
+}
+
+// A Bucket is a sequence of rows. It may be filled from several goroutines, and then read from several.
+type Bucket struct {
+	store    *Store
+	shape    *column.Batch
+	segments []segment
+	// held is the part of bytes that the store counts as memory.
+	rows, bytes, held int64
+	// JoinBelow, if set, lowers the size up to which added batches are joined.
+	JoinBelow int64
+}
+
+// NewBucket returns an empty bucket for batches like the given one, which must stay empty.
+func (s *Store) NewBucket(shape *column.Batch) *Bucket { return &Bucket{store: s, shape: shape} }
+
+// Size returns the rows in the bucket, and the bytes that they take when all are in memory.
+func (b *Bucket) Size() (rows, bytes int64) {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	return b.rows, b.bytes
+}
+
+// Add appends a batch, which the bucket keeps.
+func (b *Bucket) Add(batch *column.Batch) error {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	bytes, small := int64(batch.Size()), min(smallSegment, b.store.limit/16)
+	if b.JoinBelow > 0 {
+		small = min(small, b.JoinBelow)
+	}
+	overhead := int64(vectorOverhead * len(batch.Vectors))
+	if last := len(b.segments) - 1; last >= 0 && b.segments[last].batch != nil && b.segments[last].bytes-overhead+bytes < small {
+		tail := &b.segments[last]
+		for i := range batch.Vectors {
+			tail.batch.Vectors[i].AppendVector(&batch.Vectors[i])
+		}
+		bytes += bytes / 2 // growing leaves spare capacity
+		tail.batch.Rows += batch.Rows
+		tail.rows, tail.bytes = tail.batch.Rows, tail.bytes+bytes
+	} else {
+		bytes += overhead
+		b.segments = append(b.segments, segment{batch: batch, rows: batch.Rows, bytes: bytes})
+	}
+	b.rows, b.bytes = b.rows+int64(batch.Rows), b.bytes+bytes
+	b.store.account(b, bytes)
+	return b.store.evict()
+}
+
+// Cut moves the first rows to a new bucket: whole batches, at least one, up to the given sizes.
+// The store no longer counts them, so the caller must.
+func (b *Bucket) Cut(rows, bytes int64) *Bucket {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	front := &Bucket{store: b.store, shape: b.shape}
+	for i, next := range b.segments {
+		if i > 0 && (front.rows+int64(next.rows) > rows || front.bytes+next.bytes > bytes) {
+			break
+		}
+		if next.batch != nil {
+			b.store.account(b, -next.bytes)
+		}
+		front.segments, b.segments[i] = append(front.segments, next), segment{}
+		front.rows, front.bytes = front.rows+int64(next.rows), front.bytes+next.bytes
+	}
+	b.segments, b.rows, b.bytes = b.segments[len(front.segments):], b.rows-front.rows, b.bytes-front.bytes
+	return front
+}
+
+// Free empties the bucket.
+func (b *Bucket) Free() {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	b.store.account(b, -b.held)
+	b.segments, b.rows, b.bytes = nil, 0, 0
+}
+
+// segment returns a copy, which stays readable if the store spills the original.
+func (b *Bucket) segment(i int) (segment, bool) {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	if i >= len(b.segments) {
+		return segment{}, false
+	}
+	return b.segments[i], true
+}
+
+// BatchRows returns the number of rows of each batch that Read and Drain give.
+func (b *Bucket) BatchRows() []int {
+	var rows []int
+	for s, ok := b.segment(0); ok; s, ok = b.segment(len(rows)) {
+		rows = append(rows, s.rows)
+	}
+	return rows
+}
+
+// LeafBytes returns the memory that one leaf's rows take now.
+func (b *Bucket) LeafBytes(leaf int) (bytes int64) {
+	for i := 0; ; i++ {
+		s, ok := b.segment(i)
+		if !ok {
+			return bytes
+		}
+		if s.batch != nil {
+			bytes += int64(s.batch.Vectors[leaf].Size())
+		}
+	}
+}
+
+// Read shows each batch's vectors of the given leaves, in order. They are not to be changed or kept.
+func (b *Bucket) Read(leaves []int, visit func(*column.Batch) error) error {
+	loaded, shown := make([]column.Vector, len(leaves)), &column.Batch{Vectors: make([]column.Vector, len(leaves))}
+	for i, leaf := range leaves {
+		loaded[i] = b.shape.Vectors[leaf].Empty()
+	}
+	var buffer []byte
+	for at := 0; ; at++ {
+		s, ok := b.segment(at)
+		if !ok {
+			return nil
+		}
+		for i, leaf := range leaves {
+			if s.batch != nil {
+				shown.Vectors[i] = s.batch.Vectors[leaf]
+				continue
+			}
+			loaded[i].Reset()
+			if err := b.store.read(&loaded[i], &s, leaf, &buffer); err != nil {
+				return err
+			}
+			shown.Vectors[i] = loaded[i]
+		}
+		shown.Rows = s.rows
+		if err := visit(shown); err != nil {
+			return err
+		}
+	}
+}
+
+// Leaf returns all the rows of one leaf.
+func (b *Bucket) Leaf(leaf int) (*column.Vector, error) {
+	all := b.shape.Vectors[leaf].Empty()
+	return &all, b.Read([]int{leaf}, func(batch *column.Batch) error {
+		all.AppendVector(&batch.Vectors[0])
+		return nil
+	})
+}
+
+// DropLeaf frees one leaf of a bucket that Cut returned, once it has been read.
+func (b *Bucket) DropLeaf(leaf int) {
+	for _, s := range b.segments {
+		if s.batch != nil {
+			s.batch.Vectors[leaf] = column.Vector{}
+		}
+	}
+}
+
+// Drain shows each whole batch in order, and frees it.
+func (b *Bucket) Drain(visit func(*column.Batch) error) error {
+	leaves := make([]int, len(b.shape.Vectors))
+	for i := range leaves {
+		leaves[i] = i
+	}
+	for rows, _ := b.Size(); rows > 0; rows, _ = b.Size() {
+		if err := b.Cut(0, 0).Read(leaves, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A Share is some rows of a batch, and the bucket that takes them. Nil rows stand for all.
+type Share struct {
+	Bucket *Bucket
+	Rows   []int32
+}
+
+// Scatter adds a copy of each share of the vectors to its bucket, copying leaves in parallel.
+func Scatter(ctx context.Context, vectors []column.Vector, shares []Share, workers int) error {
+	const overheadAtOnce, worthWorkers = 4 << 20, 256 << 10
+	if (&column.Batch{Vectors: vectors}).Size() < worthWorkers {
+		workers = 1
+	}
+	for shares := range slices.Chunk(shares, overheadAtOnce/(vectorOverhead*len(vectors))+1) {
+		pieces := make([]*column.Batch, len(shares))
+		for i, share := range shares {
+			pieces[i] = share.Bucket.shape.Empty()
+		}
+		err := flow.Each(ctx, len(vectors), workers, func(leaf int) error {
+			copyShares(pieces, leaf, &vectors[leaf], shares)
+			return nil
+		})
+		for i := 0; i < len(shares) && err == nil; i++ {
+			pieces[i].Rows = pieces[i].Vectors[0].Rows()
+			err = shares[i].Bucket.Add(pieces[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func copyShares(pieces []*column.Batch, leaf int, from *column.Vector, shares []Share) {
+	var view *column.View
+	for i, share := range shares {
+		if share.Rows == nil {
+			pieces[i].Vectors[leaf].AppendVector(from)
+			continue
+		}
+		if view == nil {
+			view = column.ViewOf(from)
+		}
+		pieces[i].Vectors[leaf].AppendRows(view, share.Rows)
+	}
+}

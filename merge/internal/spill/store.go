@@ -1,0 +1,123 @@
+// Package spill keeps rows in buckets, in memory while they fit and in a temporary file after that.
+package spill
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+)
+
+// A Store shares one memory limit and one temporary file among its buckets. It is safe for concurrent use.
+type Store struct {
+	limit int64
+	dir   string
+
+	mu       sync.Mutex
+	held     int64
+	resident map[*Bucket]struct{}
+	file     *os.File
+	size     int64
+	buffer   []byte
+}
+
+// NewStore returns a store that holds about limit bytes in memory, and the rest in dir. The caller closes it.
+func NewStore(limit int64, dir string) *Store {
+	return &Store{limit: limit, dir: dir, resident: map[*Bucket]struct{}{}}
+}
+
+// Close removes the temporary file.
+func (s *Store) Close() {
+	if s.file != nil {
+		_ = s.file.Close()
+		_ = os.Remove(s.file.Name())
+	}
+}
+
+// Spilled returns the bytes that have gone to disk.
+func (s *Store) Spilled() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
+func (s *Store) account(b *Bucket, bytes int64) {
+	s.held += bytes
+	if b.held += bytes; b.held > 0 {
+		s.resident[b] = struct{}{}
+	} else {
+		delete(s.resident, b)
+	}
+}
+
+// evict writes out the largest buckets, which makes the longest runs on disk.
+func (s *Store) evict() error {
+	if s.held <= s.limit {
+		return nil
+	}
+	largestFirst := slices.SortedFunc(maps.Keys(s.resident), func(a, b *Bucket) int { return cmp.Compare(b.held, a.held) })
+	for _, b := range largestFirst {
+		// From the end, since a bucket is read from its start.
+		for i := len(b.segments) - 1; i >= 0 && b.held > 0; i-- {
+			if s.held <= s.limit*3/4 {
+				return nil
+			}
+			if segment := &b.segments[i]; segment.batch != nil {
+				if err := s.write(segment); err != nil {
+					return fmt.Errorf("spill rows to disk (--temp-dir chooses where): %w", err)
+				}
+				s.account(b, -segment.bytes)
+			}
+		}
+	}
+	return nil
+}
+
+// On disk a vector is its number of entries, then its levels and its plain values.
+func (s *Store) write(segment *segment) (err error) {
+	if s.file == nil {
+		if s.file, err = os.CreateTemp(s.dir, "lakemerge-rows-*"); err != nil {
+			return err
+		}
+		_ = os.Remove(s.file.Name()) // where the system allows it, a killed run then leaves nothing
+	}
+	vectors := segment.batch.Vectors
+	offsets, end := make([]int64, len(vectors)+1), s.size
+	for i := range vectors {
+		v := &vectors[i]
+		offsets[i] = end + int64(len(s.buffer))
+		s.buffer = append(append(binary.LittleEndian.AppendUint64(s.buffer, uint64(len(v.Def))), v.Def...), v.Rep...)
+		s.buffer = append(s.buffer, v.Values.Plain(0, v.Values.Len())...)
+		if len(s.buffer) >= smallSegment || i == len(vectors)-1 {
+			_, err := s.file.WriteAt(s.buffer, end)
+			if end, s.buffer = end+int64(len(s.buffer)), s.buffer[:0]; err != nil {
+				return err
+			}
+		}
+	}
+	offsets[len(vectors)], s.size = end, end
+	segment.batch, segment.offsets = nil, offsets
+	return nil
+}
+
+// read appends one leaf of a segment that is on disk.
+func (s *Store) read(dst *column.Vector, segment *segment, leaf int, buffer *[]byte) error {
+	size := int(segment.offsets[leaf+1] - segment.offsets[leaf])
+	*buffer = slices.Grow((*buffer)[:0], size)[:size]
+	if _, err := s.file.ReadAt(*buffer, segment.offsets[leaf]); err != nil {
+		return fmt.Errorf("read spilled rows: %w", err)
+	}
+	entries, data := int(binary.LittleEndian.Uint64(*buffer)), (*buffer)[8:]
+	defs, data := data[:entries], data[entries:]
+	dst.Def = append(dst.Def, defs...)
+	if dst.MaxRep > 0 {
+		dst.Rep, data = append(dst.Rep, data[:entries]...), data[entries:]
+	}
+	_, err := dst.Values.AppendPlain(data, column.Count(defs, dst.MaxDef))
+	return err
+}
