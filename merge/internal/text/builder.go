@@ -1,0 +1,211 @@
+package text
+
+import (
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+)
+
+// maxFilled bounds the nulls that one chunk may stand for, as each {} has one for every field of its type.
+const maxFilled = 256 << 20
+
+// A builder appends records to a batch.
+type builder struct {
+	*scanner
+	batch   *column.Batch
+	root    *sink
+	columns []*sink
+	marks   []mark
+	objects int64
+	filled  int
+	// unforeseen says that the record has a field or a value that the schema has no place for.
+	unforeseen bool
+	// unjudged says that a part of the record was taken as text that the inspection looked into.
+	unjudged bool
+}
+
+func newBuilder(p *Profile, schema protocol.Type) *builder {
+	b := &builder{scanner: p.newScanner(), batch: column.NewBatch(schema)}
+	b.root, b.marks = newSinks(p, schema, b.batch), make([]mark, len(b.batch.Vectors))
+	for i := range p.layout.names {
+		b.columns = append(b.columns, b.member(b.root, p.layout.columnName(i)))
+	}
+	return b
+}
+
+func (b *builder) startBatch() {
+	b.batch.Reset()
+	b.filled = 0
+	clear(b.marks)
+}
+
+// appendRecord appends the scanner's record, of which only a part may be there if it turns out bad.
+func (b *builder) appendRecord() {
+	b.unforeseen, b.unjudged = false, false
+	switch {
+	case b.bad != nil:
+	case b.layout.framing == delimited:
+		b.cells()
+	default:
+		b.object(b.root, 0)
+		b.endJSON("", b.raw)
+	}
+}
+
+func (b *builder) dropRecord() {
+	for i := range b.marks {
+		b.marks[i].truncate(&b.batch.Vectors[i], b.batch.Rows)
+	}
+}
+
+func (b *builder) cells() {
+	for i, s := range b.columns {
+		if s.skip {
+			continue
+		}
+		switch text, origin, ok := b.cell(i); {
+		case !ok:
+		case s.appender == nil && s.known.IsNested() && !s.settings.rules.IsNull(text, origin, s.kind):
+			b.json.Reset(text)
+			b.value(s, 0)
+			b.endJSON(s.name(), text)
+		default:
+			b.scalar(s, text, origin, 0)
+		}
+		if b.bad != nil {
+			return
+		}
+	}
+}
+
+func (b *builder) scalar(s *sink, text string, origin scalar.Origin, rep uint8) {
+	switch {
+	case s.settings.rules.IsNull(text, origin, s.kind):
+		b.null(s, rep)
+	case s.appender == nil:
+		b.unforeseen = true
+	default:
+		b.primitive(s, text, origin, rep)
+	}
+}
+
+func (b *builder) primitive(s *sink, text string, origin scalar.Origin, rep uint8) {
+	v := &s.vectors[0]
+	if problem := s.appender.Append(&v.Values, text, origin); problem != "" {
+		b.refuse(s.name(), text, problem)
+		return
+	}
+	appendEntry(v, v.MaxDef, rep)
+}
+
+func (b *builder) null(s *sink, rep uint8) {
+	if s.notNull {
+		b.refuseNull(&s.target)
+	}
+	b.fill(s, s.def, rep)
+}
+
+func (b *builder) fill(s *sink, def, rep uint8) {
+	if b.filled += len(s.vectors); b.filled <= maxFilled {
+		s.appendLevels(def, rep)
+	} else if b.fatal == nil {
+		b.fatal = fault.BadData("%s: the record's objects lack so many of their type's fields that their nulls exceed the limit of %d MiB; "+
+			"read them with --cast COLUMN=string or as maps", locate(b.file, b.line, s.name()), maxFilled>>20)
+	}
+}
+
+func (b *builder) value(s *sink, rep uint8) {
+	switch first := b.json.Peek(); {
+	case first != '{' && first != '[':
+		if text, origin, null := b.scalarValue(first); null {
+			b.null(s, rep)
+		} else {
+			b.scalar(s, text, origin, rep)
+		}
+	case s.kind == protocol.String || s.kind == protocol.Binary:
+		b.unjudged = b.unjudged || s.isNew()
+		b.scalar(s, b.json.Skip(), scalar.JSONLiteral, rep)
+	case first == '{' && s.kind == protocol.Struct:
+		b.object(s, rep)
+	case first == '{' && s.kind == protocol.Map:
+		b.mapEntries(s, rep)
+	case first == '[' && s.kind == protocol.Array:
+		more := b.json.Enter(']')
+		if !more {
+			b.fill(s, s.def+1, rep)
+		}
+		for ; more; more, rep = b.json.More(']'), s.rep {
+			b.value(s.children[0], rep)
+		}
+	default:
+		b.json.Skip()
+		b.unforeseen = true
+	}
+}
+
+func (b *builder) mapEntries(s *sink, rep uint8) {
+	key, empty := s.children[0], true
+	b.entries(&s.target, func(text string) {
+		if key.appender == nil {
+			b.unforeseen = true
+		} else {
+			b.primitive(key, text, scalar.JSONString, rep)
+		}
+		b.value(s.children[1], rep)
+		rep, empty = s.rep, false
+	})
+	if empty {
+		b.fill(s, s.def+1, rep)
+	}
+}
+
+func (b *builder) object(s *sink, rep uint8) {
+	b.objects++
+	serial, found, expected := b.objects, 0, &s.first
+	for more := b.json.Enter('}'); more; more = b.json.More('}') {
+		child := *expected
+		if child == nil || child.key == "" || !b.json.Take(child.key) {
+			child = b.member(s, b.json.Key())
+			*expected = child
+		}
+		switch expected = &child.next; {
+		case child.skip:
+			b.unjudged = b.unjudged || !child.ignored
+			b.json.Skip()
+		case child.object == serial:
+			b.refuseRepeat(&s.target, child.path[len(child.path)-1])
+			b.json.Skip()
+		default:
+			child.object, found = serial, found+oneIf(child.vectors != nil)
+			b.value(child, rep)
+		}
+	}
+	if found < len(s.children) {
+		for _, child := range s.children {
+			if child.object != serial {
+				b.null(child, rep)
+			}
+		}
+	} else if len(s.children) == 0 && s != b.root {
+		s.vectors[0].Values.AppendString("") // a struct without fields is a leaf
+		s.appendLevels(s.def+1, rep)
+	}
+}
+
+// member returns the sink for a key, which skips the value if the file was not known to have it.
+func (b *builder) member(parent *sink, key string) *sink {
+	if s := parent.byKey[key]; s != nil {
+		return s
+	}
+	key = strings.Clone(key)
+	s := &sink{skip: true, target: parent.child(key)}
+	if !s.ignored {
+		b.unforeseen = true
+	} else if len(parent.byKey) < 2*MaxColumns {
+		parent.byKey[key] = s
+	}
+	return s
+}

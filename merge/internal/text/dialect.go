@@ -1,0 +1,149 @@
+package text
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+	"github.com/lakemerge/lakemerge/merge/internal/text/token"
+)
+
+// sniffedRows is how many rows decide a file's dialect and header.
+const sniffedRows = 64
+
+var delimiters = []string{",", ";", "\t", "|"}
+
+// A headRow is a row at the top of a file that is not blank.
+type headRow struct {
+	// cells are trimmed, and end with the last one that has text.
+	cells []string
+	// count includes the empty cells, and filled does not.
+	count, filled int
+	// line counts from 0 at the start of the head. The offsets include the line end.
+	line       int64
+	start, end int
+	flaw       token.Flaw
+	// afterBlank says that a blank row is above, and tight that the second cell starts without a space.
+	allQuoted, hasEmptyQuotes, afterBlank, tight bool
+}
+
+// A reading is the top of a file in one dialect.
+type reading struct {
+	token.Dialect
+	rows []headRow
+	// width is the most common count of cells above one, and votes says how many rows speak for it.
+	width, votes int
+}
+
+// readHead splits the first rows by a delimiter. A last row that may go on beyond the head is left out.
+func readHead(head string, whole bool, delimiter string) *reading {
+	r := &reading{Dialect: token.Dialect{Delimiter: delimiter}}
+	r.split(head, whole)
+	wide := func(row headRow) bool { return len(row.cells) > 1 && row.cells[1] != "" }
+	if !strings.Contains(delimiter, " ") && slices.ContainsFunc(r.rows, wide) &&
+		!slices.ContainsFunc(r.rows, func(row headRow) bool { return row.tight }) {
+		r.Spaced = true
+		r.split(head, whole)
+	}
+	votes := map[int]int{}
+	for i, row := range r.rows {
+		if row.count > 1 && row.flaw == token.Sound {
+			// The first row is most likely the header, whose names have no stray delimiters.
+			if votes[row.count] += 1 + oneIf(i == 0); votes[row.count] > r.votes {
+				r.width, r.votes = row.count, votes[row.count]
+			}
+		}
+	}
+	return r
+}
+
+func (r *reading) split(head string, whole bool) {
+	csv := token.CSV{Dialect: r.Dialect, MaxCells: MaxColumns + 1}
+	csv.Reset(head, 0)
+	r.rows = nil
+	for start, afterBlank := 0, false; len(r.rows) < sniffedRows && csv.Next(); start = csv.Offset() {
+		if !whole && csv.Offset() == len(head) {
+			return
+		}
+		row := headRow{count: csv.Count, line: csv.Line, start: start, end: csv.Offset(), flaw: csv.Flaw, allQuoted: true, afterBlank: afterBlank}
+		row.setCells(csv.Cells)
+		if afterBlank = row.filled == 0 && !csv.Overflow; !afterBlank {
+			r.rows = append(r.rows, row)
+		}
+	}
+}
+
+func (row *headRow) setCells(cells []token.Cell) {
+	row.cells = make([]string, len(cells))
+	extent := 0
+	for i, cell := range cells {
+		row.allQuoted = row.allQuoted && cell.Quoted
+		row.hasEmptyQuotes = row.hasEmptyQuotes || cell.Quoted && cell.Text == ""
+		row.tight = row.tight || i == 1 && (cell.Quoted || cell.Text != "" && cell.Text[0] != ' ')
+		if row.cells[i] = trimName(cell.Text); cell.Quoted {
+			row.cells[i] = strings.Clone(row.cells[i])
+		}
+		if row.cells[i] != "" {
+			row.filled, extent = row.filled+1, i+1
+		}
+	}
+	row.cells = row.cells[:extent]
+}
+
+func trimName(name string) string {
+	return strings.TrimFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' })
+}
+
+// bestReading returns the reading by the delimiter that gives the most regular rows, or nil if none splits a row.
+// A rival is another that does just as well.
+func bestReading(head string, whole bool) (best, rival *reading) {
+	for _, delimiter := range delimiters {
+		if !strings.Contains(head, delimiter) {
+			continue
+		}
+		r := readHead(head, whole, delimiter)
+		if r.votes == 0 {
+			continue
+		}
+		order := 1
+		if best != nil {
+			order = r.compare(best)
+		}
+		if order > 0 {
+			best, rival = r, nil
+		} else if order == 0 {
+			rival = r
+		}
+	}
+	return best, rival
+}
+
+func (r *reading) compare(other *reading) int {
+	if r.votes != other.votes {
+		return cmp.Compare(r.votes, other.votes)
+	}
+	return cmp.Or(
+		cmp.Compare(oneIf(r.Delimiter == "\t"), oneIf(other.Delimiter == "\t")), // text has the others, but hardly tabs
+		cmp.Compare(r.typedShare(), other.typedShare()),
+		cmp.Compare(r.width, other.width),
+	)
+}
+
+// typedShare is the share of the cells that are not mere text. A wrong delimiter leaves values stuck together.
+func (r *reading) typedShare() float64 {
+	typed, all := 0, 1
+	for _, row := range r.rows {
+		typed, all = typed+row.typedCells(), all+row.filled
+	}
+	return float64(typed) / float64(all)
+}
+
+func (row *headRow) typedCells() int {
+	count := 0
+	for _, cell := range row.cells {
+		count += oneIf(scalar.Classify(cell) != scalar.Label)
+	}
+	return count
+}

@@ -1,0 +1,169 @@
+package text
+
+import (
+	"bytes"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
+	"github.com/lakemerge/lakemerge/merge/internal/text/token"
+)
+
+// Format is a kind of text source, by the name that --format gives it.
+type Format string
+
+// The formats. Each is only a first guess at the delimiter or the framing, which the content settles.
+const (
+	CSV       Format = "csv"
+	TSV       Format = "tsv"
+	JSONLines Format = "jsonl"
+	JSON      Format = "json"
+)
+
+// HeadSize is how much of a file Detect wants to see.
+const HeadSize = 64 << 10
+
+var extensions = map[string]Format{
+	".csv": CSV, ".psv": CSV, ".tsv": TSV, ".tab": TSV, ".jsonl": JSONLines, ".ndjson": JSONLines, ".ldjson": JSONLines, ".json": JSON,
+}
+
+// An Input is a file to read.
+type Input struct {
+	Name   string
+	Format Format
+	// Size is the stored size, and only a hint.
+	Size int64
+	// Open may be called several times. Its errors and its reader's are returned wrapped, in no class.
+	Open func() (io.ReadCloser, error)
+}
+
+// Detect finds a file's format by its extension, and else by its first HeadSize bytes, which may be compressed.
+func Detect(name string, head []byte) (Format, bool) {
+	name = strings.ToLower(name)
+	if ext := path.Ext(name); slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, ext) {
+		name = strings.TrimSuffix(name, ext)
+	}
+	if format, ok := extensions[path.Ext(name)]; ok {
+		return format, true
+	}
+	r, err := stream.Open(name, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(head)), nil }, int64(len(head)), nil)
+	if err != nil {
+		return "", false
+	}
+	defer r.Close()
+	text, whole, _ := r.Peek(HeadSize) // a compressed head ends early
+	return detectContent(text, whole && len(head) < HeadSize)
+}
+
+func detectContent(text string, whole bool) (Format, bool) {
+	switch {
+	case looksBinary(text):
+		return "", false
+	case looksLikeJSON(text, whole) && oneRecordALine(text, whole, JSON):
+		return JSONLines, true
+	case looksLikeJSON(text, whole):
+		return JSON, true
+	case strings.HasPrefix(strings.ToLower(text), "sep="):
+		return CSV, true
+	}
+	best, _ := bestReading(text, whole)
+	switch {
+	case best == nil || !best.looksLikeTable():
+		return "", false
+	case best.Delimiter == "\t":
+		return TSV, true
+	}
+	return CSV, true
+}
+
+// looksBinary allows for the odd control character in a value.
+func looksBinary(text string) bool {
+	text = text[:min(len(text), 4<<10)]
+	for _, magic := range []string{"PK\x03\x04", "PAR1\x15", "ARROW1\x00", "%PDF-", "\xd0\xcf\x11\xe0", "\xfd7zXZ", "\x1f\x8b"} {
+		if strings.HasPrefix(text, magic) {
+			return true
+		}
+	}
+	controls := 0
+	for _, b := range []byte(text) {
+		if b < '\t' && b != 1 || b > '\r' && b < 0x1b { // Hive and others separate cells by 01 or 1f
+			controls++
+		}
+	}
+	return controls > 2 && controls > len(text)/20
+}
+
+// looksLikeJSON reports whether a text starts with a valid object, alone or in an array, as far as it goes.
+func looksLikeJSON(text string, whole bool) bool {
+	var j token.JSON
+	if j.Reset(text); j.Peek() == '[' && !j.Enter(']') {
+		return j.Peek() == 0
+	}
+	if j.Peek() != '{' {
+		return false
+	}
+	j.Skip()
+	return j.Problem == "" || !whole && j.ProblemAt >= len(text)-len("-Infinity")
+}
+
+// oneRecordALine reports whether a head is JSON Lines, some of which may be broken, and not an array or indented.
+func oneRecordALine(head string, whole bool, format Format) bool {
+	if !whole {
+		head = head[:token.WholeLines(head)]
+	}
+	var lines, objects int
+	var first string
+	for head != "" && lines < sniffedRows {
+		var line string
+		line, head, _ = token.CutLine(head)
+		if line = strings.TrimRight(line, " \t"); line == "" {
+			continue
+		}
+		if lines++; lines == 1 {
+			first = strings.TrimLeft(line, " \t")
+		}
+		if line[0] == '{' && line[len(line)-1] == '}' {
+			objects++
+		}
+	}
+	var j token.JSON
+	j.Reset(first)
+	j.Skip()
+	switch closed := j.Problem == ""; {
+	case closed && j.Peek() == '{' || !closed && strings.HasPrefix(first, "["):
+		return false
+	case closed && first[0] == '{' && format == JSONLines:
+		return true
+	}
+	return 2*objects > lines || format == JSONLines && first != "" && first != "{" && (first[0] != '[' || objects > 0)
+}
+
+// looksLikeTable tells delimited rows from prose and code that have commas or semicolons.
+func (r *reading) looksLikeTable() bool {
+	header := r.findHeader(nil)
+	rows := r.rows[header:]
+	regular := 0
+	for _, row := range rows {
+		regular += oneIf(row.count == rows[0].count && row.flaw == token.Sound)
+	}
+	if rows[0].filled < 2 || regular < 2 || 4*regular < 3*len(rows) {
+		return false
+	}
+	for _, name := range rows[0].cells {
+		const longestName = 8 // words
+		if scalar.Classify(name) == scalar.Label && (len(strings.Fields(name)) > longestName || strings.ContainsAny(name, "<>={}")) {
+			return false
+		}
+	}
+	return !r.Spaced || typedBelow(rows)
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}

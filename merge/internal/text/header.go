@@ -1,0 +1,182 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+)
+
+// maxTitleRows is how far down a header is looked for.
+const maxTitleRows = 30
+
+// knownNames holds the folded names of the known columns.
+type knownNames map[string]bool
+
+func namesOf(known protocol.Type) knownNames {
+	names := make(knownNames, len(known.Fields))
+	for _, f := range known.Fields {
+		names[protocol.FoldName(f.Name)] = true
+	}
+	return names
+}
+
+func (k knownNames) in(row headRow) int {
+	count := 0
+	for _, cell := range row.cells {
+		count += oneIf(k[protocol.FoldName(cell)])
+	}
+	return count
+}
+
+// findHeader returns the index of the header among the rows. That is 0 unless there is good reason.
+func (r *reading) findHeader(known knownNames) int {
+	var mostFilled, mostKnown int
+	for i, row := range r.rows[:min(len(r.rows), maxTitleRows)] {
+		named := known.in(row)
+		switch {
+		case named > mostKnown && 2*named >= row.filled && (i == 0 && named == row.filled || row.filled > mostFilled && r.spans(i)):
+			return i
+		case i == 0 && r.spans(0) && row.filled > 1 && row.filled >= len(row.cells)-1:
+			return 0
+		case i > 0 && mostKnown == 0 && row.filled > max(mostFilled, 1) && r.spans(i) && row.looksLikeNames():
+			return i * oneIf(r.hasTitle(i))
+		}
+		mostFilled, mostKnown = max(mostFilled, row.filled), max(mostKnown, named*oneIf(row.filled == named))
+	}
+	return 0
+}
+
+// spans reports whether a row is wide enough to name the values of most rows below it.
+func (r *reading) spans(i int) bool {
+	beyond := 0
+	for _, row := range r.rows[i+1:] {
+		beyond += oneIf(len(row.cells) > len(r.rows[i].cells))
+	}
+	return 2*beyond < len(r.rows)-i
+}
+
+func (row *headRow) looksLikeNames() bool {
+	typed := 0
+	for _, cell := range row.cells {
+		typed += oneIf(scalar.Classify(cell) != scalar.Label && !isYear(cell))
+	}
+	return typed == 0 && row.filled >= len(row.cells)-1
+}
+
+func isYear(cell string) bool {
+	year, err := strconv.Atoi(cell)
+	return err == nil && year >= 1900 && year <= 2100
+}
+
+// hasTitle reports whether the rows above a possible header are not themselves a header with faulty rows below.
+func (r *reading) hasTitle(header int) bool {
+	if r.rows[header].afterBlank {
+		return true
+	}
+	phrases, notes := true, true
+	for _, row := range r.rows[:header] {
+		text := strings.Join(row.cells, "")
+		phrases = phrases && (row.filled == 1 && strings.Contains(text, " ") && r.rows[header].filled > 2 || strings.HasPrefix(text, "#"))
+		notes = notes && (row.filled == 1 || row.filled < row.count || row.typedCells() > 0 || strings.Contains(text, ":"))
+	}
+	return phrases || notes && typedBelow(r.rows[header:])
+}
+
+// classBelow returns the class of all values below a cell of the first row, or Label if they have none in common.
+func classBelow(rows []headRow, column int) scalar.Class {
+	common := scalar.Label
+	for _, row := range rows[1:] {
+		if column >= len(row.cells) || row.cells[column] == "" {
+			continue
+		}
+		class := scalar.Classify(row.cells[column])
+		if class == scalar.Label || common != scalar.Label && class != common {
+			return scalar.Label
+		}
+		common = class
+	}
+	return common
+}
+
+// typedBelow reports whether the first row has text above a column of numbers, dates or truth values.
+func typedBelow(rows []headRow) bool {
+	for i, cell := range rows[0].cells {
+		if cell != "" && scalar.Classify(cell) == scalar.Label && classBelow(rows, i) != scalar.Label {
+			return true
+		}
+	}
+	return false
+}
+
+// looksLikeData reports whether the first row is like those below it, and so no header.
+func looksLikeData(rows []headRow) bool {
+	for i, cell := range rows[0].cells {
+		class := scalar.Classify(cell)
+		if class != scalar.Label && !isYear(cell) && (len(rows) == 1 || class == classBelow(rows, i)) {
+			return !typedBelow(rows)
+		}
+	}
+	return false
+}
+
+// positionalName names a column that the header does not.
+func positionalName(index int) string { return "column" + strconv.Itoa(index+1) }
+
+// headerNames checks a header's names, and returns copies. Where names the file and the line.
+func headerNames(where string, header headRow) ([]string, error) {
+	names, seen := make([]string, len(header.cells)), make(map[string]int, len(header.cells))
+	for i, name := range header.cells {
+		if !utf8.ValidString(name) {
+			return nil, fault.BadData("%s: the name %s %s", where, scalar.Quote(name), undecodable)
+		}
+		if strings.Contains(name, "\x00") {
+			return nil, fault.BadData("%s: the name %s has a NUL; if the file is UTF-16, pass --encoding", where, scalar.Quote(name))
+		}
+		if names[i] = strings.Clone(name); name == "" {
+			name = positionalName(i)
+		}
+		first, taken := seen[protocol.FoldName(name)]
+		switch {
+		case taken && header.cells[first] == name:
+			return nil, fault.BadData("%s: the header has the duplicate name %s, in cells %d and %d; rename one, or pass --skip-rows or --no-header if this is not the header",
+				where, scalar.Quote(name), first+1, i+1)
+		case taken:
+			return nil, twoSpellings(where, header.cells[first], name)
+		}
+		seen[protocol.FoldName(name)] = i
+	}
+	return names, nil
+}
+
+func twoSpellings(where, first, second string) error {
+	return fault.Rejected("%s: %s and %s are duplicates, as names match whatever their case; rename one", where, scalar.Quote(first), scalar.Quote(second))
+}
+
+// namesByPosition names the columns of a file without a header: as the known ones, unless those are positional too.
+func namesByPosition(where string, count int, known protocol.Type) ([]string, error) {
+	names := make([]string, count)
+	positional := len(known.Fields) == 0 || slices.ContainsFunc(known.Fields, func(f protocol.Field) bool { return f.Name == positionalName(0) })
+	if !positional && count != len(known.Fields) {
+		return nil, fault.BadData("%s: the row has %s and the table %s, so --no-header cannot match them; add a header",
+			where, plural(count, "cell"), plural(len(known.Fields), "column"))
+	}
+	for i := range names {
+		if names[i] = positionalName(i); !positional {
+			names[i] = known.Fields[i].Name
+		}
+	}
+	return names, nil
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}

@@ -1,0 +1,151 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
+)
+
+// A Profile is what Inspect found in one file. It holds no data and no open file.
+type Profile struct {
+	// Complete says that the whole file was inspected, and Rows counts the good rows that were.
+	Complete bool
+	Rows     int64
+
+	input    Input
+	known    protocol.Type
+	settings *Settings
+	layout   layout
+	fields   []field
+	// present is the result of requiredKeys.
+	present map[string][]string
+	// provisional says that the batch's types rest on a sample of some file.
+	provisional     bool
+	notes, warnings []string
+	asides          atomic.Pointer[asides]
+}
+
+// A field is one path that a file has, and what its values need.
+type field struct {
+	name     string
+	shapes   shapes
+	finding  scalar.Finding
+	children []field
+}
+
+// Notes say what was detected or skipped, each naming the file. After a sample, Read may add to them.
+func (p *Profile) Notes() []string {
+	notes := slices.Clone(p.notes)
+	if blank := p.asides.Load().blankRows; blank > 0 {
+		notes = append(notes, p.input.Name+": skipped "+plural(blank, "blank row"))
+	}
+	return notes
+}
+
+// Warnings say what the user may not have meant, each naming the file. After a sample, Read may add to them.
+func (p *Profile) Warnings() []string {
+	warnings := slices.Clone(p.warnings)
+	if a := p.asides.Load(); a.totals {
+		warnings = append(warnings, locate(p.input.Name, a.lastLine, "")+" looks like a row of totals, and is read like any other row")
+	}
+	return warnings
+}
+
+func (p *Profile) note(format string, args ...any) {
+	p.notes = append(p.notes, p.input.Name+": "+fmt.Sprintf(format, args...))
+}
+
+func (p *Profile) newScanner() *scanner { return &scanner{file: p.input.Name, layout: &p.layout} }
+
+func (p *Profile) plan(newTask func() stream.Task) stream.Plan {
+	return stream.Plan{Cut: p.layout.cutter(p.input.Name), NewTask: newTask, ChunkSize: p.settings.chunkSize, Workers: p.settings.options.Workers}
+}
+
+func habitsOf(root *node, l *layout) *scalar.Habits {
+	habits := &scalar.Habits{Semicolons: l.dialect.Delimiter == ";"}
+	root.walk(func(n *node) {
+		if !n.shapes.isMixed() {
+			habits.Add(&n.evidence)
+		}
+	})
+	return habits
+}
+
+// leans reports whether some column cannot be settled by its own values.
+func leans(root *node, habits *scalar.Habits) (found bool) {
+	root.walk(func(n *node) { found = found || habits.Leans(&n.evidence) })
+	return found
+}
+
+// A settler reduces a file's nodes to its fields.
+type settler struct {
+	*Profile
+	habits *scalar.Habits
+	// remarks are in order, and columns says which each is about.
+	remarks []string
+	columns map[string][]string
+}
+
+func (p *Profile) settle(root *node, habits *scalar.Habits) (err error) {
+	s := settler{Profile: p, habits: habits, columns: map[string][]string{}}
+	if p.fields, err = s.children(root); err != nil {
+		return err
+	}
+	for i, name := range p.layout.names {
+		at := -1
+		if name == "" {
+			at = slices.IndexFunc(p.fields, func(f field) bool { return f.name == positionalName(i) })
+		}
+		if at >= 0 && p.fields[at].shapes != 0 {
+			p.note("the header has no name in cell %d, so the column is called %s", i+1, positionalName(i))
+		}
+	}
+	for _, remark := range s.remarks {
+		const most = 5
+		columns, more := s.columns[remark], ""
+		if len(columns) > most {
+			columns, more = columns[:most], fmt.Sprintf(" and %d more", len(columns)-most)
+		}
+		p.note("read %s in %s%s", remark, strings.Join(columns, ", "), more)
+	}
+	return nil
+}
+
+func (s *settler) children(parent *node) ([]field, error) {
+	fields, spellings := make([]field, len(parent.order)), make(map[string]*node, len(parent.order))
+	for i, n := range parent.order {
+		f := &fields[i]
+		f.name, f.shapes = n.path[len(n.path)-1], n.shapes
+		if twin := spellings[protocol.FoldName(f.name)]; twin != nil {
+			return nil, twoSpellings(locate(s.input.Name, n.line, ""), twin.name(), n.name())
+		}
+		if spellings[protocol.FoldName(f.name)] = n; n.shapes.isMixed() {
+			s.note("%s is read as JSON text, as its values are not all objects, all arrays or all neither", printable(n.name()))
+			continue
+		}
+		var err error
+		if f.children, err = s.children(n); err != nil {
+			return nil, err
+		}
+		f.finding = s.habits.Settle(&n.evidence)
+		s.remarkOn(n, f.finding)
+	}
+	return fields, nil
+}
+
+func (s *settler) remarkOn(n *node, finding scalar.Finding) {
+	if reason := n.evidence.Demotion(finding); reason != "" {
+		s.note("%s is read as string, as %s", printable(n.name()), reason)
+	}
+	for _, remark := range finding.Remarks() {
+		if s.columns[remark] == nil {
+			s.remarks = append(s.remarks, remark)
+		}
+		s.columns[remark] = append(s.columns[remark], printable(n.name()))
+	}
+}

@@ -1,0 +1,140 @@
+package text
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
+)
+
+// sparseBudget bounds the nulls of a batch of JSON records that have few of the file's many fields.
+const sparseBudget = 32 << 20
+
+// Read parses the file into batches of its resolved schema, from which fields may have been taken out.
+//
+// It calls emit and reject one at a time, in the file's order, on the caller's goroutine. A batch comes with
+// the line of each row, and both are reused once emit returns. With reject nil the first bad row is the error.
+// A null in a field that the schema marks as not nullable makes a bad row.
+//
+// If any file of the batch was sampled, the error may be ErrSampleMisled. All that was emitted and rejected is then void.
+func (p *Profile) Read(ctx context.Context, schema protocol.Type, emit func(batch *column.Batch, lines []int64) error, reject func(BadRow) error) error {
+	r, err := stream.Open(p.input.Name, p.input.Open, p.input.Size, p.layout.encoding)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if err := p.skipToData(r); err != nil {
+		return err
+	}
+	var found asides
+	plan := p.plan(func() stream.Task {
+		return &readTask{profile: p, builder: newBuilder(p, schema), emit: emit, reject: reject, found: &found}
+	})
+	if p.layout.framing != delimited {
+		plan.ChunkSize = min(plan.ChunkSize, sparseBudget/column.CountLeaves(schema)*len(`{"a":1}`))
+	}
+	if _, err := r.Run(ctx, plan); err != nil {
+		return err
+	}
+	p.asides.Store(&found)
+	return nil
+}
+
+func (p *Profile) skipToData(r *stream.Reader) error {
+	for left := p.layout.start; left > 0; {
+		text, _, err := r.Peek(int(min(left, sampleSize)))
+		if err != nil {
+			return err
+		}
+		if text == "" {
+			return p.changed()
+		}
+		r.Skip(len(text))
+		left -= int64(len(text))
+	}
+	r.Line = p.layout.line
+	return nil
+}
+
+// changed is an error of no class, as the next run may find the file at rest.
+func (p *Profile) changed() error {
+	return fmt.Errorf("%s changed while it was being read; run again once it is complete", p.input.Name)
+}
+
+// A readTask turns one chunk at a time into a batch.
+type readTask struct {
+	profile *Profile
+	*builder
+	emit   func(*column.Batch, []int64) error
+	reject func(BadRow) error
+	found  *asides
+
+	lines    []int64
+	rejected []*BadRow
+	// judge gives the inspection's verdict on a record that the builder cannot decide on.
+	judge *inspector
+}
+
+func (t *readTask) Parse(chunk *stream.Chunk) {
+	t.reset(chunk)
+	t.startBatch()
+	t.lines, t.rejected, t.judge = t.lines[:0], nil, nil
+	for t.next() {
+		malformed := t.bad != nil
+		if t.appendRecord(); t.bad != nil || t.unforeseen || t.unjudged {
+			t.review(malformed)
+		}
+		switch {
+		case t.fatal != nil:
+		case t.bad == nil:
+			t.batch.Rows++
+			t.lines = append(t.lines, t.line)
+		case t.reject == nil:
+			t.fatal = t.bad.asError(t.file)
+		default:
+			t.dropRecord()
+			t.rejected = append(t.rejected, t.bad)
+		}
+	}
+}
+
+// review decides on a record that did not simply fit: it is bad, or good after all, or the profile is wrong.
+func (t *readTask) review(malformed bool) {
+	p, own := t.profile, t.bad
+	if !malformed {
+		if t.bad = nil; t.judge == nil {
+			t.judge = newInspector(p, t.scanner)
+		}
+		// The schema decides about nulls, but one may be why the inspection left out a field.
+		t.judge.checkNulls, t.judge.present = false, nil
+		if t.unforeseen && p.settings.options.Lenient {
+			t.judge.checkNulls, t.judge.present = true, p.present
+		}
+		t.judge.judge()
+	}
+	switch misfit := own != nil || t.unforeseen; {
+	case !p.Complete && (misfit || t.bad != nil):
+		t.fatal = ErrSampleMisled
+	case t.bad != nil || !misfit:
+	case p.provisional: // more values might have given the column another type
+		t.fatal = ErrSampleMisled
+	case own != nil:
+		t.bad = own
+	default:
+		t.fatal = p.changed()
+	}
+}
+
+func (t *readTask) Finish() error {
+	for _, bad := range t.rejected {
+		if err := t.reject(*bad); err != nil {
+			return err
+		}
+	}
+	if t.found.merge(t.asides); t.fatal != nil || t.batch.Rows == 0 {
+		return t.fatal
+	}
+	return t.emit(t.batch, t.lines)
+}

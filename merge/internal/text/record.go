@@ -1,0 +1,268 @@
+package text
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
+	"github.com/lakemerge/lakemerge/merge/internal/text/token"
+)
+
+// A BadRow is a record that cannot be loaded. Value and Raw are not valid UTF-8 if that is the reason.
+type BadRow struct {
+	// Line is the number of the record's first line.
+	Line int64
+	// Column is a dotted path. It and Value are empty if the fault is the whole record's.
+	Column, Value string
+	// Reason is a sentence without the file, line and column, and names the way out if there is one.
+	Reason string
+	// Raw is the record's text.
+	Raw string
+}
+
+func (b *BadRow) asError(file string) error {
+	return fault.BadData("%s: %s (--quarantine sets such rows aside)", locate(file, b.Line, b.Column), b.Reason)
+}
+
+func locate(file string, line int64, column string) string {
+	where := fmt.Sprintf("%s, line %d", file, line)
+	if column != "" {
+		where += ", column " + printable(column)
+	}
+	return where
+}
+
+// printable quotes a name only if it needs it.
+func printable(name string) string {
+	if quoted := scalar.Quote(name); quoted != `"`+name+`"` {
+		return quoted
+	}
+	return name
+}
+
+const undecodable = "has bytes that the file's encoding does not define; name the right one with --encoding"
+
+var flawProblems = map[token.Flaw]string{
+	token.StrayQuote: `has text after a closing quote; a quote inside quotes is written ""`,
+	token.OpenQuote:  "has a quote that is never closed; if the file was cut short, get it again",
+}
+
+// A scanner steps through the records of a chunk that are not blank, and collects the first fault of each.
+type scanner struct {
+	file   string
+	layout *layout
+	// line and raw describe the current record. Its cells are in csv.
+	line int64
+	raw  string
+	bad  *BadRow
+	csv  token.CSV
+	json token.JSON
+	// invalid says that the chunk is not all valid UTF-8.
+	invalid bool
+	// fatal is a fault that cannot be set aside with one row.
+	fatal  error
+	asides asides
+
+	chunk    *stream.Chunk
+	rest     string
+	nextLine int64
+	bound    int
+}
+
+// asides are what a report should mention about a file's rows.
+type asides struct {
+	blankRows int
+	// lastLine is the line of the last record, and totals says that it looks like a row of totals.
+	lastLine int64
+	totals   bool
+}
+
+func (a *asides) merge(later asides) {
+	if a.blankRows += later.blankRows; later.lastLine > 0 {
+		a.lastLine, a.totals = later.lastLine, later.totals
+	}
+}
+
+func (s *scanner) reset(chunk *stream.Chunk) {
+	s.chunk, s.rest, s.line, s.nextLine, s.bound = chunk, chunk.Text, chunk.Line, chunk.Line, 0
+	s.raw, s.fatal, s.asides, s.invalid = "", nil, asides{}, !utf8.ValidString(chunk.Text)
+	s.csv.Dialect, s.csv.MaxCells = s.layout.dialect, len(s.layout.names)
+	s.csv.Reset(chunk.Text, chunk.Line)
+}
+
+// next moves to the next record. If that is malformed, it is bad already.
+func (s *scanner) next() bool {
+	if s.bad = nil; s.fatal != nil {
+		return false
+	}
+	if s.layout.framing == delimited {
+		return s.nextRow()
+	}
+	if s.layout.framing == jsonLines && !s.nextJSONLine() || s.layout.framing == jsonValues && !s.nextJSONValue() {
+		return false
+	}
+	switch s.json.Reset(s.raw); {
+	case s.invalid && !utf8.ValidString(s.raw):
+		s.refuseRecord("the record " + undecodable)
+	case s.json.Peek() != '{':
+		s.refuseRecord(scalar.Quote(s.raw) + " is not a JSON object")
+	}
+	return true
+}
+
+func (s *scanner) nextJSONLine() bool {
+	for s.rest != "" {
+		s.raw, s.rest, _ = token.CutLine(s.rest)
+		if s.line, s.nextLine = s.nextLine, s.nextLine+1; strings.TrimSpace(s.raw) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scanner) nextJSONValue() bool {
+	bounds := s.chunk.Bounds
+	if s.bound == len(bounds) {
+		return false
+	}
+	var previous int32
+	if s.bound > 0 {
+		previous = bounds[s.bound-2]
+	}
+	s.line += stream.CountLines(s.chunk.Text[previous:bounds[s.bound]])
+	s.raw = s.chunk.Text[bounds[s.bound]:bounds[s.bound+1]]
+	s.bound += 2
+	return true
+}
+
+var totalsRow = regexp.MustCompile(`^[\s",;|]*(?i:(grand )?totals?|sum|summe|gesamt):?"?\s*[,;|\t]`)
+
+func (s *scanner) nextRow() bool {
+	for s.csv.Next() {
+		if s.isBlank() {
+			s.asides.blankRows++
+			continue
+		}
+		s.line, s.raw, s.asides.lastLine = s.csv.Line, s.csv.Raw, s.csv.Line
+		if s.csv.Flaw != token.Sound || s.csv.Count != len(s.layout.names) {
+			s.checkRow()
+		}
+		return s.fatal == nil
+	}
+	s.asides.totals = totalsRow.MatchString(s.raw)
+	return false
+}
+
+func (s *scanner) isBlank() bool {
+	for _, cell := range s.csv.Cells {
+		if cell.Text != "" && cell.Text[0]-'!' < 0x7f-'!' || strings.TrimSpace(cell.Text) != "" || s.origin(cell) == scalar.QuotedCell {
+			return false
+		}
+	}
+	return !s.csv.Overflow
+}
+
+func (s *scanner) origin(cell token.Cell) scalar.Origin {
+	if cell.Quoted && !s.layout.allQuoted {
+		return scalar.QuotedCell
+	}
+	return scalar.Cell
+}
+
+func (s *scanner) checkRow() {
+	csv, columns := &s.csv, len(s.layout.names)
+	switch {
+	case csv.Flaw == token.OpenQuote:
+		s.fatal = fault.BadData("%s: the row %s", locate(s.file, s.line, ""), flawProblems[csv.Flaw])
+	case csv.Flaw != token.Sound && csv.FlawedCell < columns:
+		s.refuse(s.layout.columnName(csv.FlawedCell), csv.Cells[csv.FlawedCell].Text, scalar.Problem(flawProblems[csv.Flaw]))
+	case csv.Count < columns || csv.Count > s.layout.maxCells || csv.Overflow:
+		reason := "the row has " + plural(csv.Count, "cell") + " and the header " + strconv.Itoa(columns) + ": " + scalar.Quote(s.raw)
+		if columns == 1 {
+			reason += "; see --delimiter, --skip-rows and --decimal"
+		}
+		s.refuseRecord(reason)
+	}
+}
+
+// cell returns a cell of the current row, and false if it is undecodable.
+func (s *scanner) cell(index int) (string, scalar.Origin, bool) {
+	cell := s.csv.Cells[index]
+	return cell.Text, s.origin(cell), !s.invalid || s.checkEncoding(index)
+}
+
+func (s *scanner) checkEncoding(index int) bool {
+	text := s.csv.Cells[index].Text
+	valid := utf8.ValidString(text)
+	if !valid {
+		s.refuse(s.layout.columnName(index), text, undecodable)
+	}
+	return valid
+}
+
+func (s *scanner) refuseRecord(reason string) { s.refuseField("", "", reason) }
+
+func (s *scanner) refuse(column, value string, problem scalar.Problem) {
+	if s.bad == nil {
+		s.refuseField(column, value, scalar.Quote(value)+" "+string(problem))
+	}
+}
+
+func (s *scanner) refuseField(column, value, reason string) {
+	if s.bad == nil {
+		s.bad = &BadRow{Line: s.line, Column: column, Value: strings.Clone(value), Reason: reason, Raw: strings.Clone(s.raw)}
+	}
+}
+
+func (s *scanner) refuseNull(t *target) {
+	s.refuseField(t.name(), "", "the value is null, and the column is NOT NULL")
+}
+
+func (s *scanner) refuseRepeat(t *target, key string) {
+	s.refuse(t.name(), key, "is a duplicate key in its object")
+}
+
+// refuseShape skips a value that is an object, an array or neither where the known type is something else.
+func (s *scanner) refuseShape(t *target) {
+	s.refuse(t.name(), s.json.Skip(), scalar.Problem("is not a valid "+t.known.String()))
+}
+
+// endJSON checks the end of a record, or of a column's cell that holds JSON. A syntax error outranks what it caused.
+func (s *scanner) endJSON(column, text string) {
+	if s.json.End(); s.json.Problem == "" {
+		return
+	}
+	if s.bad = nil; column != "" {
+		s.refuse(column, text, scalar.Problem(s.json.Problem))
+	} else if below := stream.CountLines(text[:s.json.ProblemAt]); below > 0 {
+		s.refuseRecord(fmt.Sprintf("in line %d, the record %s", s.line+below, s.json.Problem))
+	} else {
+		s.refuseRecord("the record " + s.json.Problem)
+	}
+}
+
+// scalarValue reads a JSON value that starts with a byte other than a bracket, and reports whether it is null.
+func (s *scanner) scalarValue(first byte) (text string, origin scalar.Origin, null bool) {
+	if first == '"' {
+		return s.json.Quoted(), scalar.JSONString, false
+	}
+	return s.json.Literal(), scalar.JSONLiteral, first == 'n'
+}
+
+// entries reads an object as a map, and calls a function for each key, which must read the value.
+func (s *scanner) entries(t *target, each func(key string)) {
+	keys := map[string]bool{}
+	for more := s.json.Enter('}'); more; more = s.json.More('}') {
+		key := s.json.Key()
+		if keys[key] {
+			s.refuseRepeat(t, key)
+		}
+		keys[key] = true
+		each(key)
+	}
+}

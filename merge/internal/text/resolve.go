@@ -1,0 +1,128 @@
+package text
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+)
+
+// Resolve returns each file's schema: the fields that it has, in its order and spelling, with the types
+// that the values of all the files need. A field keeps its known nullability. It is Void if it is new and
+// always null, or nested and always null in that file. Schemas may share memory, and must not be changed.
+//
+// A value that can be read in two ways is an error. Where the rest of a sampled file could still
+// make its column a string, the error is also ErrSampleMisled.
+func Resolve(profiles []*Profile, known protocol.Type) ([]protocol.Type, error) {
+	if len(profiles) == 0 {
+		return nil, nil
+	}
+	root := &union{target: rootTarget(profiles[0].settings, known)}
+	sampled := slices.ContainsFunc(profiles, func(p *Profile) bool { return !p.Complete })
+	for _, p := range profiles {
+		p.provisional = sampled
+		root.add(p.fields)
+	}
+	schemas := make([]protocol.Type, len(profiles))
+	for i, p := range profiles {
+		if err := root.doubts(p, p.fields); err != nil {
+			return nil, err
+		}
+		if schemas[i] = root.structOf(p.fields); i > 0 && schemas[i].Equal(schemas[i-1]) {
+			schemas[i] = schemas[i-1]
+		}
+	}
+	return schemas, nil
+}
+
+// A union gathers one path of all the files.
+type union struct {
+	target
+	shapes   shapes
+	summary  scalar.Summary
+	children map[string]*union
+}
+
+func (u *union) child(name string) *union {
+	folded := protocol.FoldName(name)
+	if u.children[folded] == nil {
+		if u.children == nil {
+			u.children = map[string]*union{}
+		}
+		u.children[folded] = &union{target: u.target.child(name)}
+	}
+	return u.children[folded]
+}
+
+func (u *union) add(fields []field) {
+	for _, f := range fields {
+		child := u.child(f.name)
+		child.shapes |= f.shapes
+		child.summary.Merge(f.finding.Summary)
+		child.add(f.children)
+	}
+}
+
+// primitive returns the type of a field that is not nested, or false.
+func (u *union) primitive() (protocol.Type, bool) {
+	if u.isNew() && u.shapes.isMixed() {
+		return protocol.Of(protocol.String), true
+	}
+	column := u.column()
+	return column.TypeFor(u.summary), !u.known.IsNested() && u.shapes&^scalarShape == 0
+}
+
+func (u *union) structOf(fields []field) protocol.Type {
+	t := protocol.Type{Kind: protocol.Struct, Fields: make([]protocol.Field, len(fields))}
+	for i, f := range fields {
+		t.Fields[i] = u.child(f.name).fieldOf(f)
+	}
+	return t
+}
+
+func (u *union) fieldOf(f field) protocol.Field {
+	t, primitive := u.primitive()
+	switch {
+	case primitive || u.forced:
+	case f.shapes == 0:
+		t = protocol.Of(protocol.Void)
+	case u.known.Kind == protocol.Map:
+		t = protocol.Type{Kind: protocol.Map, Fields: []protocol.Field{u.part(f, keyName), u.part(f, valueName)}}
+	case f.shapes == arrayShape:
+		t = protocol.Type{Kind: protocol.Array, Fields: []protocol.Field{u.part(f, elementName)}}
+	default:
+		t = u.structOf(f.children)
+	}
+	return protocol.Field{Name: f.name, Type: t, Nullable: !u.required}
+}
+
+// part returns a part of an array or map, which a file lacks if all its arrays or maps are empty.
+func (u *union) part(parent field, name string) protocol.Field {
+	f := field{name: name}
+	if i := slices.IndexFunc(parent.children, func(f field) bool { return f.name == name }); i >= 0 {
+		f = parent.children[i]
+	}
+	return u.child(name).fieldOf(f)
+}
+
+// doubts returns an error for each of a file's columns that has a value with two readings.
+func (u *union) doubts(p *Profile, fields []field) error {
+	var errs []error
+	for _, f := range fields {
+		child := u.child(f.name)
+		t, primitive := child.primitive()
+		switch doubt := f.finding.Doubt; {
+		case !primitive:
+			errs = append(errs, child.doubts(p, f.children))
+		case doubt != nil && t.Kind != protocol.String:
+			err := fault.BadData("%s: %s", locate(p.input.Name, doubt.Line, child.name()), doubt.Message)
+			if p.provisional && child.isNew() {
+				err = fault.Mark(ErrSampleMisled, err)
+			}
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,115 @@
+package scalar
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// Quote spells a value for a message, cut if it is long.
+func Quote(text string) string {
+	const longest = 80
+	if len(text) <= longest {
+		return strconv.Quote(text)
+	}
+	cut := longest
+	for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
+		cut--
+	}
+	return strconv.Quote(text[:cut]) + "…"
+}
+
+// An example is the first value that showed a fact.
+type example struct {
+	fact   facts
+	line   int64
+	quoted string
+}
+
+func (e example) String() string { return fmt.Sprintf("%s in line %d", e.quoted, e.line) }
+
+// telling lists the facts that messages give an example of.
+var telling = [...]facts{twoNumbers, twoDates, shortYear, notPoint, notComma, notDayFirst, notMonthFirst, onlyText}
+
+// Evidence gathers the values of one column of one file. Those of a row count only once it is committed.
+type Evidence struct {
+	Column
+	tally, row Tally
+	// typed counts the values that could have been more than a string, less those that could not.
+	typed, rowTyped int
+	examples        []example
+	// rowExamples is how many of the last examples the open row added.
+	rowExamples int
+}
+
+// Observe adds a value that is not null to the open row, or says why no widening of the known type holds it.
+func (e *Evidence) Observe(text string, origin Origin, line int64) Problem {
+	if e.tally.has(onlyText) && (holdsText(e.Known.Kind) || e.Known.Kind == protocol.Void && e.typed <= plainlyText) {
+		return ""
+	}
+	var seen Tally
+	if problem := e.observe(text, origin, &seen); problem != "" {
+		return problem
+	}
+	if seen.facts&^(e.tally.facts|e.row.facts) != 0 || seen.facts == onlyText {
+		e.keepExamples(&seen, text, line)
+	}
+	e.row.merge(&seen)
+	if seen.has(onlyText) {
+		e.rowTyped--
+	} else {
+		e.rowTyped++
+	}
+	return ""
+}
+
+// plainlyText is the count at which a new column is not worth looking at any more.
+const plainlyText = -8
+
+func (e *Evidence) keepExamples(seen *Tally, text string, line int64) {
+	for _, fact := range telling {
+		if _, have := e.example(fact); !have && seen.shows(fact) {
+			e.examples = append(e.examples, example{fact, line, Quote(strings.TrimSpace(text))})
+			e.rowExamples++
+		}
+	}
+}
+
+// shows reports whether a single value is a good example of a fact: one that is no number says nothing about marks.
+func (t *Tally) shows(fact facts) bool {
+	return t.has(fact) && (fact == onlyText || (fact&notNumber == 0 || t.couldBeNumber()) && (fact&notMoment == 0 || t.couldBeMoment()))
+}
+
+func (e *Evidence) example(fact facts) (example, bool) {
+	for _, candidate := range e.examples {
+		if candidate.fact == fact {
+			return candidate, true
+		}
+	}
+	return example{}, false
+}
+
+// EndRow commits the open row's values, or forgets them.
+func (e *Evidence) EndRow(commit bool) {
+	if commit {
+		e.tally.merge(&e.row)
+		e.typed += e.rowTyped
+	} else {
+		e.examples = e.examples[:len(e.examples)-e.rowExamples]
+	}
+	e.row, e.rowTyped, e.rowExamples = Tally{}, 0, 0
+}
+
+// Merge adds the evidence of a later part of the file.
+func (e *Evidence) Merge(later *Evidence) {
+	e.tally.merge(&later.tally)
+	e.typed += later.typed
+	for _, candidate := range later.examples {
+		if _, have := e.example(candidate.fact); !have {
+			e.examples = append(e.examples, candidate)
+		}
+	}
+}

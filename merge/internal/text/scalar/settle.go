@@ -1,0 +1,172 @@
+package scalar
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A Convention is how one column of one file spells numbers or dates.
+type Convention struct {
+	comma, monthFirst bool
+	// proven says that the column's own values show it.
+	proven bool
+}
+
+// A Doubt is a value that can be read in two ways. It is an error unless its column turns out to hold strings.
+type Doubt struct {
+	Line int64
+	// Message begins with the value and ends with the flag that settles it.
+	Message string
+}
+
+// A Finding is the outcome of a column's Evidence.
+type Finding struct {
+	Summary    Summary
+	Convention Convention
+	Doubt      *Doubt
+}
+
+// Habits are how a file spells numbers and dates, as far as its columns show.
+type Habits struct {
+	// Semicolons says that they separate the cells, as they do where the decimal mark is a comma.
+	Semicolons                         bool
+	point, comma, dayFirst, monthFirst bool
+}
+
+// Add takes one column's evidence into account.
+func (h *Habits) Add(e *Evidence) {
+	switch t := &e.tally; {
+	case !t.has(hasValue):
+	case t.couldBeMoment():
+		h.dayFirst, h.monthFirst = h.dayFirst || t.has(notMonthFirst), h.monthFirst || t.has(notDayFirst)
+	case t.couldBeNumber():
+		h.point, h.comma = h.point || t.has(notComma), h.comma || t.has(decimalComma)
+	}
+}
+
+// Leans reports whether the finding depends on the file's other columns, which a sample cannot vouch for.
+func (h *Habits) Leans(e *Evidence) bool {
+	t := &e.tally
+	return t.couldBeMoment() && (t.has(shortYear) || t.facts&(notMoment|twoDates) == twoDates) ||
+		t.couldBeNumber() && (t.facts&(notNumber|twoNumbers) == twoNumbers || h.unusualComma(e))
+}
+
+// unusualComma reports whether a new column reads as numbers only by a mark that its file's delimiter does not suggest.
+func (h *Habits) unusualComma(e *Evidence) bool {
+	return e.Known.Kind == protocol.Void && e.tally.has(notPoint) && !h.Semicolons
+}
+
+// Settle decides a column's convention by its own values, and else by the file's habits.
+func (h *Habits) Settle(e *Evidence) Finding {
+	f := Finding{Summary: Summary{facts: e.tally.facts}}
+	if !e.tally.has(hasValue) {
+		return f
+	}
+	moments, numbers := e.tally.couldBeMoment(), e.tally.couldBeNumber()
+	if numbers && h.unusualComma(e) && (h.point || !h.comma) {
+		numbers = false // a list such as "1,2" or a version such as 1.200.300
+	}
+	f.Summary.facts |= notNumber | notMoment
+	if numbers || isNumeric(e.Known.Kind) {
+		f.Summary.facts &^= notNumber
+		h.settleMark(e, &f)
+	}
+	if moments || isTemporal(e.Known.Kind) {
+		f.Summary.facts &^= notMoment
+		h.settleOrder(e, &f)
+	}
+	return f
+}
+
+func (h *Habits) settleMark(e *Evidence, f *Finding) {
+	const remedy = "; name the decimal mark with --decimal . or --decimal ,"
+	t := &e.tally
+	f.Convention = Convention{comma: t.has(notPoint), proven: t.facts&notNumber != 0}
+	switch {
+	case !t.couldBeNumber():
+		f.Doubt = e.conflict(notPoint, notComma, "has another decimal mark than %s"+remedy)
+	case f.Convention.proven || !t.has(twoNumbers):
+	case h.point != h.comma:
+		f.Convention.comma = h.comma
+	case h.Semicolons || t.has(unclearComma):
+		// Only 1.234 outside a file of semicolons is left to mean what it does to every program.
+		f.Doubt = e.doubt(twoNumbers, "could have a decimal mark or a thousands separator"+remedy)
+	}
+	if f.Summary.room = t.readings[0]; f.Convention.comma {
+		f.Summary.room = t.readings[1]
+	}
+}
+
+func (h *Habits) settleOrder(e *Evidence, f *Finding) {
+	t := &e.tally
+	remedy := "; name the order with --date-format, such as %d/%m/%Y or %m/%d/%Y"
+	if t.has(hasTime) {
+		remedy += ", or the whole spelling with --timestamp-format"
+	}
+	f.Convention = Convention{monthFirst: t.has(notDayFirst), proven: t.facts&notMoment != 0}
+	switch {
+	case t.has(shortYear):
+		f.Doubt = e.doubt(shortYear, "has a year of two digits; name the spelling with "+formatFlag(t.has(hasTime))+", in which %y is a year from 1969 to 2068")
+	case !t.couldBeMoment():
+		f.Doubt = e.conflict(notDayFirst, notMonthFirst, "has day and month in another order than %s")
+		f.Doubt.Message += remedy
+	case f.Convention.proven || !t.has(twoDates):
+	case h.dayFirst != h.monthFirst:
+		f.Convention.monthFirst = h.monthFirst
+	default:
+		f.Doubt = e.doubt(twoDates, "could have the day or the month first"+remedy)
+	}
+}
+
+func (e *Evidence) doubt(fact facts, problem string) *Doubt {
+	first, _ := e.example(fact)
+	return &Doubt{first.line, first.quoted + " " + problem}
+}
+
+// conflict names the later of two values that contradict each other, and by the format the earlier.
+func (e *Evidence) conflict(one, other facts, format string) *Doubt {
+	earlier, _ := e.example(one)
+	later, _ := e.example(other)
+	if later.line < earlier.line {
+		earlier, later = later, earlier
+	}
+	return &Doubt{later.line, later.quoted + " " + fmt.Sprintf(format, earlier)}
+}
+
+// Remarks say how a column is read, where that is not how programs write.
+func (f *Finding) Remarks() []string {
+	var remarks []string
+	switch has := f.Summary.facts; {
+	case has&hasValue == 0 || f.Doubt != nil:
+	case has&notMoment == 0 && f.Convention.monthFirst:
+		remarks = append(remarks, "dates with the month first")
+	case has&notMoment == 0 && (f.Convention.proven || has&twoDates != 0):
+		remarks = append(remarks, "dates with the day first")
+	case has&notNumber == 0:
+		if f.Convention.comma {
+			remarks = append(remarks, "decimal commas")
+		}
+		if has&separated != 0 {
+			remarks = append(remarks, "thousands separators")
+		}
+	}
+	return remarks
+}
+
+// Demotion says why a new column is a string although most of its values have a type, or gives "".
+func (e *Evidence) Demotion(f Finding) string {
+	if e.Known.Kind != protocol.Void || e.typed <= 0 || e.infer(f.Summary).Kind != protocol.String {
+		return ""
+	}
+	if first, ok := e.example(onlyText); ok && strings.Trim(first.quoted, `"0123456789`) == "" {
+		return "" // codes with leading zeros surprise nobody
+	} else if ok {
+		return "it has " + first.String() + " among values of another type"
+	}
+	if f.Summary.facts&notMoment == 0 {
+		return "only some of its times have a zone, and there is no --timezone for the rest"
+	}
+	return "no other type or spelling fits all its values"
+}

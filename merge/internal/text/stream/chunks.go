@@ -1,0 +1,150 @@
+package stream
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// MaxRecord is the most bytes of one record.
+const MaxRecord = 64 << 20
+
+// A Chunk is a run of whole records. Its memory is reused, so what is kept of it must be copied.
+type Chunk struct {
+	Text string
+	// Line is the number of its first line.
+	Line int64
+	// Bounds holds the start and the end of each record, if the Cutter has to find them anyway.
+	Bounds []int32
+	// Last says that the file ends with it.
+	Last bool
+}
+
+// A Cutter returns how many bytes of a chunk's text are whole records; the rest starts the next chunk.
+// The last chunk is taken whole. An error comes after the records that the length covers.
+type Cutter func(*Chunk) (int, error)
+
+// A Task parses one chunk after another.
+type Task interface {
+	// Parse runs beside other tasks.
+	Parse(*Chunk)
+	// Finish follows each Parse, in the order of the file, on the goroutine that called Run.
+	Finish() error
+}
+
+// A Plan says how to work through a file.
+type Plan struct {
+	Cut       Cutter
+	NewTask   func() Task
+	ChunkSize int
+	Workers   int
+	// FirstOnly stops the work after one chunk.
+	FirstOnly bool
+}
+
+type slot struct {
+	buffer []byte
+	chunk  Chunk
+	task   Task
+	parsed sync.WaitGroup
+	weight int64
+}
+
+// A run is one pass over a file. The slots in flight and the bytes that they hold are both bounded.
+type run struct {
+	Plan
+	*Reader
+	free, busy chan *slot
+	budget     int64
+	memory     *semaphore.Weighted
+	complete   bool
+}
+
+// Run parses the unread text, and reports whether it came to the end.
+func (r *Reader) Run(ctx context.Context, plan Plan) (complete bool, err error) {
+	slots := plan.Workers + 2 // one is being filled and one finished
+	w := run{Plan: plan, Reader: r, free: make(chan *slot, slots), busy: make(chan *slot, slots), budget: int64(slots * plan.ChunkSize)}
+	w.memory = semaphore.NewWeighted(w.budget)
+	for range slots {
+		w.free <- &slot{}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var readErr error
+	go func() {
+		defer close(w.busy)
+		readErr = w.produce(ctx)
+	}()
+	for s := range w.busy {
+		if s.parsed.Wait(); err == nil {
+			if err = s.task.Finish(); err != nil {
+				cancel()
+			}
+		}
+		w.memory.Release(s.weight)
+		if cap(s.buffer) > 4*max(plan.ChunkSize, 1<<20) {
+			s = &slot{} // do not keep the memory of an outsize record
+		}
+		w.free <- s
+	}
+	if err == nil {
+		err = readErr
+	}
+	return w.complete, err
+}
+
+func (w *run) produce(ctx context.Context) error {
+	for !w.complete {
+		s := <-w.free
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		cutErr := w.next(s)
+		s.weight = min(int64(len(s.chunk.Text)), w.budget)
+		if err := w.memory.Acquire(ctx, s.weight); err != nil {
+			return err
+		}
+		if s.task == nil {
+			s.task = w.NewTask()
+		}
+		w.complete = s.chunk.Last && cutErr == nil
+		s.parsed.Go(func() { s.task.Parse(&s.chunk) })
+		if w.busy <- s; cutErr != nil || w.FirstOnly {
+			return cutErr
+		}
+	}
+	return nil
+}
+
+// next fills a slot with at least one record, unless there is an error or the file ends.
+func (w *run) next(s *slot) error {
+	s.buffer = s.buffer[:0]
+	for size := w.ChunkSize; ; size = min(2*size, MaxRecord+len("\r\n")) {
+		moved := min(size-len(s.buffer), len(w.pending))
+		s.buffer, w.pending = append(s.buffer, w.pending[:moved]...), w.pending[moved:]
+		var err error
+		s.chunk = Chunk{Line: w.Line, Bounds: s.chunk.Bounds[:0]}
+		if s.buffer, err = w.fill(s.buffer, size); err != nil {
+			return err
+		}
+		s.chunk.Text, s.chunk.Last = view(s.buffer), w.ended && len(w.pending) == 0
+		length, err := w.Cut(&s.chunk)
+		s.chunk.Text = s.chunk.Text[:length]
+		switch {
+		case length > 0 || err != nil || s.chunk.Last:
+			w.Line += CountLines(s.chunk.Text)
+			w.unread(s.buffer[length:])
+			return err
+		case size > MaxRecord:
+			return fault.BadData("%s, line %d: the record is longer than the limit of %d MiB; look for a quote or bracket that is never closed",
+				w.source.name, w.Line, MaxRecord>>20)
+		}
+	}
+}
+
+func (r *Reader) unread(text []byte) {
+	r.pending = append(append(make([]byte, 0, len(text)+len(r.pending)), text...), r.pending...)
+}

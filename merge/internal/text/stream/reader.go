@@ -1,0 +1,105 @@
+package stream
+
+import (
+	"bufio"
+	"io"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/text/transform"
+)
+
+// A Reader gives a file as UTF-8, and counts its lines.
+type Reader struct {
+	// Encoding is the file's. Declared says that a byte order mark or the caller named it.
+	Encoding *Encoding
+	Declared bool
+	// Line is the number of the line that the unread text starts in.
+	Line int64
+
+	source  *source
+	text    io.Reader
+	pending []byte
+	ended   bool
+	// expected guesses the length of the text, so that a small file needs no large buffer.
+	expected int
+}
+
+// Open starts to read a file of about the given size. A nil encoding is found by its first bytes.
+func Open(name string, open Opener, size int64, encoding *Encoding) (*Reader, error) {
+	source, err := openSource(name, open)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{Line: 1, source: source, expected: int(min(size, 1<<30)) + 1}
+	const enough = 512
+	buffered := bufio.NewReaderSize(source, enough)
+	head, err := buffered.Peek(enough)
+	if err != nil && err != io.EOF && len(head) == 0 { //nolint:errorlint // a wrapped EOF is a broken connection
+		source.close()
+		return nil, err
+	}
+	var markSize int
+	r.Encoding, markSize = choose(head, encoding)
+	r.Declared = encoding != nil || r.Encoding != UTF8 || markSize > 0
+	var rest io.Reader = source
+	if err != nil {
+		rest = failingReader{err}
+	}
+	if r.text = io.MultiReader(strings.NewReader(string(head[markSize:])), rest); r.Encoding != UTF8 {
+		r.text = transform.NewReader(r.text, r.Encoding.newDecoder())
+	}
+	return r, nil
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }
+
+// Close releases the file.
+func (r *Reader) Close() { r.source.close() }
+
+// Peek returns up to size bytes of unread text, and whether that is all. The text is valid until the next call.
+// With an error it returns what came before.
+func (r *Reader) Peek(size int) (text string, whole bool, err error) {
+	r.pending, err = r.fill(r.pending, size)
+	return view(r.pending[:min(size, len(r.pending))]), r.ended && len(r.pending) <= size, err
+}
+
+// Skip passes over text that Peek returned. It must not end between a CR and its LF.
+func (r *Reader) Skip(size int) {
+	r.Line += CountLines(view(r.pending[:size]))
+	r.pending = r.pending[size:]
+}
+
+// fill reads until a buffer has the given size or the text ends.
+func (r *Reader) fill(buffer []byte, size int) ([]byte, error) {
+	for len(buffer) < size && !r.ended {
+		if len(buffer) == cap(buffer) {
+			buffer = slices.Grow(buffer, min(size-len(buffer), max(r.expected, 3*len(buffer), 4<<10)))
+		}
+		n, err := r.text.Read(buffer[len(buffer):min(size, cap(buffer))])
+		buffer = buffer[:len(buffer)+n]
+		if r.ended = err == io.EOF; err != nil && !r.ended { //nolint:errorlint // a wrapped EOF is a broken connection
+			return buffer, err
+		}
+	}
+	return buffer, nil
+}
+
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// CountLines counts line ends: LF, CRLF and CR.
+func CountLines(text string) int64 {
+	count := int64(strings.Count(text, "\n"))
+	for {
+		at := strings.IndexByte(text, '\r')
+		if at < 0 {
+			return count
+		}
+		if text = text[at+1:]; text == "" || text[0] != '\n' {
+			count++
+		}
+	}
+}

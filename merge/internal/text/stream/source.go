@@ -1,0 +1,106 @@
+// Package stream turns a stored file into UTF-8 and cuts that into chunks of whole records, to be parsed in parallel.
+package stream
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+const maxZstdWindow = 128 << 20 // as the zstd command has it
+
+// Opener returns a file's bytes from the start.
+type Opener func() (io.ReadCloser, error)
+
+// A source gives a file's bytes without their compression. It keeps a storage fault apart from damage.
+type source struct {
+	name    string
+	stored  storedReader
+	plain   io.Reader
+	codec   string
+	release func()
+}
+
+// storedReader remembers its error, which a decompressor may pass on as one of its own.
+type storedReader struct {
+	io.ReadCloser
+	err error
+}
+
+func (r *storedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+		r.err = err
+	}
+	return n, err
+}
+
+func openSource(name string, open Opener) (*source, error) {
+	file, err := open()
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", name, err)
+	}
+	s := &source{name: name, stored: storedReader{ReadCloser: file}, release: func() {}}
+	if err := s.decompress(); err != nil || s.stored.err != nil {
+		s.close()
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+func (s *source) decompress() error {
+	buffered := bufio.NewReader(&s.stored)
+	magic, _ := buffered.Peek(4) // the stored reader keeps the error
+	switch s.codec = codecOf(magic); s.codec {
+	case "gzip":
+		reader, err := gzip.NewReader(buffered)
+		s.plain = reader
+		return err
+	case "zstd":
+		reader, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err == nil {
+			s.plain, s.release = reader, reader.Close
+		}
+		return err
+	}
+	s.plain = buffered
+	return nil
+}
+
+func codecOf(magic []byte) string {
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		return "gzip"
+	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")),
+		len(magic) >= 4 && magic[0]&0xf0 == 0x50 && string(magic[1:4]) == "\x2a\x4d\x18": // a skippable frame
+		return "zstd"
+	}
+	return ""
+}
+
+func (s *source) Read(p []byte) (int, error) {
+	n, err := s.plain.Read(p)
+	if err != nil && (s.stored.err != nil || !errors.Is(err, io.EOF)) {
+		err = s.explain(err)
+	}
+	return n, err
+}
+
+func (s *source) explain(err error) error {
+	if s.stored.err != nil {
+		return fmt.Errorf("read %s: %w", s.name, s.stored.err)
+	}
+	return fault.BadData("%s: its %s data is cut short or damaged (%s); get the file again", s.name, s.codec, err.Error())
+}
+
+func (s *source) close() {
+	s.release()
+	_ = s.stored.Close() // nothing was written, and all that was read has been checked
+}

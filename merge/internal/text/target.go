@@ -1,0 +1,59 @@
+package text
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+)
+
+// The names of the parts of arrays and maps.
+const (
+	elementName = "element"
+	keyName     = "key"
+	valueName   = "value"
+)
+
+// A target is what the known schema and the options expect at one path of a file. It is not safe for concurrent use.
+type target struct {
+	settings *Settings
+	path     []string
+	// known is Void for a new field.
+	known                     protocol.Type
+	required, forced, ignored bool
+	find                      func(protocol.Field) int
+}
+
+func rootTarget(settings *Settings, known protocol.Type) target {
+	known.Kind = protocol.Struct
+	return target{settings: settings, known: known}
+}
+
+func (t *target) name() string { return strings.Join(t.path, ".") }
+
+func (t *target) isNew() bool { return t.known.Kind == protocol.Void }
+
+func (t *target) column() scalar.Column {
+	return scalar.Column{Rules: &t.settings.rules, Known: t.known, Forced: t.forced}
+}
+
+// child returns the target of a struct's field, or of a part of an array or map.
+func (t *target) child(name string) target {
+	c := target{settings: t.settings, path: append(slices.Clip(t.path), name), forced: t.forced}
+	if t.find == nil {
+		t.find = column.ByName(t.known)
+	}
+	if i := t.find(protocol.Field{Name: name}); i >= 0 {
+		c.known, c.required = t.known.Fields[i].Type, !t.known.Fields[i].Nullable
+	}
+	if len(t.settings.forced) > 0 {
+		if forced, ok := t.settings.forced[protocol.FoldName(c.name())]; ok {
+			c.known, c.forced = forced, true
+		}
+	}
+	ignore := t.settings.options.Ignore
+	c.ignored = ignore != nil && !t.known.IsRepeated() && ignore(c.path)
+	return c
+}
