@@ -42,22 +42,25 @@ func send[In, Out any](ctx context.Context, s *store, operation func(context.Con
 }
 
 func regionNamedBy(err error) string {
-	switch status(err) {
+	switch code, header := replyOf(err); code {
 	case http.StatusMovedPermanently, http.StatusTemporaryRedirect, http.StatusBadRequest:
-		return response(err).Header.Get("X-Amz-Bucket-Region")
+		return header.Get("X-Amz-Bucket-Region")
 	}
 	return ""
 }
 
-func response(err error) *http.Response {
+func replyOf(err error) (code int, _ http.Header) {
 	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		return reply.Response.Response
+		return reply.Response.StatusCode, reply.Response.Header
 	}
-	return &http.Response{}
+	return 0, nil
 }
 
 // status is 0 if no reply came.
-func status(err error) int { return response(err).StatusCode }
+func status(err error) int {
+	code, _ := replyOf(err)
+	return code
+}
 
 func errorCode(err error) string {
 	if api, ok := errors.AsType[smithy.APIError](err); ok {

@@ -26,7 +26,7 @@ import (
 const (
 	// AppID is the appId of the txn action whose version is the head's id.
 	AppID = "lakemerge.ledger"
-	// Folder, in the table, holds the segments.
+	// Folder is the table's subfolder that holds the segments.
 	Folder = "_lakemerge"
 
 	// smallSegment is the number of entries up to which copying a segment is cheaper than reading it apart.
