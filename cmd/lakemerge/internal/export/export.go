@@ -1,0 +1,83 @@
+// Package export writes a table's rows in the formats of the scan command.
+package export
+
+import (
+	"bufio"
+	"io"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A Format is a way of writing rows.
+type Format string
+
+// The formats. JSONElements is JSON Lines with commas between the rows, for use inside an array.
+const (
+	Table        Format = "table"
+	JSONLines    Format = "jsonl"
+	CSV          Format = "csv"
+	Parquet      Format = "parquet"
+	JSONElements Format = "elements"
+)
+
+// A Writer streams rows.
+type Writer interface {
+	// Write writes the first rows of a batch, and does not keep it.
+	Write(batch *column.Batch, rows int) error
+	// Close writes what is left, and leaves the destination open.
+	Close() error
+}
+
+// NewWriter returns a writer of rows of a schema. For a terminal, CSV has its control characters escaped
+// as the other text formats always do.
+func NewWriter(w io.Writer, format Format, schema protocol.Type, terminal bool) (Writer, error) {
+	out := bufio.NewWriterSize(w, 256<<10)
+	text := &textWriter{out: out, schema: schema}
+	switch format {
+	case Parquet:
+		return newParquetWriter(out, schema)
+	case CSV:
+		text.layout = newCSV(out, schema, terminal)
+	case Table:
+		text.layout = newTable(out, schema)
+	default:
+		text.layout = &jsonLayout{out: out, elements: format == JSONElements}
+	}
+	return text, nil
+}
+
+// A layout writes rows as text. It leaves write errors to its buffered writer, which keeps them.
+type layout interface {
+	// row writes the next row, and must spell each of its values once.
+	row(columns []*cursor, row int)
+	end()
+}
+
+type textWriter struct {
+	out    *bufio.Writer
+	schema protocol.Type
+	layout layout
+}
+
+func (w *textWriter) Write(batch *column.Batch, rows int) error {
+	record, err := arrowconv.ToRecord(memory.DefaultAllocator, w.schema, batch)
+	if err != nil {
+		return err
+	}
+	defer record.Release()
+	vectors := batch.Vectors
+	columns := newCursors(w.schema, record.Column, &vectors)
+	for row := range rows {
+		w.layout.row(columns, row)
+	}
+	return w.out.Flush()
+}
+
+func (w *textWriter) Close() error {
+	w.layout.end()
+	return w.out.Flush()
+}

@@ -1,0 +1,121 @@
+package export
+
+import (
+	"bufio"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+type jsonLayout struct {
+	out               *bufio.Writer
+	elements, started bool
+}
+
+func (l *jsonLayout) row(columns []*cursor, row int) {
+	line := l.out.AvailableBuffer()
+	switch {
+	case !l.elements:
+		line = append(appendObject(line, columns, row), '\n')
+	case l.started:
+		line = appendObject(append(line, ",\n"...), columns, row)
+	default:
+		line = appendObject(append(line, '\n'), columns, row)
+	}
+	l.started = true
+	_, _ = l.out.Write(line)
+}
+
+func (l *jsonLayout) end() {}
+
+// csvLayout writes a null as nothing and an empty string as "", which encoding/csv cannot.
+type csvLayout struct {
+	out      *bufio.Writer
+	terminal bool
+}
+
+func newCSV(out *bufio.Writer, schema protocol.Type, terminal bool) layout {
+	l := &csvLayout{out, terminal}
+	l.line(len(schema.Fields), func(i int) (string, bool) { return schema.Fields[i].Name, true })
+	return l
+}
+
+func (l *csvLayout) row(columns []*cursor, row int) {
+	l.line(len(columns), func(i int) (string, bool) {
+		if columns[i].isNull(row) {
+			return "", false
+		}
+		return columns[i].text(row), true
+	})
+}
+
+func (l *csvLayout) line(cells int, cell func(int) (text string, present bool)) {
+	line := l.out.AvailableBuffer()
+	for i := range cells {
+		if i > 0 {
+			line = append(line, ',')
+		}
+		text, present := cell(i)
+		if l.terminal {
+			text = console.Escape(text)
+		}
+		if present && (isEasilyMissed(text) || strings.ContainsAny(text, ",\"\r\n")) {
+			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+		}
+		line = append(line, text...)
+	}
+	_, _ = l.out.Write(append(line, '\n'))
+}
+
+func (l *csvLayout) end() {}
+
+// isEasilyMissed reports whether text is empty or has space at an end.
+func isEasilyMissed(text string) bool { return text == "" || strings.TrimSpace(text) != text }
+
+// tableLayout aligns a page of rows at a time, so that it can stream. Columns only ever grow.
+type tableLayout struct {
+	out  *bufio.Writer
+	grid console.Grid
+	page [][]string
+}
+
+func newTable(out *bufio.Writer, schema protocol.Type) layout {
+	l, header := &tableLayout{out: out}, make([]string, len(schema.Fields))
+	for i, f := range schema.Fields {
+		header[i], l.grid.Right = console.Escape(f.Name), append(l.grid.Right, isNumber(f.Type))
+	}
+	l.add(header)
+	return l
+}
+
+func (l *tableLayout) row(columns []*cursor, row int) {
+	const null = "null"
+	cells := make([]string, len(columns))
+	for i, c := range columns {
+		if c.isNull(row) {
+			cells[i] = null
+		} else if text := c.text(row); text == null || isEasilyMissed(text) {
+			cells[i] = strconv.Quote(text)
+		} else {
+			cells[i] = console.Escape(text)
+		}
+	}
+	l.add(cells)
+}
+
+func (l *tableLayout) add(cells []string) {
+	const pageRows = 1000
+	l.grid.Fit(cells...)
+	if l.page = append(l.page, cells); len(l.page) > pageRows {
+		l.end()
+	}
+}
+
+func (l *tableLayout) end() {
+	for _, cells := range l.page {
+		_, _ = l.out.WriteString(l.grid.Line(cells...) + "\n")
+	}
+	l.page = l.page[:0]
+}

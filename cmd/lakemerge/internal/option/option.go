@@ -1,0 +1,109 @@
+// Package option defines a job's options once, as names and text, for the command line and for job files alike.
+package option
+
+import "github.com/lakemerge/lakemerge/merge"
+
+// An Option sets one field of a job.
+type Option struct {
+	Name string
+	// Value shows the form of the value. It is empty for a switch, which takes true or false.
+	Value string
+	Help  string
+	// Set applies one occurrence. Lists and pairs add to earlier ones; other values replace them.
+	Set func(job *merge.Job, value string) error
+}
+
+// A Group is a section of the help.
+type Group struct {
+	Title   string
+	Options []Option
+}
+
+type job = merge.Job
+
+// Groups holds every option.
+var Groups = []Group{{"Sources", sources}, {"Schema", schema}, {"Merge", keyed}, {"Table", table}, {"CSV and JSON", text}, {"Resources", resources}}
+
+var sources = []Option{
+	{"format", "FORMAT", "parquet, arrow, csv, tsv, jsonl or json (default: by extension, then by content)",
+		word(func(j *job) *string { return &j.Format })},
+	{"pattern", "GLOB,...", "take only those files of a folder or glob whose name matches", addPatterns},
+	{"no-folder-columns", "", "make no columns of folder names such as day=2026-01-31",
+		toggle(func(j *job) *bool { return &j.NoFolderColumns })},
+	{"reload", "", "load files even if the table already holds their content",
+		toggle(func(j *job) *bool { return &j.Reload })},
+}
+
+var schema = []Option{
+	{"on", "KIND=ACTION,...", "what to do about a kind of change, default first:\n" +
+		"add=apply|hold|reject|ignore\nwiden=apply|hold|reject\nnarrow=reject|hold|upcast\n" +
+		"incompatible=reject|hold\nmissing=keep|null|hold|reject", addActions},
+	{"strict", "", "reject every kind of change that --on does not name",
+		toggle(func(j *job) *bool { return &j.Strict })},
+	{"cast", "COL=TYPE,...", "convert a source column, checking every value", addCasts},
+	{"include", "COL,...", "load only these source columns",
+		names(func(j *job) *[]string { return &j.Include })},
+	{"exclude", "COL,...", "leave these source columns out",
+		names(func(j *job) *[]string { return &j.Exclude })},
+	{"timezone", "ZONE", "read timestamps without a zone as instants in this zone, such as Europe/Paris",
+		word(func(j *job) *string { return &j.Timezone })},
+	{"truncate-nanos", "", "drop a timestamp's digits below a microsecond",
+		toggle(func(j *job) *bool { return &j.TruncateNanos })},
+	{"max-rewrite", "SIZE", "the most data that a schema change may rewrite (default 20GiB)", setMaxRewrite},
+}
+
+var keyed = []Option{
+	{"mode", "MODE", "append or merge (default: merge if there is a --key)",
+		word(func(j *job) *merge.Mode { return &j.Mode })},
+	{"key", "COL,...", "update the rows that match on these columns, and insert the others",
+		names(func(j *job) *[]string { return &j.Key })},
+	{"insert-only", "", "leave matched rows alone",
+		toggle(func(j *job) *bool { return &j.InsertOnly })},
+	{"order-by", "COL", "among rows with one key, the greatest value of this column wins",
+		word(func(j *job) *string { return &j.OrderBy })},
+	{"delete-when", "COL=V1[,V2]", "delete the key of each row so marked; the column is not stored", addDeleteMarker},
+	{"delete-missing", "", "take the sources as a full snapshot, and delete the keys that it lacks",
+		toggle(func(j *job) *bool { return &j.DeleteMissing })},
+	{"allow-empty", "", "let a snapshot without rows empty the table",
+		toggle(func(j *job) *bool { return &j.AllowEmpty })},
+}
+
+var table = []Option{
+	{"partition-by", "COL,...", "partition a new table by these columns",
+		names(func(j *job) *[]string { return &j.PartitionBy })},
+	{"empty-partition-as-null", "", "store an empty string in a partition column as null",
+		toggle(func(j *job) *bool { return &j.EmptyPartitionAsNull })},
+	{"property", "KEY=VALUE", "set a table property that is not set yet; repeat it for more", addProperty},
+	{"enable-feature", "NAME,...", "allow a Delta table feature, which may shut out older readers",
+		names(func(j *job) *[]string { return &j.EnableFeatures })},
+	{"target-file-size", "SIZE", "the size that data files should have (default 256MiB)",
+		size(func(j *job) *int64 { return &j.TargetFileSize })},
+}
+
+var text = []Option{
+	{"delimiter", "CHAR", `what separates cells; \t is a tab (default: detected)`, setDelimiter},
+	{"decimal", "CHAR", "the decimal mark, . or , (default: detected)",
+		word(func(j *job) *string { return &j.Text.Decimal })},
+	{"encoding", "NAME", "such as utf-8, utf-16 or windows-1252 (default: detected)",
+		word(func(j *job) *string { return &j.Text.Encoding })},
+	{"date-format", "FORMAT", "in strftime form, such as %d/%m/%Y",
+		word(func(j *job) *string { return &j.Text.DateFormat })},
+	{"timestamp-format", "FORMAT", "in strftime form, such as '%d/%m/%Y %H:%M'",
+		word(func(j *job) *string { return &j.Text.TimestampFormat })},
+	{"null", "TEXT", "a spelling of null besides the empty cell; repeat it for more", addNull},
+	{"skip-rows", "N", "the number of lines above the header (default: detected)",
+		count(func(j *job) **int { return &j.Text.SkipRows })},
+	{"no-header", "", "take the first row as data",
+		toggle(func(j *job) *bool { return &j.Text.NoHeader })},
+	{"quarantine", "URI", "write rows that do not fit to this folder, and load the rest",
+		word(func(j *job) *string { return &j.Text.Quarantine })},
+	{"max-bad-rows", "N", "fail if more rows than this would be quarantined",
+		count(func(j *job) **int64 { return &j.Text.MaxBadRows })},
+}
+
+var resources = []Option{
+	{"memory", "SIZE", "the memory to stay within (default 1GiB, or less if the cgroup says so)",
+		size(func(j *job) *int64 { return &j.Memory })},
+	{"temp-dir", "DIR", "takes what does not fit in memory (default: the system's)",
+		word(func(j *job) *string { return &j.TempDir })},
+}

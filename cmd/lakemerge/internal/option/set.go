@@ -1,0 +1,148 @@
+package option
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+// An empty value is most often a variable that was not set, and must not pass for the default.
+var errEmpty = errors.New("the value is empty")
+
+func word[T ~string](field func(*job) *T) func(*job, string) error {
+	return func(j *job, value string) error {
+		if value == "" {
+			return errEmpty
+		}
+		*field(j) = T(value)
+		return nil
+	}
+}
+
+func toggle(field func(*job) *bool) func(*job, string) error {
+	return func(j *job, value string) (err error) {
+		*field(j), err = ParseSwitch(value)
+		return err
+	}
+}
+
+func names(field func(*job) *[]string) func(*job, string) error {
+	return func(j *job, value string) error {
+		list, err := ParseList(value)
+		*field(j) = append(*field(j), list...)
+		return err
+	}
+}
+
+func size(field func(*job) *int64) func(*job, string) error {
+	return func(j *job, value string) (err error) {
+		if *field(j), err = parseSize(value); err == nil && *field(j) == 0 {
+			return errors.New("the size must be above 0")
+		}
+		return err
+	}
+}
+
+func count[T int | int64](field func(*job) **T) func(*job, string) error {
+	return func(j *job, value string) error {
+		n, err := ParseCount(value)
+		*field(j) = new(T(n))
+		return err
+	}
+}
+
+func setMaxRewrite(j *job, value string) error {
+	limit, err := parseSize(value)
+	j.MaxRewrite = max(limit, 1) // a job takes 0 for the default, and no data file is as small as a byte
+	return err
+}
+
+func setDelimiter(j *job, value string) error {
+	if value == `\t` || strings.EqualFold(value, "tab") {
+		value = "\t"
+	}
+	return word(func(j *job) *string { return &j.Text.Delimiter })(j, value)
+}
+
+func addNull(j *job, value string) error {
+	j.Text.Null = append(j.Text.Null, value)
+	return nil
+}
+
+func addPatterns(j *job, value string) error {
+	patterns, err := split(value, "[{", "]}")
+	j.Pattern = append(j.Pattern, patterns...)
+	return err
+}
+
+func addActions(j *job, value string) error {
+	pairs, err := ParseList(value)
+	if err != nil {
+		return err
+	}
+	for _, pair := range pairs {
+		kind, action, _ := strings.Cut(strings.ToLower(pair), "=")
+		kind, action = strings.TrimSpace(kind), strings.TrimSpace(action)
+		if kind == "" || action == "" {
+			return errors.New("write it as KIND=ACTION, such as narrow=upcast")
+		}
+		if err := put(&j.On, merge.ChangeKind(kind), merge.Action(action)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addCasts reads COL=TYPE pairs. A type has no equals sign, and commas only inside brackets; a name may have both.
+func addCasts(j *job, value string) error {
+	pairs, err := split(value, "(<", ")>")
+	if err != nil {
+		return err
+	}
+	for _, pair := range pairs {
+		at := strings.LastIndex(pair, "=")
+		if at <= 0 || at == len(pair)-1 {
+			return errors.New("write it as COL=TYPE, such as price=decimal(10,2)")
+		}
+		if err := put(&j.Cast, pair[:at], strings.TrimSpace(pair[at+1:])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addProperty(j *job, value string) error {
+	key, setting, ok := strings.Cut(value, "=")
+	if key = strings.TrimSpace(key); !ok || key == "" {
+		return errors.New("write it as KEY=VALUE, such as delta.appendOnly=true")
+	}
+	return put(&j.Properties, key, setting)
+}
+
+func addDeleteMarker(j *job, value string) error {
+	name, list, _ := strings.Cut(value, "=")
+	marks, err := ParseList(list)
+	switch {
+	case name == "" || err != nil:
+		return errors.New("write it as COL=V1[,V2], such as op=D")
+	case j.DeleteWhen == nil:
+		j.DeleteWhen = &merge.DeleteMarker{Column: name}
+	case !strings.EqualFold(j.DeleteWhen.Column, name):
+		return fmt.Errorf("column %q already marks deletions, and only one can", j.DeleteWhen.Column)
+	}
+	j.DeleteWhen.Values = append(j.DeleteWhen.Values, marks...)
+	return nil
+}
+
+func put[K, V ~string](pairs *map[K]V, key K, value V) error {
+	if earlier, ok := (*pairs)[key]; ok && earlier != value {
+		return fmt.Errorf("%q is already given as %q", key, earlier)
+	}
+	if *pairs == nil {
+		*pairs = map[K]V{}
+	}
+	(*pairs)[key] = value
+	return nil
+}
