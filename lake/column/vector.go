@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -150,4 +151,12 @@ type ValueError struct {
 
 func (e *ValueError) Error() string {
 	return "column " + printable(e.Column) + ": " + e.Value + " " + e.Problem
+}
+
+// ShiftRow adds to the row of a ValueError in err, if it has one, and returns err.
+func ShiftRow(err error, rows int64) error {
+	if bad, ok := errors.AsType[*ValueError](err); ok {
+		bad.Row += rows
+	}
+	return err
 }

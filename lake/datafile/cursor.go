@@ -21,8 +21,8 @@ var sameLevels = func() (levels [256]uint8) {
 	return levels
 }()
 
-// A Cursor streams the rows of one leaf in one row group. It holds one page and the dictionary at a time.
-type Cursor struct {
+// A cursor streams the rows of one leaf in one row group. It holds one page and the dictionary at a time.
+type cursor struct {
 	leaf  *fileLeaf
 	group int
 	pages pageReader
@@ -41,32 +41,20 @@ type Cursor struct {
 	onPage func(offset int64, header *wire.PageHeader) error
 }
 
-// Cursor opens one leaf of one row group. The caller closes it.
-func (f *File) Cursor(group, leaf int) *Cursor {
+func (f *File) cursor(group, leaf int) *cursor {
 	meta := f.chunk(group, leaf)
 	first, rows := f.GroupRows(group)
-	return &Cursor{
+	return &cursor{
 		leaf: &f.leaves[leaf], group: group, row: first, end: first + rows, inChunk: meta.NumValues,
 		pages:  pageReader{file: f, meta: meta, offset: meta.Start(), readAhead: readAhead},
 		values: valueReader{form: &f.leaves[leaf].form, width: column.Width(f.leaves[leaf].Type)},
 	}
 }
 
-// Footprint estimates the memory that an open cursor on the chunk holds.
-func (f *File) Footprint(group, leaf int) int64 {
-	const pageAndDictionary, blocks = 3 << 20, 64 << 10
-	stored, uncompressed := f.ChunkSize(group, leaf)
-	return min(stored, readAhead) + min(2*uncompressed, pageAndDictionary) + min(16*uncompressed, blocks)
-}
+func (c *cursor) close() { c.pages.release() }
 
-// Close gives the cursor's buffers back.
-func (c *Cursor) Close() { c.pages.release() }
-
-// Left returns the number of rows not yet read or skipped.
-func (c *Cursor) Left() int64 { return c.end - c.row }
-
-// Read appends the next rows to dst. The row of a column.ValueError counts from the start of the file.
-func (c *Cursor) Read(dst *column.Vector, rows int) error {
+// read appends the next rows to dst. The row of a column.ValueError counts from the start of the file.
+func (c *cursor) read(dst *column.Vector, rows int) error {
 	start, firstEntry := c.row, len(dst.Def)
 	return c.advance(int64(rows), false, func(reps, defs []uint8, values int) error {
 		dst.Rep, dst.Def = append(dst.Rep, reps...), append(dst.Def, defs...)
@@ -80,21 +68,20 @@ func (c *Cursor) Read(dst *column.Vector, rows int) error {
 	})
 }
 
-// ReadLevels is Read without the values, which are neither appended nor checked.
-func (c *Cursor) ReadLevels(dst *column.Vector, rows int) error {
+// readLevels is read without the values, which are neither appended nor checked.
+func (c *cursor) readLevels(dst *column.Vector, rows int) error {
 	return c.advance(int64(rows), false, func(reps, defs []uint8, values int) error {
 		dst.Rep, dst.Def = append(dst.Rep, reps...), append(dst.Def, defs...)
 		return c.values.skip(values)
 	})
 }
 
-// Skip passes over rows, without decompressing the pages that hold nothing else.
-func (c *Cursor) Skip(rows int64) error {
+func (c *cursor) skip(rows int64) error {
 	return c.advance(rows, c.leaf.MaxRep == 0, func(_, _ []uint8, values int) error { return c.values.skip(values) })
 }
 
 // advance hands the levels of the next rows to consume, block by block, with the number of values that they call for.
-func (c *Cursor) advance(rows int64, skipPages bool, consume func(reps, defs []uint8, values int) error) error {
+func (c *cursor) advance(rows int64, skipPages bool, consume func(reps, defs []uint8, values int) error) error {
 	target := c.row + rows
 	if target > c.end {
 		return errors.New("read past the end of a row group")
@@ -111,7 +98,7 @@ func (c *Cursor) advance(rows int64, skipPages bool, consume func(reps, defs []u
 	return err
 }
 
-func (c *Cursor) advanceFlat(target int64, skipPages bool, consume func(reps, defs []uint8, values int) error) error {
+func (c *cursor) advanceFlat(target int64, skipPages bool, consume func(reps, defs []uint8, values int) error) error {
 	for c.row < target {
 		if c.inPage == 0 {
 			if err := c.nextPage(target, skipPages); err != nil {
@@ -131,7 +118,7 @@ func (c *Cursor) advanceFlat(target int64, skipPages bool, consume func(reps, de
 }
 
 // advanceRepeated goes on until the entry that starts row target, since only that ends the row before.
-func (c *Cursor) advanceRepeated(target int64, consume func(reps, defs []uint8, values int) error) error {
+func (c *cursor) advanceRepeated(target int64, consume func(reps, defs []uint8, values int) error) error {
 	for len(c.defs) > 0 || c.inPage > 0 || c.inChunk > 0 {
 		if len(c.defs) == 0 {
 			if err := c.refill(); err != nil {
@@ -158,7 +145,7 @@ func (c *Cursor) advanceRepeated(target int64, consume func(reps, defs []uint8, 
 	return nil
 }
 
-func (c *Cursor) refill() error {
+func (c *cursor) refill() error {
 	if c.inPage == 0 {
 		return c.nextPage(0, false)
 	}
@@ -179,7 +166,7 @@ func (c *Cursor) refill() error {
 	return nil
 }
 
-func (c *Cursor) decodeLevels(most int) error {
+func (c *cursor) decodeLevels(most int) error {
 	n := min(most, c.inPage)
 	c.defBlock = slices.Grow(c.defBlock[:0], n)[:n]
 	c.defs, c.inPage = c.defBlock, c.inPage-n
@@ -187,7 +174,7 @@ func (c *Cursor) decodeLevels(most int) error {
 }
 
 // nextPage opens the next page, or with skip passes over it if it ends no later than row target.
-func (c *Cursor) nextPage(target int64, skip bool) error {
+func (c *cursor) nextPage(target int64, skip bool) error {
 	offset := c.pages.offset
 	if err := c.pages.nextHeader(); err != nil {
 		return err
@@ -218,7 +205,7 @@ func (c *Cursor) nextPage(target int64, skip bool) error {
 	return c.openPage(entries)
 }
 
-func (c *Cursor) openPage(entries int) error {
+func (c *cursor) openPage(entries int) error {
 	maxDef := uint8(len(c.leaf.defs) - 1)
 	page, err := c.pages.dataPage(c.leaf.MaxRep > 0, maxDef > 0)
 	if err != nil {

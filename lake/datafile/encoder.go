@@ -26,6 +26,9 @@ const (
 	dictionaryTrial = 4096
 )
 
+// EncoderMemory is what an encoder holds besides its chunk.
+const EncoderMemory = 2 << 20
+
 // An Encoder turns the rows of one leaf into a chunk: version 1 pages, plain or with a dictionary, compressed with Snappy.
 type Encoder struct {
 	leaf    *layoutLeaf

@@ -1,7 +1,7 @@
 // Package datafile reads and writes the Parquet files of a Delta table, one column chunk at a time.
 //
 // A chunk that is already what a new file needs is spliced: its compressed bytes
-// are copied under the new footer. Any other is read through a Cursor and
+// are copied under the new footer. Any other is read through a Reader and
 // written through an Encoder. The package also spells statistics and partition
 // values as the Delta log wants them.
 package datafile

@@ -12,34 +12,41 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-// FormatPartitionValue spells value i for the log. If no reader would get the value back, it returns what is wrong with it.
-func FormatPartitionValue(t protocol.Type, values *column.Values, i int) (text, problem string) {
-	const noSuchYear = "is outside the years 1 to 9999, which readers cannot parse as a partition value"
+// CheckPartitionValue says why no reader would get value i back from the log, or returns "".
+func CheckPartitionValue(t protocol.Type, values *column.Values, i int) (problem string) {
+	var day int64
 	switch t.Kind {
-	case protocol.Float:
-		return javaFloat(float64(column.Numbers[float32](values)[i]), 32), ""
-	case protocol.Double:
-		return javaFloat(column.Numbers[float64](values)[i], 64), ""
 	case protocol.Date:
-		if _, ok := jsonBound(t, values, i); !ok {
-			return "", noSuchYear
-		}
+		day = int64(column.Numbers[int32](values)[i])
 	case protocol.Timestamp, protocol.TimestampNtz:
-		at, layout := column.Numbers[int64](values)[i], "2006-01-02 15:04:05.000000"
-		if at < firstStatsMicros || at > lastStatsMicros {
-			return "", noSuchYear
-		}
-		if t.Kind == protocol.Timestamp {
-			layout = "2006-01-02T15:04:05.000000Z"
-		}
-		return time.UnixMicro(at).UTC().Format(layout), ""
+		day = floorDiv(column.Numbers[int64](values)[i], column.MicrosPerDay)
 	case protocol.Binary:
 		if !utf8.Valid(values.Bytes(i)) {
-			return "", "is not UTF-8, which a partition value must be"
+			return "is not UTF-8, which a partition value must be"
 		}
-		return string(values.Bytes(i)), ""
 	}
-	return column.Format(t, values, i), ""
+	if !hasFourDigitYear(day) {
+		return "is outside the years 1 to 9999, which readers cannot parse as a partition value"
+	}
+	return ""
+}
+
+// FormatPartitionValue spells value i for the log.
+func FormatPartitionValue(t protocol.Type, values *column.Values, i int) string {
+	switch t.Kind {
+	case protocol.Float:
+		return javaFloat(float64(column.Numbers[float32](values)[i]), 32)
+	case protocol.Double:
+		return javaFloat(column.Numbers[float64](values)[i], 64)
+	case protocol.Timestamp:
+		return time.UnixMicro(column.Numbers[int64](values)[i]).UTC().Format("2006-01-02T15:04:05.000000Z")
+	case protocol.TimestampNtz:
+		return time.UnixMicro(column.Numbers[int64](values)[i]).UTC().Format("2006-01-02 15:04:05.000000")
+	case protocol.Binary:
+		return string(values.Bytes(i))
+	default:
+		return column.Format(t, values, i)
+	}
 }
 
 // javaFloat spells a number as Java does, so that Spark names the same partition the same way.

@@ -12,34 +12,23 @@ import (
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
 )
 
-// ErrNotSpliceable says that a chunk must be read and encoded anew.
-var ErrNotSpliceable = errors.New("the chunk cannot be copied as it is")
+// errNotSpliceable says that a chunk must be read and encoded anew.
+var errNotSpliceable = errors.New("the chunk cannot be copied as it is")
 
 // portableCodecs are those that every Delta reader has. Uncompressed chunks are not copied, since they would bloat the table.
 var portableCodecs = []format.CompressionCodec{format.Snappy, format.Gzip, format.Zstd}
 
-// A Splice names a chunk of a file and the leaf of a layout that it is to become.
-type Splice struct {
-	Group, Leaf int
-	Layout      *Layout
-	To          int
-	// Trusted marks a chunk of the table itself. Its readers already take it, so it
-	// is decoded only if its footer entry does not give sound statistics.
-	Trusted bool
-	Scratch Scratch
-}
-
-// Splice returns a chunk's bytes as they are stored, or ErrNotSpliceable.
+// splice returns a chunk's bytes as they are stored, or errNotSpliceable.
 // A chunk that is not trusted is decoded once, which proves it readable and gives exact statistics.
-func (f *File) Splice(s Splice) (*Chunk, error) {
-	meta := f.chunk(s.Group, s.Leaf)
-	if !s.Layout.leaves[s.To].takes(&f.leaves[s.Leaf]) || !s.Trusted && !slices.Contains(portableCodecs, meta.Codec) {
-		return nil, ErrNotSpliceable
+func (f *File) splice(t Transfer) (*Chunk, error) {
+	meta := f.chunk(t.Group, t.Feed.From)
+	if !t.Layout.leaves[t.To].takes(&f.leaves[t.Feed.From]) || !t.Trusted && !slices.Contains(portableCodecs, meta.Codec) {
+		return nil, errNotSpliceable
 	}
-	_, rows := f.GroupRows(s.Group)
+	_, rows := f.GroupRows(t.Group)
 	start := meta.Start()
 	chunk := &Chunk{rows: rows, meta: *meta}
-	if s.Scratch.holds(meta.CompressedSize) {
+	if t.Scratch.holds(meta.CompressedSize) {
 		chunk.pooled = [][]byte{pool.Get(int(meta.CompressedSize))}
 		chunk.tail = chunk.pooled
 		if err := f.readAt(chunk.tail[0], start); err != nil {
@@ -48,11 +37,11 @@ func (f *File) Splice(s Splice) (*Chunk, error) {
 	} else {
 		chunk.middle = io.NewSectionReader(f.source, start, meta.CompressedSize)
 	}
-	if s.Trusted && f.footerBounds(s.Group, s.Leaf, &chunk.bounds) {
+	if t.Trusted && f.footerBounds(t.Group, t.Feed.From, &chunk.bounds) {
 		chunk.meta.DataOffset -= start
 		return chunk, nil
 	}
-	if err := f.verify(s, chunk); err != nil {
+	if err := f.verify(t, chunk); err != nil {
 		chunk.Release()
 		return nil, err
 	}
@@ -74,27 +63,27 @@ func (f *File) footerBounds(group, leaf int, b *bounds) bool {
 
 // verifier decodes a chunk for its bounds, staying in dictionary indices where it can.
 type verifier struct {
-	*Cursor
+	*cursor
 	chunk   *Chunk
 	trusted bool
 	used    []bool
 	scratch column.Values
 }
 
-func (f *File) verify(s Splice, chunk *Chunk) error {
-	v := verifier{Cursor: f.Cursor(s.Group, s.Leaf), chunk: chunk, trusted: s.Trusted}
-	defer v.Close()
+func (f *File) verify(t Transfer, chunk *Chunk) error {
+	v := verifier{cursor: f.cursor(t.Group, t.Feed.From), chunk: chunk, trusted: t.Trusted}
+	defer v.close()
 	v.scratch, v.onPage = column.NewValues(v.values.width), v.notePage
 	if chunk.middle == nil {
 		v.pages.window = chunk.tail[0]
 	}
 	meta := &chunk.meta
 	meta.DataOffset, meta.UncompressedSize, meta.Encodings, meta.EncodingStats = -1, 0, []format.Encoding{format.RLE}, nil
-	if err := v.advance(v.Left(), false, v.consume); err != nil {
+	if err := v.advance(v.end-v.row, false, v.consume); err != nil {
 		return err
 	}
 	if v.pages.offset != v.pages.meta.Start()+meta.CompressedSize {
-		return ErrNotSpliceable // the footer misstates the chunk's length
+		return errNotSpliceable // the footer misstates the chunk's length
 	}
 	var used []int32
 	for i, isUsed := range v.used {
@@ -115,14 +104,14 @@ func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 	switch header.Type {
 	case format.DictionaryPage:
 		if meta.DataOffset >= 0 {
-			return ErrNotSpliceable
+			return errNotSpliceable
 		}
 		encoding = header.Dictionary.V.Encoding
 	case format.DataPageV2:
 		encoding = header.DataV2.V.Encoding
 	}
 	if !v.trusted && (header.Type == format.DataPageV2 || encoding != format.Plain && !isDictionary(encoding)) || header.Type == format.IndexPage {
-		return ErrNotSpliceable
+		return errNotSpliceable
 	}
 	if header.Type != format.DictionaryPage && meta.DataOffset < 0 {
 		meta.DataOffset = offset - v.pages.meta.Start()
@@ -134,7 +123,7 @@ func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 func (v *verifier) consume(_, defs []uint8, values int) error {
 	v.chunk.bounds.nulls += int64(len(defs) - values)
 	if v.values.dictionaryIsStored {
-		return ErrNotSpliceable // some readers check every entry, in use or not
+		return errNotSpliceable // some readers check every entry, in use or not
 	}
 	if v.values.inDictionary() {
 		if v.used == nil {
@@ -145,7 +134,7 @@ func (v *verifier) consume(_, defs []uint8, values int) error {
 	v.scratch.Truncate(0)
 	bad, err := v.values.read(&v.scratch, values)
 	if bad != nil {
-		return ErrNotSpliceable // a Cursor finds the row
+		return errNotSpliceable // reading it again finds the row
 	}
 	if err == nil {
 		v.chunk.bounds.include(v.leaf.Type, &v.scratch)

@@ -126,11 +126,8 @@ func jsonBounds(t protocol.Type, b *bounds) (least, most any, ok bool) {
 	return least, most, lowOK && highOK
 }
 
-// Readers parse only years of four digits.
-const (
-	firstStatsMicros = -719162 * column.MicrosPerDay
-	lastStatsMicros  = 2932897*column.MicrosPerDay - 1
-)
+// hasFourDigitYear reports whether a day is in the years 1 to 9999, the only ones that all readers parse.
+func hasFourDigitYear(day int64) bool { return day >= -719162 && day <= 2932896 }
 
 func jsonBound(t protocol.Type, ends *column.Values, end int) (any, bool) {
 	switch t.Kind {
@@ -140,8 +137,7 @@ func jsonBound(t protocol.Type, ends *column.Values, end int) (any, bool) {
 	case protocol.Double:
 		return jsonFloat(column.Numbers[float64](ends)[end])
 	case protocol.Date:
-		day := int64(column.Numbers[int32](ends)[end])
-		return column.Format(t, ends, end), day >= firstStatsMicros/column.MicrosPerDay && day <= lastStatsMicros/column.MicrosPerDay
+		return column.Format(t, ends, end), hasFourDigitYear(int64(column.Numbers[int32](ends)[end]))
 	case protocol.Timestamp, protocol.TimestampNtz:
 		return jsonTimestamp(t, ends, end)
 	default:
@@ -160,11 +156,11 @@ func jsonFloat(x float64) (any, bool) {
 // jsonTimestamp rounds outwards to milliseconds, since not every reader allows for a maximum that was rounded down.
 func jsonTimestamp(t protocol.Type, ends *column.Values, end int) (any, bool) {
 	at := column.Numbers[int64](ends)[end]
-	if at < firstStatsMicros || at > lastStatsMicros {
+	if !hasFourDigitYear(floorDiv(at, column.MicrosPerDay)) {
 		return nil, false
 	}
 	rounded := floorDiv(at+int64(end)*999, 1000) * 1000
-	if rounded > lastStatsMicros {
+	if !hasFourDigitYear(floorDiv(rounded, column.MicrosPerDay)) {
 		return column.Format(t, ends, end), true
 	}
 	text := time.UnixMicro(rounded).UTC().Format("2006-01-02T15:04:05.000")

@@ -84,7 +84,9 @@ func (r *valueReader) start() (err error) {
 }
 
 // inDictionary reports whether the open page is indices into a dictionary of Delta values.
-func (r *valueReader) inDictionary() bool { return isDictionary(r.page.encoding) && !r.dictionaryIsStored }
+func (r *valueReader) inDictionary() bool {
+	return isDictionary(r.page.encoding) && !r.dictionaryIsStored
+}
 
 const errIndex = damage("it has an index beyond its dictionary")
 

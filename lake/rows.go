@@ -1,0 +1,208 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/dv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// A Projection reads a table's data files as a schema: the table's own, a part of it, or one that has evolved from it.
+type Projection struct {
+	// Convert turns stored values into a type that is not theirs. The default is column.Widen.
+	Convert func(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error
+
+	table      *Table
+	schema     protocol.Type
+	leaves     []column.Leaf
+	match      column.Matcher
+	partitions map[string]protocol.Type // the type in which the log spells each, by folded name
+}
+
+// Project returns a projection onto a schema. A field that a file lacks reads as null.
+func (s *Snapshot) Project(schema protocol.Type) *Projection {
+	p := &Projection{
+		Convert: column.Widen, table: s.Table(), schema: schema, leaves: column.Leaves(schema),
+		match: byPhysicalName, partitions: map[string]protocol.Type{},
+	}
+	if s.Metadata().MappingMode() == protocol.MappingID {
+		p.match = datafile.ByFieldID
+	}
+	own := s.Schema()
+	for _, name := range s.Metadata().PartitionColumns {
+		if i := own.Index(name); i >= 0 {
+			p.partitions[protocol.FoldName(name)] = own.Fields[i].Type
+		}
+	}
+	return p
+}
+
+func byPhysicalName(have protocol.Type) func(protocol.Field) int {
+	find := column.ByName(have)
+	return func(want protocol.Field) int { return find(protocol.Field{Name: want.PhysicalName()}) }
+}
+
+// PartitionValue returns a file's value for a leaf of the projection as one row, or nil if the leaf is no partition column.
+func (p *Projection) PartitionValue(add protocol.Add, leaf int) (*column.Vector, error) {
+	l := p.leaves[leaf]
+	spelled, isPartition := p.partitions[protocol.FoldName(l.Path[0].Name)]
+	if !isPartition {
+		return nil, nil
+	}
+	row, text := l.NewVector(), add.PartitionValues[l.Path[0].PhysicalName()]
+	if text == "" {
+		row.AppendNulls(1)
+		return &row, nil
+	}
+	parsed := column.Vector{Def: []uint8{l.MaxDef}, MaxDef: l.MaxDef, Values: column.NewValues(column.Width(spelled))}
+	if err := column.Parse(spelled, text, &parsed.Values); err != nil {
+		return nil, fmt.Errorf("%w: partition column %q of %q: %w", ErrDamagedLog, l.Name(), add.Path, err)
+	}
+	return &row, p.convert(l, spelled)(&row, &parsed, 1)
+}
+
+func (p *Projection) convert(leaf column.Leaf, from protocol.Type) func(dst, src *column.Vector, rows int) error {
+	return func(dst, src *column.Vector, _ int) error {
+		err := p.Convert(dst, leaf.Type, src, from)
+		if bad, ok := errors.AsType[*column.ValueError](err); ok {
+			bad.Column = leaf.Name()
+		} else if err != nil {
+			return fmt.Errorf("%w: column %q: %w", datafile.ErrDamaged, leaf.Name(), err)
+		}
+		return err
+	}
+}
+
+// A DataFile is an open data file of a table. It is safe for concurrent use.
+type DataFile struct {
+	*datafile.File
+	Add protocol.Add
+	// Feeds fills each leaf of the projection, partition columns included.
+	Feeds []datafile.Feed
+	// Deleted holds the positions of the rows that the file's deletion vector hides.
+	Deleted *roaring64.Bitmap
+
+	reader storage.Reader
+}
+
+// Open reads a data file's footer and deletion vector. The caller closes the file.
+func (p *Projection) Open(ctx context.Context, add protocol.Add) (*DataFile, error) {
+	f := &DataFile{Add: add}
+	if err := p.open(ctx, f); err != nil {
+		f.Close()
+		return nil, f.Blame(err)
+	}
+	return f, nil
+}
+
+func (p *Projection) open(ctx context.Context, f *DataFile) error {
+	location, err := p.table.Locate(f.Add.Path)
+	if err != nil {
+		return err
+	}
+	if f.reader, err = location.Store.Open(ctx, storage.Info{Path: location.Path, Size: f.Add.Size}); err != nil {
+		return err
+	}
+	// A Delta timestamp has microseconds, whatever more a file holds.
+	if f.File, err = datafile.Open(f.reader, f.Add.Size, datafile.ReadOptions{TruncateNanos: true}); err != nil {
+		return err
+	}
+	if f.Deleted, err = dv.Read(ctx, p.table.Location(), f.Add.DeletionVector); err != nil {
+		return err
+	}
+	if !f.Deleted.IsEmpty() && f.Deleted.Maximum() >= uint64(f.Rows()) {
+		return fmt.Errorf("%w: it names row %d of a file with %d", dv.ErrDamaged, f.Deleted.Maximum(), f.Rows())
+	}
+	return p.bind(f)
+}
+
+func (p *Projection) bind(f *DataFile) error {
+	bindings, err := column.Bind(f.Schema(), p.schema, p.match)
+	if err != nil {
+		return fmt.Errorf("%w: %w", datafile.ErrDamaged, err)
+	}
+	f.Feeds = make([]datafile.Feed, len(bindings))
+	for i, binding := range bindings {
+		value, err := p.PartitionValue(f.Add, i)
+		if err != nil {
+			return err
+		}
+		if value != nil {
+			f.Feeds[i] = datafile.ConstantFeed(value)
+		} else {
+			f.Feeds[i] = p.feed(f.File, p.leaves[i], binding)
+		}
+	}
+	return nil
+}
+
+func (p *Projection) feed(file *datafile.File, leaf column.Leaf, binding column.Binding) datafile.Feed {
+	feed := datafile.Feed{From: binding.From, LevelsOnly: binding.Absent}
+	switch {
+	case binding.Absent:
+		feed.Convert = func(dst, src *column.Vector, rows int) error {
+			if src == nil {
+				dst.AppendNulls(rows)
+			} else {
+				dst.AppendAbsent(src, binding)
+			}
+			return nil
+		}
+	case !file.Leaf(binding.From).Type.Equal(leaf.Type) && !lookAlike(file.Leaf(binding.From).Type, leaf.Type):
+		feed.Convert = p.convert(leaf, file.Leaf(binding.From).Type)
+	}
+	return feed
+}
+
+// lookAlike reports whether two types are stored alike and differ only in an annotation, which some writers get wrong.
+func lookAlike(a, b protocol.Type) bool {
+	both := func(kinds ...protocol.Kind) bool {
+		return slices.Contains(kinds, a.Kind) && slices.Contains(kinds, b.Kind)
+	}
+	return both(protocol.Timestamp, protocol.TimestampNtz) || both(protocol.String, protocol.Binary) ||
+		both(protocol.Byte, protocol.Short, protocol.Integer)
+}
+
+// Close releases the file.
+func (f *DataFile) Close() {
+	if f.reader != nil {
+		_ = f.reader.Close() // nothing was written
+	}
+}
+
+// Blame adds the file's name to an error from reading it.
+func (f *DataFile) Blame(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("the table's data file %q is gone; if a vacuum removed it, that version cannot be read: %w", f.Add.Path, err)
+	default:
+		return fmt.Errorf("the table's data file %q: %w", f.Add.Path, err)
+	}
+}
+
+// LiveRows appends the offset from first of each of n rows that no deletion vector hides.
+func (f *DataFile) LiveRows(live []int32, first int64, n int) []int32 {
+	hidden := f.Deleted.Iterator()
+	hidden.AdvanceIfNeeded(uint64(first))
+	for row := 0; row < n; row++ {
+		end := n
+		if hidden.HasNext() {
+			end = int(min(int64(hidden.Next())-first, int64(n)))
+		}
+		for ; row < end; row++ {
+			live = append(live, int32(row))
+		}
+	}
+	return live
+}
