@@ -26,7 +26,7 @@ var (
 
 func parse(t *testing.T, of arrow.DataType, values string) arrow.Array {
 	t.Helper()
-	arr, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(values), array.WithUseNumber())
+	arr, _, err := array.FromJSON(memory.DefaultAllocator, of, strings.NewReader(values))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -175,7 +175,7 @@ func TestLevels(t *testing.T) {
 }
 
 func TestNestingIsBounded(t *testing.T) {
-	var of arrow.DataType = int32s
+	of := int32s
 	for range 200 {
 		of = arrow.ListOf(of)
 	}

@@ -103,12 +103,13 @@ func appendDates(dst *column.Values, in []arrow.Date64, live selection) *misfit 
 
 func appendTimes[T arrow.Time32 | arrow.Time64](dst *column.Values, in []T, live selection, unit arrow.TimeUnit) *misfit {
 	var text []byte
+	nanos := unit.Multiplier().Nanoseconds()
 	for i := range live.count {
-		count := time.Duration(in[live.at(i)])
-		if count < 0 || count >= 24*time.Hour/unit.Multiplier() {
+		count := int64(in[live.at(i)])
+		if count < 0 || count >= int64(24*time.Hour)/nanos {
 			return &misfit{i, fmt.Sprintf("%d %s from midnight", count, unit), "is not a time of day; " + orExclude}
 		}
-		text = time.Time{}.Add(count*unit.Multiplier()).AppendFormat(text[:0], "15:04:05.999999999")
+		text = time.Unix(0, count*nanos).UTC().AppendFormat(text[:0], "15:04:05.999999999")
 		dst.AppendBytes(text)
 	}
 	return nil

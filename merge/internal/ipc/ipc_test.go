@@ -52,7 +52,8 @@ func encode(t *testing.T, form string, schema *arrow.Schema, records ...arrow.Re
 	t.Helper()
 	var out bytes.Buffer
 	container, codec, _ := strings.Cut(form, " ")
-	opts := append(map[string][]arrowipc.Option{"lz4": {arrowipc.WithLZ4()}, "zstd": {arrowipc.WithZstd()}}[codec], arrowipc.WithSchema(schema))
+	opts := map[string][]arrowipc.Option{"lz4": {arrowipc.WithLZ4()}, "zstd": {arrowipc.WithZstd()}}[codec]
+	opts = append(opts, arrowipc.WithSchema(schema))
 	var w interface {
 		Write(arrow.RecordBatch) error
 		io.Closer
@@ -129,8 +130,8 @@ func TestEveryCutIsBadData(t *testing.T) {
 	rec := sample(t)
 	for _, form := range forms[:2] {
 		content := encode(t, form, rec.Schema(), rec, rec)
-		for size := range len(content) {
-			zeroFilled := append(content[:size:size], make([]byte, len(content)-size)...)
+		for size := range content {
+			zeroFilled := slices.Concat(content[:size], make([]byte, len(content)-size))
 			for _, cut := range [][]byte{content[:size], zeroFilled} {
 				if rows, err := countRows(cut, arrowconv.Options{}); !errors.Is(err, fault.ErrBadData) && !bytes.Equal(cut, content) {
 					t.Fatalf("%s cut at %d of %d: got %d rows, %v", form, size, len(content), rows, err)

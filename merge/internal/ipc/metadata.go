@@ -86,7 +86,7 @@ func schemaMessage(footer table) []byte {
 	littleEndian.PutUint32(head[tableAt:], tableAt-4)
 	littleEndian.PutUint32(head[headerAt:], size-headerAt+uint32(footer.child(footerSchema).Pos))
 	head[tableAt+8] = byte(arrowipc.MessageSchema)
-	return slices.Clip(append(head, footer.Bytes...))
+	return slices.Clip(slices.Concat(head, footer.Bytes))
 }
 
 // checkMessage checks every length in a message that the library allocates for.

@@ -56,7 +56,7 @@ func (s *source) read(buffer []byte, at int64) error {
 		return s.failure
 	}
 	if n, err := s.r.ReadAt(buffer, at); n < len(buffer) {
-		if s.failure = err; err == nil || err == io.EOF { //nolint:errorlint // ReaderAt returns io.EOF itself
+		if s.failure = err; err == nil || err == io.EOF {
 			s.failure = io.ErrUnexpectedEOF
 		}
 	}

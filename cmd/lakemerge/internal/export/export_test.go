@@ -21,7 +21,7 @@ func batchOf(t *testing.T, fields, rows string) (protocol.Type, *column.Batch) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowconv.ToSchema(schema), strings.NewReader(rows), array.WithUseNumber())
+	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowconv.ToSchema(schema), strings.NewReader(rows))
 	if err != nil {
 		t.Fatal(err)
 	}
