@@ -206,3 +206,14 @@ func (f *DataFile) LiveRows(live []int32, first int64, n int) []int32 {
 	}
 	return live
 }
+
+// Hidden returns how many of n rows from first are in Deleted.
+func (f *DataFile) Hidden(first, n int64) int64 {
+	before := func(row int64) int64 {
+		if row == 0 {
+			return 0
+		}
+		return int64(f.Deleted.Rank(uint64(row - 1)))
+	}
+	return before(first+n) - before(first)
+}

@@ -171,6 +171,14 @@ func (f *File) ChunkSize(group, leaf int) (stored, uncompressed int64) {
 	return meta.CompressedSize, max(meta.UncompressedSize, 0)
 }
 
+// GroupSize returns the bytes of a row group as stored.
+func (f *File) GroupSize(group int) (stored int64) {
+	for leaf := range f.leaves {
+		stored += f.chunk(group, leaf).CompressedSize
+	}
+	return stored
+}
+
 func (f *File) chunk(group, leaf int) *wire.ChunkMeta {
 	return &f.footer.RowGroups[group].Columns[leaf].Meta
 }

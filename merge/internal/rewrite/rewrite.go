@@ -1,0 +1,239 @@
+// Package rewrite replaces data files of a table: with copies that have wider
+// types, changed rows or fewer rows, or with the same file under a larger deletion vector.
+package rewrite
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/dv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+)
+
+// A Rewriter gathers the replacements of one attempt to commit. It is safe for concurrent use.
+type Rewriter struct {
+	Table      *output.Table
+	Projection *lake.Projection
+	// Widened lists the leaves whose stored values must take the schema's type.
+	Widened []int
+	// UseVectors hides rows with deletion vectors where nothing else calls for a copy.
+	UseVectors bool
+	// CountOnly notes what would be replaced, and copies nothing.
+	CountOnly bool
+	// Progress is told the size of each file that has been dealt with.
+	Progress func(bytes int64)
+
+	mu      sync.Mutex
+	vectors *dv.Writer
+	result  Result
+}
+
+// Result lists what was replaced. The copies are among the output table's files.
+type Result struct {
+	// Removed holds the files as they were, and Readded those of them that return with a new deletion vector.
+	Removed, Readded []protocol.Add
+	// RowsRemoved and RowsReadded count those files' live rows, and RowsCopied the rows of the copies.
+	RowsRemoved, RowsReadded, RowsCopied int64
+}
+
+// An Editor changes the rows of one leaf on their way into a copy. It is given every row of a row group, in order.
+type Editor func(first int64, rows *column.Vector) (*column.Vector, error)
+
+// Edits returns the editor for a leaf of a row group, or nil if that stays as it is.
+type Edits func(group, leaf int) (Editor, error)
+
+// Each opens the files, a few at a time, and shows each to visit.
+func (r *Rewriter) Each(ctx context.Context, files []protocol.Add, visit func(i int, f *lake.DataFile) error) error {
+	budget := r.Table.Budget
+	return flow.Each(ctx, len(files), min(2*budget.Workers(), budget.OpenFiles()), func(i int) error {
+		f, err := r.Projection.Open(ctx, files[i])
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		defer r.Progress(files[i].Size)
+		return visit(i, f)
+	})
+}
+
+// MustWiden reports whether a file holds values of a widened leaf.
+func (r *Rewriter) MustWiden(f *lake.DataFile) bool {
+	return slices.ContainsFunc(r.Widened, func(leaf int) bool {
+		return f.Feeds[leaf].Convert != nil && !f.Feeds[leaf].LevelsOnly
+	})
+}
+
+// Widen copies those of the files that hold values of a widened leaf.
+func (r *Rewriter) Widen(ctx context.Context, files []protocol.Add) error {
+	return r.Each(ctx, files, func(_ int, f *lake.DataFile) error {
+		if !r.MustWiden(f) {
+			return nil
+		}
+		return r.Copy(ctx, f, nil)
+	})
+}
+
+func liveRows(f *lake.DataFile) int64 { return f.Rows() - int64(f.Deleted.GetCardinality()) }
+
+// Remove takes a file out of the table. rows counts those that it stores, hidden ones included.
+func (r *Rewriter) Remove(add protocol.Add, rows int64) {
+	if add.DeletionVector != nil {
+		rows -= add.DeletionVector.Cardinality
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Removed, r.result.RowsRemoved = append(r.result.Removed, add), r.result.RowsRemoved+rows
+}
+
+// Hide gives a file a deletion vector of the rows in its Deleted, to which the caller has added.
+func (r *Rewriter) Hide(ctx context.Context, f *lake.DataFile) (err error) {
+	r.Remove(f.Add, f.Rows())
+	if liveRows(f) == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.vectors == nil {
+		r.vectors = dv.NewWriter(r.Table.Location)
+	}
+	add := f.Add
+	if add.DeletionVector, err = r.vectors.Add(ctx, f.Deleted); err != nil {
+		return err
+	}
+	if add.Stats, err = looseStats(add.Stats, f.Rows()); err != nil {
+		return err
+	}
+	r.result.Readded, r.result.RowsReadded = append(r.result.Readded, add), r.result.RowsReadded+liveRows(f)
+	return nil
+}
+
+// looseStats keeps a file's bounds, which no live row may reach any more, and gives the row count that a vector needs.
+func looseStats(stats string, rows int64) (string, error) {
+	var fields map[string]json.RawMessage
+	if json.Unmarshal([]byte(stats), &fields) != nil || fields == nil {
+		fields = map[string]json.RawMessage{}
+	}
+	fields["numRecords"], fields["tightBounds"] = strconv.AppendInt(nil, rows, 10), json.RawMessage("false")
+	text, err := json.Marshal(fields)
+	return string(text), err
+}
+
+// Copy replaces a file with a copy that has the table's schema and the edits, and lacks the rows in its Deleted.
+// Every chunk that none of this touches is spliced.
+func (r *Rewriter) Copy(ctx context.Context, f *lake.DataFile, edits Edits) error {
+	r.Remove(f.Add, f.Rows())
+	r.mu.Lock()
+	r.result.RowsCopied += liveRows(f)
+	r.mu.Unlock()
+	if r.CountOnly || liveRows(f) == 0 {
+		return nil
+	}
+	partitioner, err := r.partitioner(f)
+	if err != nil {
+		return err
+	}
+	layout := r.Table.Layout.Like(f.File, func(leaf int) int { return f.Feeds[r.Table.DataLeaves[leaf]].Verbatim() })
+	series, stream := &output.Series{Partition: partitioner.Values(0), Layout: layout}, r.Table.NewStream()
+	for group := 0; group < f.RowGroups() && err == nil; group++ {
+		if copied, ok := r.group(ctx, f, group, layout, edits); ok {
+			err = stream.Write(ctx, series, copied)
+		}
+	}
+	if err == nil {
+		err = stream.End(ctx, series)
+	}
+	return stream.Close(err)
+}
+
+func (r *Rewriter) partitioner(f *lake.DataFile) (*output.Partitioner, error) {
+	values := make([]*column.Vector, len(r.Table.PartitionLeaves))
+	for i, leaf := range r.Table.PartitionLeaves {
+		var err error
+		if values[i], err = r.Projection.PartitionValue(f.Add, leaf); err != nil {
+			return nil, f.Blame(err)
+		}
+	}
+	return r.Table.Partitioner(func(i int) *column.Vector { return values[i] }), nil
+}
+
+// group describes the copy of one row group, unless no row of it is left.
+func (r *Rewriter) group(ctx context.Context, f *lake.DataFile, group int, layout *datafile.Layout, edits Edits) (output.Group, bool) {
+	first, rows := f.GroupRows(group)
+	hidden := f.Hidden(first, rows)
+	if hidden == rows {
+		return output.Group{}, false
+	}
+	transfer := func(leaf int) datafile.Transfer {
+		feed := f.Feeds[r.Table.DataLeaves[leaf]]
+		return datafile.Transfer{Group: group, Feed: feed, Layout: layout, To: leaf, Trusted: true, Scratch: r.Table.Scratch()}
+	}
+	return output.Group{
+		Size:   f.GroupSize(group),
+		Memory: func(leaf int) int64 { return f.Memory(transfer(leaf)) },
+		Chunk: func(leaf int) (chunk *datafile.Chunk, err error) {
+			var edit Editor
+			if edits != nil {
+				if edit, err = edits(group, r.Table.DataLeaves[leaf]); err != nil {
+					return nil, err
+				}
+			}
+			if hidden > 0 {
+				edit = withoutDeleted(f, edit)
+			}
+			if edit == nil {
+				chunk, err = f.Copy(ctx, transfer(leaf))
+			} else {
+				chunk, err = f.Encode(ctx, transfer(leaf), edit)
+			}
+			return chunk, f.Blame(err)
+		},
+	}, true
+}
+
+func withoutDeleted(f *lake.DataFile, edit Editor) Editor {
+	var (
+		live []int32
+		view column.View
+		kept *column.Vector
+	)
+	return func(first int64, rows *column.Vector) (_ *column.Vector, err error) {
+		if edit != nil {
+			if rows, err = edit(first, rows); err != nil {
+				return nil, err
+			}
+		}
+		if kept == nil {
+			kept = new(rows.Empty())
+		}
+		kept.Reset()
+		live = f.LiveRows(live[:0], first, rows.Rows())
+		kept.AppendRows(view.Of(rows), live)
+		return kept, nil
+	}
+}
+
+// Finish makes the deletion vectors durable, unless the caller has a failure, and returns the first failure.
+func (r *Rewriter) Finish(ctx context.Context, failure error) (Result, error) {
+	if r.vectors == nil {
+		return r.result, failure
+	}
+	defer r.vectors.Abort(ctx)
+	if failure != nil {
+		return Result{}, failure
+	}
+	files, err := r.vectors.Finish()
+	for _, file := range files {
+		location := r.Table.Location
+		location.Path = file.Path
+		r.Table.Track(location)
+	}
+	return r.result, err
+}

@@ -1,0 +1,177 @@
+package upsert
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+)
+
+// apply inserts the rows that are made of several source rows, and changes the table's files.
+func (m *Merge) apply(ctx context.Context, env Env) error {
+	last := len(m.targets) - 1
+	for _, w := range m.targets[last].windows {
+		p, err := m.patchOf(w)
+		if err == nil {
+			err = m.writeRows(ctx, env.Sink, site{}, p)
+		}
+		if w.updates.Free(); err != nil {
+			return err
+		}
+	}
+	var (
+		touched []*target
+		files   []protocol.Add
+		total   int64
+	)
+	for _, t := range m.targets[:last] {
+		switch {
+		case m.rules.DeleteMissing && t.kept.IsEmpty():
+			if err := m.removeWhole(env, t); err != nil {
+				return err
+			}
+		case len(t.windows) > 0 || !t.deleted.IsEmpty() || len(env.Rewriter.Widened) > 0 ||
+			m.rules.DeleteMissing && int64(t.kept.GetCardinality()) < t.liveRows():
+			touched, files, total = append(touched, t), append(files, t.add), total+t.add.Size
+		}
+	}
+	env.Begin("updating files", total)
+	return env.Rewriter.Each(ctx, files, func(i int, f *lake.DataFile) error { return m.applyTo(ctx, env, touched[i], f) })
+}
+
+func (t *target) liveRows() int64 {
+	if t.add.DeletionVector != nil {
+		return t.rows - t.add.DeletionVector.Cardinality
+	}
+	return t.rows
+}
+
+func (m *Merge) removeWhole(env Env, t *target) error {
+	m.counts.Deleted += t.liveRows()
+	m.counts.Missing += t.liveRows() - int64(t.deleted.GetCardinality())
+	env.Rewriter.Remove(t.add, t.rows)
+	return env.MayChange()
+}
+
+func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFile) error {
+	defer func() {
+		for _, w := range t.windows {
+			w.updates.Free()
+			w.patch = nil
+		}
+	}()
+	hidden := f.Deleted.GetCardinality()
+	f.Deleted.Or(t.deleted)
+	marked := f.Deleted.GetCardinality()
+	if m.rules.DeleteMissing {
+		t.kept.Flip(0, uint64(f.Rows()))
+		f.Deleted.Or(t.kept)
+	}
+	deleted, missing := int64(f.Deleted.GetCardinality()-hidden), int64(f.Deleted.GetCardinality()-marked)
+	widen := env.Rewriter.MustWiden(f)
+	hide := env.Rewriter.UseVectors && !widen
+	moved, inPlace, err := m.moveRows(ctx, env.Sink, t, f, hide)
+	if err != nil {
+		return err
+	}
+	m.count(func(c *Counts) {
+		c.Deleted, c.Missing = c.Deleted+deleted, c.Missing+missing
+		c.Updated, c.UpdatedInPlace = c.Updated+moved+inPlace, c.UpdatedInPlace+inPlace
+		c.Unchanged += int64(t.updated.GetCardinality()) - moved - inPlace
+	})
+	if deleted+moved+inPlace == 0 && !widen {
+		return nil
+	}
+	if err := env.MayChange(); err != nil {
+		return err
+	}
+	if hide {
+		return env.Rewriter.Hide(ctx, f)
+	}
+	return env.Rewriter.Copy(ctx, f, m.edits(t, f))
+}
+
+// moveRows finds the rows that change. Those that leave their partition, or with all every
+// one, go to the sink and into the file's Deleted; the others are left for the file's copy.
+func (m *Merge) moveRows(ctx context.Context, sink *output.Sink, t *target, f *lake.DataFile, all bool) (moved, inPlace int64, err error) {
+	const bytesPerPatchRow = 24
+	keepPatches := int64(t.updated.GetCardinality())*bytesPerPatchRow <= m.table.Budget.Patch()
+	for _, w := range t.windows {
+		p, err := m.patchOf(w)
+		if err != nil {
+			return 0, 0, err
+		}
+		if keepPatches {
+			w.patch = p
+		}
+		at := site{f, w.group}
+		staying, leaving, err := m.differing(ctx, at, p, m.table.PartitionLeaves)
+		if err != nil {
+			return 0, 0, err
+		}
+		_, changed, err := m.differing(ctx, at, p.with(staying), m.cheapestFirst(f))
+		if err != nil {
+			return 0, 0, err
+		}
+		if all {
+			leaving, changed = append(leaving, changed...), nil
+		}
+		slices.SortFunc(leaving, func(a, b patchRow) int { return cmp.Compare(a.position, b.position) })
+		if err := m.writeRows(ctx, sink, at, p.with(leaving)); err != nil {
+			return 0, 0, err
+		}
+		for _, row := range leaving {
+			f.Deleted.Add(uint64(row.position))
+		}
+		moved, inPlace = moved+int64(len(leaving)), inPlace+int64(len(changed))
+	}
+	return moved, inPlace, nil
+}
+
+// differing splits a patch's rows by whether they change any of the leaves. It stops reading once all differ.
+func (m *Merge) differing(ctx context.Context, at site, p *patch, leaves []int) (same, different []patchRow, err error) {
+	same = p.rows
+	for _, leaf := range leaves {
+		var more []patchRow
+		if err = context.Cause(ctx); err == nil {
+			same, more, err = at.compare(p.with(same), leaf)
+		}
+		if different = append(different, more...); err != nil || len(same) == 0 {
+			break
+		}
+	}
+	return same, different, err
+}
+
+// cheapestFirst orders the data leaves so that those the file lacks, which cost no read, come first.
+func (m *Merge) cheapestFirst(f *lake.DataFile) []int {
+	leaves := slices.Clone(m.table.DataLeaves)
+	slices.SortStableFunc(leaves, func(a, b int) int { return cmp.Compare(min(f.Feeds[a].From, 0), min(f.Feeds[b].From, 0)) })
+	return leaves
+}
+
+// isFixedByKey reports whether a match means that a leaf is the same. Equal floats, and nulls in a struct, may differ.
+func (m *Merge) isFixedByKey(leaf int) bool {
+	l := m.table.Leaves[leaf]
+	return len(l.Path) == 1 && l.Type.Kind != protocol.Float && l.Type.Kind != protocol.Double && slices.Contains(m.rules.Keys, leaf)
+}
+
+// writeRows sends the new version of a patch's rows to the sink.
+func (m *Merge) writeRows(ctx context.Context, sink *output.Sink, at site, p *patch) error {
+	if len(p.rows) == 0 {
+		return nil
+	}
+	batch := &column.Batch{Rows: len(p.rows), Vectors: make([]column.Vector, len(m.table.Leaves))}
+	for leaf := range batch.Vectors {
+		v, err := at.resolve(p, leaf)
+		if err != nil {
+			return err
+		}
+		batch.Vectors[leaf] = *v
+	}
+	return sink.Write(ctx, batch, nil)
+}

@@ -1,0 +1,175 @@
+package upsert
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"sort"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// An extent covers the source's values of one key column with a bounded number of spans.
+// Unlike one minimum and maximum, it lets a few far-apart keys skip all the files between them.
+type extent struct {
+	spans   []span
+	hasNull bool
+}
+
+// A span's ends are sortable values, both included.
+type span struct{ least, most []byte }
+
+const (
+	cellBits  = 10
+	mostSpans = 16 << 10
+	// Longer values are cut, and their spans widened to match.
+	longestEnd = 128
+)
+
+// add covers sortable values.
+func (e *extent) add(values *column.Values) {
+	var all span
+	for i := range values.Len() {
+		if value := values.Bytes(i); value[0] == notNull {
+			all.include(value)
+		} else {
+			e.hasNull = true
+		}
+	}
+	if all.least == nil {
+		return
+	}
+	// A few values get a span each. More share those of a grid, which takes no sorting.
+	cells := make([]span, min(values.Len(), 1<<cellBits))
+	shared := commonPrefix(all.least, all.most)
+	origin := leadingBytes(all.least[shared:])
+	shift := max(bits.Len64(leadingBytes(all.most[shared:])-origin)-cellBits, 0)
+	for i := range values.Len() {
+		switch value := values.Bytes(i); {
+		case value[0] != notNull:
+		case len(cells) == values.Len():
+			cells[i].include(value)
+		default:
+			cells[(leadingBytes(value[shared:])-origin)>>shift].include(value)
+		}
+	}
+	for _, cell := range cells {
+		if cell.least != nil {
+			e.spans = append(e.spans, cell.owned())
+		}
+	}
+	if len(e.spans) > 2*mostSpans {
+		e.settle()
+	}
+}
+
+func (s *span) include(value []byte) {
+	if s.least == nil || bytes.Compare(value, s.least) < 0 {
+		s.least = value
+	}
+	if bytes.Compare(value, s.most) > 0 {
+		s.most = value
+	}
+}
+
+func (s span) owned() span {
+	most := bytes.Clone(s.most[:min(len(s.most), longestEnd)])
+	if len(s.most) > longestEnd {
+		for most[len(most)-1] == 0xFF { // ends at the first byte, notNull, if not before
+			most = most[:len(most)-1]
+		}
+		most[len(most)-1]++
+	}
+	return span{bytes.Clone(s.least[:min(len(s.least), longestEnd)]), most}
+}
+
+func commonPrefix(a, b []byte) (n int) {
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func leadingBytes(s []byte) uint64 {
+	var first [8]byte
+	copy(first[:], s)
+	return binary.BigEndian.Uint64(first[:])
+}
+
+// settle sorts the spans and joins those that overlap, and neighbours too if there are too many.
+func (e *extent) settle() {
+	slices.SortFunc(e.spans, func(a, b span) int { return bytes.Compare(a.least, b.least) })
+	together := (len(e.spans) + mostSpans - 1) / mostSpans
+	joined := e.spans[:0]
+	for i, next := range e.spans {
+		if last := len(joined) - 1; i%together != 0 || last >= 0 && bytes.Compare(next.least, joined[last].most) <= 0 {
+			joined[last].include(next.most)
+		} else {
+			joined = append(joined, next)
+		}
+	}
+	e.spans = joined
+}
+
+// meets reports whether a settled extent may share a value with a range of the table.
+func (e *extent) meets(t protocol.Type, r datafile.Range) bool {
+	switch {
+	case e.hasNull && !r.NoNulls:
+		return true
+	case r.NoValues || len(e.spans) == 0:
+		return false
+	case r.Ends.Len() == 0:
+		return true
+	}
+	var ends column.Values
+	setSortable(&ends, t, &column.Vector{Def: []uint8{0, 0}, Values: r.Ends})
+	if bytes.Compare(ends.Bytes(0), ends.Bytes(1)) > 0 {
+		return true // no true bounds
+	}
+	i := sort.Search(len(e.spans), func(i int) bool { return bytes.Compare(e.spans[i].most, ends.Bytes(0)) >= 0 })
+	return i < len(e.spans) && bytes.Compare(e.spans[i].least, ends.Bytes(1)) <= 0
+}
+
+// CouldMatch returns a test of whether a file may hold a staged key, by its partition values and statistics.
+func (m *Merge) CouldMatch(projection *lake.Projection) func(protocol.Add) bool {
+	for i := range m.extents {
+		m.extents[i].settle()
+	}
+	return func(add protocol.Add) bool {
+		stats := datafile.ParseStats(add.Stats)
+		for i, leaf := range m.rules.Keys {
+			known := stats.Range(m.table.Leaves[leaf])
+			if value, err := projection.PartitionValue(add, leaf); err != nil {
+				continue // opening the file reports it
+			} else if value != nil {
+				known = rangeOfRow(value)
+			}
+			if !m.extents[i].meets(m.table.Leaves[leaf].Type, known) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func rangeOfRow(row *column.Vector) datafile.Range {
+	r := datafile.Range{Ends: row.Empty().Values, NoNulls: row.Values.Len() > 0, NoValues: row.Values.Len() == 0}
+	if r.NoNulls {
+		r.Ends.AppendAt(&row.Values, []int32{0, 0})
+	}
+	return r
+}
+
+// groupCouldMatch reports whether a row group may hold a staged key, by the file's footer.
+func (m *Merge) groupCouldMatch(f *lake.DataFile, group int) bool {
+	for i, leaf := range m.rules.Keys {
+		if from := f.Feeds[leaf].Verbatim(); from >= 0 && !m.extents[i].meets(m.table.Leaves[leaf].Type, f.Range(group, from)) {
+			return false
+		}
+	}
+	return true
+}

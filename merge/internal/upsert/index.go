@@ -1,0 +1,184 @@
+package upsert
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+)
+
+// indexBytesPerRow is what an index takes for each source row, besides its key and order.
+const indexBytesPerRow = 80
+
+// An index holds, for each distinct source key, the chain of source rows that still have a say in it.
+type index struct {
+	merge *Merge
+	// slots is an open-addressed table. Each holds the low half of a key's hash above its entry's index plus one.
+	slots []uint64
+	// seen has a bit for each hash. Being small, it turns most keys away without a cache miss.
+	seen    []uint64
+	keys    column.Values
+	entries []entry
+	events  []event
+	orders  column.Values
+	// source is that of the record added last; records come in order.
+	source int32
+}
+
+type entry struct {
+	// latest indexes events.
+	latest int32
+	// survives is set once a table row with the key is known to stay, so that none is inserted.
+	survives atomic.Bool
+	// lastOrdinal is that of the last source row with the key, whether it has a say or not.
+	lastOrdinal int64
+}
+
+// An event is one source row. A delete ends the say of those before it.
+type event struct {
+	ref             int64
+	previous, order int32
+	source          int32
+}
+
+func (e *event) ordinal() int64 { return e.ref >> 1 }
+func (e *event) deletes() bool  { return e.ref&1 == 1 }
+
+func (m *Merge) newIndex(rows int64) *index {
+	like := m.newKeyEncoder()
+	x := &index{merge: m, keys: like.keys, orders: like.orders, entries: make([]entry, 0, rows), events: make([]event, 0, rows)}
+	x.resize(1 << bits.Len64(uint64(max(rows+rows/2, 8))))
+	return x
+}
+
+func (x *index) resize(slots int) {
+	x.slots, x.seen = make([]uint64, slots), make([]uint64, slots/8)
+	for i := range x.entries {
+		key := x.keys.Bytes(i)
+		hash := xxh3.Hash(key)
+		slot, _ := x.find(key, hash)
+		x.occupy(slot, hash, i)
+	}
+}
+
+func (x *index) seenBit(hash uint64) (word *uint64, bit uint64) {
+	return &x.seen[hash>>38&uint64(len(x.seen)-1)], 1 << (hash >> 32 & 63)
+}
+
+func (x *index) occupy(slot int, hash uint64, entry int) {
+	word, bit := x.seenBit(hash)
+	x.slots[slot], *word = hash<<32|uint64(entry+1), *word|bit
+}
+
+// find returns a key's slot and entry, or the free slot for it and -1. The hash only narrows the search.
+func (x *index) find(key []byte, hash uint64) (slot, entry int) {
+	for slot = int(hash>>8) & (len(x.slots) - 1); x.slots[slot] != 0; slot = (slot + 1) & (len(x.slots) - 1) {
+		entry = int(uint32(x.slots[slot])) - 1
+		if uint32(x.slots[slot]>>32) == uint32(hash) && bytes.Equal(x.keys.Bytes(entry), key) {
+			return slot, entry
+		}
+	}
+	return slot, -1
+}
+
+// lookUp returns a key's entry, or nil.
+func (x *index) lookUp(key []byte) *entry {
+	hash := xxh3.Hash(key)
+	if word, bit := x.seenBit(hash); *word&bit == 0 {
+		return nil
+	}
+	if _, i := x.find(key, hash); i >= 0 {
+		return &x.entries[i]
+	}
+	return nil
+}
+
+// add enters source records.
+func (x *index) add(r *records) error {
+	sources := x.merge.sources
+	for row, ref := range r.refs {
+		for int(x.source)+1 < len(sources) && sources[x.source+1].firstOrdinal <= ref>>1 {
+			x.source++
+		}
+		var order []byte
+		if r.orders.Len() > 0 {
+			order = r.orders.Bytes(row)
+		}
+		key := r.keys.Bytes(row)
+		hash := xxh3.Hash(key)
+		slot, i := x.find(key, hash)
+		if i >= 0 {
+			if err := x.fold(&x.entries[i], ref, order); err != nil {
+				return err
+			}
+			continue
+		}
+		x.occupy(slot, hash, len(x.entries))
+		x.keys.AppendBytes(key)
+		x.entries = append(x.entries, entry{latest: x.push(ref, order, -1), lastOrdinal: ref >> 1})
+		if 4*len(x.entries) > 3*len(x.slots) {
+			x.resize(2 * len(x.slots))
+		}
+	}
+	return nil
+}
+
+func (x *index) push(ref int64, order []byte, previous int32) int32 {
+	x.events = append(x.events, event{ref: ref, previous: previous, order: int32(x.orders.Len()), source: x.source})
+	if order != nil {
+		x.orders.AppendBytes(order)
+	}
+	return int32(len(x.events) - 1)
+}
+
+// fold takes in a later row for a key, so that the chain does what loading the files one by one would.
+func (x *index) fold(e *entry, ref int64, order []byte) error {
+	m, latest := x.merge, &x.events[e.latest]
+	if order == nil && e.lastOrdinal >= m.sources[x.source].firstOrdinal {
+		return m.duplicate(e.lastOrdinal, ref>>1)
+	}
+	e.lastOrdinal = ref >> 1
+	earlier, later := m.shapes[m.sources[latest.source].shape], m.shapes[m.sources[x.source].shape]
+	switch {
+	case order == nil && m.rules.InsertOnly, order != nil && bytes.Compare(order, x.orders.Bytes(int(latest.order))) < 0:
+	case latest.source == x.source, m.rules.InsertOnly,
+		!latest.deletes() && (later.whole || later == earlier && !later.nested):
+		x.replace(latest, ref, order)
+	default:
+		e.latest = x.push(ref, order, e.latest)
+	}
+	return nil
+}
+
+// replace reuses an event, so that a key that comes again and again takes no more memory.
+func (x *index) replace(e *event, ref int64, order []byte) {
+	e.ref, e.source = ref, x.source
+	switch {
+	case order == nil:
+	case len(order) == len(x.orders.Bytes(int(e.order))):
+		copy(x.orders.Bytes(int(e.order)), order)
+	default:
+		e.order = int32(x.orders.Len())
+		x.orders.AppendBytes(order)
+	}
+}
+
+// chain appends, oldest first, the ordinals of the rows to apply for a key, and reports whether a delete comes before them.
+// Rows older than the stored order, if one is given, are left out.
+func (x *index) chain(ordinals []int64, e *entry, stored []byte) (_ []int64, deletes bool) {
+	for i := e.latest; i >= 0 && !deletes; i = x.events[i].previous {
+		event := &x.events[i]
+		if stored != nil && bytes.Compare(x.orders.Bytes(int(event.order)), stored) < 0 {
+			break
+		}
+		if deletes = event.deletes(); !deletes {
+			ordinals = append(ordinals, event.ordinal())
+		}
+	}
+	slices.Reverse(ordinals)
+	return ordinals, deletes
+}

@@ -1,0 +1,171 @@
+package upsert
+
+import (
+	"context"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// join fills in the targets' sets of rows, the pairs and the inserts.
+func (m *Merge) join(ctx context.Context, env Env) error {
+	pairShape, start := &column.Batch{Vectors: []column.Vector{longs(nil), longs(nil)}}, int64(0)
+	for _, rows := range m.staged.BatchRows() {
+		m.pairs, m.batchStarts = append(m.pairs, m.store.NewBucket(pairShape)), append(m.batchStarts, start)
+		start += int64(rows)
+	}
+	const mostParts = 4096
+	size := m.counts.Source*indexBytesPerRow + 2*m.keyBytes
+	if parts := min(size/max(m.table.Budget.Index(), 1)+1, m.counts.Source, mostParts); parts > 1 {
+		return m.joinInParts(ctx, env, int(parts))
+	}
+	x := m.newIndex(m.counts.Source)
+	if err := m.readStaged(ctx, x.add); err != nil {
+		return err
+	}
+	if err := m.readTable(ctx, env, func(r *records) error { return m.probe(ctx, x, r) }); err != nil {
+		return err
+	}
+	return m.insertRest(ctx, x)
+}
+
+// joinInParts splits the keys of both sides by hash, so that each part's index fits in memory.
+func (m *Merge) joinInParts(ctx context.Context, env Env, parts int) error {
+	source, table := m.newParts(parts), m.newParts(parts)
+	if err := m.readStaged(ctx, func(r *records) error { return m.scatter(ctx, r, source) }); err != nil {
+		return err
+	}
+	if err := m.readTable(ctx, env, func(r *records) error { return m.scatter(ctx, r, table) }); err != nil {
+		return err
+	}
+	for part := range parts {
+		// A part is larger than its share only through repeated keys, which take no more room.
+		rows, _ := source[part].Size()
+		x := m.newIndex(min(rows, m.counts.Source/int64(parts)*9/8))
+		if err := source[part].Drain(func(b *column.Batch) error { return x.add(recordsOf(b)) }); err != nil {
+			return err
+		}
+		if err := table[part].Drain(func(b *column.Batch) error { return m.probe(ctx, x, recordsOf(b)) }); err != nil {
+			return err
+		}
+		if err := m.insertRest(ctx, x); err != nil {
+			return err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Merge) newParts(n int) []*spill.Bucket {
+	shape := &column.Batch{Vectors: m.newKeyEncoder().vectors(m.rules.OrderBy >= 0)}
+	parts := make([]*spill.Bucket, n)
+	for i := range parts {
+		parts[i] = m.store.NewBucket(shape)
+	}
+	return parts
+}
+
+func (m *Merge) scatter(ctx context.Context, r *records, parts []*spill.Bucket) error {
+	const seed = 1 // not the index's, or a part would fill only some of its slots
+	shares := make([]spill.Share, len(parts))
+	for row := range r.refs {
+		share := &shares[xxh3.HashSeed(r.keys.Bytes(row), seed)%uint64(len(parts))]
+		share.Rows = append(share.Rows, int32(row))
+	}
+	filled := shares[:0]
+	for part, share := range shares {
+		if share.Rows != nil {
+			filled = append(filled, spill.Share{Bucket: parts[part], Rows: share.Rows})
+		}
+	}
+	return spill.Scatter(ctx, r.vectors(m.rules.OrderBy >= 0), filled, 1)
+}
+
+// readTable shows, from several goroutines, the records of the live rows that could match.
+func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) error) error {
+	var total int64
+	for _, add := range env.Files {
+		total += add.Size
+	}
+	env.Begin("matching keys", total)
+	couldMatch, workers := m.CouldMatch(env.Rewriter.Projection), m.table.Budget.Workers()
+	// Several files at once hide a store's latency; a lone file's row groups are read in parallel instead.
+	return flow.Each(ctx, len(env.Files), 2*workers, func(i int) error {
+		t, known := m.targets[i], false
+		defer env.Rewriter.Progress(t.add.Size)
+		if t.rows, known = t.add.NumRecords(); known && m.rules.DeleteMissing && !couldMatch(t.add) {
+			return nil
+		}
+		f, err := env.Rewriter.Projection.Open(ctx, t.add)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		t.describe(f)
+		return flow.Each(ctx, f.RowGroups(), workers/len(env.Files)+1, func(group int) error {
+			if !m.groupCouldMatch(f, group) {
+				return nil
+			}
+			return m.readGroup(ctx, f, i, group, visit)
+		})
+	})
+}
+
+func (t *target) describe(f *lake.DataFile) {
+	var size int64
+	for group := range f.RowGroups() {
+		first, _ := f.GroupRows(group)
+		t.groupStarts = append(t.groupStarts, first)
+		for _, feed := range f.Feeds {
+			if feed.From >= 0 {
+				_, uncompressed := f.ChunkSize(group, feed.From)
+				size += uncompressed
+			}
+		}
+	}
+	t.rows, t.rowBytes = f.Rows(), size/max(f.Rows(), 1)
+}
+
+func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group int, visit func(*records) error) error {
+	var feeds []datafile.Feed
+	batch := &column.Batch{}
+	for _, leaf := range m.joinLeaves() {
+		feeds, batch.Vectors = append(feeds, f.Feeds[leaf]), append(batch.Vectors, m.table.Leaves[leaf].NewVector())
+	}
+	encoder, live := m.newKeyEncoder(), batch.Empty()
+	var rows []int32
+	var failure error // not the file's fault
+	options := datafile.BatchOptions{Bytes: min(m.table.Budget.Batch(), 256<<10), Cursors: m.table.Budget.Cursors()}
+	err := f.Batches(group, feeds, batch, options, func(first int64) error {
+		rows = f.LiveRows(rows[:0], first, batch.Rows)
+		shown := batch
+		if len(rows) < batch.Rows {
+			live.Reset()
+			for i := range batch.Vectors {
+				live.Vectors[i].AppendRows(column.ViewOf(&batch.Vectors[i]), rows)
+			}
+			shown = live
+		}
+		encoder.encode(shown.Vectors)
+		encoder.refs = encoder.refs[:0]
+		for _, row := range rows {
+			encoder.refs = append(encoder.refs, refOf(target, first+int64(row)))
+		}
+		if failure = visit(&encoder.records); failure == nil {
+			failure = context.Cause(ctx)
+		}
+		return failure
+	})
+	if failure != nil {
+		return failure
+	}
+	return f.Blame(err)
+}
+

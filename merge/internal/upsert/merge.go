@@ -1,0 +1,156 @@
+// Package upsert merges source rows into a table by key, in bounded memory.
+//
+// A merge has four steps, each of which spills what does not fit:
+//
+//  1. Stage keeps the source rows, in order.
+//  2. The join reads the table's key columns and decides which source rows go to which table rows. It moves only keys.
+//  3. Routing sends each staged row to the new files, or to the window of table rows that it updates.
+//  4. Applying compares each window with what is stored, and replaces the files in which something changes.
+package upsert
+
+import (
+	"context"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// Rules say how rows are matched. Columns are given as indices of the table's leaves.
+type Rules struct {
+	Keys []int
+	// OrderBy is -1 if the later file simply wins.
+	OrderBy       int
+	InsertOnly    bool
+	DeleteMissing bool
+	// NullMissing overwrites with null what a source lacks, which otherwise keeps its value.
+	NullMissing bool
+}
+
+// Counts say what became of the rows. All but Source and Inserted count the table's.
+type Counts struct {
+	Source, Inserted, Updated, Unchanged, Skipped int64
+	// Deleted includes Missing, the rows that a snapshot lacked.
+	Deleted, Missing int64
+	// UpdatedInPlace counts the updated rows that are among the rows of copied files.
+	UpdatedInPlace int64
+}
+
+// A Merge is one attempt to merge a batch of sources into one version of a table.
+type Merge struct {
+	rules Rules
+	table *output.Table
+	store *spill.Store
+
+	// staged holds the table's leaves and then stagedTags; a row's place in it is its ordinal.
+	staged   *spill.Bucket
+	sources  []stagedSource
+	shapes   []*shape
+	shapeOf  map[*Origin]int32
+	extents  []extent
+	keyBytes int64
+
+	// targets are the table's files that may hold a key. One more, the last,
+	// stands for the rows to insert that are made of several source rows.
+	targets []*target
+	// pairs holds, for each staged batch, which of its rows go to which target rows.
+	pairs       []*spill.Bucket
+	batchStarts []int64
+	inserts     *roaring64.Bitmap
+
+	mu     sync.Mutex
+	counts Counts
+}
+
+// New starts a merge.
+func New(rules Rules, table *output.Table, store *spill.Store) *Merge {
+	m := &Merge{rules: rules, table: table, store: store, shapeOf: map[*Origin]int32{}, inserts: roaring64.New()}
+	m.staged, m.extents = store.NewBucket(m.batchShape(stagedTags)), make([]extent, len(rules.Keys))
+	return m
+}
+
+// batchShape returns an empty batch of the table's leaves followed by some tags, which are longs.
+func (m *Merge) batchShape(tags int) *column.Batch {
+	shape := column.NewBatch(m.table.Schema)
+	for range tags {
+		shape.Vectors = append(shape.Vectors, longs(nil))
+	}
+	return shape
+}
+
+// longs makes a vector of numbers that are never null.
+func longs(numbers []int64) column.Vector {
+	v := column.Vector{Def: make([]uint8, len(numbers)), Values: column.NewValues(8)}
+	copy(column.Extend[int64](&v.Values, len(numbers)), numbers)
+	return v
+}
+
+func numbersOf(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
+
+// SourceRows returns the number of rows staged.
+func (m *Merge) SourceRows() int64 { return m.counts.Source }
+
+// An Env is what a merge needs to change a table.
+type Env struct {
+	// Files are those of the table for which CouldMatch is true; all of them if rows that the source lacks are deleted.
+	Files    []protocol.Add
+	Rewriter *rewrite.Rewriter
+	Sink     *output.Sink
+	// MayChange is asked before a stored row is updated or deleted.
+	MayChange func() error
+	// Begin announces a step and the bytes of the files that it goes through.
+	Begin func(stage string, total int64)
+}
+
+// Run merges the staged rows into the table.
+func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
+	for _, add := range env.Files {
+		m.targets = append(m.targets, newTarget(add))
+	}
+	m.targets = append(m.targets, newTarget(protocol.Add{}))
+	if err := m.join(ctx, env); err != nil {
+		return Counts{}, err
+	}
+	if err := m.route(ctx, env.Sink); err != nil {
+		return Counts{}, err
+	}
+	err := m.apply(ctx, env)
+	return m.counts, err
+}
+
+func (m *Merge) count(change func(*Counts)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.counts)
+}
+
+// A target is a data file, and what the join found for its rows.
+type target struct {
+	add protocol.Add
+	// groupStarts holds each row group's first row. Like rows and rowBytes it is known once the file has been opened.
+	groupStarts    []int64
+	rows, rowBytes int64
+	// kept holds the matched rows that stay, and is filled only where the others are deleted.
+	updated, deleted, kept *roaring64.Bitmap
+	windows                []*window
+}
+
+func newTarget(add protocol.Add) *target {
+	return &target{add: add, updated: roaring64.New(), deleted: roaring64.New(), kept: roaring64.New()}
+}
+
+// A rowRef names a row of a target: the target's index, then the row's position.
+type rowRef = int64
+
+const positionBits = 38
+
+func refOf(target int, position int64) rowRef { return int64(target)<<positionBits | position }
+
+func splitRef(ref rowRef) (target int, position int64) {
+	return int(ref >> positionBits), ref & (1<<positionBits - 1)
+}

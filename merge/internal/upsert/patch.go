@@ -1,0 +1,112 @@
+package upsert
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// A patch is some rows of a window, in order, each with the source rows that make its new values.
+type patch struct {
+	merge   *Merge
+	updates *spill.Bucket
+	rows    []patchRow
+	// from indexes updates, by row and then oldest first. shapes is parallel to it.
+	from, shapes []int32
+	inUse        []*shape
+}
+
+type patchRow struct {
+	position int64
+	// The row's sources are from[start:end].
+	start, end int32
+}
+
+func (m *Merge) patchOf(w *window) (*patch, error) {
+	if w.patch != nil {
+		return w.patch, nil
+	}
+	type update struct {
+		position, ordinal int64
+		row               int32
+	}
+	rows, _ := w.updates.Size()
+	updates := make([]update, 0, rows)
+	tags := len(m.table.Leaves)
+	err := w.updates.Read([]int{tags + refTag, tags + ordinalTag}, func(b *column.Batch) error {
+		ordinals := numbersOf(&b.Vectors[1])
+		for i, ref := range numbersOf(&b.Vectors[0]) {
+			_, position := splitRef(ref)
+			updates = append(updates, update{position, ordinals[i], int32(len(updates))})
+		}
+		return nil
+	})
+	slices.SortFunc(updates, func(a, b update) int {
+		if a.position != b.position {
+			return cmp.Compare(a.position, b.position)
+		}
+		return cmp.Compare(a.ordinal, b.ordinal)
+	})
+	p := &patch{merge: m, updates: w.updates, rows: make([]patchRow, 0, rows), from: make([]int32, rows), shapes: make([]int32, rows)}
+	used := make([]bool, len(m.shapes))
+	for i, u := range updates {
+		if i == 0 || u.position != updates[i-1].position {
+			p.rows = append(p.rows, patchRow{position: u.position, start: int32(i)})
+		}
+		id := m.sources[m.sourceOf(u.ordinal)].shape
+		p.rows[len(p.rows)-1].end, p.from[i], p.shapes[i] = int32(i+1), u.row, id
+		if !used[id] {
+			used[id], p.inUse = true, append(p.inUse, m.shapes[id])
+		}
+	}
+	return p, err
+}
+
+// with returns the patch for some of the rows.
+func (p *patch) with(rows []patchRow) *patch {
+	part := *p
+	part.rows = rows
+	return &part
+}
+
+// touches reports whether the patch may change a leaf.
+func (p *patch) touches(leaf int) bool {
+	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return !s.lacks[leaf] || s.Bindings[leaf].Def > 0 })
+}
+
+// resolve returns a leaf's new value for each row. It calls stored, for the same rows, only if a source lacks the leaf.
+func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*column.Vector, error) {
+	all, err := p.updates.Leaf(leaf)
+	if err != nil {
+		return nil, err
+	}
+	incoming, out := column.ViewOf(all), all.Empty()
+	if !slices.ContainsFunc(p.inUse, func(s *shape) bool { return s.lacks[leaf] }) {
+		latest := make([]int32, len(p.rows))
+		for i, row := range p.rows {
+			latest[i] = p.from[row.end-1]
+		}
+		out.AppendRows(incoming, latest)
+		return &out, p.merge.checkRequired(leaf, &out)
+	}
+	before, err := stored()
+	if err != nil {
+		return nil, err
+	}
+	old := column.ViewOf(before)
+	for i, row := range p.rows {
+		view, at := old, i
+		for j := row.start; j < row.end; j++ {
+			s, from := p.merge.shapes[p.shapes[j]], int(p.from[j])
+			// The earlier value stays only while the struct around it is there, both before and after.
+			around := s.Bindings[leaf].Def
+			if !s.lacks[leaf] || min(incoming.Def[incoming.Entry(from)], view.Def[view.Entry(at)]) < around {
+				view, at = incoming, from
+			}
+		}
+		out.AppendRange(view, at, at+1)
+	}
+	return &out, p.merge.checkRequired(leaf, &out)
+}

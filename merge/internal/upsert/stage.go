@@ -1,0 +1,200 @@
+package upsert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// stagedTags follow a staged row's leaves: its line or row number, doubled, plus one if it deletes.
+const stagedTags = 1
+
+// An Origin is how a source fills the table's leaves. Sources with one schema share an Origin.
+type Origin struct {
+	Bindings []column.Binding
+}
+
+// A shape is an Origin under the merge's rules.
+type shape struct {
+	*Origin
+	// lacks marks the leaves that keep their earlier value.
+	lacks []bool
+	// whole means that no leaf does; nested, that one does inside a struct which the source has and may set to null.
+	whole, nested bool
+}
+
+type stagedSource struct {
+	name, unit   string
+	shape        int32
+	firstOrdinal int64
+}
+
+// BeginSource starts the next source file. unit is what the positions of its rows count: "row" or "line".
+func (m *Merge) BeginSource(name, unit string, origin *Origin) {
+	id, known := m.shapeOf[origin]
+	if !known {
+		s := &shape{Origin: origin, lacks: make([]bool, len(origin.Bindings)), whole: true}
+		for leaf, b := range origin.Bindings {
+			// The elements of two arrays do not correspond, so a field that they lack is null.
+			if s.lacks[leaf] = b.Absent && !b.Untyped && b.Rep == 0 && !m.rules.NullMissing; s.lacks[leaf] {
+				s.whole, s.nested = false, s.nested || b.Def > 0
+			}
+		}
+		id = int32(len(m.shapes))
+		m.shapeOf[origin], m.shapes = id, append(m.shapes, s)
+	}
+	m.sources = append(m.sources, stagedSource{name, unit, id, m.counts.Source})
+}
+
+// Stage copies rows of the current source. deletes marks the rows that delete their key, and may be nil.
+// A row that the table cannot take is a column.ValueError.
+func (m *Merge) Stage(ctx context.Context, batch *column.Batch, deletes []bool, position func(row int) int64) error {
+	if batch.Rows == 0 {
+		return nil
+	}
+	vectors := slices.Clone(batch.Vectors[:len(m.table.Leaves)])
+	if err := m.admit(vectors, deletes); err != nil {
+		return err
+	}
+	var sortable column.Values
+	for i, leaf := range m.joinLeaves() {
+		setSortable(&sortable, m.table.Leaves[leaf].Type, &vectors[leaf])
+		if m.keyBytes += int64(sortable.Size()); i < len(m.extents) {
+			m.extents[i].add(&sortable)
+		}
+	}
+	tags := make([]int64, batch.Rows)
+	for row := range tags {
+		if tags[row] = 2 * position(row); deletes != nil && deletes[row] {
+			tags[row]++
+		}
+	}
+	m.counts.Source += int64(batch.Rows)
+	return spill.Scatter(ctx, append(vectors, longs(tags)), []spill.Share{{Bucket: m.staged}}, m.table.Budget.Workers())
+}
+
+// admit checks the leaves that the source has. Of a row that deletes, only the key counts.
+func (m *Merge) admit(vectors []column.Vector, deletes []bool) error {
+	bindings := m.shapes[m.sources[len(m.sources)-1].shape].Bindings
+	for leaf := range vectors {
+		if bindings[leaf].Absent && !bindings[leaf].Untyped {
+			continue
+		}
+		err := m.table.Admit(leaf, &vectors[leaf])
+		if err != nil && slices.Contains(deletes, true) && !slices.Contains(m.rules.Keys, leaf) {
+			err = m.admitAround(leaf, &vectors[leaf], deletes)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admitAround checks a vector without the rows that delete, and makes those null.
+func (m *Merge) admitAround(leaf int, v *column.Vector, deletes []bool) error {
+	var rows []int32
+	for row, deleted := range deletes {
+		if !deleted {
+			rows = append(rows, int32(row))
+		}
+	}
+	stored := v.Empty()
+	stored.AppendRows(column.ViewOf(v), rows)
+	if err := m.table.Admit(leaf, &stored); err != nil {
+		if bad, ok := errors.AsType[*column.ValueError](err); ok {
+			bad.Row = int64(rows[bad.Row])
+		}
+		return err
+	}
+	*v = v.Empty()
+	view, next := column.ViewOf(&stored), 0
+	for _, deleted := range deletes {
+		if deleted {
+			v.AppendNulls(1)
+		} else {
+			v.AppendRange(view, next, next+1)
+			next++
+		}
+	}
+	return nil
+}
+
+// sourceOf returns the index of the source that an ordinal belongs to.
+func (m *Merge) sourceOf(ordinal int64) int {
+	return sort.Search(len(m.sources), func(i int) bool { return m.sources[i].firstOrdinal > ordinal }) - 1
+}
+
+// readStaged shows the staged rows as records.
+func (m *Merge) readStaged(ctx context.Context, visit func(*records) error) error {
+	encoder, ordinal := m.newKeyEncoder(), int64(0)
+	leaves := append(m.joinLeaves(), len(m.table.Leaves))
+	return m.staged.Read(leaves, func(batch *column.Batch) error {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		encoder.encode(batch.Vectors)
+		encoder.refs = encoder.refs[:0]
+		for _, tag := range numbersOf(&batch.Vectors[len(leaves)-1]) {
+			encoder.refs = append(encoder.refs, 2*ordinal+tag&1)
+			ordinal++
+		}
+		return visit(&encoder.records)
+	})
+}
+
+// duplicate describes two rows of one source that have the same key.
+func (m *Merge) duplicate(first, second int64) error {
+	var (
+		key       []string
+		positions []int64
+		start     int64
+	)
+	err := m.staged.Read(append(slices.Clone(m.rules.Keys), len(m.table.Leaves)), func(batch *column.Batch) error {
+		for _, ordinal := range []int64{first, second} {
+			if row := int(ordinal - start); row >= 0 && row < batch.Rows {
+				key, positions = m.describeKey(batch, row), append(positions, numbersOf(&batch.Vectors[len(m.rules.Keys)])[row]/2)
+			}
+		}
+		start += int64(batch.Rows)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	source := m.sources[m.sourceOf(first)]
+	return fault.BadData("%s: %s %d and %[2]s %[4]d have the same key, %s; remove one, or name with --order-by the column whose greatest value wins",
+		source.name, source.unit, positions[0], positions[1], strings.Join(key, ", "))
+}
+
+func (m *Merge) describeKey(batch *column.Batch, row int) []string {
+	parts := make([]string, len(m.rules.Keys))
+	for i, leaf := range m.rules.Keys {
+		view, value := column.ViewOf(&batch.Vectors[i]), "null"
+		if !view.IsNull(row) {
+			value = column.Describe(m.table.Leaves[leaf].Type, &view.Values, view.Value(row))
+		}
+		parts[i] = fmt.Sprintf("%q = %s", m.table.Leaves[leaf].Name(), value)
+	}
+	return parts
+}
+
+// checkRequired refuses the rows of a leaf if a source's lack of it has left a null where the table allows none.
+func (m *Merge) checkRequired(leaf int, v *column.Vector) error {
+	bad, failed := errors.AsType[*column.ValueError](column.CheckNotNull(m.table.Leaves[leaf], v))
+	if !failed {
+		return nil
+	}
+	name := "a source"
+	if i := slices.IndexFunc(m.sources, func(s stagedSource) bool { return m.shapes[s.shape].Bindings[leaf].Absent }); i >= 0 {
+		name = m.sources[i].name
+	}
+	return fault.Rejected("%s lacks column %q, which is NOT NULL, and a row needs a value for it; add the column to the source", name, bad.Column)
+}

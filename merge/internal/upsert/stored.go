@@ -1,0 +1,169 @@
+package upsert
+
+import (
+	"sort"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
+)
+
+// A site is the row group that a patch applies to. Without a file, it is rows that do not exist yet.
+type site struct {
+	file  *lake.DataFile
+	group int
+}
+
+// gather reads one leaf's stored values of a patch's rows, skipping the pages between them.
+func (s site) gather(p *patch, leaf int) (*column.Vector, error) {
+	out := p.merge.table.Leaves[leaf].NewVector()
+	if s.file == nil {
+		out.AppendNulls(len(p.rows))
+		return &out, nil
+	}
+	reader := s.file.Reader(s.group, s.file.Feeds[leaf])
+	defer reader.Close()
+	var (
+		span   = out.Empty()
+		pace   = column.NewPace(64 << 10)
+		view   column.View
+		picked []int32
+	)
+	for rows := p.rows; len(rows) > 0; rows = rows[len(picked):] {
+		first := rows[0].position
+		end := first + int64(pace.Next(rows[len(rows)-1].position-first+1))
+		picked = picked[:0]
+		for i := 0; i < len(rows) && rows[i].position < end; i++ {
+			picked = append(picked, int32(rows[i].position-first))
+		}
+		span.Reset()
+		count := int(picked[len(picked)-1]) + 1
+		err := reader.Skip(first - reader.Row())
+		if err == nil {
+			err = reader.Read(&span, count)
+		}
+		if err != nil {
+			return nil, s.file.Blame(err)
+		}
+		pace.Saw(count, span.Size())
+		out.AppendRows(view.Of(&span), picked)
+	}
+	return &out, nil
+}
+
+// resolve returns one leaf's new values of a patch's rows.
+func (s site) resolve(p *patch, leaf int) (*column.Vector, error) {
+	return p.resolve(leaf, func() (*column.Vector, error) { return s.gather(p, leaf) })
+}
+
+// compare splits a patch's rows by whether they change one leaf.
+func (s site) compare(p *patch, leaf int) (same, different []patchRow, err error) {
+	if len(p.rows) == 0 || !p.touches(leaf) || p.merge.isFixedByKey(leaf) {
+		return p.rows, nil, nil
+	}
+	before, err := s.gather(p, leaf)
+	if err != nil {
+		return nil, nil, err
+	}
+	after, err := p.resolve(leaf, func() (*column.Vector, error) { return before, nil })
+	if err != nil {
+		return nil, nil, err
+	}
+	old, next := column.ViewOf(before), column.ViewOf(after)
+	for i, row := range p.rows {
+		if old.SameRow(i, next, i) {
+			same = append(same, row)
+		} else {
+			different = append(different, row)
+		}
+	}
+	return same, different, nil
+}
+
+// changes reports whether a patch changes a leaf in any row. A look at the first few usually tells.
+func (s site) changes(p *patch, leaf int) (bool, error) {
+	few := min(len(p.rows), 16)
+	for _, rows := range [][]patchRow{p.rows[:few], p.rows[few:]} {
+		if _, different, err := s.compare(p.with(rows), leaf); err != nil || len(different) > 0 {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// edits returns the changes to a target's file.
+func (m *Merge) edits(t *target, f *lake.DataFile) rewrite.Edits {
+	return func(group, leaf int) (rewrite.Editor, error) {
+		at := site{f, group}
+		first := sort.Search(len(t.windows), func(i int) bool { return t.windows[i].group >= group })
+		end := sort.Search(len(t.windows), func(i int) bool { return t.windows[i].group > group })
+		for i := first; i < end; i++ {
+			p, err := m.patchOf(t.windows[i])
+			if err != nil {
+				return nil, err
+			}
+			if changed, err := at.changes(p, leaf); err != nil || changed {
+				return (&editor{merge: m, site: at, leaf: leaf, windows: t.windows[i:end], out: m.table.Leaves[leaf].NewVector()}).edit, err
+			}
+		}
+		return nil, nil
+	}
+}
+
+// An editor puts one leaf's new values in the place of the stored ones.
+type editor struct {
+	merge   *Merge
+	site    site
+	leaf    int
+	windows []*window
+	// rows is what is left of the current window, and next the row of values that belongs to the first.
+	rows         []patchRow
+	next         int
+	values, view column.View
+	out          column.Vector
+}
+
+func (e *editor) advance() error {
+	if len(e.rows) > 0 || len(e.windows) == 0 {
+		return nil
+	}
+	p, err := e.merge.patchOf(e.windows[0])
+	if err != nil {
+		return err
+	}
+	values, err := e.site.resolve(p, e.leaf)
+	if err != nil {
+		return err
+	}
+	e.values.Of(values)
+	e.windows, e.rows, e.next = e.windows[1:], p.rows, 0
+	return nil
+}
+
+func (e *editor) edit(first int64, stored *column.Vector) (*column.Vector, error) {
+	count, done := stored.Rows(), 0
+	for {
+		if err := e.advance(); err != nil {
+			return nil, err
+		}
+		if len(e.rows) == 0 || e.rows[0].position >= first+int64(count) {
+			break
+		}
+		if done == 0 {
+			e.out.Reset()
+			e.view.Of(stored)
+		}
+		start, run := int(e.rows[0].position-first), 1
+		for run < len(e.rows) && start+run < count && e.rows[run].position == e.rows[0].position+int64(run) {
+			run++
+		}
+		e.out.AppendRange(&e.view, done, start)
+		e.out.AppendRange(&e.values, e.next, e.next+run)
+		e.rows, e.next, done = e.rows[run:], e.next+run, start+run
+	}
+	if done == 0 {
+		return stored, nil
+	}
+	e.out.AppendRange(&e.view, done, count)
+	return &e.out, nil
+}
