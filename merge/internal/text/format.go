@@ -145,11 +145,7 @@ func oneRecordALine(head string, whole bool, format Format) bool {
 func (r *reading) looksLikeTable() bool {
 	header := r.findHeader(nil)
 	rows := r.rows[header:]
-	regular := 0
-	for _, row := range rows {
-		regular += oneIf(row.count == rows[0].count && row.flaw == token.Sound)
-	}
-	if rows[0].filled < 2 || regular < 2 || 4*regular < 3*len(rows) {
+	if len(rows) < 2 || rows[0].filled < 2 || !mostlyRegular(rows) {
 		return false
 	}
 	for _, name := range rows[0].cells {

@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
+	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
 
 // maxTitleRows is how far down a header is looked for.
@@ -76,6 +77,9 @@ func isYear(cell string) bool {
 
 // hasTitle reports whether the rows above a possible header are not themselves a header with faulty rows below.
 func (r *reading) hasTitle(header int) bool {
+	if rows := r.rows[header:]; !mostlyRegular(rows) || len(rows) == 1 && header > 1 {
+		return false
+	}
 	if r.rows[header].afterBlank {
 		return true
 	}
@@ -86,6 +90,15 @@ func (r *reading) hasTitle(header int) bool {
 		notes = notes && (row.filled == 1 || row.filled < row.count || row.typedCells() > 0 || strings.Contains(text, ":"))
 	}
 	return phrases || notes && typedBelow(r.rows[header:])
+}
+
+// mostlyRegular reports whether most rows are as wide as the first.
+func mostlyRegular(rows []headRow) bool {
+	regular := 0
+	for _, row := range rows {
+		regular += oneIf(row.count >= len(rows[0].cells) && len(row.cells) <= len(rows[0].cells) && row.flaw == token.Sound)
+	}
+	return 3*regular >= 2*len(rows)
 }
 
 // classBelow returns the class of all values below a cell of the first row, or Label if they have none in common.

@@ -55,6 +55,7 @@ func (s *sink) addChildren(t protocol.Type, fields []field, def uint8, verify bo
 		}
 		leaves := column.CountLeaves(wanted.Type)
 		child := &sink{kind: wanted.Type.Kind, def: def, rep: s.rep, notNull: !wanted.Nullable, vectors: vectors[:leaves], target: s.child(f.name)}
+		child.skip = child.ignored // a forced type may have such a field
 		child.prepare(wanted.Type, f, verify)
 		s.children, s.byKey[f.name], vectors = append(s.children, child), child, vectors[leaves:]
 	}
