@@ -47,6 +47,9 @@ func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 		return Committed{}, err
 	}
 	previous := t.base
+	if err := previous.checkStillLogged(ctx); err != nil {
+		return Committed{}, err
+	}
 	for race := range maxRaces {
 		ours, err := t.render(ctx, previous)
 		if err != nil {

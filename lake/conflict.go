@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/internal/logpath"
@@ -24,6 +25,7 @@ const (
 	FilesAdded      ConflictRule = "added a file that this commit would have had to read"
 	FilesRemoved    ConflictRule = "removed or changed a file that this commit read"
 	SameApplication ConflictRule = "recorded progress for the same application"
+	LogCleaned      ConflictRule = "was removed from the log while this commit was prepared"
 	TooManyRaces    ConflictRule = "was the last of too many that came first"
 )
 
@@ -45,6 +47,23 @@ func (e *ConflictError) Error() string {
 
 // Unwrap returns ErrConflict.
 func (e *ConflictError) Unwrap() error { return ErrConflict }
+
+// checkStillLogged keeps a commit out of the hole that a clean-up of the log leaves, where no reader would find it.
+// Clean-up removes the oldest files first, so while this version is there, no later one has gone.
+func (s *Snapshot) checkStillLogged(ctx context.Context) error {
+	if s.version < 0 {
+		return nil
+	}
+	file := s.table.log.Join(commitName(s.version)).Path
+	if s.checkpoint.version == s.version {
+		file = s.checkpoint.parts[0].Path
+	}
+	_, err := s.table.log.Store.Stat(ctx, file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &ConflictError{Version: s.version, Rule: LogCleaned}
+	}
+	return err
+}
 
 // rebase moves past the commit that won and all that followed it, unless one conflicts.
 func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won []byte, race int) (*Snapshot, error) {

@@ -24,18 +24,18 @@ func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 		if err == nil {
 			err = s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Adds}, func(a protocol.Action) error {
 				if a.Add != nil && !yield(*a.Add, nil) {
-					return errStopped
+					return errEnoughFiles
 				}
 				return nil
 			})
 		}
-		if err != nil && !errors.Is(err, errStopped) {
+		if err != nil && !errors.Is(err, errEnoughFiles) {
 			yield(protocol.Add{}, err)
 		}
 	}
 }
 
-var errStopped = errors.New("the caller needs no more")
+var errEnoughFiles = errors.New("the caller needs no more")
 
 // A fileKey is a file's identity in the log.
 type fileKey struct{ path, vector string }

@@ -21,7 +21,7 @@ const (
 // Writer streams a classic checkpoint. File actions start a row group of their own,
 // so a reader that wants the other actions, written first, touches little of the file.
 type Writer struct {
-	out     *parquet.Writer
+	out     *parquet.GenericWriter[any]
 	root    *node
 	buffers []*buffer
 
@@ -44,14 +44,10 @@ func NewWriter(out io.Writer, m protocol.Metadata) (*Writer, error) {
 		w.stats, w.partitions = statsFields(schema, m), partitionFields(schema, m)
 	}
 	schema := parquet.NewSchema("checkpoint", w.layout())
-	options := []parquet.WriterOption{
-		schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-		parquet.DefaultEncoding(&parquet.Plain),
-	}
-	for _, path := range schema.Columns() {
-		options = append(options, parquet.SkipPageBounds(path...))
-	}
-	w.root, w.out = newNode(schema, &w.buffers), parquet.NewWriter(out, options...)
+	w.root = newNode(schema, &w.buffers)
+	// Bounds stay on: told to skip them, the library writes a page index of zeros, by which a reader would drop rows.
+	w.out = parquet.NewGenericWriter[any](out, schema, parquet.Compression(&parquet.Snappy), parquet.DefaultEncoding(&parquet.Plain),
+		parquet.DataPageVersion(1), parquet.DataPageStatistics(false))
 	return w, nil
 }
 

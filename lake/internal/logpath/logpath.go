@@ -21,13 +21,13 @@ func Resolve(base storage.Location, uri string) (storage.Location, error) {
 	target, below := Key(uri), base.Path
 	root := respell(base.Store.URI(""))
 	switch {
-	case schemePrefix.MatchString(uri) && !localPrefix.MatchString(uri):
+	case schemePrefix.MatchString(respell(uri)):
 		inside, ok := strings.CutPrefix(target, strings.TrimSuffix(root, "/")+"/")
 		if !ok {
 			return storage.Location{}, outside(uri, base)
 		}
 		target, below = inside, ""
-	case localPrefix.MatchString(uri) && strings.Contains(root, "://"):
+	case localPrefix.MatchString(uri) && (strings.Contains(root, "://") || strings.HasPrefix(target, "//")):
 		return storage.Location{}, outside(uri, base)
 	case strings.HasPrefix(target, "/"):
 		below = ""
