@@ -55,6 +55,7 @@ func (b *builder) appendRecord() {
 	}
 }
 
+// dropRecord drops all that the vectors have beyond the batch's rows.
 func (b *builder) dropRecord() {
 	for i := range b.marks {
 		b.marks[i].truncate(&b.batch.Vectors[i], b.batch.Rows)
@@ -68,7 +69,7 @@ func (b *builder) cells() {
 		}
 		switch text, origin, ok := b.cell(i); {
 		case !ok:
-		case s.appender == nil && s.known.IsNested() && !s.settings.rules.IsNull(text, origin, s.kind):
+		case s.appender == nil && s.nested && !s.settings.rules.IsNull(text, origin, s.kind):
 			b.json.Reset(text)
 			b.value(s, 0)
 			b.endJSON(s.name(), text)

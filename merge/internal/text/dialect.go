@@ -82,10 +82,7 @@ func (row *headRow) setCells(cells []token.Cell) {
 		row.allQuoted = row.allQuoted && cell.Quoted
 		row.hasEmptyQuotes = row.hasEmptyQuotes || cell.Quoted && cell.Text == ""
 		row.tight = row.tight || i == 1 && (cell.Quoted || cell.Text != "" && cell.Text[0] != ' ')
-		if row.cells[i] = trimName(cell.Text); cell.Quoted {
-			row.cells[i] = strings.Clone(row.cells[i])
-		}
-		if row.cells[i] != "" {
+		if row.cells[i] = trimName(cell.Text); row.cells[i] != "" {
 			row.filled, extent = row.filled+1, i+1
 		}
 	}

@@ -109,7 +109,10 @@ func (in *inspector) judge() {
 		in.endJSON("", in.raw)
 	}
 	for _, n := range in.touched {
-		if n.evidence.EndRow(in.bad == nil); in.bad == nil {
+		if n.row.shapes&scalarShape != 0 {
+			n.evidence.EndRow(in.bad == nil)
+		}
+		if in.bad == nil {
 			n.shapes, n.uses, n.objects = n.shapes|n.row.shapes, n.uses+n.row.uses, n.objects+n.row.objects
 			if n.line == 0 {
 				n.line, n.parent.order = in.line, append(n.parent.order, n)
@@ -131,12 +134,13 @@ func (in *inspector) cells() {
 		if n.ignored {
 			continue
 		}
-		text, origin, ok := in.cell(i)
-		if ok && n.known.IsNested() && !n.evidence.IsNull(text, origin, n.known.Kind) {
+		switch text, origin, ok := in.cell(i); {
+		case !ok || n.evidence.Covers(text, origin):
+		case n.nested && !n.evidence.IsNull(text, origin, n.known.Kind):
 			in.json.Reset(text)
 			in.value(n)
 			in.endJSON(n.name(), text)
-		} else if ok {
+		default:
 			in.touch(n)
 			in.scalar(n, text, origin, false)
 		}
@@ -152,7 +156,7 @@ func (in *inspector) scalar(n *node, text string, origin scalar.Origin, null boo
 		if n.required && in.checkNulls {
 			in.refuseNull(&n.target)
 		}
-	case n.known.IsNested():
+	case n.nested:
 		in.refuse(n.name(), text, scalar.Problem("is not a valid "+n.known.String()))
 	default:
 		n.row.shapes |= scalarShape
@@ -166,8 +170,9 @@ func (in *inspector) value(n *node) {
 	in.touch(n)
 	switch first, kind := in.json.Peek(), n.known.Kind; {
 	case first != '{' && first != '[':
-		text, origin, null := in.scalarValue(first)
-		in.scalar(n, text, origin, null)
+		if text, origin, null := in.scalarValue(first); null || !n.evidence.Covers(text, origin) {
+			in.scalar(n, text, origin, null)
+		}
 	case kind == protocol.String || kind == protocol.Binary:
 		in.scalar(n, in.json.Skip(), scalar.JSONLiteral, false)
 	case first == '{' && (kind == protocol.Struct || n.isNew()):
@@ -177,6 +182,7 @@ func (in *inspector) value(n *node) {
 		key, value := in.child(n, keyName), in.child(n, valueName)
 		in.entries(&n.target, func(text string) {
 			in.touch(key)
+			key.row.shapes = scalarShape
 			if problem := key.evidence.Observe(text, scalar.JSONString, in.line); problem != "" {
 				in.refuse(key.name(), text, problem)
 			}

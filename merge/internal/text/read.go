@@ -71,6 +71,7 @@ type readTask struct {
 	reject func(BadRow) error
 	found  *asides
 
+	block    block
 	lines    []int64
 	rejected []*BadRow
 	// judge gives the inspection's verdict on a record that the builder cannot decide on.
@@ -81,22 +82,57 @@ func (t *readTask) Parse(chunk *stream.Chunk) {
 	t.reset(chunk)
 	t.startBatch()
 	t.lines, t.rejected, t.judge = t.lines[:0], nil, nil
+	byBlock := t.takesBlocks() && !t.invalid
 	for t.next() {
-		malformed := t.bad != nil
-		if t.appendRecord(); t.bad != nil || t.unforeseen || t.unjudged {
-			t.review(malformed)
+		if !byBlock || t.bad != nil {
+			t.flush()
+			t.take()
+		} else if t.block.hold(t.scanner) {
+			t.flush()
 		}
-		switch {
-		case t.fatal != nil:
-		case t.bad == nil:
-			t.batch.Rows++
-			t.lines = append(t.lines, t.line)
-		case t.reject == nil:
-			t.fatal = t.bad.asError(t.file)
-		default:
-			t.dropRecord()
-			t.rejected = append(t.rejected, t.bad)
+	}
+	// The held rows come before a fault that ended the loop.
+	last := t.fatal
+	t.fatal = nil
+	if t.flush(); t.fatal == nil {
+		t.fatal = last
+	}
+}
+
+// flush takes the held rows.
+func (t *readTask) flush() {
+	switch k := &t.block; {
+	case len(k.rows) == 0:
+	case t.appendBlock(k):
+		t.batch.Rows += len(k.rows)
+		for _, row := range k.rows {
+			t.lines = append(t.lines, row.line)
 		}
+	default:
+		k.replay(t.scanner, t.take)
+	}
+	t.block.cells, t.block.rows = t.block.cells[:0], t.block.rows[:0]
+}
+
+// take appends or rejects the scanner's record.
+func (t *readTask) take() {
+	if t.fatal != nil {
+		return
+	}
+	malformed := t.bad != nil
+	if t.appendRecord(); t.bad != nil || t.unforeseen || t.unjudged {
+		t.review(malformed)
+	}
+	switch {
+	case t.fatal != nil:
+	case t.bad == nil:
+		t.batch.Rows++
+		t.lines = append(t.lines, t.line)
+	case t.reject == nil:
+		t.fatal = t.bad.asError(t.file)
+	default:
+		t.dropRecord()
+		t.rejected = append(t.rejected, t.bad)
 	}
 }
 

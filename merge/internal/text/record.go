@@ -91,7 +91,7 @@ func (a *asides) merge(later asides) {
 func (s *scanner) reset(chunk *stream.Chunk) {
 	s.chunk, s.rest, s.line, s.nextLine, s.bound = chunk, chunk.Text, chunk.Line, chunk.Line, 0
 	s.raw, s.fatal, s.asides, s.invalid = "", nil, asides{}, !utf8.ValidString(chunk.Text)
-	s.csv.Dialect, s.csv.MaxCells = s.layout.dialect, len(s.layout.names)
+	s.csv.Dialect, s.csv.AllQuoted, s.csv.MaxCells = s.layout.dialect, s.layout.allQuoted, len(s.layout.names)
 	s.csv.Reset(chunk.Text, chunk.Line)
 }
 
@@ -160,18 +160,11 @@ func (s *scanner) nextRow() bool {
 
 func (s *scanner) isBlank() bool {
 	for _, cell := range s.csv.Cells {
-		if cell.Text != "" && cell.Text[0]-'!' < 0x7f-'!' || strings.TrimSpace(cell.Text) != "" || s.origin(cell) == scalar.QuotedCell {
+		if cell.Text != "" && cell.Text[0]-'!' < 0x7f-'!' || strings.TrimSpace(cell.Text) != "" || cell.Quoted {
 			return false
 		}
 	}
 	return !s.csv.Overflow
-}
-
-func (s *scanner) origin(cell token.Cell) scalar.Origin {
-	if cell.Quoted && !s.layout.allQuoted {
-		return scalar.QuotedCell
-	}
-	return scalar.Cell
 }
 
 func (s *scanner) checkRow() {
@@ -193,7 +186,7 @@ func (s *scanner) checkRow() {
 // cell returns a cell of the current row, and false if it is undecodable.
 func (s *scanner) cell(index int) (string, scalar.Origin, bool) {
 	cell := s.csv.Cells[index]
-	return cell.Text, s.origin(cell), !s.invalid || s.checkEncoding(index)
+	return cell.Text, scalar.OriginOf(cell), !s.invalid || s.checkEncoding(index)
 }
 
 func (s *scanner) checkEncoding(index int) bool {

@@ -92,7 +92,7 @@ func appendEntry(v *column.Vector, def, rep uint8) {
 // A mark is the size of a vector after some whole rows.
 type mark struct{ rows, entries int }
 
-// truncate drops the row that a vector has beyond the given number, or the part of it.
+// truncate drops what a vector has beyond the given number of rows.
 // The mark saves counting from the start each time.
 func (m *mark) truncate(v *column.Vector, rows int) {
 	keep := min(rows, len(v.Def))

@@ -21,9 +21,9 @@ type target struct {
 	settings *Settings
 	path     []string
 	// known is Void for a new field.
-	known                     protocol.Type
-	required, forced, ignored bool
-	find                      func(protocol.Field) int
+	known                             protocol.Type
+	nested, required, forced, ignored bool
+	find                              func(protocol.Field) int
 }
 
 func rootTarget(settings *Settings, known protocol.Type) target {
@@ -53,6 +53,7 @@ func (t *target) child(name string) target {
 			c.known, c.forced = forced, true
 		}
 	}
+	c.nested = c.known.IsNested()
 	ignore := t.settings.options.Ignore
 	c.ignored = ignore != nil && !t.known.IsRepeated() && ignore(c.path)
 	return c

@@ -46,7 +46,13 @@ func (a *Appender) Append(v *column.Values, text string, origin Origin) Problem 
 	case protocol.String, protocol.Binary, protocol.Foreign:
 		v.AppendString(text)
 		return ""
-	case protocol.Byte, protocol.Short, protocol.Integer, protocol.Long, protocol.Float, protocol.Double, protocol.Decimal:
+	case protocol.Long:
+		if value, ok := plainLong(a, text); ok && (origin != JSONString || a.Known.Kind != protocol.Void) {
+			column.Append(v, value)
+			return ""
+		}
+		fallthrough
+	case protocol.Byte, protocol.Short, protocol.Integer, protocol.Float, protocol.Double, protocol.Decimal:
 		if a.appendPlainNumber(v, text, origin) {
 			return ""
 		}
@@ -180,11 +186,16 @@ func (a *Appender) appendDecimal(v *column.Values, n *number) bool {
 		}
 		return ok
 	}
-	value, ok := n.scaled(a.to.Scale)
-	if ok = ok && uint64(max(value, -value)) < powersOf10[a.to.Precision]; ok {
+	value, ok := a.smallDecimal(n)
+	if ok {
 		column.Append(v, value)
 	}
 	return ok
+}
+
+func (a *Appender) smallDecimal(n *number) (int64, bool) {
+	value, ok := n.scaled(a.to.Scale)
+	return value, ok && uint64(max(value, -value)) < powersOf10[a.to.Precision]
 }
 
 func (a *Appender) appendMoment(v *column.Values, m *moment) Problem {

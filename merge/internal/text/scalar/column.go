@@ -55,10 +55,7 @@ func isTemporal(kind protocol.Kind) bool {
 
 // IsNull reports whether a text means null in a field of the given kind.
 func (r *Rules) IsNull(text string, origin Origin, kind protocol.Kind) bool {
-	if len(r.Null) == 0 && text != "" && text[0]-'!' < 0x7f-'!' {
-		return false
-	}
-	return r.spellsNull(text, origin, kind)
+	return (len(r.Null) > 0 || text == "" || text[0]-'!' >= 0x7f-'!') && r.spellsNull(text, origin, kind)
 }
 
 func (r *Rules) spellsNull(text string, origin Origin, kind protocol.Kind) bool {

@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // Quote spells a value for a message, cut if it is long.
@@ -47,9 +45,6 @@ type Evidence struct {
 
 // Observe adds a value that is not null to the open row, or says why no widening of the known type holds it.
 func (e *Evidence) Observe(text string, origin Origin, line int64) Problem {
-	if e.tally.has(onlyText) && (holdsText(e.Known.Kind) || e.Known.Kind == protocol.Void && e.typed <= plainlyText) {
-		return ""
-	}
 	var seen Tally
 	if problem := e.observe(text, origin, &seen); problem != "" {
 		return problem
@@ -65,9 +60,6 @@ func (e *Evidence) Observe(text string, origin Origin, line int64) Problem {
 	}
 	return ""
 }
-
-// plainlyText is the count at which a new column is not worth looking at any more.
-const plainlyText = -8
 
 func (e *Evidence) keepExamples(seen *Tally, text string, line int64) {
 	for _, fact := range telling {

@@ -177,14 +177,18 @@ func (t *Tally) addMoment(m moment) {
 	case m.day != m.month:
 		t.facts |= twoDates
 	}
-	if m.timed {
-		t.facts |= hasTime
-	}
+	t.facts |= m.facts()
+}
+
+func (m *moment) facts() facts {
+	f := lacksOffset
 	if m.zoned {
-		t.facts |= hasOffset
-	} else {
-		t.facts |= lacksOffset
+		f = hasOffset
 	}
+	if m.timed {
+		f |= hasTime
+	}
+	return f
 }
 
 func (c *Column) observeKnownMoment(text string, seen *Tally) Problem {

@@ -1,6 +1,7 @@
 package token
 
 import (
+	"math/bits"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
@@ -31,9 +32,11 @@ const (
 	OpenQuote
 )
 
-// A CSV reads delimited records. Its fields describe the current one, and are valid until the next.
+// A CSV reads delimited records. Its fields describe the current one, and the cells' texts are valid until Reset.
 type CSV struct {
 	Dialect
+	// AllQuoted says that quotes mean nothing in this file, so that no cell is marked as Quoted.
+	AllQuoted bool
 	// MaxCells bounds Cells. Count goes on, and Overflow says that a cell which was left out has text.
 	MaxCells int
 	Cells    []Cell
@@ -50,22 +53,74 @@ type CSV struct {
 	at       int
 	nextLine int64
 	unquoted []byte
+	// Where these bytes next occur, or the text's length. An offset before at is out of date.
+	nextLF, nextCR, nextQuote int
 }
 
 // Reset turns the reader to a text that starts a record in the given line.
-func (r *CSV) Reset(text string, line int64) { r.text, r.at, r.nextLine = text, 0, line }
+func (r *CSV) Reset(text string, line int64) {
+	r.text, r.at, r.nextLine, r.unquoted = text, 0, line, r.unquoted[:0]
+	r.nextLF, r.nextCR, r.nextQuote = -1, -1, -1
+}
 
 // Offset returns where the next record starts.
 func (r *CSV) Offset() int { return r.at }
 
 // Next reads a record, or returns false at the end.
 func (r *CSV) Next() bool {
-	text, at := r.text, r.at
-	if at == len(text) {
+	if r.at == len(r.text) {
 		return false
 	}
-	r.Line, r.Flaw, r.Overflow, r.unquoted = r.nextLine, Sound, false, r.unquoted[:0]
-	cells := r.Cells[:0]
+	r.Line, r.Flaw, r.Overflow = r.nextLine, Sound, false
+	end := min(r.find(&r.nextLF, '\n'), r.find(&r.nextCR, '\r'))
+	if r.find(&r.nextQuote, '"') < end || !r.splitPlain(end) {
+		end = r.splitAny()
+	}
+	if r.Raw, r.at = r.text[r.at:end], end; end < len(r.text) {
+		r.at = afterLineEnd(r.text, end)
+	}
+	r.nextLine++
+	return true
+}
+
+func (r *CSV) find(next *int, b byte) int {
+	if *next < r.at {
+		if *next = r.at + strings.IndexByte(r.text[r.at:], b); *next < r.at {
+			*next = len(r.text)
+		}
+	}
+	return *next
+}
+
+// splitPlain splits a line without quotes by a bit mask of its delimiters, which spares a branch for each byte.
+func (r *CSV) splitPlain(end int) bool {
+	const span = 64
+	text, start := r.text, r.at
+	if r.Spaced || len(r.Delimiter) > 1 || end+span > len(text) {
+		return false
+	}
+	cells, pattern := r.Cells[:0], lowBits*uint64(r.Delimiter[0])
+	for base := start; base < end; base += span {
+		var mask uint64
+		part, size := text[base:base+span], min(end-base, span)
+		for i := 0; i < size; i += 8 {
+			mask |= zeroBytes(word(part, i)^pattern) << (i % span)
+		}
+		for mask &= 1<<size - 1; mask != 0; mask &= mask - 1 {
+			at := base + bits.TrailingZeros64(mask)
+			cells, start = append(cells, Cell{Text: text[start:at]}), at+1
+		}
+		if len(cells) >= r.MaxCells {
+			return false
+		}
+	}
+	r.Cells, r.Count = append(cells, Cell{Text: text[start:end]}), len(cells)+1
+	return r.Count <= r.MaxCells
+}
+
+// splitAny splits a record of any form, and returns its end.
+func (r *CSV) splitAny() int {
+	text, at, cells := r.text, r.at, r.Cells[:0]
 	for r.Count = 1; ; r.Count++ {
 		for r.Spaced && at < len(text) && text[at] == ' ' {
 			at++
@@ -87,12 +142,8 @@ func (r *CSV) Next() bool {
 		}
 		at += len(r.Delimiter)
 	}
-	r.Cells, r.Raw = cells, text[r.at:at]
-	if r.at = at; at < len(text) {
-		r.at = afterLineEnd(text, at)
-	}
-	r.nextLine++
-	return true
+	r.Cells = cells
+	return at
 }
 
 // cellEnd finds the next delimiter or line end.
@@ -147,7 +198,7 @@ func (r *CSV) quotedCell(open int) (Cell, int) {
 	if doubled {
 		inner = r.undouble(inner)
 	}
-	return Cell{Text: inner, Quoted: true}, end
+	return Cell{Text: inner, Quoted: !r.AllQuoted}, end
 }
 
 func (r *CSV) undouble(text string) string {

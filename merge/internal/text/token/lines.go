@@ -30,6 +30,12 @@ func below(w uint64, limit byte) uint64 { return (w - lowBits*uint64(limit)) &^ 
 
 func equal(w uint64, b byte) uint64 { return below(w^(lowBits*uint64(b)), 1) }
 
+// zeroBytes returns one bit for each byte of a word, set if the byte is zero.
+func zeroBytes(w uint64) uint64 {
+	const low7, gather = ^uint64(highBits), 0x0102040810204080
+	return (^((w&low7 + low7) | w) & highBits >> 7) * gather >> 56
+}
+
 func firstMarked(marks uint64) int { return bits.TrailingZeros64(marks) / 8 }
 
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
