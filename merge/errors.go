@@ -1,6 +1,17 @@
 package merge
 
-import "github.com/lakemerge/lakemerge/merge/internal/fault"
+import (
+	"errors"
+	"io/fs"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/dv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/storage"
+)
 
 // The classes of a job's error, tested with errors.Is. An error of no class is a
 // storage fault or a lost race, and the job may succeed if it is run again.
@@ -14,3 +25,21 @@ var (
 	// ErrBadData marks an unreadable source, a value that does not fit, a broken constraint or duplicate keys.
 	ErrBadData = fault.ErrBadData
 )
+
+// Classify puts an error of the lake or storage packages in its class. Those of Load and Plan are in theirs already.
+func Classify(err error) error {
+	isAny := func(targets ...error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+	_, unsupported := errors.AsType[*protocol.UnsupportedError](err)
+	switch {
+	case err == nil, isAny(ErrUsage, ErrRejected, ErrHeld, ErrBadData, lake.ErrUnknownOutcome):
+		return err
+	case unsupported, isAny(storage.ErrConfig, fs.ErrPermission, lake.ErrNoTable, lake.ErrOccupied, lake.ErrNoVersion, lake.ErrNoColumn, lake.ErrInvalidCommit):
+		return fault.Mark(ErrUsage, err)
+	case isAny(lake.ErrDamagedLog, datafile.ErrDamaged, dv.ErrDamaged):
+		return fault.Mark(ErrBadData, err)
+	default:
+		return err
+	}
+}

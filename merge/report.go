@@ -1,5 +1,7 @@
 package merge
 
+import "errors"
+
 // Status is the outcome of a job.
 type Status string
 
@@ -55,6 +57,19 @@ type Report struct {
 	Warnings []string `json:"warnings"`
 	// Error is the message of the job's error, or nil.
 	Error *string `json:"error"`
+}
+
+func newReport(table string) *Report {
+	return &Report{Table: table, Changes: []Change{}, Notes: []string{}, Warnings: []string{}}
+}
+
+func (r *Report) fail(err error) {
+	r.Status, r.Created, r.Error = StatusFailed, false, new(err.Error())
+	if errors.Is(err, ErrRejected) {
+		r.Status = StatusRejected
+	} else if errors.Is(err, ErrHeld) {
+		r.Status = StatusHeld
+	}
 }
 
 // A Change is one difference between the sources' schemas and the table's.

@@ -69,6 +69,9 @@ func (s *Shape) conversions(leaf int, from, target protocol.Type) ([]conversion,
 	return conversions, nil
 }
 
+// NewVector returns an empty vector for the target's leaf.
+func (s *Step) NewVector() column.Vector { return s.leaf.NewVector() }
+
 // Convert appends rows to dst, a vector of the target's leaf. src holds those rows of leaf From, or is nil if From is -1.
 // A value that does not fit gives a *column.ValueError whose Row counts within src, and leaves dst as it was.
 // Convert is safe for concurrent use.

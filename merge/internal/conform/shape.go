@@ -2,6 +2,7 @@ package conform
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake/column"
@@ -149,4 +150,13 @@ func partsOf(t protocol.Type, kind protocol.Kind) func(int, protocol.Field) prot
 		}
 		return t.Fields[i].Type
 	}
+}
+
+// LeavesOut reports whether a top-level column is left out whatever it holds, so that a reader need not look at it.
+func (r *Rules) LeavesOut(name string) bool {
+	root := &node{Field: protocol.Field{Type: protocol.StructOf(protocol.Optional(name, protocol.Type{}))}}
+	root.grow()
+	names := func(rule *rule) bool { return len(rule.find(root)) > 0 }
+	mayReach := func(rule *rule) bool { return names(rule) || strings.Contains(rule.pattern, ".") }
+	return slices.ContainsFunc(r.excludes, names) || len(r.includes) > 0 && !slices.ContainsFunc(r.includes, mayReach)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
@@ -169,11 +170,11 @@ func (s *Sink) WriteGroup(ctx context.Context, partitioner *Partitioner, group G
 	return s.write(ctx, s.partitionOf(partitioner, 0), group)
 }
 
-// After queues a call for when the row groups queued before it are written, or have failed.
-func (s *Sink) After(ctx context.Context, call func()) error {
+// After calls written once the row groups queued so far are written, and then release, which it also calls if they fail.
+func (s *Sink) After(ctx context.Context, written func() error, release func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.stream.After(ctx, call)
+	return s.stream.queue.Add(ctx, flow.Task{Use: written, Drop: release})
 }
 
 // Close writes the rows that wait, unless the caller has a failure, and returns the first failure.

@@ -73,11 +73,6 @@ func (s *Stream) Write(ctx context.Context, series *Series, group Group) error {
 	return nil
 }
 
-// After queues a call for when all that was queued before has been written, or has failed.
-func (s *Stream) After(ctx context.Context, call func()) error {
-	return s.queue.Add(ctx, flow.Task{Drop: call})
-}
-
 // End queues the end of a series' open file.
 func (s *Stream) End(ctx context.Context, series *Series) error {
 	return s.queue.Add(ctx, flow.Task{Use: func() error {

@@ -42,6 +42,8 @@ type Result struct {
 	Removed, Readded []protocol.Add
 	// RowsRemoved and RowsReadded count those files' live rows, and RowsCopied the rows of the copies.
 	RowsRemoved, RowsReadded, RowsCopied int64
+	// FilesNotCopied counts the copies that CountOnly left out.
+	FilesNotCopied int
 }
 
 // An Editor changes the rows of one leaf on their way into a copy. It is given every row of a row group, in order.
@@ -131,7 +133,9 @@ func looseStats(stats string, rows int64) (string, error) {
 func (r *Rewriter) Copy(ctx context.Context, f *lake.DataFile, edits Edits) error {
 	r.Remove(f.Add, f.Rows())
 	r.mu.Lock()
-	r.result.RowsCopied += liveRows(f)
+	if r.result.RowsCopied += liveRows(f); r.CountOnly && liveRows(f) > 0 {
+		r.result.FilesNotCopied++
+	}
 	r.mu.Unlock()
 	if r.CountOnly || liveRows(f) == 0 {
 		return nil

@@ -54,7 +54,7 @@ func (m *Merge) removeWhole(env Env, t *target) error {
 	m.counts.Deleted += t.liveRows()
 	m.counts.Missing += t.liveRows() - int64(t.deleted.GetCardinality())
 	env.Rewriter.Remove(t.add, t.rows)
-	return env.MayChange()
+	return env.ChangeRefusal
 }
 
 func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFile) error {
@@ -86,8 +86,8 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 	if deleted+moved+inPlace == 0 && !widen {
 		return nil
 	}
-	if err := env.MayChange(); err != nil {
-		return err
+	if env.ChangeRefusal != nil {
+		return env.ChangeRefusal
 	}
 	if hide {
 		return env.Rewriter.Hide(ctx, f)

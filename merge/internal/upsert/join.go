@@ -168,4 +168,3 @@ func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group i
 	}
 	return f.Blame(err)
 }
-

@@ -51,7 +51,7 @@ type Merge struct {
 	staged   *spill.Bucket
 	sources  []stagedSource
 	shapes   []*shape
-	shapeOf  map[*Origin]int32
+	shapeOf  map[*column.Binding]int32
 	extents  []extent
 	keyBytes int64
 
@@ -69,7 +69,7 @@ type Merge struct {
 
 // New starts a merge.
 func New(rules Rules, table *output.Table, store *spill.Store) *Merge {
-	m := &Merge{rules: rules, table: table, store: store, shapeOf: map[*Origin]int32{}, inserts: roaring64.New()}
+	m := &Merge{rules: rules, table: table, store: store, shapeOf: map[*column.Binding]int32{}, inserts: roaring64.New()}
 	m.staged, m.extents = store.NewBucket(m.batchShape(stagedTags)), make([]extent, len(rules.Keys))
 	return m
 }
@@ -101,8 +101,8 @@ type Env struct {
 	Files    []protocol.Add
 	Rewriter *rewrite.Rewriter
 	Sink     *output.Sink
-	// MayChange is asked before a stored row is updated or deleted.
-	MayChange func() error
+	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.
+	ChangeRefusal error
 	// Begin announces a step and the bytes of the files that it goes through.
 	Begin func(stage string, total int64)
 }

@@ -73,7 +73,7 @@ func (p *patch) with(rows []patchRow) *patch {
 
 // touches reports whether the patch may change a leaf.
 func (p *patch) touches(leaf int) bool {
-	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return !s.lacks[leaf] || s.Bindings[leaf].Def > 0 })
+	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return !s.lacks[leaf] || s.bindings[leaf].Def > 0 })
 }
 
 // resolve returns a leaf's new value for each row. It calls stored, for the same rows, only if a source lacks the leaf.
@@ -101,7 +101,7 @@ func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*colum
 		for j := row.start; j < row.end; j++ {
 			s, from := p.merge.shapes[p.shapes[j]], int(p.from[j])
 			// The earlier value stays only while the struct around it is there, both before and after.
-			around := s.Bindings[leaf].Def
+			around := s.bindings[leaf].Def
 			if !s.lacks[leaf] || min(incoming.Def[incoming.Entry(from)], view.Def[view.Entry(at)]) < around {
 				view, at = incoming, from
 			}

@@ -16,14 +16,9 @@ import (
 // stagedTags follow a staged row's leaves: its line or row number, doubled, plus one if it deletes.
 const stagedTags = 1
 
-// An Origin is how a source fills the table's leaves. Sources with one schema share an Origin.
-type Origin struct {
-	Bindings []column.Binding
-}
-
-// A shape is an Origin under the merge's rules.
+// A shape is how the sources with one schema fill the table's leaves.
 type shape struct {
-	*Origin
+	bindings []column.Binding
 	// lacks marks the leaves that keep their earlier value.
 	lacks []bool
 	// whole means that no leaf does; nested, that one does inside a struct which the source has and may set to null.
@@ -37,18 +32,19 @@ type stagedSource struct {
 }
 
 // BeginSource starts the next source file. unit is what the positions of its rows count: "row" or "line".
-func (m *Merge) BeginSource(name, unit string, origin *Origin) {
-	id, known := m.shapeOf[origin]
+// Sources with one schema share their slice of bindings.
+func (m *Merge) BeginSource(name, unit string, bindings []column.Binding) {
+	id, known := m.shapeOf[&bindings[0]]
 	if !known {
-		s := &shape{Origin: origin, lacks: make([]bool, len(origin.Bindings)), whole: true}
-		for leaf, b := range origin.Bindings {
+		s := &shape{bindings: bindings, lacks: make([]bool, len(bindings)), whole: true}
+		for leaf, b := range bindings {
 			// The elements of two arrays do not correspond, so a field that they lack is null.
 			if s.lacks[leaf] = b.Absent && !b.Untyped && b.Rep == 0 && !m.rules.NullMissing; s.lacks[leaf] {
 				s.whole, s.nested = false, s.nested || b.Def > 0
 			}
 		}
 		id = int32(len(m.shapes))
-		m.shapeOf[origin], m.shapes = id, append(m.shapes, s)
+		m.shapeOf[&bindings[0]], m.shapes = id, append(m.shapes, s)
 	}
 	m.sources = append(m.sources, stagedSource{name, unit, id, m.counts.Source})
 }
@@ -82,7 +78,7 @@ func (m *Merge) Stage(ctx context.Context, batch *column.Batch, deletes []bool, 
 
 // admit checks the leaves that the source has. Of a row that deletes, only the key counts.
 func (m *Merge) admit(vectors []column.Vector, deletes []bool) error {
-	bindings := m.shapes[m.sources[len(m.sources)-1].shape].Bindings
+	bindings := m.shapes[m.sources[len(m.sources)-1].shape].bindings
 	for leaf := range vectors {
 		if bindings[leaf].Absent && !bindings[leaf].Untyped {
 			continue
@@ -193,7 +189,7 @@ func (m *Merge) checkRequired(leaf int, v *column.Vector) error {
 		return nil
 	}
 	name := "a source"
-	if i := slices.IndexFunc(m.sources, func(s stagedSource) bool { return m.shapes[s.shape].Bindings[leaf].Absent }); i >= 0 {
+	if i := slices.IndexFunc(m.sources, func(s stagedSource) bool { return m.shapes[s.shape].bindings[leaf].Absent }); i >= 0 {
 		name = m.sources[i].name
 	}
 	return fault.Rejected("%s lacks column %q, which is NOT NULL, and a row needs a value for it; add the column to the source", name, bad.Column)

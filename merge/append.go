@@ -1,0 +1,160 @@
+package merge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+)
+
+// An appender adds the rows of the sources to the table: whole row groups by splicing, and all else row by row.
+type appender struct {
+	*writing
+	sink   *output.Sink
+	layout *datafile.Layout
+	// lone means that the sources have one row group in all, which there is nothing to combine with.
+	lone bool
+}
+
+func (w *writing) appendRows(ctx context.Context) error {
+	a := &appender{writing: w, layout: w.out.Layout, lone: w.sources.RowGroups() == 1}
+	if !slices.ContainsFunc(w.out.PartitionLeaves, func(leaf int) bool { return !w.sources.IsConstant(leaf) }) {
+		a.layout = w.sources.Layout(a.layout, w.out.DataLeaves)
+	}
+	a.sink = w.out.NewSink(w.store, a.layout)
+	w.progress.begin("loading", w.sources.Bytes())
+	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
+		if o.Parquet == nil {
+			defer o.Close()
+			return errorOr(o.Read(ctx, a.visitor(ctx), w.rejecter(o)), o.Finish)
+		}
+		return a.appendParquet(ctx, o)
+	})
+	if err = a.sink.Close(ctx, err); err != nil || len(w.rewrites) == 0 {
+		return err
+	}
+	_, files, err := w.tableFiles(ctx, func(protocol.Add) bool { return false })
+	return errorOr(err, func() error { return w.widen(ctx, files) })
+}
+
+// errorOr returns err, or else takes the next step.
+func errorOr(err error, next func() error) error {
+	if err != nil {
+		return err
+	}
+	return next()
+}
+
+func (a *appender) visitor(ctx context.Context) source.Visitor {
+	return func(rows *source.Rows) error {
+		batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors)}
+		for leaf := range batch.Vectors {
+			if err := a.out.Admit(leaf, &batch.Vectors[leaf]); err != nil {
+				return err
+			}
+		}
+		a.counts.Inserted += int64(batch.Rows)
+		return a.sink.Write(ctx, batch, nil)
+	}
+}
+
+func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error) {
+	queued := false
+	for group := 0; group < o.Parquet.RowGroups() && err == nil; group++ {
+		var partitioner *output.Partitioner
+		if a.isWorthSplicing(o.Parquet, group) {
+			partitioner, err = a.onlyPartition(ctx, o, group)
+		}
+		switch {
+		case err != nil:
+		case partitioner == nil:
+			err = o.ReadGroup(ctx, group, a.visitor(ctx))
+		default:
+			queued, err = true, a.sink.WriteGroup(ctx, partitioner, a.splice(ctx, o, group))
+		}
+	}
+	if !queued {
+		defer o.Close()
+		return errorOr(err, o.Finish)
+	}
+	if err != nil {
+		_ = a.sink.After(ctx, nil, o.Close) // the first failure is the one to report
+		return err
+	}
+	return a.sink.After(ctx, o.Finish, o.Close)
+}
+
+// isWorthSplicing reports whether a row group makes a good one for the table. Others are combined or cut.
+func (a *appender) isWorthSplicing(f *datafile.File, group int) bool {
+	const enoughRows, enoughBytes = 20_000, 4 << 20
+	_, rows := f.GroupRows(group)
+	size := f.GroupSize(group)
+	return rows > 0 && size <= a.TargetFileSize+a.TargetFileSize/4 && (a.lone || rows >= enoughRows || size >= enoughBytes)
+}
+
+var errSeveralPartitions = errors.New("the row group spans several partitions")
+
+// onlyPartition returns a partitioner for the one partition that all the rows of a row group are in, or nil.
+func (a *appender) onlyPartition(ctx context.Context, o *source.Open, group int) (*output.Partitioner, error) {
+	firstRows := make([]column.Vector, len(a.out.PartitionLeaves))
+	for i, leaf := range a.out.PartitionLeaves {
+		firstRow := &firstRows[i]
+		*firstRow = a.out.Leaves[leaf].NewVector()
+		reader := o.Parquet.Reader(group, o.Feeds[leaf])
+		err := reader.Each(ctx, firstRow.Empty(), func(_ int64, read *column.Vector) error {
+			rows := *read
+			if err := a.out.Admit(leaf, &rows); err != nil {
+				return err
+			}
+			if len(firstRow.Def) == 0 {
+				firstRow.AppendRange(column.ViewOf(&rows), 0, 1)
+			}
+			if !repeats(&rows, firstRow) {
+				return errSeveralPartitions
+			}
+			return nil
+		})
+		reader.Close()
+		if errors.Is(err, errSeveralPartitions) {
+			return nil, nil
+		} else if err != nil {
+			return nil, o.Blame(err)
+		}
+	}
+	return a.out.Partitioner(func(i int) *column.Vector { return &firstRows[i] }), nil
+}
+
+// repeats reports whether every row of a flat vector is the same as the given one.
+func repeats(rows, row *column.Vector) bool {
+	if column.Count(rows.Def, row.Def[0]) != len(rows.Def) {
+		return false
+	}
+	for i := range rows.Values.Len() {
+		if !bytes.Equal(rows.Values.Bytes(i), row.Values.Bytes(0)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *appender) splice(ctx context.Context, o *source.Open, group int) output.Group {
+	_, rows := o.Parquet.GroupRows(group)
+	a.counts.Inserted += rows
+	transfer := func(leaf int) datafile.Transfer {
+		return datafile.Transfer{Group: group, Feed: o.Feeds[a.out.DataLeaves[leaf]], Layout: a.layout, To: leaf, Scratch: a.out.Scratch()}
+	}
+	return output.Group{
+		Size:   o.Parquet.GroupSize(group),
+		Memory: func(leaf int) int64 { return o.Parquet.Memory(transfer(leaf)) },
+		Chunk: func(leaf int) (*datafile.Chunk, error) {
+			chunk, err := o.Parquet.Copy(ctx, transfer(leaf))
+			return chunk, o.Blame(err)
+		},
+	}
+}

@@ -1,0 +1,104 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+)
+
+// An attempt takes a job from one version of the table to a commit:
+// choose the new files, read their schemas, decide, write, commit.
+type attempt struct {
+	*run
+	report  *Report
+	started time.Time
+
+	// snapshot is nil if there is no table yet.
+	snapshot *lake.Snapshot
+	record   *ledger.Ledger
+	// refreshed lists the files that are skipped but have been touched.
+	refreshed []ledger.Entry
+	sources   *source.Set
+
+	// The table as the commit will leave it.
+	protocol protocol.Protocol
+	metadata protocol.Metadata
+	schema   protocol.Type
+	// rewrites lists the leaves whose new type needs the stored files to be rewritten.
+	rewrites       []int
+	rewriteMayFail bool
+	// keys and orderBy index the schema's leaves. orderBy is -1 if there is none.
+	keys    []int
+	orderBy int
+}
+
+func (a *attempt) do(ctx context.Context, sample bool) error {
+	if err := a.openTable(ctx); err != nil {
+		return err
+	}
+	files, anyNew, err := a.chooseFiles(ctx)
+	if err != nil || !anyNew {
+		return a.unchanged(err)
+	}
+	options := a.reading
+	options.Sample = sample
+	a.progress.begin("reading schemas", int64(len(files)))
+	if a.sources, err = source.Inspect(ctx, files, a.schema, options, a.progress.add); err != nil {
+		return err
+	}
+	defer a.addRemarks()
+	if err := a.decide(ctx); err != nil || len(a.schema.Fields) == 0 {
+		return a.unchanged(err)
+	}
+	if err := a.write(ctx); err != nil {
+		return err
+	}
+	a.report.Files.Loaded = len(files)
+	return nil
+}
+
+func (a *attempt) openTable(ctx context.Context) (err error) {
+	a.schema = protocol.StructOf()
+	if a.snapshot, err = a.table.Latest(ctx); errors.Is(err, lake.ErrNoTable) {
+		a.snapshot = nil
+		return a.table.CheckVacant(ctx)
+	} else if err != nil {
+		return err
+	}
+	a.report.Version = new(a.snapshot.Version())
+	a.protocol, a.metadata, a.schema = a.snapshot.Protocol(), a.snapshot.Metadata(), a.snapshot.Schema()
+	if err := protocol.CheckAppend(a.protocol, a.metadata); err != nil {
+		return err
+	}
+	return a.configure()
+}
+
+// unchanged ends an attempt that has nothing to commit, unless it has an error.
+func (a *attempt) unchanged(err error) error {
+	if err != nil {
+		return err
+	}
+	a.report.Status = StatusUnchanged
+	switch {
+	case a.snapshot == nil && a.sources != nil:
+		a.warn("no source has a row or a column with a type, so no table was created")
+	case a.snapshot != nil && a.isReconfigured():
+		a.warn("there is nothing new, so --property and --enable-feature wait for the next load")
+	}
+	return nil
+}
+
+func (a *attempt) warn(format string, args ...any) {
+	a.report.Warnings = append(a.report.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (a *attempt) addRemarks() {
+	notes, warnings := a.sources.Remarks()
+	a.report.Notes, a.report.Warnings = append(a.report.Notes, notes...), append(a.report.Warnings, warnings...)
+}

@@ -1,0 +1,70 @@
+package merge
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+)
+
+func (w *writing) commit(ctx context.Context) error {
+	w.progress.begin("committing", 0)
+	if err := w.pen.Publish(ctx); err != nil {
+		return err
+	}
+	w.txn.Remove(w.replaced.Removed...)
+	w.txn.Add(w.replaced.Readded...)
+	w.txn.Add(w.adds...)
+	w.describeCommit()
+
+	var segment int64
+	dropSegment := func() {
+		if segment != 0 {
+			_ = ledger.Discard(context.WithoutCancel(ctx), w.location, segment) // no commit names it, so it does no harm
+		}
+	}
+	record := func(ctx context.Context, onto *ledger.Ledger) (err error) {
+		dropSegment()
+		segment, err = w.recordFiles(ctx, onto)
+		w.txn.SetAppVersion(ledger.AppID, segment)
+		return err
+	}
+	w.txn.OnRebase = func(ctx context.Context, latest *lake.Snapshot) error {
+		winner, err := w.openRecord(ctx, latest)
+		return errorOr(err, func() error { return record(ctx, winner) })
+	}
+	if err := record(ctx, w.record); err != nil {
+		return err
+	}
+	committed, err := w.txn.Commit(ctx)
+	if err != nil {
+		if !errors.Is(err, lake.ErrUnknownOutcome) {
+			dropSegment()
+		}
+		return err
+	}
+	w.reportCounts(StatusLoaded)
+	w.report.Version = new(committed.Snapshot.Version())
+	w.warnOfAftermath(committed)
+	return nil
+}
+
+func (w *writing) warnOfAftermath(committed lake.Committed) {
+	if committed.CheckpointErr != nil {
+		w.warn("the load is committed, but its checkpoint could not be written: %v", committed.CheckpointErr)
+	}
+	if retention, limited := w.metadata.Configuration.TxnRetention(); limited {
+		w.warn("under %s the record of loaded files is lost if no load commits for %s", protocol.PropTxnRetention, retention)
+	}
+}
+
+func (w *writing) reportCounts(status Status) {
+	w.report.Status = status
+	w.report.Files.Added, w.report.Files.Removed = len(w.adds)+w.replaced.FilesNotCopied, len(w.replaced.Removed)-len(w.replaced.Readded)
+	w.report.Rows = RowCounts{
+		Inserted: w.counts.Inserted, Updated: w.counts.Updated, Deleted: w.counts.Deleted,
+		Unchanged: w.counts.Unchanged, Skipped: w.counts.Skipped, Quarantined: w.pen.Rows(),
+	}
+}

@@ -1,0 +1,97 @@
+package merge
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const engineName = "lakemerge"
+
+// describeCommit names the operation, its parameters and its metrics as Spark does.
+func (w *writing) describeCommit() {
+	w.txn.EngineInfo = engineName
+	removedFiles, removedBytes := int64(len(w.replaced.Removed)-len(w.replaced.Readded)), totalSize(w.replaced.Removed)-totalSize(w.replaced.Readded)
+	outputRows := w.counts.Inserted + w.counts.Updated - w.counts.UpdatedInPlace + w.replaced.RowsCopied
+	metrics := map[string]int64{"numOutputRows": outputRows}
+	if w.Mode == ModeAppend {
+		w.txn.Operation, w.txn.Parameters = "WRITE", map[string]string{"mode": "Append", "partitionBy": jsonText(append([]string{}, w.metadata.PartitionColumns...))}
+		metrics["numFiles"], metrics["numOutputBytes"] = int64(len(w.adds)), totalSize(w.adds)
+		if removedFiles > 0 {
+			metrics["numRemovedFiles"], metrics["numRemovedBytes"], metrics["numCopiedRows"] = removedFiles, removedBytes, w.replaced.RowsCopied
+		}
+	} else {
+		w.txn.Operation, w.txn.Parameters = "MERGE", w.mergeParameters()
+		w.addMergeMetrics(metrics)
+		metrics["numTargetFilesRemoved"], metrics["numTargetBytesRemoved"] = removedFiles, removedBytes
+	}
+	w.txn.Metrics = map[string]string{}
+	for name, value := range metrics {
+		w.txn.Metrics[name] = strconv.FormatInt(value, 10)
+	}
+}
+
+func (w *writing) addMergeMetrics(metrics map[string]int64) {
+	c := w.counts
+	var oldVectors, updatedVectors int64
+	readded := make(map[string]bool, len(w.replaced.Readded))
+	for _, add := range w.replaced.Readded {
+		readded[add.Path] = true
+	}
+	for _, add := range w.replaced.Removed {
+		if add.DeletionVector != nil {
+			if oldVectors++; readded[add.Path] {
+				updatedVectors++
+			}
+		}
+	}
+	for name, value := range map[string]int64{
+		"numSourceRows": c.Source, "numTargetRowsInserted": c.Inserted, "numTargetRowsUpdated": c.Updated, "numTargetRowsDeleted": c.Deleted,
+		"numTargetRowsMatchedUpdated": c.Updated, "numTargetRowsMatchedDeleted": c.Deleted - c.Missing,
+		"numTargetRowsNotMatchedBySourceUpdated": 0, "numTargetRowsNotMatchedBySourceDeleted": c.Missing,
+		"numTargetRowsCopied": w.replaced.RowsCopied - c.UpdatedInPlace,
+		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": totalSize(w.adds), "numTargetChangeFilesAdded": 0,
+		"numTargetDeletionVectorsAdded": int64(len(w.replaced.Readded)), "numTargetDeletionVectorsRemoved": oldVectors,
+		"numTargetDeletionVectorsUpdated": updatedVectors, "executionTimeMs": time.Since(w.started).Milliseconds(),
+	} {
+		metrics[name] = value
+	}
+}
+
+func (w *writing) mergeParameters() map[string]string {
+	type clause struct {
+		Predicate string `json:"predicate,omitempty"`
+		Action    string `json:"actionType"`
+	}
+	quoted := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	var equalities []string
+	for _, name := range w.Key {
+		equalities = append(equalities, "target."+quoted(name)+" <=> source."+quoted(name))
+	}
+	matched, bySource := []clause{}, []clause{}
+	if w.DeleteWhen != nil {
+		matched = append(matched, clause{"source." + quoted(w.DeleteWhen.Column) + " IN (" + strings.Trim(jsonText(w.DeleteWhen.Values), "[]") + ")", "delete"})
+	}
+	if update := (clause{Action: "update"}); !w.InsertOnly {
+		if w.OrderBy != "" {
+			update.Predicate = "source." + quoted(w.OrderBy) + " >= target." + quoted(w.OrderBy)
+		}
+		matched = append(matched, update)
+	}
+	if w.DeleteMissing {
+		bySource = append(bySource, clause{Action: "delete"})
+	}
+	return map[string]string{
+		"predicate": jsonText([]string{strings.Join(equalities, " AND ")}), "matchedPredicates": jsonText(matched),
+		"notMatchedPredicates": jsonText([]clause{{Action: "insert"}}), "notMatchedBySourcePredicates": jsonText(bySource),
+	}
+}
+
+func jsonText(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // lists of strings always encode
+	return strings.TrimSpace(text.String())
+}

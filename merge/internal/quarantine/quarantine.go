@@ -1,0 +1,150 @@
+// Package quarantine sets aside, as JSON Lines, the rows of text sources that do not fit the table.
+package quarantine
+
+import (
+	"bufio"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// A Pen holds bad rows in a temporary file until the load is known to go ahead. One goroutine at a time may use it.
+type Pen struct {
+	// Folder takes the files, and Table is the URI of the table that the rows were meant for.
+	Folder storage.Location
+	Table  string
+	// Limit is the most rows that may be set aside, or nil.
+	Limit   *int64
+	TempDir string
+
+	file   *os.File
+	buffer *bufio.Writer
+	parts  []part
+	rows   int64
+}
+
+// A part is the bad rows of one source.
+type part struct {
+	source     *source.File
+	start, end int64
+}
+
+type line struct {
+	Source string `json:"source"`
+	Line   int64  `json:"line"`
+	Column string `json:"column,omitempty"`
+	Value  string `json:"value,omitempty"`
+	Reason string `json:"reason"`
+	Record string `json:"record"`
+	// RecordBase64 is set for a record that is not UTF-8, which JSON cannot hold exactly.
+	RecordBase64 string `json:"recordBase64,omitempty"`
+}
+
+// Rows returns the number of rows set aside.
+func (p *Pen) Rows() int64 { return p.rows }
+
+// Add sets a row aside. The rows of one source come together.
+func (p *Pen) Add(from *source.File, row text.BadRow) error {
+	if p.rows++; p.Limit != nil && p.rows > *p.Limit {
+		where := fmt.Sprintf("%s, line %d", from.Label(), row.Line)
+		if row.Column != "" {
+			where += fmt.Sprintf(", column %q", row.Column)
+		}
+		return fault.BadData("more than %d rows do not fit, which is all that --max-bad-rows allows; mend the sources or raise it. The next is %s: %s",
+			*p.Limit, where, row.Reason)
+	}
+	out := line{Source: from.URI, Line: row.Line, Column: row.Column, Value: row.Value, Reason: row.Reason, Record: row.Raw}
+	if !utf8.ValidString(row.Raw) {
+		out.RecordBase64 = base64.StdEncoding.EncodeToString([]byte(row.Raw))
+	}
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(out); err != nil {
+		return err
+	}
+	if err := p.hold(from, encoded.String()); err != nil {
+		return fmt.Errorf("hold bad rows in a temporary file: %w", err)
+	}
+	return nil
+}
+
+func (p *Pen) hold(from *source.File, line string) (err error) {
+	var end int64
+	if p.file == nil {
+		if p.file, err = os.CreateTemp(p.TempDir, "lakemerge-quarantine-*"); err != nil {
+			return err
+		}
+		_ = os.Remove(p.file.Name()) // where the system allows it, a killed run then leaves nothing
+		p.buffer = bufio.NewWriter(p.file)
+	} else {
+		end = p.parts[len(p.parts)-1].end
+	}
+	if len(p.parts) == 0 || p.parts[len(p.parts)-1].source != from {
+		p.parts = append(p.parts, part{source: from, start: end})
+	}
+	p.parts[len(p.parts)-1].end = end + int64(len(line))
+	_, err = p.buffer.WriteString(line)
+	return err
+}
+
+// Publish writes a file for each source that had bad rows, and must come before the commit, so that no row is lost.
+// A file's name follows from the table and the source's URI and content: a rerun replaces it, and adds no second one.
+func (p *Pen) Publish(ctx context.Context) error {
+	if p.file == nil {
+		return nil
+	}
+	if err := p.buffer.Flush(); err != nil {
+		return fmt.Errorf("hold bad rows in a temporary file: %w", err)
+	}
+	for _, part := range p.parts {
+		const longestStem = 100
+		stem := path.Base(part.source.Info.Path)
+		id := xxh3.HashString(fmt.Sprint(p.Table, "\n", part.source.URI, "\n", part.source.Fingerprint))
+		name := fmt.Sprintf("%s-%016x.jsonl", strings.ToValidUTF8(stem[:min(len(stem), longestStem)], ""), id)
+		if err := write(ctx, p.Folder.Join(name), io.NewSectionReader(p.file, part.start, part.end-part.start)); err != nil {
+			return fmt.Errorf("write to the quarantine: %w", err)
+		}
+	}
+	return nil
+}
+
+var ownName = regexp.MustCompile(`-[0-9a-f]{16}\.jsonl$`)
+
+// IsOwnFile reports whether a file has a name that Publish gives.
+func IsOwnFile(name string) bool { return ownName.MatchString(name) }
+
+func write(ctx context.Context, file storage.Location, content io.Reader) error {
+	w, err := file.Store.Create(ctx, file.Path)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if _, err := io.Copy(w, content); err != nil {
+		return err
+	}
+	_, err = w.Finish()
+	return err
+}
+
+// Close removes the temporary file.
+func (p *Pen) Close() {
+	if p.file != nil {
+		_ = p.file.Close()
+		_ = os.Remove(p.file.Name())
+	}
+}

@@ -1,0 +1,148 @@
+// Package source reads a job's files, whatever their format, as rows of the table.
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// A File is a source that is to be loaded.
+type File struct {
+	discover.File
+	// Fingerprint is that of the bytes that were read. It is set by Open.Finish.
+	Fingerprint ledger.Fingerprint
+
+	format  Format
+	own     *schema // of the file's own columns
+	shape   *shape
+	noRows  bool
+	groups  int
+	profile *text.Profile
+	// reading is the content while the rows are being read.
+	reading io.ReaderAt
+}
+
+// Label is the file's name as a message shows it.
+func (f *File) Label() string { return label(f.Name) }
+
+func label(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// Unit is what the positions in the file count.
+func (f *File) Unit() string {
+	if f.profile != nil {
+		return "line"
+	}
+	return "row"
+}
+
+// Blame puts an error from reading the file in its class, and names the file and the row.
+func (f *File) Blame(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if bad, ok := errors.AsType[*column.ValueError](err); ok {
+		return fault.BadData("%s, %s %d: %w", f.Label(), f.Unit(), bad.Row+1, bad)
+	}
+	switch {
+	case errors.Is(err, datafile.ErrDamaged):
+		return fault.BadData("%s cannot be read as Parquet: %w; replace the file or move it away", f.Label(), err)
+	case errors.Is(err, storage.ErrChanged), errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s was changed or removed during the run; run again once it is complete: %w", f.Label(), err)
+	case strings.HasPrefix(err.Error(), f.Label()):
+		return err // a text reader's, with the name and the line
+	default:
+		return fmt.Errorf("%s: %w", f.Label(), err)
+	}
+}
+
+// content is a file's bytes. It counts and fingerprints those that are read.
+type content struct {
+	*ledger.Fingerprinter
+	reader storage.Reader
+	size   int64
+	// unreported is what is left of size for progress, which hears of each byte once at most.
+	unreported atomic.Int64
+	progress   func(bytes int64)
+}
+
+func openContent(ctx context.Context, f discover.File, progress func(bytes int64)) (*content, error) {
+	reader, err := f.Store.Open(ctx, f.Info)
+	if err != nil {
+		return nil, err
+	}
+	c := &content{Fingerprinter: ledger.NewFingerprinter(reader, f.Info.Size), reader: reader, size: f.Info.Size, progress: progress}
+	c.unreported.Store(c.size)
+	return c, nil
+}
+
+func (c *content) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := c.Fingerprinter.ReadAt(p, offset)
+	if left := c.unreported.Add(-int64(n)) + int64(n); left > 0 && c.progress != nil {
+		c.progress(min(left, int64(n)))
+	}
+	return n, err
+}
+
+func (c *content) close() { _ = c.reader.Close() } // nothing was written
+
+// smallFile is the size up to which a file is fetched whole, ahead of its turn.
+const smallFile = 512 << 10
+
+// fetch returns a small file's bytes in memory, and a large file as it is.
+func (c *content) fetch() (io.ReaderAt, error) {
+	if c.size > smallFile {
+		return c, nil
+	}
+	data := make([]byte, c.size)
+	_, err := io.ReadFull(io.NewSectionReader(c, 0, c.size), data)
+	return bytes.NewReader(data), err
+}
+
+// Fingerprint reads a whole file and returns its fingerprint.
+func Fingerprint(ctx context.Context, found discover.File) (ledger.Fingerprint, error) {
+	f := &File{File: found}
+	c, err := openContent(ctx, found, nil)
+	if err != nil {
+		return 0, f.Blame(err)
+	}
+	defer c.close()
+	sum, err := c.Sum()
+	return sum, f.Blame(err)
+}
+
+// A schema is shared by all the files that have it, so that 100,000 files hold it once.
+type schema struct {
+	protocol.Type
+	leaves int
+}
+
+// appendIdentity appends bytes that are equal only for equal types.
+func appendIdentity(id []byte, t protocol.Type) []byte {
+	id = append(append(id, byte(t.Kind), byte(t.Precision), byte(t.Scale)), t.Name...)
+	for _, f := range t.Fields {
+		id = appendIdentity(strconv.AppendBool(strconv.AppendQuote(id, f.Name), f.Nullable), f.Type)
+	}
+	return append(id, ')')
+}

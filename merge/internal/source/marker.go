@@ -1,0 +1,83 @@
+package source
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// A Marker names a top-level column, and those of its values that mean "delete this key".
+type Marker struct {
+	Column string
+	Values []string
+}
+
+// marker is a Marker in the type that one schema gives its column.
+type marker struct {
+	field  protocol.Field
+	values column.Values
+}
+
+// withoutMarker takes the marker out of a source's schema, unless the table has a column of that name to keep up to date.
+func (s *Set) withoutMarker(t protocol.Type) protocol.Type {
+	name := s.options.Marker.Column
+	if i := t.Index(name); name != "" && i >= 0 && s.table.Index(name) < 0 {
+		t.Fields = slices.Delete(slices.Clone(t.Fields), i, i+1)
+	}
+	return t
+}
+
+// truthWords are the spellings that text sources read as booleans, and casts do not.
+var truthWords = map[string]string{"yes": "true", "no": "false", "y": "true", "n": "false", "t": "true", "f": "false"}
+
+// in returns the marker for a schema, or nil if that lacks its column.
+func (m Marker) in(schema protocol.Type) (*marker, error) {
+	i := schema.Index(m.Column)
+	if m.Column == "" || i < 0 {
+		return nil, nil
+	}
+	t := schema.Fields[i].Type
+	if t.Kind == protocol.Void || t.Kind == protocol.Foreign {
+		t = protocol.Of(protocol.String)
+	}
+	values := column.Vector{MaxDef: 1, Values: column.NewValues(column.Width(t))}
+	for _, value := range m.Values {
+		if word, ok := truthWords[strings.ToLower(value)]; ok && t.Kind == protocol.Boolean {
+			value = word
+		}
+		if !t.IsNested() {
+			_ = conform.Cast(&values, t, textRow(value), protocol.Of(protocol.String)) // a value of another type matches no row
+		}
+	}
+	if values.Values.Len() == 0 {
+		return nil, fault.Usage("--delete-when: column %q is %s, which cannot be any of %q; name its values, or pass --cast for it", m.Column, t, m.Values)
+	}
+	return &marker{protocol.Optional(m.Column, t), values.Values}, nil
+}
+
+func textRow(value string) *column.Vector {
+	row := &column.Vector{Def: []uint8{1}, MaxDef: 1}
+	row.Values.AppendString(value)
+	return row
+}
+
+// marks sets deletes to whether each row of the marker's vector deletes its key.
+func (m *marker) marks(deletes []bool, v *column.Vector) []bool {
+	deletes = slices.Grow(deletes[:0], len(v.Def))[:len(v.Def)]
+	next := 0
+	for row, def := range v.Def {
+		if deletes[row] = false; def != v.MaxDef {
+			continue
+		}
+		for i := range m.values.Len() {
+			deletes[row] = deletes[row] || bytes.Equal(m.values.Bytes(i), v.Values.Bytes(next))
+		}
+		next++
+	}
+	return deletes
+}

@@ -1,0 +1,136 @@
+package source
+
+import (
+	"context"
+	"io"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+)
+
+// An Open is a source whose rows are being read.
+type Open struct {
+	*File
+	// Parquet is nil for the other formats.
+	Parquet *datafile.File
+	// Feeds fill the table's leaves, and then the marker's, from the file's own.
+	Feeds []datafile.Feed
+
+	set     *Set
+	content *content
+	data    io.ReaderAt
+}
+
+// Each opens the files a little ahead, and gives them to visit in order. visit must see to it that each is closed.
+// progress hears of the bytes that are read.
+func (s *Set) Each(ctx context.Context, progress func(bytes int64), visit func(*Open) error) error {
+	queue := flow.NewQueue(flow.NewLimit(s.options.Budget.Batch()), s.options.Budget.Requests())
+	for _, f := range s.Files {
+		o, visited := &Open{File: f, set: s}, false
+		err := queue.Add(ctx, flow.Task{
+			Bytes: 2 * min(f.Info.Size, smallFile),
+			Make:  func() error { return f.Blame(o.open(ctx, progress)) },
+			Use: func() error {
+				visited = true
+				return visit(o)
+			},
+			Drop: func() {
+				if !visited {
+					o.Close()
+				}
+			},
+		})
+		if err != nil {
+			break
+		}
+	}
+	return queue.Close()
+}
+
+func (o *Open) open(ctx context.Context, progress func(bytes int64)) (err error) {
+	if o.content, err = openContent(ctx, o.File.File, progress); err != nil {
+		return err
+	}
+	if o.format == parquet {
+		o.Parquet, err = datafile.Open(o.content, o.Info.Size, o.set.readOptions())
+	} else {
+		o.data, err = o.content.fetch()
+	}
+	if err == nil {
+		o.Feeds, err = o.feeds()
+	}
+	return err
+}
+
+func (f *File) feeds() ([]datafile.Feed, error) {
+	feeds, folders := make([]datafile.Feed, len(f.shape.steps)), f.folderColumns()
+	for i := range feeds {
+		step := &f.shape.steps[i]
+		feeds[i] = datafile.Feed{From: step.From, LevelsOnly: step.Absent}
+		if !step.Verbatim {
+			feeds[i].Convert = step.Convert
+		}
+		if step.From < f.own.leaves {
+			continue
+		}
+		folder := folders[step.From-f.own.leaves]
+		spelled, row := textRow(folder.Value), step.NewVector()
+		if folder.Null {
+			spelled.Reset()
+			spelled.AppendNulls(1)
+		}
+		if err := step.Convert(&row, spelled, 1); err != nil {
+			// Not wrapped: it has no row to name.
+			return nil, fault.BadData("in the name of a folder, %s (--no-folder-columns ignores folder names)", err.Error())
+		}
+		feeds[i] = datafile.ConstantFeed(&row)
+	}
+	return feeds, nil
+}
+
+// Finish sets the file's fingerprint, once all that is wanted of it has been read.
+func (o *Open) Finish() (err error) {
+	o.Fingerprint, err = o.content.Sum()
+	return o.Blame(err)
+}
+
+// Close releases the file.
+func (o *Open) Close() {
+	if o.content != nil {
+		o.content.close()
+	}
+}
+
+// Layout returns a layout like the given one into which the largest Parquet file can be spliced.
+// leaves gives the table's leaf for each of the layout's.
+func (s *Set) Layout(layout *datafile.Layout, leaves []int) *datafile.Layout {
+	if s.largest == nil {
+		return layout
+	}
+	return layout.Like(s.largest, func(leaf int) int {
+		if step := s.largestFile.shape.steps[leaves[leaf]]; step.Verbatim && step.From < s.largestFile.own.leaves {
+			return step.From
+		}
+		return -1
+	})
+}
+
+// IsConstant reports whether a leaf of the table has one value in each file, as a folder's has.
+func (s *Set) IsConstant(leaf int) bool {
+	for _, f := range s.Files {
+		if from := f.shape.steps[leaf].From; from >= 0 && from < f.own.leaves {
+			return false
+		}
+	}
+	return true
+}
+
+func (o *Open) newBatch() *column.Batch {
+	batch := &column.Batch{Vectors: make([]column.Vector, len(o.Feeds))}
+	for i := range batch.Vectors {
+		batch.Vectors[i] = o.shape.steps[i].NewVector()
+	}
+	return batch
+}

@@ -1,0 +1,261 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/evolve"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/ipc"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+)
+
+// Options say how sources are read.
+type Options struct {
+	Format Format
+	Rules  *conform.Rules
+	// Casts holds the folded names of the columns that Rules cast.
+	Casts           map[string]bool
+	Text            *text.Settings
+	TruncateNanos   bool
+	NoFolderColumns bool
+	// Marker, if it has a column, tells the rows that delete their key.
+	Marker Marker
+	Budget budget.Budget
+	// Sample lets text files be judged by their beginning. Any step may then fail with text.ErrSampleMisled.
+	Sample bool
+}
+
+// A Set is the files of one attempt to commit, with their schemas.
+type Set struct {
+	Files   []*File
+	options Options
+	// table is the schema before the load, and target the one after it.
+	table, target protocol.Type
+
+	mu      sync.Mutex
+	schemas map[string]*schema
+	// largest is the footer of the largest Parquet file.
+	largest     *datafile.File
+	largestFile *File
+
+	batch      *column.Batch
+	batchShape *shape
+}
+
+// Inspect reads the schemas of the files. table is the table's, or an empty struct. progress hears of each file.
+func Inspect(ctx context.Context, found []discover.File, table protocol.Type, options Options, progress func(files int64)) (*Set, error) {
+	s := &Set{Files: make([]*File, len(found)), options: options, table: table, schemas: map[string]*schema{}}
+	err := flow.Each(ctx, len(found), options.Budget.Requests(), func(i int) error {
+		f := &File{File: found[i], format: options.Format}
+		s.Files[i] = f
+		if options.NoFolderColumns {
+			f.Folders = nil
+		}
+		err := s.inspectTyped(ctx, f)
+		if !f.format.isText() {
+			progress(1)
+		}
+		return f.Blame(err)
+	})
+	if err == nil {
+		err = s.inspectText(ctx, progress)
+	}
+	if err == nil {
+		err = s.makeShapes()
+	}
+	return s, err
+}
+
+func (s *Set) readOptions() datafile.ReadOptions {
+	return datafile.ReadOptions{TruncateNanos: s.options.TruncateNanos, Durations: ipc.DurationLeaves}
+}
+
+// inspectTyped finds a file's format, and its schema unless it is text.
+func (s *Set) inspectTyped(ctx context.Context, f *File) error {
+	reader, err := f.Store.Open(ctx, f.Info)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = reader.Close() }()
+	if f.format == "" {
+		if f.format, err = detect(f.Name, reader, f.Info.Size); err != nil {
+			return err
+		}
+	}
+	switch f.format {
+	case parquet:
+		file, err := datafile.Open(reader, f.Info.Size, s.readOptions())
+		if err != nil {
+			return err
+		}
+		f.own, f.noRows, f.groups = s.intern(file.Schema()), file.Rows() == 0, file.RowGroups()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.largest == nil || f.Info.Size > s.largestFile.Info.Size {
+			s.largest, s.largestFile = file, f
+		}
+	case arrow:
+		own, err := ipc.Schema(reader, f.Info.Size)
+		f.own = s.intern(own)
+		return err
+	}
+	return nil
+}
+
+func (s *Set) intern(t protocol.Type) *schema {
+	id := appendIdentity(nil, t)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.schemas[string(id)] == nil {
+		s.schemas[string(id)] = &schema{t, len(column.Leaves(t))}
+	}
+	return s.schemas[string(id)]
+}
+
+// known unites the table with the files whose schema is known so far. What the union refuses is reported later.
+func (s *Set) known() protocol.Type {
+	var sources []evolve.Source
+	seen := map[*schema]bool{nil: true}
+	for _, f := range s.Files {
+		if seen[f.own] {
+			continue
+		}
+		seen[f.own] = true
+		if shape, err := s.options.Rules.Apply(f.own.Type, s.table); err == nil {
+			sources = append(sources, evolve.Source{Schema: s.withoutMarker(shape.Schema), Text: f.format.isText()})
+		}
+	}
+	return evolve.Unite(s.table, sources, evolve.Policy{}).Schema
+}
+
+func (s *Set) inspectText(ctx context.Context, progress func(files int64)) error {
+	var files []*File
+	for _, f := range s.Files {
+		if f.format.isText() {
+			files = append(files, f)
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	known := s.known()
+	if s.options.Marker.Column != "" {
+		known = allNullable(known) // a row that deletes may bring only its key
+	}
+	profiles := make([]*text.Profile, len(files))
+	err := flow.Each(ctx, len(files), s.textWorkers(files), func(i int) (err error) {
+		f := files[i]
+		profiles[i], err = text.Inspect(ctx, f.textInput(ctx), known, s.options.Text, s.options.Sample)
+		f.profile = profiles[i]
+		progress(1)
+		return f.Blame(err)
+	})
+	if err != nil {
+		return err
+	}
+	schemas, err := text.Resolve(profiles, known)
+	for i := range schemas {
+		files[i].own, files[i].noRows = s.intern(schemas[i]), profiles[i].Complete && profiles[i].Rows == 0
+	}
+	return err
+}
+
+// textWorkers returns how many files to inspect at once. A large one has workers and buffers of its own.
+func (s *Set) textWorkers(files []*File) int {
+	for _, f := range files {
+		if f.Info.Size > smallFile {
+			return min(s.options.Budget.Workers(), 2)
+		}
+	}
+	return s.options.Budget.Requests()
+}
+
+func allNullable(t protocol.Type) protocol.Type {
+	t = t.Clone()
+	for i := range t.Fields {
+		t.Fields[i].Nullable = t.Kind != protocol.Map || i > 0
+		t.Fields[i].Type = allNullable(t.Fields[i].Type)
+	}
+	return t
+}
+
+// textInput reads from the store, or from the content that reading has put in its place.
+func (f *File) textInput(ctx context.Context) text.Input {
+	return text.Input{Name: f.Label(), Format: text.Format(f.format), Size: f.Info.Size, Open: func() (io.ReadCloser, error) {
+		if f.reading != nil {
+			return newStream(f.reading, f.Info.Size, nil), nil
+		}
+		reader, err := f.Store.Open(ctx, f.Info)
+		if err != nil {
+			return nil, err
+		}
+		return newStream(reader, f.Info.Size, reader), nil
+	}}
+}
+
+// Sources describes the files for the union of schemas.
+func (s *Set) Sources() []evolve.Source {
+	sources := make([]evolve.Source, len(s.Files))
+	for i, f := range s.Files {
+		sources[i] = evolve.Source{Name: f.Name, Schema: f.shape.shown, Text: f.format.isText(), NoRows: f.noRows}
+	}
+	return sources
+}
+
+// Sampled reports whether any file has been judged by its beginning.
+func (s *Set) Sampled() bool {
+	for _, f := range s.Files {
+		if f != nil && f.profile != nil && !f.profile.Complete {
+			return true
+		}
+	}
+	return false
+}
+
+// Bytes returns the size of all the files.
+func (s *Set) Bytes() (total int64) {
+	for _, f := range s.Files {
+		total += f.Info.Size
+	}
+	return total
+}
+
+// RowGroups returns the number of row groups, counting a file of another format as one.
+func (s *Set) RowGroups() (total int) {
+	for _, f := range s.Files {
+		total += max(f.groups, 1)
+	}
+	return total
+}
+
+// Remarks returns what was detected in the files, and what the user may not have meant.
+func (s *Set) Remarks() (notes, warnings []string) {
+	marked := false
+	for _, f := range s.Files {
+		if marked = marked || f.shape.marker != nil; f.profile != nil {
+			notes, warnings = append(notes, f.profile.Notes()...), append(warnings, f.profile.Warnings()...)
+		}
+	}
+	if name := s.options.Marker.Column; name != "" && !marked {
+		warnings = append(warnings, fmt.Sprintf("no source has the column %q that --delete-when names, so it deletes nothing", name))
+	}
+	return notes, append(warnings, s.options.Rules.Unmatched()...)
+}
+
+// checkColumns refuses a text file of which --include and --exclude left nothing, as Rules do for the other formats.
+func (f *File) checkColumns() error {
+	if len(f.shape.raw.Fields) == 0 && !f.noRows {
+		return fault.Usage("%s has rows but no column to load; check --include and --exclude", f.Label())
+	}
+	return nil
+}

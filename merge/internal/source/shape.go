@@ -1,0 +1,147 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+)
+
+// A shape is shared by the files that have the same columns, their folders' included.
+type shape struct {
+	*conform.Shape
+	// raw is the file's own columns, then the folders', which are strings. shown is what the union sees of it.
+	raw, shown protocol.Type
+	marker     *marker
+	// steps fill the table's leaves and then the marker's, once the Set is bound.
+	steps    []conform.Step
+	bindings []column.Binding
+}
+
+// folderColumns returns the folder values that are not overruled by a column in the file.
+func (f *File) folderColumns() []discover.FolderValue {
+	return slices.DeleteFunc(slices.Clone(f.Folders), func(v discover.FolderValue) bool { return f.own.Index(v.Name) >= 0 })
+}
+
+func (s *Set) makeShapes() error {
+	type key struct {
+		own     *schema
+		folders string
+	}
+	shapes, folderTypes := map[key]*shape{}, s.folderTypes()
+	for _, f := range s.Files {
+		folders := f.folderColumns()
+		var names strings.Builder
+		for _, folder := range folders {
+			names.WriteString(strconv.Quote(folder.Name))
+		}
+		id := key{f.own, names.String()}
+		if shapes[id] == nil {
+			var err error
+			if shapes[id], err = s.newShape(f.own.Type, folders, folderTypes); err != nil {
+				return fmt.Errorf("%s: %w", f.Label(), err)
+			}
+		}
+		f.shape = shapes[id]
+		if err := f.checkColumns(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) newShape(own protocol.Type, folders []discover.FolderValue, folderTypes map[string]protocol.Type) (*shape, error) {
+	out := &shape{raw: protocol.StructOf(slices.Clone(own.Fields)...)}
+	for _, folder := range folders {
+		t := protocol.Of(protocol.String)
+		if folderTypes[protocol.FoldName(folder.Name)].Kind == protocol.Void {
+			t = protocol.Of(protocol.Void)
+		}
+		out.raw.Fields = append(out.raw.Fields, protocol.Optional(folder.Name, t))
+	}
+	var err error
+	if out.Shape, err = s.options.Rules.Apply(out.raw, s.table); err != nil {
+		return nil, err
+	}
+	shown := protocol.StructOf(slices.Clone(out.Schema.Fields)...)
+	for _, folder := range folders {
+		// Binding then casts the text to this type, value by value.
+		if i, name := shown.Index(folder.Name), protocol.FoldName(folder.Name); i >= 0 && !s.options.Casts[name] {
+			shown.Fields[i].Type = folderTypes[name]
+		}
+	}
+	out.shown = s.withoutMarker(shown)
+	out.marker, err = s.options.Marker.in(shown)
+	return out, err
+}
+
+// folderTypes gives each folder column, by folded name, the type that it is known to have, or else the one that its values plainly have.
+func (s *Set) folderTypes() map[string]protocol.Type {
+	types := map[string]protocol.Type{}
+	for _, f := range s.Files {
+		for _, folder := range f.folderColumns() {
+			name := protocol.FoldName(folder.Name)
+			switch t := plainType(folder); {
+			case types[name].Kind == protocol.Void:
+				types[name] = t
+			case t.Kind != protocol.Void && t.Kind != types[name].Kind:
+				types[name] = protocol.Of(protocol.String)
+			}
+		}
+	}
+	if len(types) == 0 {
+		return types
+	}
+	for _, field := range s.known().Fields {
+		name := protocol.FoldName(field.Name)
+		if types[name].Kind != protocol.Void && field.Type.Kind != protocol.Void && !field.Type.IsNested() {
+			types[name] = field.Type
+		}
+	}
+	return types
+}
+
+// plainType returns long or date for a value that is spelled just as that type would spell it.
+func plainType(folder discover.FolderValue) protocol.Type {
+	if folder.Null {
+		return protocol.Of(protocol.Void)
+	}
+	for _, t := range []protocol.Type{protocol.Of(protocol.Long), protocol.Of(protocol.Date)} {
+		values := column.NewValues(column.Width(t))
+		if column.Parse(t, folder.Value, &values) == nil && column.Format(t, &values, 0) == folder.Value {
+			return t
+		}
+	}
+	return protocol.Of(protocol.String)
+}
+
+// Bind plans how each file fills the schema that the union gave.
+func (s *Set) Bind(target protocol.Type) error {
+	s.target = target
+	for _, f := range s.Files {
+		if f.shape.steps != nil {
+			continue
+		}
+		wanted := protocol.StructOf(slices.Clone(target.Fields)...)
+		if f.shape.marker != nil {
+			wanted.Fields = append(wanted.Fields, f.shape.marker.field)
+		}
+		plan, err := f.shape.Bind(wanted)
+		if err != nil {
+			return fmt.Errorf("%s: %w", f.Label(), err)
+		}
+		f.shape.steps = plan.Steps
+		for _, step := range plan.Steps[:column.CountLeaves(target)] {
+			f.shape.bindings = append(f.shape.bindings, step.Binding)
+		}
+	}
+	return nil
+}
+
+// Bindings says which of the table's leaves the file has. Files with the same columns return the same slice.
+func (f *File) Bindings() []column.Binding { return f.shape.bindings }

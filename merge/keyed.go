@@ -1,0 +1,55 @@
+package merge
+
+import (
+	"context"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/evolve"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/merge/internal/upsert"
+)
+
+func (w *writing) mergeRows(ctx context.Context) error {
+	merge := upsert.New(upsert.Rules{
+		Keys: w.keys, OrderBy: w.orderBy, InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
+		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null,
+	}, w.out, w.store)
+	if err := w.stage(ctx, merge); err != nil {
+		return err
+	}
+	if err := w.checkSnapshot(merge.SourceRows()); err != nil {
+		return err
+	}
+	couldMatch := merge.CouldMatch(w.rewriter.Projection)
+	if w.DeleteMissing {
+		couldMatch = func(protocol.Add) bool { return true }
+	}
+	files, others, err := w.tableFiles(ctx, couldMatch)
+	if err != nil {
+		return err
+	}
+	w.txn.ReadFiles(files...)
+	w.txn.ReadWhere(couldMatch)
+	sink, mayChange := w.out.NewSink(w.store, w.out.Layout), protocol.CheckChange(w.protocol, w.metadata)
+	w.counts, err = merge.Run(ctx, upsert.Env{Files: files, Rewriter: w.rewriter, Sink: sink, ChangeRefusal: mayChange, Begin: w.progress.begin})
+	return errorOr(sink.Close(ctx, err), func() error { return w.widen(ctx, others) })
+}
+
+func (w *writing) stage(ctx context.Context, merge *upsert.Merge) error {
+	w.progress.begin("reading sources", w.sources.Bytes())
+	return w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
+		defer o.Close()
+		merge.BeginSource(o.Label(), o.Unit(), o.Bindings())
+		stage := func(rows *source.Rows) error { return merge.Stage(ctx, rows.Batch, rows.Deletes, rows.Position) }
+		return errorOr(o.Read(ctx, stage, w.rejecter(o)), o.Finish)
+	})
+}
+
+// checkSnapshot refuses an empty snapshot, which is more often a failed export than an emptied table.
+func (a *attempt) checkSnapshot(rows int64) error {
+	if a.DeleteMissing && rows == 0 && !a.AllowEmpty {
+		return fault.BadData("the sources have no rows, so --delete-missing would delete every row of the table; pass --allow-empty if that is meant")
+	}
+	return nil
+}

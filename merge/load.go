@@ -1,0 +1,120 @@
+// Package merge loads files whose schemas drift into a Delta table.
+//
+// [Load] reads the schemas of the sources and the table, unites them, refuses
+// what would narrow a column or change a value, and commits the new schema, the
+// rows and the record of the loaded files together, once. [Plan] comes to the
+// same decision and writes nothing.
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// Load runs a job. The report is never nil, and after an error it says how far the decision came.
+//
+// After an error the table is as it was, with one exception: an error that is
+// [lake.ErrUnknownOutcome] means that the store never confirmed the commit. Running
+// the job again is always safe. Any number of jobs may load one table at once.
+func Load(ctx context.Context, job Job) (*Report, error) { return execute(ctx, job, false) }
+
+// Plan does all that [Load] does except write to the table or the quarantine. It reads
+// every new source, so its error and its row counts are those that Load would give.
+func Plan(ctx context.Context, job Job) (*Report, error) { return execute(ctx, job, true) }
+
+// A run is a job under way. It makes attempts, each against one version of the table.
+type run struct {
+	*settings
+	planOnly bool
+	location storage.Location
+	table    *lake.Table
+	// quarantine has no store if there is none.
+	quarantine storage.Location
+	found      []discover.File
+	progress   progress
+}
+
+func execute(ctx context.Context, job Job, planOnly bool) (*Report, error) {
+	r := &run{planOnly: planOnly, progress: progress{tell: job.Progress}}
+	report, err := newReport(job.Table), r.prepare(ctx, job)
+	if err == nil {
+		report, err = r.attemptUntilSettled(ctx)
+	}
+	if err = Classify(err); err != nil {
+		report.fail(err)
+	}
+	return report, err
+}
+
+func (r *run) prepare(ctx context.Context, job Job) (err error) {
+	if r.settings, err = newSettings(job); err != nil {
+		return err
+	}
+	if r.location, err = r.Resolve(ctx, r.Table); err != nil {
+		return err
+	}
+	r.table = lake.Open(r.location)
+	if r.Text.Quarantine != "" {
+		if r.quarantine, err = r.Resolve(ctx, r.Text.Quarantine); err != nil {
+			return err
+		}
+	}
+	r.progress.begin("finding files", 0)
+	if r.found, err = discover.Find(ctx, r.Resolve, r.Sources, discover.Options{Pattern: r.Pattern, Table: r.location}); err != nil {
+		return err
+	}
+	r.found, err = r.withoutQuarantined(r.found)
+	return err
+}
+
+// mostAttempts lets dozens of racers land that each change the schema, and so each make all the others start again.
+const mostAttempts = 50
+
+func (r *run) attemptUntilSettled(ctx context.Context) (*Report, error) {
+	// A plan is not worth a second start, and reads each text file whole at once.
+	sample := !r.planOnly
+	for tries := 1; ; tries++ {
+		a := &attempt{run: r, report: newReport(r.Table), started: time.Now()}
+		err := a.do(ctx, sample)
+		switch {
+		case sample && a.wasMisled(err):
+			sample = false
+		case !errors.Is(err, lake.ErrConflict):
+			return a.report, err
+		case tries >= mostAttempts:
+			return a.report, fmt.Errorf("gave up after %d attempts, and nothing was loaded; run again: %w", tries, err)
+		default:
+			r.progress.begin("starting again, since another writer came first", 0)
+			if err := pause(ctx, time.Since(a.started), tries); err != nil {
+				return a.report, err
+			}
+		}
+	}
+}
+
+// wasMisled reports whether an error may come from judging text files by their beginning.
+func (a *attempt) wasMisled(err error) bool {
+	isVerdict := errors.Is(err, ErrRejected) || errors.Is(err, ErrHeld) || errors.Is(err, ErrUsage) || errors.Is(err, ErrBadData)
+	return errors.Is(err, text.ErrSampleMisled) || isVerdict && a.sources != nil && a.sources.Sampled()
+}
+
+// pause spreads racers out over the time that a few attempts take.
+func pause(ctx context.Context, attemptTook time.Duration, tries int) error {
+	const longest = 5 * time.Second
+	timer := time.NewTimer(rand.N(min(attemptTook*time.Duration(tries), longest) + time.Millisecond))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

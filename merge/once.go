@@ -1,0 +1,177 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// withoutQuarantined keeps a quarantine that lies in a source folder from being loaded in its turn.
+func (r *run) withoutQuarantined(found []discover.File) ([]discover.File, error) {
+	if r.quarantine.Store == nil {
+		return found, nil
+	}
+	folder := strings.TrimSuffix(r.quarantine.String(), "/") + "/"
+	for _, f := range found {
+		if strings.HasPrefix(f.URI, folder) && !quarantine.IsOwnFile(f.URI) {
+			return nil, fault.Usage("--quarantine %q holds the source %q; give it a folder of its own", r.Text.Quarantine, f.Name)
+		}
+	}
+	return slices.DeleteFunc(found, func(f discover.File) bool { return strings.HasPrefix(f.URI, folder) }), nil
+}
+
+// openRecord reads the record of loaded files as of a version. Only --reload may go on without one that is lost.
+func (a *attempt) openRecord(ctx context.Context, snapshot *lake.Snapshot) (*ledger.Ledger, error) {
+	var head int64
+	var err error
+	if snapshot != nil {
+		head, err = a.recordHead(ctx, snapshot)
+	}
+	var record *ledger.Ledger
+	if err == nil {
+		record, err = ledger.Open(ctx, a.location, head)
+	}
+	if errors.Is(err, ledger.ErrLost) && a.Reload {
+		a.warn("the record of loaded files was lost, and starts again with this load")
+		return ledger.Open(ctx, a.location, 0)
+	}
+	return record, err
+}
+
+func (a *attempt) recordHead(ctx context.Context, snapshot *lake.Snapshot) (int64, error) {
+	head, state, err := snapshot.AppVersion(ctx, ledger.AppID)
+	if err != nil || state != lake.AppMayHaveExpired {
+		return head, err
+	}
+	// Segments without a head were left by loads whose txn action is gone.
+	for _, err := range a.location.Store.List(ctx, a.location.Join(ledger.Folder).Path, storage.ListOptions{Recursive: true}) {
+		if err != nil {
+			return 0, err
+		}
+		return 0, fault.Usage("%w: it has expired under %s. Loading now could load every file a second time; "+
+			"move the files that are loaded out of the sources, run once with --reload, and unset that property",
+			ledger.ErrLost, protocol.PropTxnRetention)
+	}
+	return 0, nil
+}
+
+// chooseFiles returns the files to read, and whether there is anything to commit.
+func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNew bool, err error) {
+	if a.record, err = a.openRecord(ctx, a.snapshot); err != nil {
+		return nil, false, err
+	}
+	if a.Reload {
+		return a.found, len(a.found) > 0 || a.DeleteMissing, nil
+	}
+	loaded, err := a.findLoaded(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	uris := make([]string, len(a.found))
+	for i, f := range a.found {
+		if uris[i] = f.URI; loaded[i] {
+			continue
+		}
+		if _, known := a.record.Lookup(f.URI); known && !a.DeleteMissing {
+			a.warn("%q has changed since it was loaded, and is loaded again", f.Name)
+		}
+		files = append(files, f)
+	}
+	if a.DeleteMissing && (len(files) > 0 || !a.record.IsSnapshot(uris)) {
+		a.refreshed = nil
+		return a.found, true, nil
+	}
+	if a.report.Files.Skipped = len(a.found) - len(files); a.report.Files.Skipped > 0 {
+		err = a.warnOfRestore(ctx)
+	}
+	return files, len(files) > 0, err
+}
+
+// findLoaded marks the files whose content the table holds. It reads only those that have been touched.
+func (a *attempt) findLoaded(ctx context.Context) ([]bool, error) {
+	loaded := make([]bool, len(a.found))
+	var touched []int
+	for i, f := range a.found {
+		entry, known := a.record.Lookup(f.URI)
+		if known = known && entry.Size == f.Info.Size; known && entry.Version == f.Info.Version && entry.Version != "" {
+			loaded[i] = true
+		} else if known {
+			touched = append(touched, i)
+		}
+	}
+	if len(touched) == 0 {
+		return loaded, nil
+	}
+	a.progress.begin("comparing touched files", int64(len(touched)))
+	err := flow.Each(ctx, len(touched), a.budget.Requests()/2, func(i int) error {
+		f := a.found[touched[i]]
+		fingerprint, err := source.Fingerprint(ctx, f)
+		entry, _ := a.record.Lookup(f.URI)
+		loaded[touched[i]] = fingerprint == entry.Fingerprint
+		a.progress.add(1)
+		return err
+	})
+	for _, i := range touched {
+		if entry, _ := a.record.Lookup(a.found[i].URI); loaded[i] {
+			entry.Version = a.found[i].Info.Version
+			a.refreshed = append(a.refreshed, entry)
+		}
+	}
+	return loaded, err
+}
+
+// warnOfRestore looks for a RESTORE since the last load. It takes rows away and leaves the record as it is.
+func (a *attempt) warnOfRestore(ctx context.Context) error {
+	for _, limit := range []int{1, 8, 64} {
+		history, err := a.snapshot.History(ctx, limit)
+		if err != nil {
+			return err
+		}
+		for _, commit := range history {
+			if strings.HasPrefix(commit.Info.EngineInfo, engineName) {
+				return nil
+			}
+			if commit.Info.Operation == "RESTORE" {
+				a.warn("another engine restored the table in version %d, so files that count as loaded may no longer be in it; "+
+					"name those and pass --reload to load them again", commit.Version)
+				return nil
+			}
+		}
+		if len(history) < limit {
+			break
+		}
+	}
+	return nil
+}
+
+// recordFiles writes the record of this attempt's files on top of a ledger, and returns its id.
+func (a *attempt) recordFiles(ctx context.Context, onto *ledger.Ledger) (int64, error) {
+	update := ledger.Update{Snapshot: a.DeleteMissing}
+	for _, f := range a.sources.Files {
+		if a.movedOn(onto, f.URI) && !a.Reload {
+			return 0, fmt.Errorf("%w: it loaded %q", lake.ErrConflict, f.Name)
+		}
+		update.Loaded = append(update.Loaded, ledger.Entry{URI: f.URI, Size: f.Info.Size, Version: f.Info.Version, Fingerprint: f.Fingerprint})
+	}
+	update.Refreshed = slices.DeleteFunc(slices.Clone(a.refreshed), func(e ledger.Entry) bool { return a.movedOn(onto, e.URI) })
+	return onto.Write(ctx, update)
+}
+
+// movedOn reports whether a later ledger says something else of a URI than the one that this attempt went by.
+func (a *attempt) movedOn(later *ledger.Ledger, uri string) bool {
+	then, _ := a.record.Lookup(uri)
+	now, _ := later.Lookup(uri)
+	return now != then
+}

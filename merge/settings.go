@@ -1,0 +1,155 @@
+package merge
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
+	"github.com/lakemerge/lakemerge/merge/internal/evolve"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+// settings are a job that has been checked, with its defaults filled in.
+type settings struct {
+	Job
+	policy     evolve.Policy
+	budget     budget.Budget
+	reading    source.Options
+	properties protocol.Properties
+}
+
+func newSettings(job Job) (*settings, error) {
+	s := &settings{Job: job}
+	s.TargetFileSize = cmp.Or(s.TargetFileSize, DefaultTargetFileSize)
+	s.MaxRewrite = cmp.Or(s.MaxRewrite, DefaultMaxRewrite)
+	s.budget = budget.Budget{Memory: cmp.Or(s.Memory, DefaultMemory), TempDir: s.TempDir}
+	if s.Mode == "" {
+		if s.Mode = ModeAppend; len(s.Key) > 0 {
+			s.Mode = ModeMerge
+		}
+	}
+	if s.Resolve == nil {
+		s.Resolve = resolve.FromEnvironment()
+	}
+	for _, check := range []func() error{s.checkCombination, s.checkTempDir, s.makePolicy, s.makeReading, s.checkProperties} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *settings) checkCombination() error {
+	keyed, marker := len(s.Key) > 0, s.DeleteWhen
+	for _, rule := range []struct {
+		broken  bool
+		message string
+	}{
+		{s.Table == "", "name the table to load"},
+		{len(s.Sources) == 0, "name at least one source: a file, a folder or a glob"},
+		{s.Mode != ModeAppend && s.Mode != ModeMerge, "--mode is append or merge"},
+		{s.Mode == ModeMerge && !keyed, "--mode merge needs --key, the columns that identify a row"},
+		{s.Mode == ModeAppend && keyed, "--key makes the load a merge; leave out --key or --mode append"},
+		{!keyed && (s.InsertOnly || s.OrderBy != "" || marker != nil || s.DeleteMissing),
+			"--insert-only, --order-by, --delete-when and --delete-missing need --key, the columns that identify a row"},
+		{hasRepeat(s.Key), "--key names a column twice"},
+		{hasRepeat(s.PartitionBy), "--partition-by names a column twice"},
+		{marker != nil && (marker.Column == "" || len(marker.Values) == 0), "--delete-when needs a column and its values, as in op=D"},
+		{marker != nil && hasRepeat(append([]string{marker.Column}, s.Key...)), "--delete-when cannot name a column of --key"},
+		{marker != nil && s.InsertOnly, "--insert-only leaves matched rows alone, so --delete-when could delete none; leave one out"},
+		{s.AllowEmpty && !s.DeleteMissing, "--allow-empty needs --delete-missing"},
+		{s.Text.Quarantine != "" && s.DeleteMissing,
+			"--quarantine cannot go with --delete-missing, where a row that is set aside would look deleted; leave one out"},
+		{s.Text.MaxBadRows != nil && s.Text.Quarantine == "", "--max-bad-rows needs --quarantine, the folder that takes the rows"},
+		{s.Text.MaxBadRows != nil && *s.Text.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
+		{min(s.TargetFileSize, s.MaxRewrite, s.Memory) < 0, "--target-file-size, --max-rewrite and --memory cannot be negative"},
+	} {
+		if rule.broken {
+			return fault.Usage("%s", rule.message)
+		}
+	}
+	return nil
+}
+
+func hasRepeat(names []string) bool {
+	folded := foldAll(names)
+	slices.Sort(folded)
+	return len(slices.Compact(folded)) < len(names)
+}
+
+func foldAll(names []string) []string {
+	folded := make([]string, len(names))
+	for i, name := range names {
+		folded[i] = protocol.FoldName(name)
+	}
+	return folded
+}
+
+// checkTempDir refuses at once what would else fail only on the night that the job first spills.
+func (s *settings) checkTempDir() error {
+	if s.TempDir == "" {
+		return nil
+	}
+	if info, err := os.Stat(s.TempDir); err != nil || !info.IsDir() {
+		return fault.Usage("--temp-dir %q is not a folder; create it, or name another", s.TempDir)
+	}
+	return nil
+}
+
+func (s *settings) makePolicy() (err error) {
+	on := make(map[string]string, len(s.On))
+	for kind, action := range s.On {
+		on[string(kind)] = string(action)
+	}
+	s.policy, err = evolve.NewPolicy(on, s.Strict)
+	s.policy.Appends = s.Mode == ModeAppend
+	return err
+}
+
+func (s *settings) makeReading() (err error) {
+	s.reading = source.Options{TruncateNanos: s.TruncateNanos, NoFolderColumns: s.NoFolderColumns, Budget: s.budget, Casts: map[string]bool{}}
+	if s.reading.Format, err = source.ParseFormat(s.Format); err != nil {
+		return err
+	}
+	include := s.Include
+	if s.DeleteWhen != nil {
+		if s.reading.Marker = source.Marker(*s.DeleteWhen); len(include) > 0 {
+			include = append(slices.Clone(include), s.DeleteWhen.Column)
+		}
+	}
+	rules, err := conform.NewRules(conform.Options{Cast: s.Cast, Include: include, Exclude: s.Exclude, Timezone: s.Timezone})
+	if err != nil {
+		return err
+	}
+	options := text.Options{
+		Delimiter: s.Text.Delimiter, Decimal: s.Text.Decimal, Encoding: s.Text.Encoding, Null: s.Text.Null,
+		DateFormat: s.Text.DateFormat, TimestampFormat: s.Text.TimestampFormat, SkipRows: s.Text.SkipRows, NoHeader: s.Text.NoHeader,
+		Zone: rules.Zone(), TruncateNanos: s.TruncateNanos, Lenient: s.Text.Quarantine != "",
+		Forced: map[string]protocol.Type{}, Workers: s.budget.Workers(), Memory: s.budget.Cursors(),
+	}
+	if len(include)+len(s.Exclude) > 0 {
+		options.Ignore = func(path []string) bool { return len(path) == 1 && rules.LeavesOut(path[0]) }
+	}
+	for name, typeName := range s.Cast {
+		s.reading.Casts[protocol.FoldName(name)] = true
+		if options.Forced[name], err = protocol.ParseType(typeName); err != nil {
+			return fault.Usage("--cast %q: %w", name, err)
+		}
+	}
+	s.reading.Rules = rules
+	s.reading.Text, err = text.NewSettings(options)
+	return err
+}
+
+func (s *settings) checkProperties() (err error) {
+	if s.properties, err = protocol.Properties(s.Properties).Validate(); err != nil {
+		return fault.Usage("--property: %w", err)
+	}
+	return nil
+}
