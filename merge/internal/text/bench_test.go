@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 const orderFields = "id:long,customer:long,quantity:integer,channel:string,price:decimal(12,2),discount:double,weight:double," +
@@ -16,7 +17,7 @@ const orderFields = "id:long,customer:long,quantity:integer,channel:string,price
 func orders(format Format, rows int) string {
 	var names, members []string
 	for _, f := range typeOf(orderFields).Fields {
-		quote := strings.Repeat(`"`, oneIf(strings.Contains("string date timestamp", f.Type.String())))
+		quote := strings.Repeat(`"`, oneIf(f.Type.Kind >= protocol.String))
 		names, members = append(names, f.Name), append(members, fmt.Sprintf("%q:%s%%v%[2]s", f.Name, quote))
 	}
 	var out strings.Builder

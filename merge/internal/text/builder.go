@@ -2,6 +2,7 @@ package text
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -10,7 +11,7 @@ import (
 )
 
 // maxFilled bounds the nulls that one chunk may stand for, as each {} has one for every field of its type.
-const maxFilled = 256 << 20
+const maxFilled = 128 << 20
 
 // A builder appends records to a batch.
 type builder struct {
@@ -28,12 +29,27 @@ type builder struct {
 }
 
 func newBuilder(p *Profile, schema protocol.Type) *builder {
-	b := &builder{scanner: p.newScanner(), batch: column.NewBatch(schema)}
+	b := &builder{scanner: p.newScanner(), batch: newBatch(schema)}
 	b.root, b.marks = newSinks(p, schema, b.batch), make([]mark, len(b.batch.Vectors))
 	for i := range p.layout.names {
 		b.columns = append(b.columns, b.member(b.root, p.layout.columnName(i)))
 	}
 	return b
+}
+
+// spareBatches holds the batches of finished files, whose vectors have grown to about the size that the next needs.
+var spareBatches sync.Pool
+
+func newBatch(schema protocol.Type) *column.Batch {
+	batch := column.NewBatch(schema)
+	if spare, ok := spareBatches.Get().(*column.Batch); ok {
+		for i := range min(len(batch.Vectors), len(spare.Vectors)) {
+			if v, old := &batch.Vectors[i], &spare.Vectors[i]; v.Values.Width() == old.Values.Width() {
+				v.Def, v.Rep, v.Values = old.Def, old.Rep, old.Values
+			}
+		}
+	}
+	return batch
 }
 
 func (b *builder) startBatch() {
@@ -115,6 +131,7 @@ func (b *builder) fill(s *sink, def, rep uint8) {
 	} else if b.fatal == nil {
 		b.fatal = fault.BadData("%s: the record's objects lack so many of their type's fields that their nulls exceed the limit of %d MiB; "+
 			"read them with --cast COLUMN=string or as maps", locate(b.file, b.line, s.name()), maxFilled>>20)
+		b.json.Abandon()
 	}
 }
 

@@ -60,7 +60,7 @@ func readHead(head string, whole bool, delimiter string) *reading {
 }
 
 func (r *reading) split(head string, whole bool) {
-	csv := token.CSV{Dialect: r.Dialect, MaxCells: MaxColumns + 1}
+	csv := token.CSV{Dialect: r.Dialect, MaxCells: min(strings.Count(head, r.Delimiter), MaxColumns) + 1}
 	csv.Reset(head, 0)
 	r.rows = nil
 	for start, afterBlank := 0, false; len(r.rows) < sniffedRows && csv.Next(); start = csv.Offset() {

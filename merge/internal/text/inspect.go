@@ -138,6 +138,8 @@ func (t *inspectTask) Parse(chunk *stream.Chunk) {
 	}
 }
 
+func (*inspectTask) Release() {}
+
 func (t *inspectTask) Finish() error {
 	if t.scanner.fatal != nil {
 		return t.scanner.fatal

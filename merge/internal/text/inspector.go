@@ -82,6 +82,7 @@ func (in *inspector) child(parent *node, name string) *node {
 		}
 	} else if in.nodes++; in.nodes > MaxColumns {
 		in.fatal = tooManyFields(locate(in.file, in.line, parent.name()))
+		in.json.Abandon()
 		n.ignored = true
 		return n
 	}

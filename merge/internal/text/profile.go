@@ -96,15 +96,7 @@ func (p *Profile) settle(root *node, habits *scalar.Habits) (err error) {
 	if p.fields, err = s.children(root); err != nil {
 		return err
 	}
-	for i, name := range p.layout.names {
-		at := -1
-		if name == "" {
-			at = slices.IndexFunc(p.fields, func(f field) bool { return f.name == positionalName(i) })
-		}
-		if at >= 0 && p.fields[at].shapes != 0 {
-			p.note("the header has no name in cell %d, so the column is called %s", i+1, positionalName(i))
-		}
-	}
+	s.noteUnnamed(root)
 	for _, remark := range s.remarks {
 		const most = 5
 		columns, more := s.columns[remark], ""
@@ -114,6 +106,17 @@ func (p *Profile) settle(root *node, habits *scalar.Habits) (err error) {
 		p.note("read %s in %s%s", remark, strings.Join(columns, ", "), more)
 	}
 	return nil
+}
+
+func (s *settler) noteUnnamed(root *node) {
+	for i, name := range s.layout.names {
+		if name != "" {
+			continue
+		}
+		if n := root.byName[positionalName(i)]; n != nil && n.shapes != 0 {
+			s.note("the header has no name in cell %d, so the column is called %s", i+1, n.name())
+		}
+	}
 }
 
 func (s *settler) children(parent *node) ([]field, error) {

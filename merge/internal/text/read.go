@@ -163,6 +163,8 @@ func (t *readTask) review(malformed bool) {
 	}
 }
 
+func (t *readTask) Release() { spareBatches.Put(t.batch) }
+
 func (t *readTask) Finish() error {
 	for _, bad := range t.rejected {
 		if err := t.reject(*bad); err != nil {

@@ -33,7 +33,7 @@ func ParseLayout(format string) (*Layout, error) {
 		if rest = rest[1:]; rest == "" {
 			return nil, errors.New("it ends with a lone %")
 		}
-		if dateParts[rest[0]] == "" && !strings.Contains("aAHkIlMSfpzZ.%", rest[:1]) {
+		if dateParts[rest[0]] == "" && strings.IndexByte("aAHkIlMSfpzZ.%", rest[0]) < 0 {
 			return nil, fmt.Errorf("%q is not a supported directive", "%"+rest[:1])
 		}
 		l.steps, l.order = append(l.steps, step{directive: rest[0]}), l.order+dateParts[rest[0]]

@@ -152,14 +152,14 @@ func (n *number) readWhole(digits []byte, text string, mark byte) ([]byte, strin
 	if separator == "" || first == 0 || first > 3 || text[0] == '0' {
 		return digits, rest
 	}
-	for size := 0; strings.HasPrefix(rest, separator); rest = rest[size:] {
+	for strings.HasPrefix(rest, separator) {
 		rest = rest[len(separator):]
-		_, size = scanDigits(rest, 0, 0)
+		_, size := scanDigits(rest, 0, 0)
 		indian := size == 2 && first <= 2 && separator == "," && strings.HasPrefix(rest[size:], ",")
 		if size != 3 && !indian {
 			return digits[:first], text[first:]
 		}
-		digits = append(digits, rest[:size]...)
+		digits, rest = append(digits, rest[:size]...), rest[size:]
 	}
 	n.form |= grouped
 	if separator == "." && rest == "" && strings.Count(text, ".") == 3 {

@@ -33,6 +33,8 @@ type Task interface {
 	Parse(*Chunk)
 	// Finish follows each Parse, in the order of the file, on the goroutine that called Run.
 	Finish() error
+	// Release may be called after the last Finish, to offer the task's memory to later runs.
+	Release()
 }
 
 // A Plan says how to work through a file.
@@ -44,6 +46,9 @@ type Plan struct {
 	// FirstOnly stops the work after one chunk.
 	FirstOnly bool
 }
+
+// spareBuffers holds the buffers of finished runs.
+var spareBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type slot struct {
 	buffer []byte
@@ -90,6 +95,12 @@ func (r *Reader) Run(ctx context.Context, plan Plan) (complete bool, err error) 
 		}
 		w.free <- s
 	}
+	for len(w.free) > 0 {
+		if s := <-w.free; s.task != nil {
+			s.task.Release()
+			spareBuffers.Put(new(s.buffer))
+		}
+	}
 	if err == nil {
 		err = readErr
 	}
@@ -121,6 +132,9 @@ func (w *run) produce(ctx context.Context) error {
 
 // next fills a slot with at least one record, unless there is an error or the file ends.
 func (w *run) next(s *slot) error {
+	if s.buffer == nil {
+		s.buffer = *spareBuffers.Get().(*[]byte)
+	}
 	s.buffer = s.buffer[:0]
 	for size := w.ChunkSize; ; size = min(2*size, MaxRecord+len("\r\n")) {
 		moved := min(size-len(s.buffer), len(w.pending))

@@ -81,7 +81,7 @@ func (r *Reader) fill(buffer []byte, size int) ([]byte, error) {
 		}
 		n, err := r.text.Read(buffer[len(buffer):min(size, cap(buffer))])
 		buffer = buffer[:len(buffer)+n]
-		if r.ended = err == io.EOF; err != nil && !r.ended { //nolint:errorlint // a wrapped EOF is a broken connection
+		if r.ended = err == io.EOF; err != nil && !r.ended {
 			return buffer, err
 		}
 	}

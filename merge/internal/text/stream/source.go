@@ -36,7 +36,7 @@ type storedReader struct {
 
 func (r *storedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+	if err != nil && err != io.EOF { // a wrapped EOF is a broken connection
 		r.err = err
 	}
 	return n, err

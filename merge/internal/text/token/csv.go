@@ -2,6 +2,7 @@ package token
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
@@ -96,26 +97,28 @@ func (r *CSV) find(next *int, b byte) int {
 func (r *CSV) splitPlain(end int) bool {
 	const span = 64
 	text, start := r.text, r.at
-	if r.Spaced || len(r.Delimiter) > 1 || end+span > len(text) {
+	if r.Spaced || len(r.Delimiter) > 1 || end+span > len(text) || r.MaxCells == 0 {
 		return false
 	}
-	cells, pattern := r.Cells[:0], lowBits*uint64(r.Delimiter[0])
+	cells, count, pattern := slices.Grow(r.Cells[:0], r.MaxCells)[:r.MaxCells], 0, lowBits*uint64(r.Delimiter[0])
 	for base := start; base < end; base += span {
 		var mask uint64
 		part, size := text[base:base+span], min(end-base, span)
 		for i := 0; i < size; i += 8 {
 			mask |= zeroBytes(word(part, i)^pattern) << (i % span)
 		}
-		for mask &= 1<<size - 1; mask != 0; mask &= mask - 1 {
-			at := base + bits.TrailingZeros64(mask)
-			cells, start = append(cells, Cell{Text: text[start:at]}), at+1
-		}
-		if len(cells) >= r.MaxCells {
+		if mask &= 1<<size - 1; count+bits.OnesCount64(mask) >= len(cells) {
 			return false
 		}
+		for ; mask != 0; mask &= mask - 1 {
+			at := base + bits.TrailingZeros64(mask)
+			cells[count].Text, cells[count].Quoted = text[start:at], false
+			count, start = count+1, at+1
+		}
 	}
-	r.Cells, r.Count = append(cells, Cell{Text: text[start:end]}), len(cells)+1
-	return r.Count <= r.MaxCells
+	cells[count] = Cell{Text: text[start:end]}
+	r.Cells, r.Count = cells[:count+1], count+1
+	return true
 }
 
 // splitAny splits a record of any form, and returns its end.
@@ -186,8 +189,11 @@ func (r *CSV) quotedCell(open int) (Cell, int) {
 		return Cell{Text: r.text[open:]}, len(r.text)
 	}
 	inner, end := r.text[open+1:closing], r.cellEnd(r.text, closing+1)
-	breaks := stream.CountLines(inner)
-	r.nextLine += breaks
+	var breaks int64
+	if closing > min(r.nextLF, r.nextCR) {
+		breaks = stream.CountLines(inner)
+		r.nextLine += breaks
+	}
 	if end > closing+1 && strings.Trim(r.text[closing+1:end], " \t") != "" {
 		// Files of tabs often use no quoting at all, so that a cell may begin with a quotation.
 		if r.Flaw == Sound && (r.Delimiter != "\t" || breaks > 0 || strings.Contains(inner, "\t")) {

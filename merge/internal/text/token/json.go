@@ -28,8 +28,8 @@ func (j *JSON) Reset(text string) {
 	j.text, j.at, j.depth, j.Problem, j.unescaped = text, 0, 0, "", j.unescaped[:0]
 }
 
-// Offset returns how far the text is read.
-func (j *JSON) Offset() int { return j.at }
+// Abandon gives up the text as an error does.
+func (j *JSON) Abandon() { j.fail("was not read to its end") }
 
 func (j *JSON) fail(problem string) {
 	if j.Problem == "" {
