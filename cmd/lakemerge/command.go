@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+)
+
+// A command is built anew for each run, since its flags and its run function share state.
+type command struct {
+	name, summary, about string
+	// operands are those after the flags are taken out. The last may end in "...".
+	operands []string
+	examples []example
+	groups   []flagGroup
+	run      func(ctx context.Context, inv *invocation, operands []string) error
+	// failed, if set, gives the JSON object of a failure that run had no chance to report.
+	failed func(table string, err error) any
+}
+
+type example struct{ purpose, args string }
+
+type flagGroup struct {
+	title string
+	flags []flag
+}
+
+// A flag without a value is a switch.
+type flag struct {
+	name, value, help string
+	set               func(string) error
+}
+
+func commands() []*command {
+	return []*command{loadCommand(), planCommand(), schemaCommand(), scanCommand(), historyCommand(), versionCommand(), helpCommand()}
+}
+
+func findCommand(name string) (*command, error) {
+	var names []string
+	for _, cmd := range commands() {
+		if cmd.name == name {
+			return cmd, nil
+		}
+		names = append(names, cmd.name)
+	}
+	if near := nearest(name, names); near != "" {
+		return nil, usagef("there is no command %q; did you mean %s?", name, near)
+	}
+	return nil, usagef("there is no command %q; see lakemerge --help", name)
+}
+
+// chooseCommand takes the command's name out of the arguments.
+func chooseCommand(args []string) (*command, []string, error) {
+	at := slices.IndexFunc(args, func(arg string) bool { return arg != "--json" && !strings.HasPrefix(arg, "--json=") })
+	if at < 0 {
+		return nil, nil, usagef("no command is given, as in: lakemerge load TABLE SOURCE...\nlakemerge --help lists the commands, with examples")
+	}
+	name := args[at]
+	switch name {
+	case "--help", "-h":
+		name = "help"
+	case "--version":
+		name = "version"
+	}
+	cmd, err := findCommand(name)
+	if err != nil && strings.HasPrefix(name, "-") {
+		if near := nearest(name, []string{"--help", "--version", "--json"}); near != "" {
+			err = usagef("there is no flag %s; did you mean %s?", name, near)
+		} else {
+			err = usagef("the command goes before %s; see lakemerge --help", name)
+		}
+	}
+	return cmd, slices.Delete(slices.Clone(args), at, at+1), err
+}
+
+func (inv *invocation) execute(ctx context.Context, cmd *command, args []string) error {
+	operands, help, err := cmd.parse(args)
+	if help {
+		inv.showHelp(cmd.help(inv.stdout))
+		return nil
+	}
+	if len(operands) > 0 && slices.Contains(cmd.operands, "TABLE") {
+		inv.table = operands[0]
+	}
+	if err == nil {
+		err = cmd.checkOperands(operands)
+	}
+	if err != nil {
+		return err
+	}
+	return cmd.run(ctx, inv, operands)
+}
+
+func (c *command) parse(args []string) (operands []string, help bool, err error) {
+	set := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
+	set.SetOutput(io.Discard)
+	set.BoolVarP(&help, "help", "h", false, "")
+	set.Bool("json", false, "")
+	for _, group := range c.groups {
+		for _, f := range group.flags {
+			if f.value == "" {
+				set.BoolFunc(f.name, "", f.set)
+			} else {
+				set.Func(f.name, "", f.set)
+			}
+		}
+	}
+	err = set.ParseAll(args, func(f *pflag.Flag, value string) error {
+		next, _, _ := strings.Cut(value, "=")
+		if name, isFlag := strings.CutPrefix(next, "--"); isFlag && set.Lookup(name) != nil {
+			return usagef("--%s needs a value, and is followed by --%s", f.Name, name)
+		}
+		if err := f.Value.Set(value); err != nil {
+			return usagef("--%s %q: %w", f.Name, value, err)
+		}
+		return nil
+	})
+	return set.Args(), help, c.explain(err, set)
+}
+
+// explain rewords the parser's errors.
+func (c *command) explain(err error, set *pflag.FlagSet) error {
+	if err == nil || errors.As(err, new(usageError)) {
+		return err
+	}
+	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
+		return usagef("--%s needs a value; see lakemerge %s --help", missing.GetFlag().Name, c.name)
+	}
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return usagef("%w; see lakemerge %s --help", err, c.name)
+	}
+	dashes, name := "--", unknown.GetSpecifiedName()
+	if short := unknown.GetSpecifiedShortnames(); short != "" {
+		dashes = "-"
+		name, _, _ = strings.Cut(short, "=")
+	}
+	var names []string
+	set.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
+	if near := nearest(name, names); near != "" {
+		return usagef("%s has no flag %s; did you mean --%s?", c.name, dashes+name, near)
+	}
+	return usagef("%s has no flag %s; see lakemerge %[1]s --help", c.name, dashes+name)
+}
+
+func (c *command) checkOperands(operands []string) error {
+	for i, name := range c.operands {
+		if i >= len(operands) && !strings.HasPrefix(name, "[") {
+			return usagef("%s is missing; the call is: %s", strings.TrimSuffix(name, "..."), c.usage())
+		}
+	}
+	if n := len(c.operands); len(operands) > n && (n == 0 || !strings.HasSuffix(c.operands[n-1], "...")) {
+		return usagef("%q is one argument too many; the call is: %s", operands[n], c.usage())
+	}
+	if slices.Contains(operands, "") {
+		return usagef("an argument is empty; the call is: %s", c.usage())
+	}
+	return nil
+}
+
+func (c *command) usage() string {
+	return strings.Join(slices.Concat([]string{"lakemerge", c.name}, c.operands, []string{"[flags]"}), " ")
+}
+
+// countFlag leaves its target nil unless the flag is given.
+func countFlag(name, help string, target **int64) flag {
+	return flag{name, "N", help, func(value string) error {
+		n, err := option.ParseCount(value)
+		*target = &n
+		return err
+	}}
+}

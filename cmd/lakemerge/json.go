@@ -1,0 +1,61 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+)
+
+// answer prints the one JSON object of a run.
+func (inv *invocation) answer(object any) {
+	inv.answered = true
+	inv.stdout.Printf("%s\n", encodeJSON(object))
+}
+
+// encodeJSON leaves "<" and ">" readable, and escapes every character that a terminal would act on.
+func encodeJSON(value any) []byte {
+	var plain bytes.Buffer
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return encodeJSON(map[string]string{"error": err.Error()})
+	}
+	var safe []byte
+	for _, r := range string(bytes.TrimSpace(plain.Bytes())) {
+		if console.IsControl(r) {
+			safe = fmt.Appendf(safe, `\u%04x`, r)
+		} else {
+			safe = utf8.AppendRune(safe, r)
+		}
+	}
+	return safe
+}
+
+// failure returns the JSON object for an error. The command is nil if there is none by the given name.
+func (c *command) failure(table string, err error) any {
+	if c != nil && c.failed != nil {
+		return c.failed(table, err)
+	}
+	return struct {
+		Table string `json:"table,omitempty"`
+		Error string `json:"error"`
+	}{table, err.Error()}
+}
+
+func errorText(err error) *string {
+	if err == nil {
+		return nil
+	}
+	return new(err.Error())
+}
+
+// orEmpty keeps an empty list from being printed as null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
+}

@@ -1,0 +1,108 @@
+// Lakemerge loads files into Delta Lake tables while their schema drifts.
+//
+// Run "lakemerge --help" for the commands, or see docs/cli.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // --timezone must work in an image that holds this binary alone
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+// The exit codes, which schedulers depend on.
+const (
+	exitOK = iota
+	exitRetry
+	exitUsage
+	exitRejected
+	exitHeld
+	exitBadData
+)
+
+func main() { os.Exit(run(interruptible(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+// An invocation is one run of the program.
+type invocation struct {
+	stdout, stderr *console.Stream
+	json           bool
+	// table is the TABLE argument, once it is known.
+	table string
+	// answered says that standard output has its JSON object, and committed that the table has changed.
+	answered, committed bool
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	inv := &invocation{stdout: console.NewStream(stdout), stderr: console.NewStream(stderr), json: asksForJSON(args)}
+	defer startProfile(inv.stderr)()
+	cmd, args, err := chooseCommand(args)
+	if err == nil {
+		err = inv.execute(ctx, cmd, args)
+	}
+	if err = inv.checkOutput(explainInterruption(ctx, err)); err == nil {
+		return exitOK
+	}
+	if inv.json && !inv.answered {
+		inv.answer(cmd.failure(inv.table, err))
+	}
+	inv.stderr.Message(console.Red, "error", err.Error())
+	return exitCode(err)
+}
+
+// checkOutput adds the fate of standard output to a command's result.
+func (inv *invocation) checkOutput(err error) error {
+	switch failure := inv.stdout.Err(); {
+	case failure == nil || err != nil && !errors.Is(err, failure):
+		return err
+	case errors.Is(failure, syscall.EPIPE): // the reader has all that it wants
+		return nil
+	case inv.committed: // any other exit code promises an unchanged table
+		inv.stderr.Message(console.Yellow, "warning", "the load is committed, but its report could not be written: "+failure.Error())
+		return nil
+	default:
+		return failure
+	}
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.Is(err, merge.ErrRejected):
+		return exitRejected
+	case errors.Is(err, merge.ErrHeld):
+		return exitHeld
+	case errors.Is(err, merge.ErrBadData):
+		return exitBadData
+	case errors.Is(err, merge.ErrUsage):
+		return exitUsage
+	default:
+		return exitRetry
+	}
+}
+
+// A usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() []error { return []error{merge.ErrUsage, e.error} }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// asksForJSON looks for --json without parsing, so that a line that does not parse is answered in JSON too.
+func asksForJSON(args []string) (asks bool) {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
+	}
+	for _, arg := range args {
+		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
+			asks = !slices.Contains([]string{"false", "f", "0"}, strings.ToLower(value))
+		}
+	}
+	return asks
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+// limitMemory holds the Go runtime to a budget, or to the default if that is 0, and returns the budget.
+// GOMEMLIMIT and GOGC in the environment go first.
+func limitMemory(budget int64) int64 {
+	if budget == 0 {
+		budget = min(merge.DefaultMemory, cgroupLimit(os.DirFS("/")))
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// The margin is for the program's code, which the runtime does not count, and for overshoot.
+		debug.SetMemoryLimit(max(budget-budget/10-32<<20, budget/2))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // the limit bounds the heap, so collecting early only costs time
+	}
+	return budget
+}
+
+// cgroupLimit returns the least memory limit of the process's cgroup and those above it, in either version.
+func cgroupLimit(root fs.FS) int64 {
+	limit := int64(math.MaxInt64)
+	memberships, _ := fs.ReadFile(root, "proc/self/cgroup")
+	for line := range strings.Lines(string(memberships)) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ":")
+		controllers, group, _ := strings.Cut(rest, ":")
+		mount, file := "sys/fs/cgroup", "memory.max"
+		if slices.Contains(strings.Split(controllers, ","), "memory") {
+			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
+		} else if controllers != "" {
+			continue
+		}
+		for dir := path.Join(mount, path.Join("/", group)); strings.HasPrefix(dir, mount); dir = path.Dir(dir) {
+			text, _ := fs.ReadFile(root, path.Join(dir, file))
+			if bytes, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && bytes > 0 {
+				limit = min(limit, bytes)
+			}
+		}
+	}
+	return limit
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+// writeWhole gives a file, local or in a store, all that fill writes, or leaves it as it was.
+func writeWhole(ctx context.Context, target string, fill func(io.Writer) error) error {
+	if !strings.Contains(target, "://") {
+		return writeLocal(target, fill)
+	}
+	at, err := resolve.FromEnvironment()(ctx, target)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(strings.ToLower(target), "file:") {
+		return writeLocal("/"+at.Path, fill)
+	}
+	upload, err := at.Store.Create(ctx, at.Path)
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	if err := fill(upload); err != nil {
+		return err
+	}
+	_, err = upload.Finish()
+	return err
+}
+
+func writeLocal(path string, fill func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() { // a pipe or a device must not be replaced
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return cannotWrite(path, err)
+		}
+		return errors.Join(fill(file), file.Close())
+	}
+	mode := fs.FileMode(0o666)
+	if resolved, linkErr := filepath.EvalSymlinks(path); err == nil && linkErr == nil {
+		path, mode = resolved, old.Mode().Perm()
+	}
+	file, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".lakemerge-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return cannotWrite(path, err)
+	}
+	return os.Rename(file.Name(), path)
+}
+
+// cannotWrite names the file that the user asked for, in place of the temporary one.
+func cannotWrite(path string, err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	for _, mistake := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.EISDIR, syscall.ENOTDIR, syscall.EROFS} {
+		if errors.Is(err, mistake) {
+			return usagef("cannot write %s: %w; give --output a file in a folder that exists and may be written", path, err)
+		}
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/pprof"
+	"syscall"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/lake"
+)
+
+var errInterrupted = errors.New("interrupted by a signal")
+
+// interruptible returns a context that the first SIGINT or SIGTERM cancels, so that the job
+// can remove its files. A second one ends the process at once.
+func interruptible() context.Context {
+	signal.Ignore(syscall.SIGPIPE) // a closed log must not end a job midway; the write fails instead
+	ctx, cancel := context.WithCancel(context.Background())
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		<-signals
+		cancel()
+		os.Exit(128 + int((<-signals).(syscall.Signal)))
+	}()
+	return ctx
+}
+
+// explainInterruption replaces the account of whichever step met the cancellation, unless that step was the commit.
+func explainInterruption(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, lake.ErrUnknownOutcome) {
+		return errInterrupted
+	}
+	return err
+}
+
+// startProfile writes a CPU profile to the file that LAKEMERGE_CPUPROFILE names, if any.
+func startProfile(stderr *console.Stream) (stop func()) {
+	path := os.Getenv("LAKEMERGE_CPUPROFILE")
+	if path == "" {
+		return func() {}
+	}
+	file, err := os.Create(path)
+	if err == nil {
+		err = pprof.StartCPUProfile(file)
+	}
+	return func() {
+		if err == nil {
+			pprof.StopCPUProfile()
+			err = file.Close()
+		}
+		if err != nil {
+			stderr.Message(console.Yellow, "warning", "no CPU profile was written: "+err.Error())
+		}
+	}
+}

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/export"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+var formatsByExtension = map[string]export.Format{
+	".csv": export.CSV, ".jsonl": export.JSONLines, ".ndjson": export.JSONLines, ".json": export.JSONLines,
+	".parquet": export.Parquet, ".pq": export.Parquet,
+}
+
+type scan struct {
+	version, limit *int64
+	columns        []string
+	format         export.Format
+	output         string
+
+	schema  protocol.Type
+	batches iter.Seq2[*column.Batch, error]
+	count   int64
+}
+
+func scanCommand() *command {
+	s := &scan{}
+	return &command{
+		name: "scan", operands: []string{"TABLE"}, summary: "print or export the table's rows",
+		about: "Prints or exports the rows of a table, as they are now or at an earlier version.",
+		examples: []example{
+			{"Look at a few rows", "lake/orders --columns id,qty --limit 10"},
+			{"Feed another program", "lake/orders --format jsonl | jq .qty"},
+			{"Export an earlier version", "s3://lake/orders --version 3 --output orders.parquet"},
+		},
+		groups: []flagGroup{{"Flags", []flag{
+			countFlag("version", "read this version (default: the latest)", &s.version),
+			{"columns", "COL,...", "read only these columns, in this order", s.addColumns},
+			countFlag("limit", "stop after this many rows", &s.limit),
+			{"format", "FORMAT", "table, jsonl, csv or parquet (default: by the extension of --output, else table)", s.setFormat},
+			{"output", "FILE", "write to this path or URI, whole or not at all", s.setOutput},
+		}}},
+		run: func(ctx context.Context, inv *invocation, _ []string) error { return s.run(ctx, inv) },
+	}
+}
+
+func (s *scan) addColumns(value string) error {
+	names, err := option.ParseList(value)
+	s.columns = append(s.columns, names...)
+	return err
+}
+
+func (s *scan) setFormat(value string) error {
+	s.format = export.Format(strings.ToLower(value))
+	if !slices.Contains([]export.Format{export.Table, export.JSONLines, export.CSV, export.Parquet}, s.format) {
+		return errors.New("the formats are table, jsonl, csv and parquet")
+	}
+	return nil
+}
+
+func (s *scan) setOutput(value string) error {
+	switch s.output = value; value {
+	case "":
+		return errors.New("the value is empty")
+	case "-", "/dev/stdout":
+		s.output = ""
+	}
+	return nil
+}
+
+func (s *scan) chooseFormat(inv *invocation) error {
+	switch {
+	case s.output != "":
+		s.format = cmp.Or(s.format, formatsByExtension[strings.ToLower(path.Ext(s.output))], export.Table)
+	case inv.json && s.format != "":
+		return usagef("--json and --format both claim standard output; drop one, or add --output FILE")
+	case inv.json:
+		s.format = export.JSONElements
+	case s.format == export.Parquet && inv.stdout.Terminal:
+		return usagef("Parquet is not for a terminal; add --output FILE")
+	default:
+		s.format = cmp.Or(s.format, export.Table)
+	}
+	return nil
+}
+
+// scanResult is the JSON of a scan, but for the rows.
+type scanResult struct {
+	Table   string        `json:"table"`
+	Version int64         `json:"version"`
+	Columns []columnInfo  `json:"columns"`
+	Output  string        `json:"output,omitempty"`
+	Format  export.Format `json:"format,omitempty"`
+	Count   int64         `json:"count"`
+	Error   *string       `json:"error"`
+}
+
+func (s *scan) run(ctx context.Context, inv *invocation) error {
+	if err := s.chooseFormat(inv); err != nil {
+		return err
+	}
+	limitMemory(0)
+	snapshot, err := openSnapshot(ctx, inv.table, s.version)
+	if err != nil {
+		return err
+	}
+	if s.schema, s.batches, err = snapshot.Scan(ctx, s.columns); err != nil {
+		return merge.Classify(err)
+	}
+	result := scanResult{Table: inv.table, Version: snapshot.Version(), Columns: columnsOf(s.schema)}
+	switch {
+	case s.output != "":
+		return s.toFile(ctx, inv, result)
+	case inv.json:
+		return s.toJSON(ctx, inv, result)
+	default:
+		return s.write(inv.stdout, inv.stdout.Terminal, func() {})
+	}
+}
+
+func (s *scan) toFile(ctx context.Context, inv *invocation, result scanResult) error {
+	progress := console.StartProgress(inv.stderr)
+	err := writeWhole(ctx, s.output, func(w io.Writer) error {
+		return s.write(w, console.NewStream(w).Terminal, func() { progress.Update("writing rows", s.count, 0) })
+	})
+	progress.Stop()
+	switch {
+	case err != nil:
+		return merge.Classify(err)
+	case inv.json:
+		result.Output, result.Format, result.Count = s.output, s.format, s.count
+		inv.answer(result)
+	default:
+		inv.stdout.Printf("Wrote %s of version %d to %s.\n", console.Count(s.count, "row"), result.Version, console.Escape(s.output))
+	}
+	return nil
+}
+
+// toJSON streams the rows as the first member of the object, which it ends properly after a failure too.
+func (s *scan) toJSON(ctx context.Context, inv *invocation, result scanResult) error {
+	inv.answered = true
+	inv.stdout.Printf(`{"rows":[`)
+	err := s.write(inv.stdout, false, func() {})
+	result.Count, result.Error = s.count, errorText(explainInterruption(ctx, err))
+	inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(encodeJSON(result), []byte("{")))
+	return err
+}
+
+func (s *scan) write(w io.Writer, terminal bool, advanced func()) error {
+	rows, err := export.NewWriter(w, s.format, s.schema, terminal)
+	if err != nil {
+		return usagef("the table cannot be written as %s: %w; choose other --columns or another --format", s.format, err)
+	}
+	if s.limit != nil && *s.limit == 0 {
+		return rows.Close()
+	}
+	for batch, err := range s.batches {
+		if err != nil {
+			return merge.Classify(err)
+		}
+		wanted := int64(batch.Rows)
+		if s.limit != nil {
+			wanted = min(wanted, *s.limit-s.count)
+		}
+		if err := rows.Write(batch, int(wanted)); err != nil {
+			return err
+		}
+		s.count += wanted
+		if advanced(); s.limit != nil && s.count == *s.limit {
+			break
+		}
+	}
+	return rows.Close()
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+func schemaCommand() *command {
+	var version *int64
+	var history bool
+	return &command{
+		name: "schema", operands: []string{"TABLE"}, summary: "show the table's columns, or how they came to be",
+		about: "Shows a table's columns, partitioning, properties and protocol.",
+		examples: []example{
+			{"See when each column came or changed", "lake/orders --history"},
+			{"Get an earlier schema for a script", "s3://lake/orders --version 3 --json"},
+		},
+		groups: []flagGroup{{"Flags", []flag{
+			countFlag("version", "show this version (default: the latest)", &version),
+			{"history", "", "show each change of the schema, oldest first", func(value string) (err error) {
+				history, err = option.ParseSwitch(value)
+				return err
+			}},
+		}}},
+		run: func(ctx context.Context, inv *invocation, _ []string) error {
+			snapshot, err := openSnapshot(ctx, inv.table, version)
+			if err != nil {
+				return err
+			}
+			return inv.showSchema(ctx, snapshot, history)
+		},
+	}
+}
+
+type schemaResult struct {
+	Table            string            `json:"table"`
+	Version          int64             `json:"version"`
+	Columns          []columnInfo      `json:"columns"`
+	PartitionColumns []string          `json:"partition_columns"`
+	Properties       map[string]string `json:"properties"`
+	Protocol         protocol.Protocol `json:"protocol"`
+	Schema           protocol.Type     `json:"schema"`
+	History          []schemaStep      `json:"history,omitzero"`
+	Error            *string           `json:"error"`
+}
+
+func (inv *invocation) showSchema(ctx context.Context, snapshot *lake.Snapshot, history bool) error {
+	metadata, schema := snapshot.Metadata(), snapshot.Schema()
+	result := schemaResult{
+		Table: inv.table, Version: snapshot.Version(), Columns: columnsOf(schema), Schema: schema,
+		PartitionColumns: orEmpty(metadata.PartitionColumns), Properties: map[string]string{}, Protocol: snapshot.Protocol(),
+	}
+	maps.Copy(result.Properties, metadata.Configuration)
+	if history {
+		versions, err := snapshot.SchemaHistory(ctx)
+		if err != nil {
+			return merge.Classify(err)
+		}
+		result.History = schemaSteps(versions)
+	}
+	switch {
+	case inv.json:
+		inv.answer(result)
+	case history:
+		writeSchemaSteps(inv.stdout, result.History)
+	default:
+		result.write(inv.stdout)
+	}
+	return nil
+}
+
+func (r schemaResult) write(out *console.Stream) {
+	out.Printf("%s\n", out.Paint(console.Bold, fmt.Sprintf("%s at version %d", console.Escape(r.Table), r.Version)))
+	var rows [][]string
+	for _, f := range r.Schema.Fields {
+		partition := slices.ContainsFunc(r.PartitionColumns, func(name string) bool { return strings.EqualFold(name, f.Name) })
+		rows = appendFieldRows(rows, "  ", f, partition)
+	}
+	for _, line := range console.Align(rows) {
+		out.Printf("%s\n", line)
+	}
+	p := r.Protocol
+	out.Printf("protocol: reader %d%s, writer %d%s\n", p.MinReaderVersion, featureList(p.ReaderFeatures), p.MinWriterVersion, featureList(p.WriterFeatures))
+	for _, key := range slices.Sorted(maps.Keys(r.Properties)) {
+		out.Printf("property: %s\n", console.Escape(key+"="+r.Properties[key]))
+	}
+}
+
+func featureList(features []string) string {
+	if len(features) == 0 {
+		return ""
+	}
+	return " (" + console.Escape(strings.Join(features, ", ")) + ")"
+}
+
+// appendFieldRows gives a field one row, or a row for each part if there is a struct in it.
+func appendFieldRows(rows [][]string, indent string, f protocol.Field, partition bool) [][]string {
+	var remarks []string
+	if !f.Nullable {
+		remarks = append(remarks, "not null")
+	}
+	if partition {
+		remarks = append(remarks, "partition")
+	}
+	if !holdsStruct(f.Type) {
+		return append(rows, []string{indent + f.Name, f.Type.String(), strings.Join(remarks, ", ")})
+	}
+	rows = append(rows, []string{indent + f.Name, f.Type.Kind.String(), strings.Join(remarks, ", ")})
+	for _, part := range f.Type.Fields {
+		rows = appendFieldRows(rows, indent+"  ", part, false)
+	}
+	return rows
+}
+
+func holdsStruct(t protocol.Type) bool {
+	return t.Kind == protocol.Struct || slices.ContainsFunc(t.Fields, func(f protocol.Field) bool { return holdsStruct(f.Type) })
+}
