@@ -1,0 +1,174 @@
+package merge_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// An object is a row or a struct. It has no entry for a null, so a new column does not change it.
+type object = map[string]any
+
+// valueAt returns a cell as an object, a slice, or a primitive that widening leaves as it is.
+func valueAt(cells arrow.Array, i int, t protocol.Type, nameOf func(protocol.Field) string) any {
+	if cells.IsNull(i) {
+		return nil
+	}
+	switch cells := cells.(type) {
+	case *array.Struct:
+		out := object{}
+		for _, field := range t.Fields {
+			if at, ok := cells.DataType().(*arrow.StructType).FieldIdx(nameOf(field)); ok && cells.Field(at).IsValid(i) {
+				out[field.Name] = valueAt(cells.Field(at), i, field.Type, nameOf)
+			}
+		}
+		return out
+	case *array.List:
+		out := []any{}
+		for at, end := cells.ValueOffsets(i); at < end; at++ {
+			out = append(out, valueAt(cells.ListValues(), int(at), t.Fields[0].Type, nameOf))
+		}
+		return out
+	case *array.Float32:
+		return floatValue(float64(cells.Value(i)))
+	case *array.Float64:
+		return floatValue(cells.Value(i))
+	case *array.String:
+		return strings.Clone(cells.Value(i))
+	case *array.Timestamp:
+		return cells.Value(i).ToTime(arrow.Microsecond).Format("2006-01-02 15:04:05.999999")
+	default:
+		return cells.GetOneForMarshal(i)
+	}
+}
+
+func floatValue(x float64) any {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return fmt.Sprint(x)
+	}
+	return x
+}
+
+func objectsOf(record arrow.RecordBatch, schema protocol.Type, nameOf func(protocol.Field) string) (rows []object) {
+	cells := array.RecordToStructArray(record)
+	for i := range cells.Len() {
+		rows = append(rows, valueAt(cells, i, schema, nameOf).(object))
+	}
+	return rows
+}
+
+// scan reads the table with Snapshot.Scan.
+func (f *fixture) scan() (rows []object) {
+	f.t.Helper()
+	schema, batches, err := f.snapshot().Scan(f.t.Context(), nil)
+	check(f.t, err)
+	for batch, err := range batches {
+		check(f.t, err)
+		record, err := arrowconv.ToRecord(memory.DefaultAllocator, schema, batch)
+		check(f.t, err)
+		rows = append(rows, objectsOf(record, schema, func(field protocol.Field) string { return field.Name })...)
+	}
+	return rows
+}
+
+// readFiles reads the table's data files with another Parquet reader.
+func (f *fixture) readFiles() (rows []object) {
+	f.t.Helper()
+	snapshot := f.snapshot()
+	schema := snapshot.Schema()
+	for _, add := range f.adds() {
+		opened, err := snapshot.Project(schema).Open(f.t.Context(), add)
+		check(f.t, err)
+		opened.Close()
+		stored := f.readFile(add, schema)
+		if count, known := add.NumRecords(); known {
+			equal(f.t, "numRecords", count, int64(len(stored)))
+		}
+		for position, row := range stored {
+			if !opened.Deleted.Contains(uint64(position)) {
+				rows = append(rows, withPartitionValues(row, add, schema))
+			}
+		}
+	}
+	return rows
+}
+
+func (f *fixture) fileContent(add protocol.Add) string {
+	f.t.Helper()
+	return f.read("table/" + protocol.DecodePath(add.Path))
+}
+
+func (f *fixture) readFile(add protocol.Add, schema protocol.Type) (rows []object) {
+	f.t.Helper()
+	content := strings.NewReader(f.fileContent(add))
+	equal(f.t, "size of "+add.Path, add.Size, content.Size())
+	table, err := pqarrow.ReadTable(f.t.Context(), content, nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	check(f.t, err)
+	for records := array.NewTableReader(table, 0); records.Next(); {
+		rows = append(rows, objectsOf(records.RecordBatch(), schema, protocol.Field.PhysicalName)...)
+	}
+	return rows
+}
+
+func withPartitionValues(row object, add protocol.Add, schema protocol.Type) object {
+	for _, field := range schema.Fields {
+		switch value := add.PartitionValues[field.PhysicalName()]; {
+		case value == "":
+		case slices.Contains([]protocol.Kind{protocol.String, protocol.Date}, field.Type.Kind):
+			row[field.Name] = value
+		default:
+			row[field.Name] = json.RawMessage(value)
+		}
+	}
+	return row
+}
+
+// lines spells rows as put takes them.
+func (f *fixture) lines(rows []object) []string {
+	fields, lines := f.snapshot().Schema().Fields, make([]string, len(rows))
+	for i, row := range rows {
+		cells := make([]string, len(fields))
+		for j, field := range fields {
+			cells[j] = jsonOf(row[field.Name])
+		}
+		lines[i] = strings.Join(cells, ",")
+	}
+	return lines
+}
+
+// wantRows checks the table's rows, in any order, with both readers.
+func (f *fixture) wantRows(want ...string) {
+	f.t.Helper()
+	sameLines(f.t, "scanned rows", f.lines(f.scan()), want)
+	sameLines(f.t, "rows in the data files", f.lines(f.readFiles()), want)
+}
+
+func (f *fixture) wantColumns(want string) {
+	f.t.Helper()
+	equal(f.t, "columns", spellColumns(f.snapshot().Schema()), want)
+}
+
+// wantNoStrays checks that every data file belongs to some version.
+func (f *fixture) wantNoStrays() {
+	f.t.Helper()
+	var log strings.Builder
+	for _, name := range f.list("table/_delta_log") {
+		log.WriteString(f.read(name))
+	}
+	for _, name := range f.list("table") {
+		base := name[strings.LastIndex(name, "/")+1:]
+		if strings.HasSuffix(name, ".parquet") && !strings.Contains(name, "_delta_log") && !strings.Contains(log.String(), base) {
+			f.t.Fatalf("no commit names %s", name)
+		}
+	}
+}
