@@ -53,7 +53,7 @@ func (t *Table) parseCommit(version int64, data []byte) (*commitFile, error) {
 		if err != nil {
 			return nil, t.damaged("%s: %v", commitName(version), err)
 		}
-		if entry.Add == nil && entry.Remove == nil {
+		if entry.Add == nil && entry.Remove == nil && entry.Change == nil {
 			c.head = append(c.head, entry.Action)
 		}
 	}

@@ -42,8 +42,7 @@ func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, erro
 		}
 	}
 	if p.Has(protocol.FeatureRowTracking) && !m.Configuration.IsTrue(propRowTrackingSuspended) {
-		// Rows that are copied to a new file get new ids.
-		d.info.Tags = map[string]string{rowsPreservedTag: strconv.FormatBool(len(t.removes) == 0 || len(t.adds) == 0)}
+		d.info.Tags = map[string]string{rowsPreservedTag: strconv.FormatBool(t.RowsPreserved || len(t.removes) == 0 || len(t.adds) == 0)}
 		if err := d.assignRowIDs(); err != nil {
 			return nil, err
 		}
@@ -58,6 +57,9 @@ func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, erro
 	for i := range d.adds {
 		d.adds[i].DataChange = !t.SameRows
 		actions = append(actions, protocol.Action{Add: &d.adds[i]})
+	}
+	for i := range t.changes {
+		actions = append(actions, protocol.Action{Change: &t.changes[i]})
 	}
 	data, err := encodeLines(actions)
 	if err != nil {

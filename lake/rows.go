@@ -16,6 +16,9 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
+// ErrMissingFile marks a data file that the log names and the store does not have.
+var ErrMissingFile = errors.New("a data file of the table is gone")
+
 // A Projection reads a table's data files as a schema: the table's own, a part of it, or one that has evolved from it.
 type Projection struct {
 	// Convert turns stored values into a type that is not theirs. The default is column.Widen.
@@ -26,9 +29,12 @@ type Projection struct {
 	leaves     []column.Leaf
 	match      column.Matcher
 	partitions map[string]protocol.Type // the type in which the log spells each, by folded name
+	// rowID and rowVersion name the hidden columns of row tracking, if the table has them.
+	rowID, rowVersion string
 }
 
 // Project returns a projection onto a schema. A field that a file lacks reads as null.
+// A long named after one of the table's RowTrackingColumns reads as each row's id or commit version.
 func (s *Snapshot) Project(schema protocol.Type) *Projection {
 	p := &Projection{
 		Convert: column.Widen, table: s.Table(), schema: schema, leaves: column.Leaves(schema),
@@ -37,6 +43,7 @@ func (s *Snapshot) Project(schema protocol.Type) *Projection {
 	if s.Metadata().MappingMode() == protocol.MappingID {
 		p.match = datafile.ByFieldID
 	}
+	p.rowID, p.rowVersion = s.Metadata().RowTrackingColumns()
 	own := s.Schema()
 	for _, name := range s.Metadata().PartitionColumns {
 		if i := own.Index(name); i >= 0 {
@@ -140,6 +147,7 @@ func (p *Projection) bind(f *DataFile) error {
 			f.Feeds[i] = datafile.ConstantFeed(value)
 		} else {
 			f.Feeds[i] = p.feed(f.File, p.leaves[i], binding)
+			f.Feeds[i].Fallback = p.tracking(f.Add, p.leaves[i])
 		}
 	}
 	return nil
@@ -161,6 +169,18 @@ func (p *Projection) feed(file *datafile.File, leaf column.Leaf, binding column.
 		feed.Convert = p.convert(leaf, file.Leaf(binding.From).Type)
 	}
 	return feed
+}
+
+// tracking returns what a column of row tracking is for the rows that were first written to this file.
+func (p *Projection) tracking(add protocol.Add, leaf column.Leaf) func(position int64) int64 {
+	switch name := leaf.Path[0].Name; {
+	case leaf.Path[0].Type.Kind != protocol.Long || name == "":
+	case name == p.rowID && add.BaseRowID != nil:
+		return func(position int64) int64 { return *add.BaseRowID + position }
+	case name == p.rowVersion && add.DefaultRowCommitVersion != nil:
+		return func(int64) int64 { return *add.DefaultRowCommitVersion }
+	}
+	return nil
 }
 
 // lookAlike reports whether two types are stored alike and differ only in an annotation, which some writers get wrong.
@@ -185,7 +205,7 @@ func (f *DataFile) Blame(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the table's data file %q is gone; if a vacuum removed it, that version cannot be read: %w", f.Add.Path, err)
+		return fmt.Errorf("%w: %q; if a vacuum removed it, this version can no longer be read", ErrMissingFile, f.Add.Path)
 	default:
 		return fmt.Errorf("the table's data file %q: %w", f.Add.Path, err)
 	}

@@ -51,7 +51,7 @@ func pickColumns(schema protocol.Type, names []string) (protocol.Type, error) {
 	for _, name := range names {
 		i := schema.Index(name)
 		if i < 0 {
-			return picked, fmt.Errorf("%w: %q", ErrNoColumn, name)
+			return picked, fmt.Errorf("%w: %q; its schema lists those that it has", ErrNoColumn, name)
 		}
 		if picked.Index(name) < 0 {
 			picked.Fields = append(picked.Fields, schema.Fields[i])
@@ -93,9 +93,6 @@ func (s *scanner) withoutDeleted(f *DataFile, first int64) *column.Batch {
 	}
 	s.rows = f.LiveRows(s.rows[:0], first, s.batch.Rows)
 	s.live.Reset()
-	s.live.Rows = len(s.rows)
-	for i := range s.batch.Vectors {
-		s.live.Vectors[i].AppendRows(column.ViewOf(&s.batch.Vectors[i]), s.rows)
-	}
+	s.live.AppendRows(s.batch, s.rows)
 	return s.live
 }

@@ -78,7 +78,7 @@ func (t *Table) snapshotFrom(ctx context.Context, from, version int64) (*Snapsho
 	case err != nil:
 		return nil, err
 	case log.latest < 0:
-		return nil, fmt.Errorf("%w at %s", ErrNoTable, t.root)
+		return nil, fmt.Errorf("%w at %s; check the path, or create the table with a load", ErrNoTable, t.root)
 	case version > log.latest:
 		return nil, fmt.Errorf("%w: %d; the latest version of %s is %d", ErrNoVersion, version, t.root, log.latest)
 	case version == newest:

@@ -24,6 +24,8 @@ type Txn struct {
 	// SameRows says that the added files hold just the rows of the removed ones, as after a compaction.
 	// It decides dataChange for every file action: the actions' own values are ignored.
 	SameRows bool
+	// RowsPreserved says that rows which were copied or updated carry their ids in the table's row tracking columns.
+	RowsPreserved bool
 	// OnRebase is called before each new attempt, once the commits that won the race have passed the conflict rules.
 	// It may call SetAppVersion again, or give up with an error, which Commit returns as it is.
 	// Where it is set, a winner's txn action for one of this commit's applications is no conflict.
@@ -35,6 +37,7 @@ type Txn struct {
 	metadata *protocol.Metadata
 	adds     []protocol.Add
 	removes  []protocol.Add
+	changes  []protocol.ChangeFile
 	apps     map[string]int64
 
 	readAll    bool
@@ -75,6 +78,10 @@ func (t *Txn) SetMetadata(m protocol.Metadata) {
 
 // Add adds data files. To change a file's deletion vector, remove the file as it was and add it as it is to be.
 func (t *Txn) Add(files ...protocol.Add) { t.adds = append(t.adds, files...) }
+
+// AddChanges adds files of the change data feed. With the feed on, a commit that both adds and removes
+// files needs them, and they must hold all that it changes, inserted rows included.
+func (t *Txn) AddChanges(files ...protocol.ChangeFile) { t.changes = append(t.changes, files...) }
 
 // Remove removes files, given as Snapshot.Files yielded them. They count as read.
 func (t *Txn) Remove(files ...protocol.Add) {

@@ -108,3 +108,12 @@ func (v *Vector) AppendRows(src *View, rows []int32) {
 		v.Values.AppendAt(&src.Values, picked[:count])
 	}
 }
+
+// AppendRows appends the given rows of a batch of the same schema.
+func (b *Batch) AppendRows(src *Batch, rows []int32) {
+	var view View
+	for i := range b.Vectors {
+		b.Vectors[i].AppendRows(view.Of(&src.Vectors[i]), rows)
+	}
+	b.Rows += len(rows)
+}

@@ -16,11 +16,13 @@ type Feed struct {
 	// Convert appends rows to dst, given those of leaf From, or nil without one.
 	// If Convert is nil the leaf is taken as it is, and may be spliced.
 	Convert func(dst, src *column.Vector, rows int) error
+	// Fallback, if set, gives a top-level long its value in each row, by position in the file, where it would be null.
+	Fallback func(position int64) int64
 }
 
 // Verbatim returns the file's leaf if the feed takes it as it is, and else -1.
 func (f Feed) Verbatim() int {
-	if f.Convert != nil {
+	if f.Convert != nil || f.Fallback != nil {
 		return -1
 	}
 	return f.From
@@ -84,7 +86,27 @@ func (r *Reader) Skip(rows int64) error {
 }
 
 // Read appends the next rows to dst.
-func (r *Reader) Read(dst *column.Vector, rows int) (err error) {
+func (r *Reader) Read(dst *column.Vector, rows int) error {
+	if r.feed.Fallback == nil {
+		return r.read(dst, rows)
+	}
+	first, stored := r.row, dst.Empty()
+	if err := r.read(&stored, rows); err != nil {
+		return err
+	}
+	dst.Def = column.AppendRepeat(dst.Def, dst.MaxDef, rows)
+	out, values := column.Extend[int64](&dst.Values, rows), column.Numbers[int64](&stored.Values)
+	for row, def := range stored.Def {
+		if def == stored.MaxDef {
+			out[row], values = values[0], values[1:]
+		} else {
+			out[row] = r.feed.Fallback(first + int64(row))
+		}
+	}
+	return nil
+}
+
+func (r *Reader) read(dst *column.Vector, rows int) (err error) {
 	first := r.row
 	r.row += int64(rows)
 	var src *column.Vector

@@ -18,6 +18,8 @@ const forbidden = 0xFF
 type Layout struct {
 	schema protocol.Type
 	leaves []layoutLeaf
+	// ownLeaves counts those of the schema proper, which alone get statistics.
+	ownLeaves int
 }
 
 type layoutLeaf struct {
@@ -31,10 +33,10 @@ type layoutLeaf struct {
 	sameDefs bool
 }
 
-// NewLayout lays out a table's data columns, under their physical names.
-func NewLayout(schema protocol.Type) *Layout {
-	l := &Layout{schema: schema}
-	for _, leaf := range column.Leaves(schema) {
+// NewLayout lays out a table's data columns under their physical names, and then any extra ones, such as hidden columns.
+func NewLayout(schema protocol.Type, extra ...protocol.Field) *Layout {
+	l := &Layout{schema: protocol.StructOf(slices.Concat(schema.Fields, extra)...), ownLeaves: len(column.Leaves(schema))}
+	for _, leaf := range column.Leaves(l.schema) {
 		out := layoutLeaf{Leaf: leaf, path: parquetPath(leaf), sameDefs: true}
 		out.physical, out.width = physicalType(leaf.Type)
 		var level uint8
@@ -57,7 +59,7 @@ func (l *Layout) Leaves() int { return len(l.leaves) }
 // Like returns a layout that stores decimals as a file does, so that its chunks can be spliced.
 // source gives the file's leaf for each of the layout's, or -1.
 func (l *Layout) Like(f *File, source func(leaf int) int) *Layout {
-	like := &Layout{l.schema, slices.Clone(l.leaves)}
+	like := &Layout{l.schema, slices.Clone(l.leaves), l.ownLeaves}
 	for i := range like.leaves {
 		leaf, from := &like.leaves[i], source(i)
 		if from >= 0 && f.leaves[from].portable && f.leaves[from].Type.Equal(leaf.Type) {

@@ -146,6 +146,7 @@ func (r *schemaReader) typeOf(e *format.SchemaElement, at nesting) protocol.Type
 	}
 	_, isList := e.LogicalType.Value.(*format.ListType)
 	_, isMap := e.LogicalType.Value.(*format.MapType)
+	_, isVariant := e.LogicalType.Value.(*format.VariantType)
 	converted, annotated := e.ConvertedType.Get()
 	isList = isList || annotated && converted == deprecated.List
 	isMap = isMap || annotated && (converted == deprecated.Map || converted == deprecated.MapKeyValue)
@@ -154,6 +155,8 @@ func (r *schemaReader) typeOf(e *format.SchemaElement, at nesting) protocol.Type
 		return protocol.StructOf()
 	case !isGroup(e):
 		return r.primitive(e, at)
+	case isVariant:
+		return variantOf(r.group(e, at))
 	case !isList && !isMap || e.NumChildren.V != 1 || !isRepeated(r.peek()):
 		return r.group(e, at)
 	case isMap && r.peek().NumChildren.V == 2:
@@ -161,6 +164,14 @@ func (r *schemaReader) typeOf(e *format.SchemaElement, at nesting) protocol.Type
 	default:
 		return r.elements(e.Name, at.element())
 	}
+}
+
+// variantOf marks a struct as a variant, keeping the file's order of its parts. A shredded one stays a plain struct.
+func variantOf(parts protocol.Type) protocol.Type {
+	if parts.HoldsVariant() {
+		parts.Name = protocol.Variant().Name
+	}
+	return parts
 }
 
 func (r *schemaReader) entries(at nesting) protocol.Type {
@@ -206,8 +217,8 @@ func ByFieldID(have protocol.Type) func(protocol.Field) int {
 	}
 	return func(want protocol.Field) int {
 		id, ok := want.ID()
-		if !ok {
-			return -1
+		if !ok { // a part of a variant, or a hidden column
+			return have.Index(want.Name)
 		}
 		return byID[strconv.Itoa(int(id))] - 1
 	}

@@ -59,17 +59,17 @@ func (w *Writer) Stats(properties protocol.Properties) (string, error) {
 	return strings.TrimSpace(text.String()), err
 }
 
-// indexedLeaves returns the leaves that get statistics. An array or map gets none, and counts as one column.
+// indexedLeaves returns the leaves that get statistics. An array, map or variant gets none, and counts as one column.
 func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
 	list, listed := properties[protocol.PropStatsColumns]
 	named, limit := splitColumnList(list), properties.IndexedColumns()
 	var indexed []int
 	var last []string
 	columns := 0
-	for i, leaf := range l.leaves {
+	for i, leaf := range l.leaves[:l.ownLeaves] {
 		var path []string
 		for _, f := range leaf.Path {
-			if path = append(path, protocol.FoldName(f.Name)); f.Type.IsRepeated() {
+			if path = append(path, protocol.FoldName(f.Name)); f.Type.IsRepeated() || f.Type.IsVariant() {
 				break
 			}
 		}
@@ -81,7 +81,7 @@ func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
 		if listed {
 			chosen = slices.ContainsFunc(named, func(name []string) bool { return slices.Equal(name, path[:min(len(name), len(path))]) })
 		}
-		if chosen && leaf.MaxRep == 0 && isStored(leaf.Type) {
+		if chosen && len(path) == len(leaf.Path) && isStored(leaf.Type) {
 			indexed = append(indexed, i)
 		}
 	}

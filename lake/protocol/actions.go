@@ -19,6 +19,16 @@ type Action struct {
 	Domain     *DomainMetadata `json:"domainMetadata,omitempty"`
 	Add        *Add            `json:"add,omitempty"`
 	Remove     *Remove         `json:"remove,omitempty"`
+	Change     *ChangeFile     `json:"cdc,omitempty"`
+}
+
+// ChangeFile is a file of the change data feed. If a commit has any, they alone tell what it changed.
+type ChangeFile struct {
+	Path            string          `json:"path"`
+	PartitionValues PartitionValues `json:"partitionValues"`
+	Size            int64           `json:"size"`
+	// DataChange is always false.
+	DataChange bool `json:"dataChange"`
 }
 
 // Add makes a data file part of the table.

@@ -9,16 +9,18 @@ import (
 
 // The names of the table features that callers act on.
 const (
-	FeatureAppendOnly           = "appendOnly"
-	FeatureChangeDataFeed       = "changeDataFeed"
-	FeatureCheckpointProtection = "checkpointProtection"
-	FeatureColumnMapping        = "columnMapping"
-	FeatureDeletionVectors      = "deletionVectors"
-	FeatureInCommitTimestamp    = "inCommitTimestamp"
-	FeatureRowTracking          = "rowTracking"
-	FeatureTimestampNtz         = "timestampNtz"
-	FeatureTypeWidening         = "typeWidening"
-	FeatureTypeWideningPreview  = "typeWidening-preview"
+	FeatureAppendOnly            = "appendOnly"
+	FeatureChangeDataFeed        = "changeDataFeed"
+	FeatureCheckpointProtection  = "checkpointProtection"
+	FeatureColumnMapping         = "columnMapping"
+	FeatureDeletionVectors       = "deletionVectors"
+	FeatureInCommitTimestamp     = "inCommitTimestamp"
+	FeatureMaterializePartitions = "materializePartitionColumns"
+	FeatureVariant               = "variantType"
+	FeatureRowTracking           = "rowTracking"
+	FeatureTimestampNtz          = "timestampNtz"
+	FeatureTypeWidening          = "typeWidening"
+	FeatureTypeWideningPreview   = "typeWidening-preview"
 )
 
 const featureInvariants = "invariants"
@@ -35,6 +37,8 @@ type feature struct {
 	// property switches the feature on by one of the values in on, of which the first is the usual one.
 	property string
 	on       []string
+	// since is the first release of Delta Lake that has the feature, where a warning names it.
+	since string
 	// canEnable says that lakemerge may add the feature to a protocol.
 	canEnable bool
 	// unsupported refuses every write, and for a reader feature every read, of a table that lists the feature.
@@ -54,29 +58,28 @@ var features = []feature{
 	{name: featureInvariants, legacyWriter: 2,
 		refuses: appendRows, fault: columnWith("delta.invariants", "an invariant, which lakemerge does not evaluate")},
 	{name: "checkConstraints", legacyWriter: 3, refuses: appendRows, fault: constraintFault},
-	{name: FeatureChangeDataFeed, legacyWriter: 4, property: PropChangeDataFeed, on: isTrue, canEnable: true,
-		refuses: changeRows, fault: whenTrue(PropChangeDataFeed, "lakemerge writes no change files, so it can only append")},
+	{name: FeatureChangeDataFeed, legacyWriter: 4, property: PropChangeDataFeed, on: isTrue, canEnable: true, since: "2.0"},
 	{name: "generatedColumns", legacyWriter: 4,
 		refuses: appendRows, fault: columnWith("delta.generationExpression", "an expression, which lakemerge does not evaluate")},
 	{name: FeatureColumnMapping, forReaders: true, legacyWriter: 5, property: PropColumnMappingMode, on: []string{"name", "id"},
-		canEnable: true, refuses: readRows, fault: mappingFault},
+		canEnable: true, since: "1.2", refuses: readRows, fault: mappingFault},
 	{name: "identityColumns", legacyWriter: 6,
 		refuses: appendRows, fault: columnWith("delta.identity.start", "identity values, which lakemerge does not generate")},
 	{name: "allowColumnDefaults",
 		refuses: appendRows, fault: columnWith("CURRENT_DEFAULT", "a default, which lakemerge does not fill in")},
-	{name: FeatureDeletionVectors, forReaders: true, property: PropDeletionVectors, on: isTrue, canEnable: true},
-	{name: FeatureTimestampNtz, forReaders: true, canEnable: true},
+	{name: FeatureDeletionVectors, forReaders: true, property: PropDeletionVectors, on: isTrue, canEnable: true, since: "2.3"},
+	{name: FeatureTimestampNtz, forReaders: true, canEnable: true, since: "2.4"},
 	{name: FeatureTypeWidening, alias: FeatureTypeWideningPreview, forReaders: true, property: PropTypeWidening, on: isTrue,
-		canEnable: true, refuses: readRows, fault: wideningFault},
-	{name: "v2Checkpoint", forReaders: true, property: propCheckpointPolicy, on: []string{"v2"}, canEnable: true},
-	{name: "vacuumProtocolCheck", forReaders: true, canEnable: true},
-	{name: "domainMetadata", canEnable: true},
-	{name: FeatureInCommitTimestamp, property: PropInCommitTimestamps, on: isTrue, canEnable: true},
+		canEnable: true, since: "4.0", refuses: readRows, fault: wideningFault},
+	{name: "v2Checkpoint", forReaders: true, property: propCheckpointPolicy, on: []string{"v2"}, canEnable: true, since: "3.0"},
+	{name: "vacuumProtocolCheck", forReaders: true, canEnable: true, since: "3.2"},
+	{name: "domainMetadata", canEnable: true, since: "3.0"},
+	{name: FeatureInCommitTimestamp, property: PropInCommitTimestamps, on: isTrue, canEnable: true, since: "3.3"},
 	{name: FeatureCheckpointProtection},
 	{name: "clustering"},
-	{name: FeatureRowTracking, property: propRowTracking, on: isTrue},
-	// Listing variantType asks nothing of a table that has no such column.
-	{name: "variantType", alias: "variantType-preview", forReaders: true, refuses: readRows, fault: variantFault},
+	{name: FeatureRowTracking, property: propRowTracking, on: isTrue, canEnable: true, since: "3.2"},
+	{name: FeatureMaterializePartitions, canEnable: true},
+	{name: FeatureVariant, alias: "variantType-preview", forReaders: true, canEnable: true, since: "4.0"},
 	{name: "icebergCompatV1", property: "delta.enableIcebergCompatV1", on: isTrue, unsupported: true},
 	{name: "icebergCompatV2", property: "delta.enableIcebergCompatV2", on: isTrue, unsupported: true},
 }
@@ -119,13 +122,6 @@ func constraintFault(t table) string {
 		if strings.HasPrefix(strings.ToLower(key), propConstraintPrefix) {
 			return fmt.Sprintf("lakemerge does not evaluate the constraint %q (%q)", key, t.metadata.Configuration[key])
 		}
-	}
-	return ""
-}
-
-func variantFault(t table) string {
-	if path, _, found := t.schema.findField(func(f Field) bool { return f.Type.Name == "variant" }); found {
-		return fmt.Sprintf("column %q is a variant, which lakemerge cannot read or write", path)
 	}
 	return ""
 }

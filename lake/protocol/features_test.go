@@ -31,7 +31,7 @@ func TestGates(t *testing.T) {
 		{protocol: listing("", "collations"), from: maintain, name: "collations"},
 		{protocol: listing("", "icebergCompatV2"), from: maintain, name: "icebergCompatV2"},
 		{protocol: legacy, property: "delta.appendOnly=TRUE", from: changeRows, name: "appendOnly"},
-		{protocol: legacy, property: "delta.enableChangeDataFeed=true", from: changeRows, name: "changeDataFeed"},
+		{protocol: legacy, property: "delta.enableChangeDataFeed=true", from: never},
 		{protocol: legacy, property: "delta.constraints.c=x > 0", from: appendRows, name: "checkConstraints"},
 		{protocol: legacy, property: "delta.columnMapping.mode=name", from: readRows, name: "columnMapping"},
 		{protocol: legacy, key: "delta.invariants", text: `"x"`, from: appendRows, name: "invariants"},
@@ -40,7 +40,7 @@ func TestGates(t *testing.T) {
 		{protocol: legacy, key: "CURRENT_DEFAULT", text: `"1"`, from: appendRows, name: "allowColumnDefaults"},
 		{protocol: legacy, key: "__CHAR_VARCHAR_TYPE_STRING", text: `"char(1)"`, from: appendRows, name: "char/varchar"},
 		{protocol: legacy, key: typeChangesKey, text: `[{"fromType":"long","toType":"double"}]`, from: readRows, name: "typeWidening"},
-		{protocol: legacy, typ: Type{Kind: Foreign, Name: "variant"}, from: readRows, name: "variantType"},
+		{protocol: listing("variantType", ""), typ: Variant(), from: never},
 		{protocol: legacy, typ: Type{Kind: Foreign, Name: "interval day"}, from: readRows, name: "interval day"},
 		{protocol: legacy, typ: ArrayOf(Of(Void)), from: appendRows, name: "void"},
 	} {
@@ -120,7 +120,7 @@ func TestProperties(t *testing.T) {
 	}
 	for key, value := range map[string]string{
 		"delta.apendOnly": "true", PropAppendOnly: "yes", propCheckpointInterval: "0", propFileRetention: "1 month",
-		"delta.constraints.c": "a > 0", propRowTracking: "true", "delta.enableIcebergCompatV2": "true", propMaxColumnID: "3",
+		"delta.constraints.c": "a > 0", "delta.enableIcebergCompatV2": "true", propMaxColumnID: "3",
 		"delta.minReaderVersion": "3", PropIndexedColumns: "-2",
 	} {
 		if _, err := (Properties{key: value}).Validate(); err == nil || !strings.Contains(err.Error(), key) {

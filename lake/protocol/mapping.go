@@ -120,7 +120,7 @@ func schemaBeforeMapping(next Metadata, previous *Metadata) (Type, error) {
 }
 
 func keepStoredNames(t, stored Type) {
-	if t.Kind != stored.Kind {
+	if t.Kind != stored.Kind || t.IsVariant() {
 		return
 	}
 	for i := range t.Fields {

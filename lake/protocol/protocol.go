@@ -78,6 +78,7 @@ func (p Protocol) Missing(schema Type) []string {
 		}
 	}
 	need(FeatureTimestampNtz, func(f Field) bool { return f.Type.Kind == TimestampNtz })
+	need(FeatureVariant, func(f Field) bool { return f.Type.IsVariant() })
 	need(FeatureTypeWidening, func(f Field) bool { return f.Metadata[typeChangesKey] != nil })
 	return missing
 }
@@ -96,7 +97,7 @@ func ForNewTable(schema Type, requested Properties, featureNames []string) (Prot
 			needed = append(needed, featureInvariants) // Spark counts NOT NULL as an invariant.
 		}
 	})
-	p = p.with(append(needed, wanted...))
+	p = p.with(slices.Concat(needed, wanted, startRowTracking(properties)))
 	p.MinWriterVersion = max(p.MinWriterVersion, 2)
 	return p, properties, nil
 }
@@ -108,6 +109,9 @@ func (p Protocol) Upgrade(current, requested Properties, featureNames []string) 
 	wanted, properties, err := resolveRequest(current, requested, featureNames)
 	if err != nil {
 		return Protocol{}, nil, err
+	}
+	if properties.IsTrue(propRowTracking) && !current.IsTrue(propRowTracking) {
+		return Protocol{}, nil, &UnsupportedError{FeatureRowTracking, "the rows that a table already has would need ids; switch it on with Spark, or when creating a table"}
 	}
 	return p.with(wanted), properties, nil
 }

@@ -61,6 +61,9 @@ func (f *Field) UnmarshalJSON(data []byte) (err error) {
 }
 
 func (t Type) jsonForm() any {
+	if t.IsVariant() {
+		return variantName
+	}
 	switch t.Kind {
 	case Struct:
 		fields := make([]fieldJSON[any], len(t.Fields))
@@ -113,6 +116,9 @@ func decodeType(data []byte, depth int) (Type, error) {
 
 // storedType reads the name of a primitive type as the log spells it, without the aliases that users may type.
 func storedType(name string) Type {
+	if name == variantName {
+		return Variant()
+	}
 	if kind := slices.Index(kindNames[:Struct], name); kind >= 0 && Kind(kind) != Decimal {
 		return Of(Kind(kind))
 	}
@@ -195,7 +201,7 @@ func (t Type) findField(match func(Field) bool) (path string, field Field, found
 // eachStructField visits the fields that can have metadata, at any depth, and lets visit change them in place.
 func (t Type) eachStructField(visit func(*Field)) {
 	for i := range t.Fields {
-		if t.Kind == Struct {
+		if t.Kind == Struct && !t.IsVariant() {
 			visit(&t.Fields[i])
 		}
 		t.Fields[i].Type.eachStructField(visit)

@@ -64,7 +64,7 @@ func TestSchemaKeepsWhatOthersWrote(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := schema.Fields[2].Type.Fields[1].Type; got.Kind != Foreign || got.Name != "variant" {
+	if got := schema.Fields[2].Type.Fields[1].Type; !got.IsVariant() {
 		t.Errorf("variant was read as %#v", got)
 	}
 	if m, _ := (Metadata{}).WithSchema(schema); m.SchemaString != foreignSchema {

@@ -53,7 +53,7 @@ type Type struct {
 	Precision, Scale int
 	// Fields are a struct's fields, an array's "element", or a map's "key" and "value".
 	Fields []Field
-	// Name spells a Foreign type.
+	// Name spells a Foreign type, and marks a Variant.
 	Name string
 }
 
@@ -125,7 +125,7 @@ func (t Type) String() string {
 	switch {
 	case t.Kind == Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
-	case t.Kind == Foreign:
+	case t.Kind == Foreign, t.IsVariant():
 		return t.Name
 	case !t.IsNested():
 		return t.Kind.String()

@@ -49,7 +49,7 @@ func statsMembers(fields []protocol.Field, budget *int) (bounds, counts []typedF
 		if *budget == 0 {
 			break
 		}
-		if f.Type.Kind == protocol.Struct {
+		if f.Type.Kind == protocol.Struct && !f.Type.IsVariant() {
 			nestedBounds, nestedCounts := statsMembers(f.Type.Fields, budget)
 			bounds, counts = withGroup(bounds, name, nestedBounds), withGroup(counts, name, nestedCounts)
 			continue

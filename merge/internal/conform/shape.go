@@ -121,7 +121,7 @@ func (s *Shape) convert(n *node, stored, cast protocol.Type) (shaped, source pro
 }
 
 func (s *Shape) convertParts(n *node, stored, cast protocol.Type) (shaped, source protocol.Type, err error) {
-	shaped, source = protocol.Type{Kind: n.Type.Kind}, protocol.Type{Kind: n.Type.Kind, Fields: slices.Clone(n.Type.Fields)}
+	shaped, source = protocol.Type{Kind: n.Type.Kind, Name: n.Type.Name}, protocol.Type{Kind: n.Type.Kind, Fields: slices.Clone(n.Type.Fields)}
 	storedPart, castPart := partsOf(stored, n.Type.Kind), partsOf(cast, n.Type.Kind)
 	for i, field := range n.Type.Fields {
 		if !n.children[i].kept {
@@ -134,6 +134,9 @@ func (s *Shape) convertParts(n *node, stored, cast protocol.Type) (shaped, sourc
 			return shaped, source, err
 		}
 		shaped.Fields = append(shaped.Fields, field)
+	}
+	if !shaped.HoldsVariant() {
+		shaped.Name = ""
 	}
 	return shaped, source, nil
 }

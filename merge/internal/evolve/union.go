@@ -122,6 +122,8 @@ func (u *union) resolve(n *node, stored protocol.Type, at place) protocol.Type {
 	switch {
 	case lead.Kind == protocol.Void:
 		return stored
+	case lead.IsVariant():
+		result = protocol.Variant()
 	case !lead.IsNested():
 		result = u.primitive(n, stored, sightings, at)
 	case stored.Kind == protocol.Struct:
@@ -148,7 +150,7 @@ func (u *union) sameShape(n *node, stored protocol.Type) (lead sighting, same []
 			u.reportType(foreign(n, stored, s))
 		case lead.Kind == protocol.Void:
 			lead, same = s, append(same, s)
-		case s.Kind != lead.Kind && (s.IsNested() || lead.IsNested()):
+		case s.Kind != lead.Kind && (s.IsNested() || lead.IsNested()), lead.IsVariant() && !s.HoldsVariant():
 			u.reportType(incompatible(n, lead, s))
 		default:
 			same = append(same, s)

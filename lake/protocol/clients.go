@@ -1,0 +1,28 @@
+package protocol
+
+import "fmt"
+
+// ShutOut says, in a sentence each, which clients of a table with an older protocol can no longer read or write it.
+// For a new table, older is the zero Protocol.
+func (p Protocol) ShutOut(older Protocol) []string {
+	var sentences []string
+	for _, f := range features {
+		// A legacy version implies features that no one asked for, of which only the last decides.
+		if !p.Has(f.name) || older.Has(f.name) || f.legacyWriter == 2 || p.MinWriterVersion < featureWriter && f.legacyWriter < p.MinWriterVersion {
+			continue
+		}
+		verb := "write to"
+		if f.forReaders {
+			verb = "read"
+		}
+		sentence := fmt.Sprintf("with the table feature %s, clients that lack it cannot %s the table", f.name, verb)
+		if f.since != "" {
+			sentence += ", among them Delta Lake before " + f.since
+		}
+		if f.forReaders && f.name != FeatureTimestampNtz {
+			sentence += " and delta-rs when it reads through pyarrow"
+		}
+		sentences = append(sentences, sentence)
+	}
+	return sentences
+}
