@@ -70,6 +70,8 @@ func newKernel(to, from protocol.Type, zone *time.Location) (kernel, error) {
 	switch {
 	case from.IsNested() || to.IsNested():
 		return nil, fmt.Errorf("%s cannot be cast to %s; cast the fields inside by their dotted paths", outline(from), outline(to))
+	case from.Name == "union":
+		return nil, errors.New("the values of a union are not read, so no cast can keep them; leave the column out with --exclude")
 	case from.Kind == protocol.Void || from.Equal(to):
 		found = copyValues
 	case to.Kind == protocol.String:
