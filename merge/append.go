@@ -27,6 +27,9 @@ func (w *writing) appendRows(ctx context.Context) error {
 	if !slices.ContainsFunc(w.out.PartitionLeaves, func(leaf int) bool { return !w.sources.IsConstant(leaf) }) {
 		a.layout = w.sources.Layout(a.layout, w.out.DataLeaves)
 	}
+	if len(w.rewrites) > 0 && w.hasChangeFeed() {
+		w.startChanges() // or the feed would show every rewritten row as deleted and inserted
+	}
 	a.sink = w.out.NewSink(w.store, a.layout)
 	w.progress.begin("loading", w.sources.Bytes())
 	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
@@ -60,7 +63,7 @@ func (a *appender) visitor(ctx context.Context) source.Visitor {
 			}
 		}
 		a.counts.Inserted += int64(batch.Rows)
-		return a.sink.Write(ctx, batch, nil)
+		return errorOr(a.changes.Write(ctx, output.Insert, batch, nil), func() error { return a.sink.Write(ctx, batch, nil) })
 	}
 }
 
@@ -68,7 +71,7 @@ func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error
 	queued := false
 	for group := 0; group < o.Parquet.RowGroups() && err == nil; group++ {
 		var partitioner *output.Partitioner
-		if a.isWorthSplicing(o.Parquet, group) {
+		if a.changes == nil && a.isWorthSplicing(o.Parquet, group) {
 			partitioner, err = a.onlyPartition(ctx, o, group)
 		}
 		switch {

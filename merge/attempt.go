@@ -30,6 +30,8 @@ type attempt struct {
 	protocol protocol.Protocol
 	metadata protocol.Metadata
 	schema   protocol.Type
+	// stored is the schema with the hidden columns of row tracking after it, where rows may be copied.
+	stored protocol.Type
 	// rewrites lists the leaves whose new type needs the stored files to be rewritten.
 	rewrites       []int
 	rewriteMayFail bool

@@ -17,6 +17,8 @@ func (w *writing) commit(ctx context.Context) error {
 	w.txn.Remove(w.replaced.Removed...)
 	w.txn.Add(w.replaced.Readded...)
 	w.txn.Add(w.adds...)
+	w.txn.AddChanges(w.changeFiles...)
+	w.txn.SameRows = len(w.replaced.Removed) > 0 && w.counts.Inserted+w.counts.Updated+w.counts.Deleted == 0
 	w.describeCommit()
 
 	var segment int64

@@ -57,7 +57,24 @@ func (a *attempt) describeTable(schemaChanged bool) (err error) {
 		return err
 	}
 	a.report.Created = a.snapshot == nil
-	return a.sources.Bind(a.schema)
+	a.warnOfProtocol()
+	a.stored = protocol.StructOf(slices.Clip(a.schema.Fields)...)
+	if id, version := a.metadata.RowTrackingColumns(); id != "" && a.snapshot != nil && (a.Mode == ModeMerge || len(a.rewrites) > 0) {
+		long := protocol.Of(protocol.Long)
+		a.stored.Fields = append(a.stored.Fields, protocol.Optional(id, long), protocol.Optional(version, long))
+	}
+	return a.sources.Bind(a.stored)
+}
+
+// warnOfProtocol says which clients the features that the job asks for shut out.
+func (a *attempt) warnOfProtocol() {
+	var older protocol.Protocol
+	if a.snapshot != nil {
+		older = a.snapshot.Protocol()
+	} else if bare, _, err := protocol.ForNewTable(a.schema, nil, nil); err == nil {
+		older = bare
+	}
+	a.report.Warnings = append(a.report.Warnings, a.protocol.ShutOut(older)...)
 }
 
 // refuse turns the accepted changes that match into rejections.
@@ -71,14 +88,23 @@ func (a *attempt) refuse(matches func(Change) bool, reason, remedy string) {
 
 // requireFeatures rejects the changes that would raise the protocol without the user's consent.
 func (a *attempt) requireFeatures() {
-	if !slices.Contains(a.protocol.Missing(a.schema), protocol.FeatureTimestampNtz) {
-		return
+	missing := a.protocol.Missing(a.schema)
+	require := func(feature string, t protocol.Type, kind ChangeKind, alternative string) {
+		if slices.Contains(missing, feature) {
+			a.refuse(func(c Change) bool { return c.Kind == kind && mentions(c.To, t) },
+				fmt.Sprintf("%s needs the table feature %s, which shuts out older readers", t, feature), "pass --enable-feature "+feature+alternative)
+		}
 	}
-	const reason = "a timestamp without a zone needs the table feature timestampNtz, which shuts out older readers"
-	const enable = "pass --enable-feature timestampNtz"
-	isNaive := func(c Change) bool { return strings.Contains(c.To, protocol.TimestampNtz.String()) }
-	a.refuse(func(c Change) bool { return c.Kind == KindAdd && isNaive(c) }, reason, enable+", or --timezone ZONE to store instants")
-	a.refuse(isNaive, reason, enable)
+	naive := protocol.Of(protocol.TimestampNtz)
+	require(protocol.FeatureTimestampNtz, naive, KindAdd, ", or --timezone ZONE to store instants")
+	require(protocol.FeatureTimestampNtz, naive, KindWiden, "")
+	require(protocol.FeatureVariant, protocol.Variant(), KindAdd, "")
+	require(protocol.FeatureVariant, protocol.Variant(), KindWiden, "")
+}
+
+// mentions reports whether the spelling of a type holds another type, and not just a field of that name.
+func mentions(spelling string, t protocol.Type) bool {
+	return slices.ContainsFunc([]string{",", ">"}, func(end string) bool { return strings.Contains(spelling+",", t.String()+end) })
 }
 
 // findKeys finds the leaves of --key and --order-by, and rejects the sources that lack one.

@@ -37,7 +37,7 @@ func Classify(err error) error {
 		return err
 	case unsupported, isAny(storage.ErrConfig, fs.ErrPermission, lake.ErrNoTable, lake.ErrOccupied, lake.ErrNoVersion, lake.ErrNoColumn, lake.ErrInvalidCommit):
 		return fault.Mark(ErrUsage, err)
-	case isAny(lake.ErrDamagedLog, datafile.ErrDamaged, dv.ErrDamaged):
+	case isAny(lake.ErrDamagedLog, lake.ErrMissingFile, datafile.ErrDamaged, dv.ErrDamaged):
 		return fault.Mark(ErrBadData, err)
 	default:
 		return err

@@ -51,7 +51,7 @@ func (w *writing) addMergeMetrics(metrics map[string]int64) {
 		"numTargetRowsMatchedUpdated": c.Updated, "numTargetRowsMatchedDeleted": c.Deleted - c.Missing,
 		"numTargetRowsNotMatchedBySourceUpdated": 0, "numTargetRowsNotMatchedBySourceDeleted": c.Missing,
 		"numTargetRowsCopied": w.replaced.RowsCopied - c.UpdatedInPlace,
-		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": totalSize(w.adds), "numTargetChangeFilesAdded": 0,
+		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": totalSize(w.adds), "numTargetChangeFilesAdded": int64(len(w.changeFiles)),
 		"numTargetDeletionVectorsAdded": int64(len(w.replaced.Readded)), "numTargetDeletionVectorsRemoved": oldVectors,
 		"numTargetDeletionVectorsUpdated": updatedVectors, "executionTimeMs": time.Since(w.started).Milliseconds(),
 	} {

@@ -30,6 +30,9 @@ type Job struct {
 	Format string
 	// NoFolderColumns keeps folder names such as day=2026-01-31 from becoming columns.
 	NoFolderColumns bool
+	// NormalizeNames replaces spaces and ,;{}()= in the sources' column names with underscores.
+	// The other fields of the job then use the new names.
+	NormalizeNames bool
 	// Reload loads files even if the table already holds their content.
 	Reload bool
 

@@ -11,9 +11,13 @@ import (
 )
 
 func (w *writing) mergeRows(ctx context.Context) error {
+	rowVersion := -1
+	if w.out.Hidden > 0 {
+		rowVersion = len(w.out.Leaves) - 1
+	}
 	merge := upsert.New(upsert.Rules{
 		Keys: w.keys, OrderBy: w.orderBy, InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
-		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null,
+		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: rowVersion,
 	}, w.out, w.store)
 	if err := w.stage(ctx, merge); err != nil {
 		return err
@@ -31,9 +35,15 @@ func (w *writing) mergeRows(ctx context.Context) error {
 	}
 	w.txn.ReadFiles(files...)
 	w.txn.ReadWhere(couldMatch)
-	sink, mayChange := w.out.NewSink(w.store, w.out.Layout), protocol.CheckChange(w.protocol, w.metadata)
-	w.counts, err = merge.Run(ctx, upsert.Env{Files: files, Rewriter: w.rewriter, Sink: sink, ChangeRefusal: mayChange, Begin: w.progress.begin})
-	return errorOr(sink.Close(ctx, err), func() error { return w.widen(ctx, others) })
+	env := upsert.Env{
+		Files: files, Rewriter: w.rewriter, Sink: w.out.NewSink(w.store, w.out.Layout),
+		ChangeRefusal: protocol.CheckChange(w.protocol, w.metadata), Begin: w.progress.begin,
+	}
+	if w.hasChangeFeed() {
+		env.Changes = w.startChanges
+	}
+	w.counts, err = merge.Run(ctx, env)
+	return errorOr(env.Sink.Close(ctx, err), func() error { return w.widen(ctx, others) })
 }
 
 func (w *writing) stage(ctx context.Context, merge *upsert.Merge) error {

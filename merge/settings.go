@@ -113,7 +113,10 @@ func (s *settings) makePolicy() (err error) {
 }
 
 func (s *settings) makeReading() (err error) {
-	s.reading = source.Options{TruncateNanos: s.TruncateNanos, NoFolderColumns: s.NoFolderColumns, Budget: s.budget, Casts: map[string]bool{}}
+	s.reading = source.Options{
+		TruncateNanos: s.TruncateNanos, NoFolderColumns: s.NoFolderColumns,
+		NormalizeNames: s.NormalizeNames, Budget: s.budget, Casts: map[string]bool{},
+	}
 	if s.reading.Format, err = source.ParseFormat(s.Format); err != nil {
 		return err
 	}
@@ -133,8 +136,12 @@ func (s *settings) makeReading() (err error) {
 		Zone: rules.Zone(), TruncateNanos: s.TruncateNanos, Lenient: s.Text.Quarantine != "",
 		Forced: map[string]protocol.Type{}, Workers: s.budget.Workers(), Memory: s.budget.Cursors(),
 	}
+	options.Rename = func(name string) string { return name }
+	if s.NormalizeNames {
+		options.Rename = source.NormalName
+	}
 	if len(include)+len(s.Exclude) > 0 {
-		options.Ignore = func(path []string) bool { return len(path) == 1 && rules.LeavesOut(path[0]) }
+		options.Ignore = func(path []string) bool { return len(path) == 1 && rules.LeavesOut(options.Rename(path[0])) }
 	}
 	for name, typeName := range s.Cast {
 		s.reading.Casts[protocol.FoldName(name)] = true

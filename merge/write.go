@@ -27,10 +27,13 @@ type writing struct {
 	pen      *quarantine.Pen
 	rewriter *rewrite.Rewriter
 	txn      *lake.Txn
+	// changes is nil unless the commit needs change files.
+	changes *output.Changes
 
-	counts   upsert.Counts
-	replaced rewrite.Result
-	adds     []protocol.Add
+	counts      upsert.Counts
+	replaced    rewrite.Result
+	adds        []protocol.Add
+	changeFiles []protocol.ChangeFile
 }
 
 func (a *attempt) write(ctx context.Context) (err error) {
@@ -58,7 +61,8 @@ func (a *attempt) write(ctx context.Context) (err error) {
 
 func (a *attempt) newWriting() *writing {
 	config := output.Config{
-		Location: a.location, Schema: a.schema, PartitionColumns: a.metadata.PartitionColumns, Properties: a.metadata.Configuration,
+		Location: a.location, Schema: a.stored, Hidden: len(a.stored.Fields) - len(a.schema.Fields),
+		StorePartitions: a.protocol.Has(protocol.FeatureMaterializePartitions), PartitionColumns: a.metadata.PartitionColumns, Properties: a.metadata.Configuration,
 		TargetFileSize: a.TargetFileSize, EmptyAsNull: a.EmptyPartitionAsNull, Budget: a.budget,
 	}
 	if a.planOnly {
@@ -79,7 +83,8 @@ func (a *attempt) newWriting() *writing {
 	w.txn = a.snapshot.Begin()
 	w.txn.SetProtocol(a.protocol)
 	w.txn.SetMetadata(a.metadata)
-	w.rewriter.Projection = a.snapshot.Project(a.schema)
+	w.rewriter.Projection = a.snapshot.Project(a.stored)
+	w.txn.RowsPreserved = config.Hidden > 0
 	w.rewriter.Projection.Convert = convertStored
 	return w
 }
@@ -98,6 +103,7 @@ func (w *writing) writeFiles(ctx context.Context) (err error) {
 	} else {
 		err = w.appendRows(ctx)
 	}
+	w.changeFiles, err = w.changes.Close(ctx, err)
 	if w.replaced, err = w.rewriter.Finish(ctx, err); err != nil {
 		return w.refuseStoredValue(err)
 	}
@@ -105,6 +111,15 @@ func (w *writing) writeFiles(ctx context.Context) (err error) {
 		return err
 	}
 	return w.checkBalance()
+}
+
+func (w *writing) hasChangeFeed() bool {
+	return w.snapshot != nil && w.metadata.Configuration.IsTrue(protocol.PropChangeDataFeed)
+}
+
+func (w *writing) startChanges() *output.Changes {
+	w.changes = w.out.NewChanges(w.store)
+	return w.changes
 }
 
 // rejecter returns where a source's bad rows go, or nil if they fail the load.

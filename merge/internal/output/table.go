@@ -23,7 +23,11 @@ import (
 type Config struct {
 	Location storage.Location
 	// Schema is the table's after the commit, partition columns included.
-	Schema           protocol.Type
+	Schema protocol.Type
+	// Hidden is the number of fields at the end of Schema that only the files have.
+	Hidden int
+	// StorePartitions puts the partition columns into the files as well.
+	StorePartitions  bool
 	PartitionColumns []string
 	Properties       protocol.Properties
 	TargetFileSize   int64
@@ -40,12 +44,18 @@ type Table struct {
 	DataLeaves, PartitionLeaves []int
 	Layout                      *datafile.Layout
 
+	folder    string
 	inFlight  *flow.Limit
 	finishing errgroup.Group
+	created   *createdFiles
 
-	mu      sync.Mutex
-	created []storage.Location
-	adds    []numberedAdd
+	mu   sync.Mutex
+	adds []numberedAdd
+}
+
+type createdFiles struct {
+	sync.Mutex
+	list []storage.Location
 }
 
 type numberedAdd struct {
@@ -55,7 +65,7 @@ type numberedAdd struct {
 
 // NewTable prepares to write files. The caller ends with Wait, and with Discard if they are not committed.
 func NewTable(config Config) *Table {
-	t := &Table{Config: config, Leaves: column.Leaves(config.Schema), inFlight: flow.NewLimit(config.Budget.InFlight())}
+	t := &Table{Config: config, Leaves: column.Leaves(config.Schema), inFlight: flow.NewLimit(config.Budget.InFlight()), created: &createdFiles{}}
 	t.finishing.SetLimit(config.Budget.OpenFiles() + 1)
 	isPartition := map[string]bool{}
 	for _, name := range config.PartitionColumns {
@@ -63,14 +73,31 @@ func NewTable(config Config) *Table {
 		isPartition[name] = true
 		t.PartitionLeaves = append(t.PartitionLeaves, slices.IndexFunc(t.Leaves, func(l column.Leaf) bool { return l.Path[0].Name == name }))
 	}
-	for i, leaf := range t.Leaves {
+	ownLeaves := len(t.Leaves) - config.Hidden
+	for i, leaf := range t.Leaves[:ownLeaves] {
 		if !isPartition[leaf.Path[0].Name] {
 			t.DataLeaves = append(t.DataLeaves, i)
 		}
 	}
-	data := slices.DeleteFunc(slices.Clone(config.Schema.Fields), func(f protocol.Field) bool { return isPartition[f.Name] })
-	t.Layout = datafile.NewLayout(protocol.StructOf(data...))
+	var extraLeaves []int
+	if config.StorePartitions {
+		extraLeaves = slices.Clone(t.PartitionLeaves)
+	}
+	for i := range config.Hidden {
+		extraLeaves = append(extraLeaves, ownLeaves+i)
+	}
+	var extra []protocol.Field
+	for _, leaf := range extraLeaves {
+		t.DataLeaves, extra = append(t.DataLeaves, leaf), append(extra, t.Leaves[leaf].Path[0])
+	}
+	data := slices.DeleteFunc(slices.Clone(t.OwnSchema().Fields), func(f protocol.Field) bool { return isPartition[f.Name] })
+	t.Layout = datafile.NewLayout(protocol.StructOf(data...), extra...)
 	return t
+}
+
+// OwnSchema returns the schema without its hidden fields.
+func (t *Table) OwnSchema() protocol.Type {
+	return protocol.StructOf(t.Schema.Fields[:len(t.Schema.Fields)-t.Hidden]...)
 }
 
 // Scratch returns the limits of one chunk.
@@ -80,10 +107,10 @@ func (t *Table) Scratch() datafile.Scratch {
 
 // Track notes a file for Discard, and returns how many were noted before it.
 func (t *Table) Track(file storage.Location) int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.created = append(t.created, file)
-	return len(t.created) - 1
+	t.created.Lock()
+	defer t.created.Unlock()
+	t.created.list = append(t.created.list, file)
+	return len(t.created.list) - 1
 }
 
 // Wait returns the finished files, once all are durable. Every stream must be closed before.
@@ -102,9 +129,10 @@ func (t *Table) Wait() ([]protocol.Add, error) {
 // Discard deletes every file that was written.
 func (t *Table) Discard(ctx context.Context) error {
 	_ = t.finishing.Wait() // the caller has a failure of its own to report
-	failures := make([]error, len(t.created))
-	err := flow.Each(ctx, len(t.created), t.Budget.Requests(), func(i int) error {
-		failures[i] = t.created[i].Store.Delete(ctx, t.created[i].Path)
+	files := t.created.list
+	failures := make([]error, len(files))
+	err := flow.Each(ctx, len(files), t.Budget.Requests(), func(i int) error {
+		failures[i] = files[i].Store.Delete(ctx, files[i].Path)
 		return nil
 	})
 	failures = slices.DeleteFunc(failures, func(err error) bool { return err == nil })

@@ -135,7 +135,9 @@ func Fingerprint(ctx context.Context, found discover.File) (ledger.Fingerprint, 
 // A schema is shared by all the files that have it, so that 100,000 files hold it once.
 type schema struct {
 	protocol.Type
-	leaves int
+	// spelled has the names as the files do.
+	spelled protocol.Type
+	leaves  int
 }
 
 // appendIdentity appends bytes that are equal only for equal types.

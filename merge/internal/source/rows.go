@@ -116,7 +116,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject func(text.BadRow)
 		if reject != nil {
 			rejected = func(row text.BadRow) error { return r.fail(reject(row)) }
 		}
-		return r.end(o.profile.Read(ctx, o.own.Type, func(raw *column.Batch, lines []int64) error { return r.conform(ctx, 0, lines, raw) }, rejected))
+		return r.end(o.profile.Read(ctx, o.own.spelled, func(raw *column.Batch, lines []int64) error { return r.conform(ctx, 0, lines, raw) }, rejected))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/lakemerge/lakemerge/lake/column"
@@ -28,6 +29,7 @@ type Options struct {
 	Text            *text.Settings
 	TruncateNanos   bool
 	NoFolderColumns bool
+	NormalizeNames  bool
 	// Marker, if it has a column, tells the rows that delete their key.
 	Marker Marker
 	Budget budget.Budget
@@ -60,6 +62,11 @@ func Inspect(ctx context.Context, found []discover.File, table protocol.Type, op
 		s.Files[i] = f
 		if options.NoFolderColumns {
 			f.Folders = nil
+		} else if options.NormalizeNames {
+			f.Folders = slices.Clone(f.Folders)
+			for i := range f.Folders {
+				f.Folders[i].Name = NormalName(f.Folders[i].Name)
+			}
 		}
 		err := s.inspectTyped(ctx, f)
 		if !f.format.isText() {
@@ -117,7 +124,11 @@ func (s *Set) intern(t protocol.Type) *schema {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.schemas[string(id)] == nil {
-		s.schemas[string(id)] = &schema{t, len(column.Leaves(t))}
+		own := &schema{t, t, len(column.Leaves(t))}
+		if s.options.NormalizeNames {
+			own.Type = withNormalNames(t)
+		}
+		s.schemas[string(id)] = own
 	}
 	return s.schemas[string(id)]
 }

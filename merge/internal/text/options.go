@@ -51,6 +51,8 @@ type Options struct {
 	Lenient bool
 	// Forced gives fields a type that never widens, by dotted path and ignoring case.
 	Forced map[string]protocol.Type
+	// Rename, if set, gives the name under which a field is looked for in the known schema. Schemas keep the file's spelling.
+	Rename func(name string) string
 	// Ignore, if set, picks fields that are neither looked at nor in the schema. It is called from several
 	// goroutines, with the file's spelling and "element", "key" and "value" for the parts of arrays and maps.
 	Ignore func(path []string) bool

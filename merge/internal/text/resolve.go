@@ -46,7 +46,7 @@ type union struct {
 }
 
 func (u *union) child(name string) *union {
-	folded := protocol.FoldName(name)
+	folded := protocol.FoldName(u.settings.knownName(name))
 	if u.children[folded] == nil {
 		if u.children == nil {
 			u.children = map[string]*union{}

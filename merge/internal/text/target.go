@@ -45,11 +45,11 @@ func (t *target) child(name string) target {
 	if t.find == nil {
 		t.find = column.ByName(t.known)
 	}
-	if i := t.find(protocol.Field{Name: name}); i >= 0 {
+	if i := t.find(protocol.Field{Name: t.settings.knownName(name)}); i >= 0 {
 		c.known, c.required = t.known.Fields[i].Type, !t.known.Fields[i].Nullable
 	}
 	if len(t.settings.forced) > 0 {
-		if forced, ok := t.settings.forced[protocol.FoldName(c.name())]; ok {
+		if forced, ok := t.settings.forced[protocol.FoldName(t.settings.knownName(c.name()))]; ok {
 			c.known, c.forced = forced, true
 		}
 	}
@@ -57,4 +57,12 @@ func (t *target) child(name string) target {
 	ignore := t.settings.options.Ignore
 	c.ignored = ignore != nil && !t.known.IsRepeated() && ignore(c.path)
 	return c
+}
+
+// knownName returns the name that a file's field has in the known schema.
+func (s *Settings) knownName(name string) string {
+	if s.options.Rename == nil {
+		return name
+	}
+	return s.options.Rename(name)
 }

@@ -5,8 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
@@ -15,11 +16,7 @@ import (
 func (m *Merge) apply(ctx context.Context, env Env) error {
 	last := len(m.targets) - 1
 	for _, w := range m.targets[last].windows {
-		p, err := m.patchOf(w)
-		if err == nil {
-			err = m.writeRows(ctx, env.Sink, site{}, p)
-		}
-		if w.updates.Free(); err != nil {
+		if err := m.insertCombined(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -30,7 +27,7 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 	)
 	for _, t := range m.targets[:last] {
 		switch {
-		case m.rules.DeleteMissing && t.kept.IsEmpty():
+		case m.rules.DeleteMissing && t.kept.IsEmpty() && m.changes == nil:
 			if err := m.removeWhole(env, t); err != nil {
 				return err
 			}
@@ -41,6 +38,19 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 	}
 	env.Begin("updating files", total)
 	return env.Rewriter.Each(ctx, files, func(i int, f *lake.DataFile) error { return m.applyTo(ctx, env, touched[i], f) })
+}
+
+func (m *Merge) insertCombined(ctx context.Context, w *window) error {
+	defer w.updates.Free()
+	p, err := m.patchOf(w)
+	if err != nil {
+		return err
+	}
+	batch, err := m.newVersions(site{}, p)
+	if err != nil {
+		return err
+	}
+	return m.writeNew(ctx, output.Insert, batch)
 }
 
 func (t *target) liveRows() int64 {
@@ -64,17 +74,20 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 			w.patch = nil
 		}
 	}()
-	hidden := f.Deleted.GetCardinality()
-	f.Deleted.Or(t.deleted)
-	marked := f.Deleted.GetCardinality()
+	marked := t.deleted.GetCardinality()
 	if m.rules.DeleteMissing {
 		t.kept.Flip(0, uint64(f.Rows()))
-		f.Deleted.Or(t.kept)
+		t.deleted = roaring64.AndNot(t.kept, f.Deleted)
 	}
-	deleted, missing := int64(f.Deleted.GetCardinality()-hidden), int64(f.Deleted.GetCardinality()-marked)
+	deleted, missing := int64(t.deleted.GetCardinality()), int64(t.deleted.GetCardinality()-marked)
+	if err := m.feedDeleted(ctx, t, f, t.deleted); err != nil {
+		return err
+	}
+	f.Deleted.Or(t.deleted)
 	widen := env.Rewriter.MustWiden(f)
 	hide := env.Rewriter.UseVectors && !widen
-	moved, inPlace, err := m.moveRows(ctx, env.Sink, t, f, hide)
+	// What the table fills in for a row, and the row's new version, cannot be set one leaf at a time.
+	moved, inPlace, err := m.moveRows(ctx, t, f, hide || m.rules.Filled != nil || m.rules.RowVersion >= 0)
 	if err != nil {
 		return err
 	}
@@ -97,7 +110,7 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 
 // moveRows finds the rows that change. Those that leave their partition, or with all every
 // one, go to the sink and into the file's Deleted; the others are left for the file's copy.
-func (m *Merge) moveRows(ctx context.Context, sink *output.Sink, t *target, f *lake.DataFile, all bool) (moved, inPlace int64, err error) {
+func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all bool) (moved, inPlace int64, err error) {
 	const bytesPerPatchRow = 24
 	keepPatches := int64(t.updated.GetCardinality())*bytesPerPatchRow <= m.table.Budget.Patch()
 	for _, w := range t.windows {
@@ -120,8 +133,13 @@ func (m *Merge) moveRows(ctx context.Context, sink *output.Sink, t *target, f *l
 		if all {
 			leaving, changed = append(leaving, changed...), nil
 		}
-		slices.SortFunc(leaving, func(a, b patchRow) int { return cmp.Compare(a.position, b.position) })
-		if err := m.writeRows(ctx, sink, at, p.with(leaving)); err != nil {
+		for _, rows := range [][]patchRow{leaving, changed} {
+			slices.SortFunc(rows, func(a, b patchRow) int { return cmp.Compare(a.position, b.position) })
+		}
+		if err := m.update(ctx, at, p.with(leaving), true); err != nil {
+			return 0, 0, err
+		}
+		if err := m.update(ctx, at, p.with(changed), false); err != nil {
 			return 0, 0, err
 		}
 		for _, row := range leaving {
@@ -158,20 +176,4 @@ func (m *Merge) cheapestFirst(f *lake.DataFile) []int {
 func (m *Merge) isFixedByKey(leaf int) bool {
 	l := m.table.Leaves[leaf]
 	return len(l.Path) == 1 && l.Type.Kind != protocol.Float && l.Type.Kind != protocol.Double && slices.Contains(m.rules.Keys, leaf)
-}
-
-// writeRows sends the new version of a patch's rows to the sink.
-func (m *Merge) writeRows(ctx context.Context, sink *output.Sink, at site, p *patch) error {
-	if len(p.rows) == 0 {
-		return nil
-	}
-	batch := &column.Batch{Rows: len(p.rows), Vectors: make([]column.Vector, len(m.table.Leaves))}
-	for leaf := range batch.Vectors {
-		v, err := at.resolve(p, leaf)
-		if err != nil {
-			return err
-		}
-		batch.Vectors[leaf] = *v
-	}
-	return sink.Write(ctx, batch, nil)
 }

@@ -120,6 +120,7 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 
 func (t *target) describe(f *lake.DataFile) {
 	var size int64
+	t.groupStarts = nil
 	for group := range f.RowGroups() {
 		first, _ := f.GroupRows(group)
 		t.groupStarts = append(t.groupStarts, first)
@@ -148,9 +149,7 @@ func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group i
 		shown := batch
 		if len(rows) < batch.Rows {
 			live.Reset()
-			for i := range batch.Vectors {
-				live.Vectors[i].AppendRows(column.ViewOf(&batch.Vectors[i]), rows)
-			}
+			live.AppendRows(batch, rows)
 			shown = live
 		}
 		encoder.encode(shown.Vectors)

@@ -10,6 +10,7 @@ package upsert
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -30,6 +31,13 @@ type Rules struct {
 	DeleteMissing bool
 	// NullMissing overwrites with null what a source lacks, which otherwise keeps its value.
 	NullMissing bool
+	// RowVersion is the hidden leaf of row tracking that an update resets, or -1.
+	RowVersion int
+	// Complete, if set, fills and checks whole new rows by the table's own rules, and may replace the batch's vectors.
+	// supplied tells whether a source gave a value. A row that breaks a rule is a column.ValueError.
+	Complete func(batch *column.Batch, updated bool, supplied func(leaf, row int) bool) error
+	// Filled marks the leaves that Complete gives a value where no source does. It is nil if there are none.
+	Filled []bool
 }
 
 // Counts say what became of the rows. All but Source and Inserted count the table's.
@@ -54,6 +62,8 @@ type Merge struct {
 	shapeOf  map[*column.Binding]int32
 	extents  []extent
 	keyBytes int64
+	// sourceRowBytes is the mean size of a staged row.
+	sourceRowBytes int64
 
 	// targets are the table's files that may hold a key. One more, the last,
 	// stands for the rows to insert that are made of several source rows.
@@ -62,6 +72,9 @@ type Merge struct {
 	pairs       []*spill.Bucket
 	batchStarts []int64
 	inserts     *roaring64.Bitmap
+
+	sink    *output.Sink
+	changes *output.Changes
 
 	mu     sync.Mutex
 	counts Counts
@@ -101,6 +114,8 @@ type Env struct {
 	Files    []protocol.Add
 	Rewriter *rewrite.Rewriter
 	Sink     *output.Sink
+	// Changes, if set, starts the change data feed. It is called only if stored rows may change.
+	Changes func() *output.Changes
 	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.
 	ChangeRefusal error
 	// Begin announces a step and the bytes of the files that it goes through.
@@ -113,14 +128,24 @@ func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
 		m.targets = append(m.targets, newTarget(add))
 	}
 	m.targets = append(m.targets, newTarget(protocol.Add{}))
+	rows, bytes := m.staged.Size()
+	m.sourceRowBytes = bytes / max(rows, 1)
 	if err := m.join(ctx, env); err != nil {
 		return Counts{}, err
 	}
-	if err := m.route(ctx, env.Sink); err != nil {
+	if m.sink = env.Sink; env.Changes != nil && m.mayChangeStoredRows(env) {
+		m.changes = env.Changes()
+	}
+	if err := m.route(ctx); err != nil {
 		return Counts{}, err
 	}
 	err := m.apply(ctx, env)
 	return m.counts, err
+}
+
+func (m *Merge) mayChangeStoredRows(env Env) bool {
+	return len(env.Rewriter.Widened) > 0 || m.rules.DeleteMissing ||
+		slices.ContainsFunc(m.targets[:len(env.Files)], func(t *target) bool { return !t.updated.IsEmpty() || !t.deleted.IsEmpty() })
 }
 
 func (m *Merge) count(change func(*Counts)) {

@@ -71,6 +71,26 @@ func (p *patch) with(rows []patchRow) *patch {
 	return &part
 }
 
+// supplies reports whether a source gives a leaf a value in one of the patch's rows.
+func (p *patch) supplies(leaf, row int) bool {
+	shapes := p.shapes[p.rows[row].start:p.rows[row].end]
+	return slices.ContainsFunc(shapes, func(id int32) bool { return p.merge.shapes[id].supplies(leaf) })
+}
+
+// blame names the last source row that went into the patch's row of an error.
+func (p *patch) blame(bad *column.ValueError) error {
+	tags, from := len(p.merge.table.Leaves), p.from[p.rows[bad.Row].end-1]
+	ordinals, err := p.updates.Leaf(tags + ordinalTag)
+	if err != nil {
+		return err
+	}
+	positions, err := p.updates.Leaf(tags + stagedTag)
+	if err != nil {
+		return err
+	}
+	return p.merge.sources[p.merge.sourceOf(numbersOf(ordinals)[from])].blame(bad, numbersOf(positions)[from])
+}
+
 // touches reports whether the patch may change a leaf.
 func (p *patch) touches(leaf int) bool {
 	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return !s.lacks[leaf] || s.bindings[leaf].Def > 0 })
@@ -89,7 +109,7 @@ func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*colum
 			latest[i] = p.from[row.end-1]
 		}
 		out.AppendRows(incoming, latest)
-		return &out, p.merge.checkRequired(leaf, &out)
+		return &out, nil
 	}
 	before, err := stored()
 	if err != nil {
@@ -108,5 +128,5 @@ func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*colum
 		}
 		out.AppendRange(view, at, at+1)
 	}
-	return &out, p.merge.checkRequired(leaf, &out)
+	return &out, nil
 }

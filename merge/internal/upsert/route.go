@@ -2,17 +2,19 @@ package upsert
 
 import (
 	"context"
-	"slices"
+	"iter"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
-	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
 // The tags that follow the leaves of a row in a window.
 const (
-	refTag = iota
+	stagedTag = iota
+	refTag
 	ordinalTag
 	windowTags
 )
@@ -27,13 +29,13 @@ type window struct {
 }
 
 // route sends each staged row to the sink, to the windows that it updates, or nowhere.
-func (m *Merge) route(ctx context.Context, sink *output.Sink) error {
+func (m *Merge) route(ctx context.Context) error {
 	windows, starts := m.makeWindows()
 	index := 0
 	return m.staged.Drain(func(batch *column.Batch) error {
 		pairs, first := m.pairs[index], m.batchStarts[index]
 		index++
-		if err := m.insert(ctx, sink, batch, first); err != nil {
+		if err := m.insert(ctx, batch, first); err != nil {
 			return err
 		}
 		ordinals, refs := make([]int64, 0, batch.Rows), make([]int64, 0, batch.Rows)
@@ -64,45 +66,39 @@ func (m *Merge) route(ctx context.Context, sink *output.Sink) error {
 
 // makeWindows cuts each target into windows, and returns them all with the rowRef at which each starts.
 func (m *Merge) makeWindows() (windows []*window, starts []rowRef) {
-	const bookkeeping = 64
-	rows, bytes := m.staged.Size()
 	shape := m.batchShape(windowTags)
 	for i, t := range m.targets {
-		most := max(m.table.Budget.Patch()/(max(bytes/max(rows, 1), t.rowBytes)+bookkeeping), 1)
-		var inWindow, groupEnd int64
-		for positions := t.updated.Iterator(); positions.HasNext(); inWindow++ {
-			if position := int64(positions.Next()); position >= groupEnd || inWindow == most {
-				w := &window{group: lastAtOrBefore(t.groupStarts, position), updates: m.store.NewBucket(shape)}
-				if groupEnd, inWindow = 1<<positionBits, 0; w.group+1 < len(t.groupStarts) {
-					groupEnd = t.groupStarts[w.group+1]
-				}
-				t.windows, windows, starts = append(t.windows, w), append(windows, w), append(starts, refOf(i, position))
-			}
+		for group, positions := range t.runs(t.updated, m.windowRows(t)) {
+			w := &window{group: group, updates: m.store.NewBucket(shape)}
+			t.windows, windows, starts = append(t.windows, w), append(windows, w), append(starts, refOf(i, positions[0]))
 		}
 	}
 	return windows, starts
 }
 
-// insert writes those rows of a staged batch that are inserted as they are.
-func (m *Merge) insert(ctx context.Context, sink *output.Sink, batch *column.Batch, first int64) error {
-	var rows []int32
-	ordinals := m.inserts.Iterator()
-	for ordinals.AdvanceIfNeeded(uint64(first)); ordinals.HasNext() && int64(ordinals.PeekNext()) < first+int64(batch.Rows); {
-		rows = append(rows, int32(int64(ordinals.Next())-first))
-	}
-	if rows == nil {
-		return nil
-	}
-	for leaf := range m.table.Leaves {
-		if v := &batch.Vectors[leaf]; column.CheckNotNull(m.table.Leaves[leaf], v) != nil {
-			inserted := v.Empty()
-			inserted.AppendRows(column.ViewOf(v), rows)
-			if err := m.checkRequired(leaf, &inserted); err != nil {
-				return err
+// windowRows returns how many of a target's rows are built at a time.
+func (m *Merge) windowRows(t *target) int {
+	const bookkeeping = 64
+	return int(max(m.table.Budget.Patch()/(max(m.sourceRowBytes, t.rowBytes)+bookkeeping), 1))
+}
+
+// runs yields some rows of a target, at most so many at a time and from one row group, with that row group.
+func (t *target) runs(rows *roaring64.Bitmap, most int) iter.Seq2[int, []int64] {
+	return func(yield func(int, []int64) bool) {
+		var run []int64
+		for positions := rows.Iterator(); positions.HasNext(); {
+			group, end := lastAtOrBefore(t.groupStarts, int64(positions.PeekNext())), int64(1<<positionBits)
+			if group+1 < len(t.groupStarts) {
+				end = t.groupStarts[group+1]
+			}
+			for run = run[:0]; len(run) < most && positions.HasNext() && int64(positions.PeekNext()) < end; {
+				run = append(run, int64(positions.Next()))
+			}
+			if !yield(group, run) {
+				return
 			}
 		}
 	}
-	return sink.Write(ctx, batch, rows)
 }
 
 // send copies rows of a staged batch to windows. The shares index ordinals and refs.
@@ -114,7 +110,7 @@ func (m *Merge) send(ctx context.Context, batch *column.Batch, first int64, ordi
 	for i, ordinal := range ordinals {
 		rows[i] = int32(ordinal - first)
 	}
-	leaves, workers := len(m.table.Leaves), m.table.Budget.Workers()
+	leaves, workers := len(batch.Vectors), m.table.Budget.Workers()
 	vectors := make([]column.Vector, leaves, leaves+windowTags)
 	err := flow.Each(ctx, leaves, workers, func(leaf int) error {
 		vectors[leaf] = batch.Vectors[leaf].Empty()
@@ -124,5 +120,5 @@ func (m *Merge) send(ctx context.Context, batch *column.Batch, first int64, ordi
 	if err != nil {
 		return err
 	}
-	return spill.Scatter(ctx, slices.Concat(vectors, []column.Vector{refTag: longs(refs), ordinalTag: longs(ordinals)}), shares, workers)
+	return spill.Scatter(ctx, append(vectors, longs(refs), longs(ordinals)), shares, workers)
 }

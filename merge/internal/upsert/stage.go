@@ -25,6 +25,10 @@ type shape struct {
 	whole, nested bool
 }
 
+func (s *shape) supplies(leaf int) bool { return !s.bindings[leaf].Absent || s.bindings[leaf].Untyped }
+
+func (m *Merge) isFilled(leaf int) bool { return leaf < len(m.rules.Filled) && m.rules.Filled[leaf] }
+
 type stagedSource struct {
 	name, unit   string
 	shape        int32
@@ -39,7 +43,8 @@ func (m *Merge) BeginSource(name, unit string, bindings []column.Binding) {
 		s := &shape{bindings: bindings, lacks: make([]bool, len(bindings)), whole: true}
 		for leaf, b := range bindings {
 			// The elements of two arrays do not correspond, so a field that they lack is null.
-			if s.lacks[leaf] = b.Absent && !b.Untyped && b.Rep == 0 && !m.rules.NullMissing; s.lacks[leaf] {
+			keeps := !m.rules.NullMissing || leaf >= len(bindings)-m.table.Hidden || m.isFilled(leaf)
+			if s.lacks[leaf] = keeps && !s.supplies(leaf) && b.Rep == 0; s.lacks[leaf] {
 				s.whole, s.nested = false, s.nested || b.Def > 0
 			}
 		}
@@ -78,9 +83,9 @@ func (m *Merge) Stage(ctx context.Context, batch *column.Batch, deletes []bool, 
 
 // admit checks the leaves that the source has. Of a row that deletes, only the key counts.
 func (m *Merge) admit(vectors []column.Vector, deletes []bool) error {
-	bindings := m.shapes[m.sources[len(m.sources)-1].shape].bindings
+	shape := m.shapes[m.sources[len(m.sources)-1].shape]
 	for leaf := range vectors {
-		if bindings[leaf].Absent && !bindings[leaf].Untyped {
+		if !shape.supplies(leaf) {
 			continue
 		}
 		err := m.table.Admit(leaf, &vectors[leaf])

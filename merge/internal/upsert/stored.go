@@ -132,6 +132,9 @@ func (e *editor) advance() error {
 		return err
 	}
 	values, err := e.site.resolve(p, e.leaf)
+	if err == nil {
+		err = e.merge.checkRequired(e.leaf, values)
+	}
 	if err != nil {
 		return err
 	}

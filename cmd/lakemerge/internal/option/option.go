@@ -30,6 +30,8 @@ var sources = []Option{
 	{"pattern", "GLOB,...", "take only those files of a folder or glob whose name matches", addPatterns},
 	{"no-folder-columns", "", "make no columns of folder names such as day=2026-01-31",
 		toggle(func(j *job) *bool { return &j.NoFolderColumns })},
+	{"normalize-names", "", "put _ for spaces and ,;{}()= in column names",
+		toggle(func(j *job) *bool { return &j.NormalizeNames })},
 	{"reload", "", "load files even if the table already holds their content",
 		toggle(func(j *job) *bool { return &j.Reload })},
 }

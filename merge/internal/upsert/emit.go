@@ -1,0 +1,148 @@
+package upsert
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+)
+
+// insert writes those rows of a staged batch that are inserted as they are.
+func (m *Merge) insert(ctx context.Context, staged *column.Batch, first int64) error {
+	var rows []int32
+	ordinals := m.inserts.Iterator()
+	for ordinals.AdvanceIfNeeded(uint64(first)); ordinals.HasNext() && int64(ordinals.PeekNext()) < first+int64(staged.Rows); {
+		rows = append(rows, int32(int64(ordinals.Next())-first))
+	}
+	if rows == nil {
+		return nil
+	}
+	batch := &column.Batch{Rows: len(rows), Vectors: slices.Clone(staged.Vectors)}
+	if len(rows) < staged.Rows {
+		batch = staged.Empty()
+		batch.AppendRows(staged, rows)
+	}
+	leaves := len(m.table.Leaves)
+	tags := numbersOf(&batch.Vectors[leaves])
+	batch.Vectors = batch.Vectors[:leaves]
+	sourceOf := func(row int) *stagedSource { return &m.sources[m.sourceOf(first+int64(rows[row]))] }
+	err := m.complete(batch, false, func(leaf, row int) bool { return m.shapes[sourceOf(row).shape].supplies(leaf) })
+	if bad, ok := errors.AsType[*column.ValueError](err); ok {
+		return sourceOf(int(bad.Row)).blame(bad, tags[bad.Row])
+	} else if err != nil {
+		return err
+	}
+	return m.writeNew(ctx, output.Insert, batch)
+}
+
+func (s *stagedSource) blame(bad *column.ValueError, tag int64) error {
+	return fault.BadData("%s, %s %d: %w", s.name, s.unit, tag/2, bad)
+}
+
+// complete lets the table's rules fill and check new rows, and refuses what a source's lack leaves null where it may not be.
+func (m *Merge) complete(batch *column.Batch, updated bool, supplied func(leaf, row int) bool) error {
+	if m.rules.Complete != nil {
+		if err := m.rules.Complete(batch, updated, supplied); err != nil {
+			return err
+		}
+	}
+	for leaf := range batch.Vectors {
+		if err := m.checkRequired(leaf, &batch.Vectors[leaf]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Merge) writeNew(ctx context.Context, kind output.ChangeType, batch *column.Batch) error {
+	if err := m.changes.Write(ctx, kind, batch, nil); err != nil {
+		return err
+	}
+	return m.sink.Write(ctx, batch, nil)
+}
+
+// rowsOf builds whole rows, one leaf at a time.
+func (m *Merge) rowsOf(p *patch, leafOf func(p *patch, leaf int) (*column.Vector, error)) (*column.Batch, error) {
+	batch := &column.Batch{Rows: len(p.rows), Vectors: make([]column.Vector, len(m.table.Leaves))}
+	for leaf := range batch.Vectors {
+		v, err := leafOf(p, leaf)
+		if err != nil {
+			return nil, err
+		}
+		batch.Vectors[leaf] = *v
+	}
+	return batch, nil
+}
+
+// newVersions returns a patch's rows as they are to be.
+func (m *Merge) newVersions(at site, p *patch) (*column.Batch, error) {
+	batch, err := m.rowsOf(p, at.resolve)
+	if err != nil {
+		return nil, err
+	}
+	if leaf := m.rules.RowVersion; leaf >= 0 { // null stands for the version of the commit that adds the file
+		batch.Vectors[leaf] = batch.Vectors[leaf].Empty()
+		batch.Vectors[leaf].AppendNulls(batch.Rows)
+	}
+	err = m.complete(batch, at.file != nil, p.supplies)
+	if bad, ok := errors.AsType[*column.ValueError](err); ok {
+		return nil, p.blame(bad)
+	}
+	return batch, err
+}
+
+// update deals with a patch's rows, all of which change. Those that move are written anew.
+// The others are left to the file's copy, and are built here only if rules or the change feed must see them.
+func (m *Merge) update(ctx context.Context, at site, p *patch, move bool) error {
+	if len(p.rows) == 0 || !move && m.changes == nil && m.rules.Complete == nil {
+		return nil
+	}
+	batch, err := m.newVersions(at, p)
+	if err == nil {
+		err = m.feedStored(ctx, output.Preimage, at, p)
+	}
+	switch {
+	case err != nil:
+		return err
+	case move:
+		return m.writeNew(ctx, output.Postimage, batch)
+	default:
+		return m.changes.Write(ctx, output.Postimage, batch, nil)
+	}
+}
+
+// feedStored sends a patch's rows to the change feed as they are stored.
+func (m *Merge) feedStored(ctx context.Context, kind output.ChangeType, at site, p *patch) error {
+	if m.changes == nil {
+		return nil
+	}
+	batch, err := m.rowsOf(p, at.gather)
+	if err != nil {
+		return err
+	}
+	return m.changes.Write(ctx, kind, batch, nil)
+}
+
+// feedDeleted sends rows of a file to the change feed as deleted.
+func (m *Merge) feedDeleted(ctx context.Context, t *target, f *lake.DataFile, deleted *roaring64.Bitmap) error {
+	if m.changes == nil {
+		return nil
+	}
+	t.describe(f)
+	for group, positions := range t.runs(deleted, m.windowRows(t)) {
+		p := &patch{merge: m, rows: make([]patchRow, len(positions))}
+		for i, position := range positions {
+			p.rows[i].position = position
+		}
+		if err := m.feedStored(ctx, output.Delete, site{f, group}, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
