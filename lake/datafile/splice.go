@@ -110,7 +110,7 @@ func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 	case format.DataPageV2:
 		encoding = header.DataV2.V.Encoding
 	}
-	if !v.trusted && (header.Type == format.DataPageV2 || encoding != format.Plain && !isDictionary(encoding)) || header.Type == format.IndexPage {
+	if !v.trusted && (encoding != format.Plain && !isDictionary(encoding) || hasNoValueBytes(header)) || header.Type == format.IndexPage {
 		return errNotSpliceable
 	}
 	if header.Type != format.DictionaryPage && meta.DataOffset < 0 {
@@ -118,6 +118,12 @@ func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 	}
 	countPage(meta, header.Type, encoding, v.pages.offset-offset+int64(header.UncompressedSize))
 	return nil
+}
+
+// hasNoValueBytes reports a version 2 page of nulls that has nothing to decompress, on which several readers fail.
+func hasNoValueBytes(header *wire.PageHeader) bool {
+	page := header.DataV2.V
+	return header.Type == format.DataPageV2 && header.UncompressedSize == page.DefLength+page.RepLength && (page.IsCompressed.V || !page.IsCompressed.Valid)
 }
 
 func (v *verifier) consume(_, defs []uint8, values int) error {
