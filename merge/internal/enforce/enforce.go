@@ -1,0 +1,157 @@
+// Package enforce applies a table's row rules to new rows: defaults, generated and identity columns,
+// char and varchar lengths, invariants and CHECK constraints. NOT NULL is column.CheckNotNull's job,
+// after Apply has filled what it fills.
+package enforce
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// Rules are the row rules of one table, for one attempt at a commit.
+// They are safe for concurrent use, and nil Rules accept every row as it is.
+type Rules struct {
+	leaves     []column.Leaf
+	defaults   []formula
+	identities []*identity
+	generated  []formula
+	lengths    map[int]length // by leaf
+	checks     []check
+	reads      []int
+}
+
+// RowInfo tells where a batch's values come from.
+type RowInfo struct {
+	// Supplied reports whether a source gave a value; an explicit null is one. Nil means that it gave all.
+	Supplied func(leaf, row int) bool
+	// Updated marks new versions of stored rows, in which a leaf that is not supplied holds the stored value.
+	Updated bool
+}
+
+func (info RowInfo) supplied(leaf, row int) bool {
+	return info.Supplied == nil || info.Supplied(leaf, row)
+}
+
+// Compile returns the rules of a table with the given schema and the metadata's properties, or nil if it has none.
+// now is the value of current_timestamp. A rule that cannot be evaluated is a fault.ErrUsage that quotes it.
+func Compile(schema protocol.Type, metadata protocol.Metadata, now time.Time) (*Rules, error) {
+	r := &Rules{leaves: column.Leaves(schema), lengths: map[int]length{}}
+	if err := r.compile(schema, metadata.Configuration, now); err != nil {
+		return nil, fault.Mark(fault.ErrUsage, err)
+	}
+	if len(r.defaults)+len(r.identities)+len(r.generated)+len(r.lengths)+len(r.checks) == 0 {
+		return nil, nil
+	}
+	for leaf := range r.lengths {
+		r.reads = append(r.reads, leaf)
+	}
+	slices.Sort(r.reads)
+	r.reads = slices.Compact(r.reads)
+	return r, nil
+}
+
+// Supplies reports whether the table fills a top-level column that a source lacks.
+func Supplies(field protocol.Field) bool {
+	return field.Metadata[defaultKey] != nil || field.Metadata[generationKey] != nil || isIdentity(field)
+}
+
+// RefusesExplicit reports whether a leaf is an identity column that takes no value from a source.
+func (r *Rules) RefusesExplicit(leaf int) bool {
+	return r != nil && slices.ContainsFunc(r.identities, func(id *identity) bool { return id.leaf == leaf && !id.allowsExplicit })
+}
+
+// Apply completes and checks whole rows, whose vectors are the table's leaves. It may replace entries
+// of batch.Vectors, but never writes to their memory. A broken rule is a *column.ValueError, and leaves
+// the batch as it was.
+func (r *Rules) Apply(batch *column.Batch, info RowInfo) error {
+	if r == nil || batch.Rows == 0 {
+		return nil
+	}
+	d := newDraft(batch, info)
+	if err := r.apply(d); err != nil {
+		return err
+	}
+	for _, leaf := range d.replaced {
+		batch.Vectors[leaf] = d.Vectors[leaf]
+	}
+	return nil
+}
+
+// OnlyChecks reports whether nothing is filled in for a source that supplies the given leaves in all its rows.
+// Check can then stand in for Apply. A nil function supplies no leaf.
+func (r *Rules) OnlyChecks(supplied func(leaf int) bool) bool {
+	if r == nil {
+		return true
+	}
+	lacks := func(leaf int) bool { return supplied == nil || !supplied(leaf) }
+	return !slices.ContainsFunc(slices.Concat(r.defaults, r.generated), func(f formula) bool { return lacks(f.leaf) }) &&
+		!slices.ContainsFunc(r.identities, func(id *identity) bool { return lacks(id.leaf) || !id.allowsExplicit })
+}
+
+// Reads returns the leaves that Check reads, in ascending order. It may be empty although a check can fail.
+func (r *Rules) Reads() []int {
+	if r == nil {
+		return nil
+	}
+	return slices.Clone(r.reads)
+}
+
+// Check is Apply for new rows of which OnlyChecks holds, and changes nothing. The batch has a vector for each of
+// the table's leaves, but only those in Reads need rows. Unless asIs, a char or varchar value must be padded
+// or lose trailing spaces: the rows are valid, but have to go through Apply and cannot be copied.
+func (r *Rules) Check(batch *column.Batch) (asIs bool, err error) {
+	if r == nil || batch.Rows == 0 {
+		return true, nil
+	}
+	d := newDraft(batch, RowInfo{})
+	err = r.apply(d)
+	return len(d.replaced) == 0, err
+}
+
+// apply orders the rules so that each sees the values that will be stored.
+func (r *Rules) apply(d *draft) error {
+	if !d.Updated {
+		if err := r.fillInserts(d); err != nil {
+			return err
+		}
+	}
+	for _, leaf := range r.reads {
+		if limit, limited := r.lengths[leaf]; limited {
+			if err := limit.apply(d, leaf, r.leaves[leaf]); err != nil {
+				return err
+			}
+		}
+	}
+	for _, f := range r.generated {
+		if err := r.verify(d, f); err != nil {
+			return err
+		}
+		if err := r.fill(d, f); err != nil {
+			return err
+		}
+	}
+	for _, c := range r.checks {
+		if err := c.apply(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rules) fillInserts(d *draft) error {
+	for _, f := range r.defaults {
+		if err := r.fill(d, f); err != nil {
+			return err
+		}
+	}
+	for _, id := range r.identities {
+		if err := id.fill(d, r.leaves[id.leaf]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

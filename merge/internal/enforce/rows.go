@@ -1,0 +1,158 @@
+package enforce
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/sqlexpr"
+)
+
+// A draft is a batch on its way through the rules. It shares the vectors that no rule has replaced.
+type draft struct {
+	column.Batch
+	RowInfo
+	rows     *sqlexpr.Rows
+	replaced []int
+}
+
+func newDraft(batch *column.Batch, info RowInfo) *draft {
+	d := &draft{Batch: column.Batch{Rows: batch.Rows, Vectors: slices.Clone(batch.Vectors)}, RowInfo: info}
+	d.rows = sqlexpr.NewRows(&d.Batch)
+	return d
+}
+
+func (d *draft) replace(leaf int, v column.Vector) {
+	d.Vectors[leaf], d.replaced = v, append(d.replaced, leaf)
+	d.rows.Forget(leaf)
+}
+
+// unsupplied lists the rows in which no source gave a leaf.
+func (d *draft) unsupplied(leaf int) (rows []int) {
+	for row := range d.Rows {
+		if !d.supplied(leaf, row) {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+// set replaces some rows of a top-level leaf, given in ascending order, with what appendRow appends for each.
+func (d *draft) set(leaf int, rows []int, appendRow func(v *column.Vector, row int) error) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	old, filled, done := column.ViewOf(&d.Vectors[leaf]), d.Vectors[leaf].Empty(), 0
+	for _, row := range rows {
+		if done < row {
+			filled.AppendRange(old, done, row)
+		}
+		if err := appendRow(&filled, row); err != nil {
+			return err
+		}
+		done = row + 1
+	}
+	if done < d.Rows {
+		filled.AppendRange(old, done, d.Rows)
+	}
+	d.replace(leaf, filled)
+	return nil
+}
+
+// violation blames the columns that a rule reads.
+func (r rule) violation(d *draft, row int, problem string) error {
+	var names []string
+	for _, c := range r.expr.Columns() {
+		names = append(names, strings.Join(c.Path, "."))
+	}
+	values := r.expr.Inputs(d.rows, row)
+	value := strings.Join(values, ", ")
+	switch {
+	case len(values) == 0:
+		names, value = []string{"(none)"}, "the row"
+	case len(values) > 1:
+		value = "(" + value + ")"
+	}
+	return &column.ValueError{Row: int64(row), Column: strings.Join(names, ", "), Value: value, Problem: problem}
+}
+
+func (r rule) eval(d *draft, row int) (sqlexpr.Value, error) {
+	value, err := r.expr.Eval(d.rows, row)
+	if err != nil {
+		return value, r.violation(d, row, fmt.Sprintf("makes %s fail: %v; correct the row", r, err))
+	}
+	return value, nil
+}
+
+// A check is an invariant or a CHECK constraint.
+type check struct{ rule }
+
+func (c check) apply(d *draft) error {
+	for row := range d.Rows {
+		switch value, err := c.eval(d, row); {
+		case err != nil:
+			return err
+		case value.IsNull():
+			return c.violation(d, row, fmt.Sprintf("breaks %s, which is null here and must be true; correct the row", c))
+		case !value.IsTrue():
+			return c.violation(d, row, fmt.Sprintf("breaks %s; correct the row", c))
+		}
+	}
+	return nil
+}
+
+// A formula is the default or the generation expression of a top-level column.
+type formula struct {
+	rule
+	leaf int
+}
+
+// compute returns a formula's value as it will be stored.
+func (r *Rules) compute(d *draft, f formula, row int) (sqlexpr.Value, error) {
+	value, err := f.eval(d, row)
+	limit, limited := r.lengths[f.leaf]
+	if err != nil || !limited || value.IsNull() {
+		return value, err
+	}
+	text, fits := limit.fit([]byte(value.Text()))
+	if !fits {
+		described := sqlexpr.Describe(r.leaves[f.leaf].Type, value)
+		return value, f.violation(d, row, fmt.Sprintf("makes %s give %s, which is too long for %s; correct the row", f, described, limit))
+	}
+	return sqlexpr.String(string(text)), nil
+}
+
+// fill computes a column in the rows that lack it.
+func (r *Rules) fill(d *draft, f formula) error {
+	t := r.leaves[f.leaf].Type
+	return d.set(f.leaf, d.unsupplied(f.leaf), func(v *column.Vector, row int) error {
+		value, err := r.compute(d, f, row)
+		if err == nil {
+			sqlexpr.Append(v, t, value)
+		}
+		return err
+	})
+}
+
+// verify compares a generated column with its expression in the rows that bring it.
+func (r *Rules) verify(d *draft, f formula) error {
+	leaf := r.leaves[f.leaf]
+	for row := range d.Rows {
+		if !d.supplied(f.leaf, row) {
+			continue
+		}
+		want, err := r.compute(d, f, row)
+		if err != nil {
+			return err
+		}
+		if have := d.rows.At(f.leaf, leaf.Type, row); !sqlexpr.Same(leaf.Type, have, want) {
+			return &column.ValueError{
+				Row: int64(row), Column: leaf.Name(), Value: sqlexpr.Describe(leaf.Type, have),
+				Problem: fmt.Sprintf("is not the %s that %s gives; correct it, or have it computed by leaving the column out with --exclude",
+					sqlexpr.Describe(leaf.Type, want), f),
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package sqlexpr
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+const (
+	// maxDepth bounds the parser's recursion, and maxCost the evaluator's and its work for one row.
+	maxDepth = 200
+	maxCost  = 100_000
+)
+
+type evaluator func(*Rows) Value
+
+// A node is a typed part of an expression.
+type node struct {
+	protocol.Type
+	eval evaluator
+	cost int
+	// constant means that the node reads no column, and literal that it was written as a number.
+	constant, literal bool
+	// chars is the n of a char(n) column.
+	chars int
+}
+
+func constant(t protocol.Type, value Value) *node {
+	return &node{Type: t, eval: func(*Rows) Value { return value }, cost: 1, constant: true}
+}
+
+// known returns a node's value if that is the same for every row.
+func (n *node) known() (Value, bool) {
+	if !n.constant {
+		return null, false
+	}
+	var rows Rows
+	value := n.eval(&rows)
+	return value, rows.err == nil
+}
+
+// A compiler parses and types in one pass. After its first error it sees no more tokens and builds only nulls.
+type compiler struct {
+	tokens  []token
+	schema  protocol.Type
+	now     time.Time
+	columns []Column
+	depth   int
+	err     error
+}
+
+func newCompiler(text string, schema protocol.Type, now time.Time) *compiler {
+	c := &compiler{schema: schema, now: now}
+	c.tokens, c.err = lex(text)
+	return c
+}
+
+func (c *compiler) fail(format string, args ...any) *node {
+	if c.err == nil {
+		c.err = fmt.Errorf(format, args...)
+	}
+	return constant(voidType, null)
+}
+
+// build makes a node from those that it evaluates. A constant is computed now, unless that fails:
+// it may stand in a branch that no row takes.
+func (c *compiler) build(t protocol.Type, eval evaluator, parts ...*node) *node {
+	n := &node{Type: t, eval: eval, cost: 1, constant: true}
+	for _, part := range parts {
+		n.cost, n.constant = n.cost+part.cost, n.constant && part.constant
+	}
+	if c.err != nil || n.cost > maxCost {
+		return c.fail("it is too long")
+	}
+	if value, ok := n.known(); ok {
+		return constant(t, value)
+	}
+	n.constant = false
+	return n
+}
+
+// unary builds a function that is null for null.
+func (c *compiler) unary(t protocol.Type, x *node, f func(*Rows, Value) Value) *node {
+	return c.build(t, func(r *Rows) Value {
+		if a := x.eval(r); !a.IsNull() {
+			return f(r, a)
+		}
+		return null
+	}, x)
+}
+
+// binary builds a function that is null if either argument is.
+func (c *compiler) binary(t protocol.Type, x, y *node, f func(r *Rows, a, b Value) Value) *node {
+	return c.build(t, func(r *Rows) Value {
+		if a := x.eval(r); !a.IsNull() {
+			if b := y.eval(r); !b.IsNull() {
+				return f(r, a, b)
+			}
+		}
+		return null
+	}, x, y)
+}
+
+// ternary builds a function that is null if any argument is.
+func (c *compiler) ternary(t protocol.Type, x, y, z *node, f func(r *Rows, a, b, c Value) Value) *node {
+	return c.build(t, func(r *Rows) Value {
+		if a := x.eval(r); !a.IsNull() {
+			if b := y.eval(r); !b.IsNull() {
+				if c := z.eval(r); !c.IsNull() {
+					return f(r, a, b, c)
+				}
+			}
+		}
+		return null
+	}, x, y, z)
+}
+
+func (c *compiler) peek(ahead int) token {
+	if c.err != nil || ahead >= len(c.tokens) {
+		return token{}
+	}
+	return c.tokens[ahead]
+}
+
+func (c *compiler) next() token {
+	t := c.peek(0)
+	if t.kind != endToken {
+		c.tokens = c.tokens[1:]
+	}
+	return t
+}
+
+func (t token) is(text string) bool {
+	return (t.kind == wordToken || t.kind == symbolToken) && strings.EqualFold(t.text, text)
+}
+
+// take consumes a run of keywords and symbols, if all of it comes next.
+func (c *compiler) take(run ...string) bool {
+	for i, text := range run {
+		if !c.peek(i).is(text) {
+			return false
+		}
+	}
+	c.tokens = c.tokens[len(run):]
+	return true
+}
+
+// takeAny consumes and returns the one of the choices that comes next, or returns "".
+func (c *compiler) takeAny(choices ...string) string {
+	for _, choice := range choices {
+		if c.take(choice) {
+			return choice
+		}
+	}
+	return ""
+}
+
+func (c *compiler) expect(text string) {
+	if !c.take(text) {
+		c.unexpected(c.peek(0))
+	}
+}
+
+func (c *compiler) unexpected(t token) *node {
+	if t.kind == endToken {
+		return c.fail("it ends too early")
+	}
+	return c.fail("%q is not understood there", t.text)
+}
+
+// nested guards each way in which the parser calls itself.
+func (c *compiler) nested(parse func() *node) *node {
+	if c.depth >= maxDepth {
+		return c.fail("it nests more than %d levels deep", maxDepth)
+	}
+	c.depth++
+	n := parse()
+	c.depth--
+	return n
+}

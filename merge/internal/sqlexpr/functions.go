@@ -1,0 +1,173 @@
+package sqlexpr
+
+import (
+	"math"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A builder types a call whose number of arguments is right.
+type builder func(c *compiler, args []*node) *node
+
+type function struct {
+	least, most int
+	build       builder
+}
+
+const many = math.MaxInt
+
+var functions = map[string]function{
+	"coalesce": {1, many, (*compiler).coalesce},
+	"nvl":      {2, 2, (*compiler).coalesce},
+	"if":       {3, 3, func(c *compiler, a []*node) *node { return c.choose(a[:1], a[1:]) }},
+	"nvl2":     {3, 3, func(c *compiler, a []*node) *node { return c.choose([]*node{c.not(c.isNull(a[0]))}, a[1:]) }},
+	"nullif": {2, 2, func(c *compiler, a []*node) *node {
+		return c.choose([]*node{c.compare("=", a[0], a[1])}, []*node{constant(voidType, null), a[0]})
+	}},
+	"isnull":    {1, 1, func(c *compiler, a []*node) *node { return c.isNull(a[0]) }},
+	"isnotnull": {1, 1, func(c *compiler, a []*node) *node { return c.not(c.isNull(a[0])) }},
+	"isnan":     {1, 1, (*compiler).isNaN},
+	"greatest":  {2, many, extreme(1)},
+	"least":     {2, many, extreme(-1)},
+	"size":      {1, 1, (*compiler).size},
+
+	"abs":   {1, 1, (*compiler).abs},
+	"round": {1, 2, (*compiler).round},
+	"floor": {1, 1, toWhole(floor, math.Floor)},
+	"ceil":  {1, 1, toWhole(ceiling, math.Ceil)},
+	"mod":   {2, 2, func(c *compiler, a []*node) *node { return c.arithmetic("%", a[0], a[1]) }},
+	"pmod":  {2, 2, (*compiler).pmod},
+
+	"current_date":      {0, 0, func(c *compiler, _ []*node) *node { return constant(dateType, dayOf(c.now)) }},
+	"current_timestamp": {0, 0, func(c *compiler, _ []*node) *node { return constant(timestampType, integer(c.now.UnixMicro())) }},
+	"date_part":         {2, 2, func(c *compiler, a []*node) *node { return c.extract(c.constantText(a[0], "a date part"), a[1]) }},
+	"date_trunc":        {2, 2, (*compiler).dateTrunc},
+	"trunc":             {2, 2, (*compiler).trunc},
+	"date_format":       {2, 2, (*compiler).dateFormat},
+	"to_date":           {1, 2, (*compiler).toDate},
+	"to_timestamp":      {1, 1, func(c *compiler, a []*node) *node { return c.cast(a[0], timestampType) }},
+	"date_add":          {2, 2, func(c *compiler, a []*node) *node { return c.addDays(a[0], a[1], 1) }},
+	"date_sub":          {2, 2, func(c *compiler, a []*node) *node { return c.addDays(a[0], a[1], -1) }},
+	"datediff":          {2, 2, (*compiler).dateDiff},
+	"last_day":          {1, 1, (*compiler).lastDay},
+
+	"length":      {1, 1, (*compiler).length},
+	"upper":       {1, 1, func(c *compiler, a []*node) *node { return c.upper(a[0]) }},
+	"lower":       {1, 1, func(c *compiler, a []*node) *node { return c.lower(a[0]) }},
+	"trim":        {1, 2, trimmer("both")},
+	"ltrim":       {1, 2, trimmer("leading")},
+	"rtrim":       {1, 2, trimmer("trailing")},
+	"substring":   {2, 3, (*compiler).substring},
+	"left":        {2, 2, (*compiler).left},
+	"right":       {2, 2, (*compiler).right},
+	"concat":      {1, many, (*compiler).concat},
+	"concat_ws":   {1, many, (*compiler).concatWith},
+	"replace":     {2, 3, (*compiler).replace},
+	"lpad":        {2, 3, padder(true)},
+	"rpad":        {2, 3, padder(false)},
+	"startswith":  {2, 2, textTest(strings.HasPrefix)},
+	"endswith":    {2, 2, textTest(strings.HasSuffix)},
+	"contains":    {2, 2, textTest(strings.Contains)},
+	"instr":       {2, 2, (*compiler).instr},
+	"like":        {2, 2, func(c *compiler, a []*node) *node { return c.like(a[0], a[1], '\\') }},
+	"regexp_like": {2, 2, func(c *compiler, a []*node) *node { return c.rlike(a[0], a[1]) }},
+}
+
+var synonyms = map[string]string{
+	"ifnull": "nvl", "cardinality": "size", "array_size": "size", "ceiling": "ceil", "curdate": "current_date",
+	"now": "current_timestamp", "datepart": "date_part", "dateadd": "date_add", "date_diff": "datediff",
+	"len": "length", "char_length": "length", "character_length": "length", "ucase": "upper", "lcase": "lower",
+	"substr": "substring", "rlike": "regexp_like", "regexp": "regexp_like",
+}
+
+// castFunctions are the types whose names cast, as in date(at).
+var castFunctions = map[string]protocol.Kind{
+	"boolean": protocol.Boolean, "tinyint": protocol.Byte, "smallint": protocol.Short, "int": protocol.Integer, "bigint": protocol.Long,
+	"float": protocol.Float, "double": protocol.Double, "string": protocol.String, "date": protocol.Date, "timestamp": protocol.Timestamp,
+}
+
+func findFunction(name string) (f function, found bool) {
+	if usual := synonyms[name]; usual != "" {
+		name = usual
+	}
+	if kind, isCast := castFunctions[name]; isCast {
+		return function{1, 1, func(c *compiler, a []*node) *node { return c.cast(a[0], protocol.Of(kind)) }}, true
+	}
+	if parts[name] != nil {
+		return function{1, 1, func(c *compiler, a []*node) *node { return c.part(name, a[0]) }}, true
+	}
+	f, found = functions[name]
+	return f, found
+}
+
+// call reads what follows a function's opening parenthesis.
+func (c *compiler) call(name string) (n *node) {
+	switch _, found := findFunction(name); {
+	case name == "cast" || name == "try_cast":
+		x := c.expression()
+		c.expect("as")
+		n = c.convert(x, c.typeName(), name == "try_cast")
+	case name == "extract":
+		field := c.next().text
+		c.expect("from")
+		n = c.extract(field, c.expression())
+	case !found:
+		return c.fail("the function %s is not supported", name)
+	case name == "trim":
+		n = c.trimCall()
+	case c.peek(0).is(")"):
+		n = c.apply(name, nil)
+	default:
+		args := []*node{c.expression()}
+		for c.take(",") || strings.HasPrefix(name, "substr") && c.takeAny("from", "for") != "" {
+			args = append(args, c.expression())
+		}
+		n = c.apply(name, args)
+	}
+	c.expect(")")
+	return n
+}
+
+// trimCall reads [BOTH | LEADING | TRAILING] [characters] [FROM] text.
+func (c *compiler) trimCall() *node {
+	side := c.takeAny("both", "leading", "trailing")
+	if side == "" {
+		side = "both"
+	}
+	c.take("from")
+	args := []*node{c.expression()}
+	if c.takeAny("from", ",") != "" {
+		args = append(args, c.expression())
+	}
+	return trimmer(side)(c, args)
+}
+
+func (c *compiler) apply(name string, args []*node) *node {
+	f, _ := findFunction(name)
+	if len(args) < f.least || len(args) > f.most {
+		return c.fail("%s with %d arguments is not supported", name, len(args))
+	}
+	return f.build(c, args)
+}
+
+func (c *compiler) constantText(n *node, what string) string {
+	value, known := c.text(n).known()
+	if !known || value.IsNull() {
+		c.fail("%s must be a constant string", what)
+	}
+	return value.text
+}
+
+func (c *compiler) isNaN(args []*node) *node {
+	x := c.cast(c.numeric(args[0]), doubleType)
+	return c.build(booleanType, func(r *Rows) Value { return truth(math.IsNaN(x.eval(r).float())) }, x)
+}
+
+// size is null for null, as in ANSI mode.
+func (c *compiler) size(args []*node) *node {
+	if !args[0].IsRepeated() {
+		return c.mismatch(args[0], "an array or map")
+	}
+	return c.build(integerType, args[0].eval, args[0])
+}

@@ -1,0 +1,108 @@
+package sqlexpr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+func (c *compiler) like(x, pattern *node, escape rune) *node {
+	return c.match(x, pattern, func(text string) (string, error) { return translateLike(text, escape) })
+}
+
+func (c *compiler) rlike(x, pattern *node) *node { return c.match(x, pattern, translateRegexp) }
+
+func (c *compiler) match(x, pattern *node, translate func(string) (string, error)) *node {
+	if value, known := pattern.known(); known && value.IsNull() {
+		return constant(booleanType, null)
+	}
+	text := c.constantText(pattern, "a pattern")
+	translated, err := translate(text)
+	if err != nil {
+		return c.fail("the pattern %q %w", text, err)
+	}
+	compiled, err := regexp.Compile(translated)
+	if err != nil {
+		return c.fail("the pattern %q is not valid, or needs backtracking", text)
+	}
+	return c.unary(booleanType, c.text(x), func(_ *Rows, a Value) Value { return truth(compiled.MatchString(a.text)) })
+}
+
+func translateLike(pattern string, escape rune) (string, error) {
+	var out strings.Builder
+	escaped := false
+	for _, r := range pattern {
+		switch {
+		case escaped && r != escape && r != '%' && r != '_':
+			return "", fmt.Errorf("escapes %q, which is no wildcard", r)
+		case !escaped && r == escape:
+			escaped = true
+		case !escaped && r == '%':
+			out.WriteString(".*")
+		case !escaped && r == '_':
+			out.WriteString(".")
+		default:
+			escaped = false
+			out.WriteString(regexp.QuoteMeta(string(r)))
+		}
+	}
+	if escaped {
+		return "", errors.New("ends with its escape character")
+	}
+	return `(?s)^` + out.String() + `$`, nil
+}
+
+// Java knows more line ends than Go does, and counts the vertical tab as a space.
+const (
+	lineEnds   = `\n\r\x{85}\x{2028}\x{2029}`
+	javaSpaces = `\t-\r `
+)
+
+var (
+	regexpToken = regexp.MustCompile(`(?s)\\x[0-9a-fA-F]{2}|\\p\{[LMNPSZ][a-z]?\}|\\.|\(\?.|\[\^?\]?|&&|\{\d+(?:,\d*)?\}|.`)
+	// sameEscape matches the escapes that mean the same to both.
+	sameEscape = regexp.MustCompile(`^\\(?:[dDwWtnrfAz]|x..|p\{.*|[[:punct:] ])$`)
+	// finalDollar matches what may follow a $ that nothing is matched after.
+	finalDollar = regexp.MustCompile(`^(?:\)*$|\|)`)
+)
+
+// translateRegexp turns a Java pattern into one that matches the same texts in Go, or fails.
+func translateRegexp(pattern string) (string, error) {
+	var out strings.Builder
+	inClass, depth := false, 0
+	for _, span := range regexpToken.FindAllStringIndex(pattern, -1) {
+		piece, rest := pattern[span[0]:span[1]], pattern[span[1]:]
+		same := true
+		switch {
+		case piece == `\s` && inClass:
+			piece, same = `\s\v`, !strings.HasPrefix(rest, "-") || strings.HasPrefix(rest, "-]")
+		case piece == `\s`:
+			piece = "[" + javaSpaces + "]"
+		case piece == `\S` && !inClass:
+			piece = "[^" + javaSpaces + "]"
+		case piece[0] == '\\':
+			same = sameEscape.MatchString(piece)
+		case piece[0] == '[':
+			same, inClass = !inClass && !strings.HasSuffix(piece, "]"), true
+		case inClass:
+			same, inClass = piece != "&&" && !strings.HasPrefix(piece, "(?["), !strings.HasSuffix(piece, "]")
+		case piece[0] == '(':
+			same, depth = piece == "(" || piece == "(?:", depth+1
+		case piece == ")":
+			depth--
+		case piece == ".":
+			piece = "[^" + lineEnds + "]"
+		case piece == "$":
+			same = finalDollar.MatchString(rest) && (depth == 0 || rest != "" && rest[0] == ')')
+			piece = `(?:\r\n|[` + lineEnds + `])?$`
+		case piece == "{":
+			same = false
+		}
+		if !same {
+			return "", fmt.Errorf("holds %q, which may mean something else to Spark there", pattern[span[0]:span[1]])
+		}
+		out.WriteString(piece)
+	}
+	return out.String(), nil
+}

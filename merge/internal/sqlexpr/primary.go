@@ -1,0 +1,225 @@
+package sqlexpr
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+func (c *compiler) primary() *node {
+	t := c.next()
+	switch {
+	case t.kind == numberToken:
+		return c.number(t.text)
+	case t.kind == stringToken:
+		parts := []string{t.text}
+		for c.peek(0).kind == stringToken {
+			parts = append(parts, c.next().text)
+		}
+		return constant(stringType, String(strings.Join(parts, "")))
+	case t.kind == nameToken:
+		return c.reference(t.text)
+	case t.kind == wordToken:
+		return c.word(t.text)
+	case t.is("("):
+		n := c.expression()
+		c.expect(")")
+		return n
+	}
+	return c.unexpected(t)
+}
+
+var typedLiterals = map[string]protocol.Type{
+	"date": dateType, "timestamp": timestampType, "timestamp_ltz": timestampType, "timestamp_ntz": ntzType,
+}
+
+func (c *compiler) word(spelled string) *node {
+	word := strings.ToLower(spelled)
+	t, typed := typedLiterals[word]
+	switch {
+	case word == "null":
+		return constant(voidType, null)
+	case word == "true" || word == "false":
+		return constant(booleanType, truth(word == "true"))
+	case word == "case":
+		return c.caseExpression()
+	case c.take("("):
+		return c.call(word)
+	case typed && c.peek(0).kind == stringToken:
+		return c.literal(c.next().text, t)
+	case word == "x" && c.peek(0).kind == stringToken:
+		digits := c.next().text
+		content, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits)
+		if err != nil {
+			return c.fail("%q is not hexadecimal", digits)
+		}
+		return constant(binaryType, String(string(content)))
+	case c.schema.Index(word) >= 0:
+	case word == "current_date" || word == "current_timestamp":
+		return c.apply(word, nil)
+	case word == "interval":
+		return c.fail("intervals are not supported")
+	}
+	return c.reference(spelled)
+}
+
+func (c *compiler) literal(text string, t protocol.Type) *node {
+	value, ok := parseAs(t, text)
+	if !ok {
+		return c.fail("%q is not a valid %s", text, t)
+	}
+	n := constant(t, value)
+	n.literal = true
+	return n
+}
+
+var suffixes = map[byte]protocol.Kind{
+	'y': protocol.Byte, 's': protocol.Short, 'l': protocol.Long, 'f': protocol.Float, 'd': protocol.Double,
+}
+
+func (c *compiler) number(text string) *node {
+	text = strings.ToLower(text)
+	digits, isDecimal := strings.CutSuffix(text, "bd")
+	kind, suffixed := suffixes[text[len(text)-1]]
+	whole, err := strconv.ParseInt(text, 10, 64)
+	switch {
+	case isDecimal:
+	case suffixed:
+		return c.literal(text[:len(text)-1], protocol.Of(kind))
+	case strings.Contains(text, "e"):
+		return c.literal(text, doubleType)
+	case err == nil && whole >= math.MinInt32 && whole <= math.MaxInt32:
+		return c.literal(text, integerType)
+	case err == nil:
+		return c.literal(text, longType)
+	}
+	exact, ok := parseExact(digits)
+	if !ok {
+		return c.fail("%q is not a valid decimal", text)
+	}
+	scale := max(exact.scale, 0)
+	precision := max(len(strings.TrimPrefix(exact.rescale(scale, halfUp).n.String(), "-")), scale)
+	if precision > protocol.MaxPrecision {
+		return c.fail("%s has more than %d digits", text, protocol.MaxPrecision)
+	}
+	return c.literal(digits, protocol.DecimalOf(precision, scale))
+}
+
+// reference reads a column, or a field in its structs.
+func (c *compiler) reference(name string) *node {
+	found := Column{Type: c.schema}
+	for {
+		at := found.Type.Index(name)
+		switch {
+		case found.Type.IsRepeated():
+			return c.fail("looking inside the %s %q is not supported", found.Type.Kind, strings.Join(found.Path, "."))
+		case at < 0:
+			return c.fail("there is no column %q", strings.Join(append(found.Path, name), "."))
+		}
+		for _, before := range found.Type.Fields[:at] {
+			found.leaf += column.CountLeaves(before.Type)
+		}
+		field := found.Type.Fields[at]
+		found.Path, found.Type = append(found.Path, field.Name), field.Type
+		if !c.take(".") {
+			return c.column(found, field)
+		}
+		t := c.next()
+		if name = t.text; t.kind != wordToken && t.kind != nameToken {
+			return c.unexpected(t)
+		}
+	}
+}
+
+func (c *compiler) column(found Column, field protocol.Field) *node {
+	if found.Type.Kind == protocol.Foreign {
+		return c.fail("the type %q is not supported", found.Type)
+	}
+	leaf, t := found.leaf, found.Type
+	found.read = func(r *Rows) Value { return r.At(leaf, t, r.row) }
+	if t.IsNested() {
+		found.read = shapeReader(leaf, uint8(len(found.Path)))
+	}
+	if !slices.ContainsFunc(c.columns, func(other Column) bool { return slices.Equal(other.Path, found.Path) }) {
+		c.columns = append(c.columns, found)
+	}
+	n := &node{Type: t, eval: found.read, cost: 1}
+	var declared string
+	if json.Unmarshal(field.Metadata["__CHAR_VARCHAR_TYPE_STRING"], &declared) == nil {
+		_, _ = fmt.Sscanf(declared, "char(%d)", &n.chars) // any other type has no padding
+	}
+	return n
+}
+
+// shapeReader tells from its first leaf whether a nested field is null, and how many elements it has.
+// present is the definition level at which it is not null.
+func shapeReader(leaf int, present uint8) evaluator {
+	return func(r *Rows) Value {
+		view := r.view(leaf)
+		first := view.Entry(r.row)
+		switch def := view.Def[first]; {
+		case def < present:
+			return null
+		case def == present || view.MaxRep == 0:
+			return integer(0)
+		}
+		return integer(int64(1 + column.Count(view.Rep[first:view.Entry(r.row+1)], 1)))
+	}
+}
+
+func (c *compiler) caseExpression() *node {
+	var subject *node
+	if !c.peek(0).is("when") {
+		subject = c.expression()
+	}
+	var conditions, results []*node
+	for more := true; more; more = c.peek(0).is("when") {
+		c.expect("when")
+		condition := c.expression()
+		if subject != nil {
+			condition = c.compare("=", subject, condition)
+		}
+		c.expect("then")
+		conditions, results = append(conditions, condition), append(results, c.expression())
+	}
+	otherwise := constant(voidType, null)
+	if c.take("else") {
+		otherwise = c.expression()
+	}
+	c.expect("end")
+	return c.choose(conditions, append(results, otherwise))
+}
+
+var sqlTypes = strings.Fields(`boolean tinyint byte smallint short int integer bigint long float real double
+	decimal dec numeric string binary date timestamp timestamp_ltz timestamp_ntz`)
+
+// typeName reads the target of a cast. Spark casts to char and varchar as it does to string.
+func (c *compiler) typeName() protocol.Type {
+	name := c.next()
+	var parameters []string
+	if c.take("(") {
+		for more := true; more; more = c.take(",") {
+			parameters = append(parameters, c.next().text)
+		}
+		c.expect(")")
+	}
+	if (name.is("char") || name.is("varchar")) && len(parameters) == 1 {
+		return stringType
+	}
+	text := name.text
+	if parameters != nil {
+		text += "(" + strings.Join(parameters, ",") + ")"
+	}
+	t, err := protocol.ParseType(text)
+	if err != nil || !slices.ContainsFunc(sqlTypes, name.is) {
+		return c.fail("a cast to %q is not supported", text).Type
+	}
+	return t
+}
