@@ -35,7 +35,7 @@ func (w *writing) appendRows(ctx context.Context) error {
 	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		if o.Parquet == nil {
 			defer o.Close()
-			return errorOr(o.Read(ctx, a.visitor(ctx), w.rejecter(o)), o.Finish)
+			return errorOr(o.Read(ctx, a.visitor(ctx, o), w.rejecter(o)), o.Finish)
 		}
 		return a.appendParquet(ctx, o)
 	})
@@ -54,13 +54,11 @@ func errorOr(err error, next func() error) error {
 	return next()
 }
 
-func (a *appender) visitor(ctx context.Context) source.Visitor {
+func (a *appender) visitor(ctx context.Context, o *source.Open) source.Visitor {
 	return func(rows *source.Rows) error {
 		batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors)}
-		for leaf := range batch.Vectors {
-			if err := a.out.Admit(leaf, &batch.Vectors[leaf]); err != nil {
-				return err
-			}
+		if err := a.completeAppended(o, batch); err != nil {
+			return err
 		}
 		a.counts.Inserted += int64(batch.Rows)
 		return errorOr(a.changes.Write(ctx, output.Insert, batch, nil), func() error { return a.sink.Write(ctx, batch, nil) })
@@ -71,13 +69,13 @@ func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error
 	queued := false
 	for group := 0; group < o.Parquet.RowGroups() && err == nil; group++ {
 		var partitioner *output.Partitioner
-		if a.changes == nil && a.isWorthSplicing(o.Parquet, group) {
+		if a.changes == nil && a.isWorthSplicing(o.Parquet, group) && a.meetsRulesAsIs(ctx, o, group) {
 			partitioner, err = a.onlyPartition(ctx, o, group)
 		}
 		switch {
 		case err != nil:
 		case partitioner == nil:
-			err = o.ReadGroup(ctx, group, a.visitor(ctx))
+			err = o.ReadGroup(ctx, group, a.visitor(ctx, o))
 		default:
 			queued, err = true, a.sink.WriteGroup(ctx, partitioner, a.splice(ctx, o, group))
 		}

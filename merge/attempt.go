@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -32,6 +33,8 @@ type attempt struct {
 	schema   protocol.Type
 	// stored is the schema with the hidden columns of row tracking after it, where rows may be copied.
 	stored protocol.Type
+	// rules is nil if the table has none.
+	rules *enforce.Rules
 	// rewrites lists the leaves whose new type needs the stored files to be rewritten.
 	rewrites       []int
 	rewriteMayFail bool

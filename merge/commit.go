@@ -14,6 +14,11 @@ func (w *writing) commit(ctx context.Context) error {
 	if err := w.pen.Publish(ctx); err != nil {
 		return err
 	}
+	metadata, err := w.rules.Metadata(w.metadata) // with the marks of identity columns
+	if err != nil {
+		return err
+	}
+	w.txn.SetMetadata(metadata)
 	w.txn.Remove(w.replaced.Removed...)
 	w.txn.Add(w.replaced.Readded...)
 	w.txn.Add(w.adds...)

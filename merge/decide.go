@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
@@ -52,6 +53,9 @@ func (a *attempt) describeTable(schemaChanged bool) (err error) {
 	}
 	if err == nil {
 		a.schema, err = a.metadata.Schema() // with the physical names of new fields
+	}
+	if err == nil {
+		a.rules, err = enforce.Compile(a.schema, a.metadata, a.started)
 	}
 	if err != nil {
 		return err

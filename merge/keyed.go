@@ -2,7 +2,9 @@ package merge
 
 import (
 	"context"
+	"slices"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -11,14 +13,15 @@ import (
 )
 
 func (w *writing) mergeRows(ctx context.Context) error {
-	rowVersion := -1
-	if w.out.Hidden > 0 {
-		rowVersion = len(w.out.Leaves) - 1
-	}
-	merge := upsert.New(upsert.Rules{
+	rules := upsert.Rules{
 		Keys: w.keys, OrderBy: w.orderBy, InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
-		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: rowVersion,
-	}, w.out, w.store)
+		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: -1,
+	}
+	if w.out.Hidden > 0 {
+		rules.RowVersion = len(w.out.Leaves) - 1
+	}
+	w.addTableRules(&rules)
+	merge := upsert.New(rules, w.out, w.store)
 	if err := w.stage(ctx, merge); err != nil {
 		return err
 	}
@@ -51,7 +54,13 @@ func (w *writing) stage(ctx context.Context, merge *upsert.Merge) error {
 	return w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		defer o.Close()
 		merge.BeginSource(o.Label(), o.Unit(), o.Bindings())
-		stage := func(rows *source.Rows) error { return merge.Stage(ctx, rows.Batch, rows.Deletes, rows.Position) }
+		stage := func(rows *source.Rows) error {
+			batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors)}
+			if err := w.rules.Fit(w.ownLeaves(batch)); err != nil {
+				return err
+			}
+			return merge.Stage(ctx, batch, rows.Deletes, rows.Position)
+		}
 		return errorOr(o.Read(ctx, stage, w.rejecter(o)), o.Finish)
 	})
 }

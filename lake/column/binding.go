@@ -15,6 +15,9 @@ type Binding struct {
 	Def, Rep uint8
 }
 
+// Supplied reports whether the schema states the leaf's values, if only as nulls.
+func (b Binding) Supplied() bool { return !b.Absent || b.Untyped }
+
 // A Matcher returns a function that finds a wanted field among the fields of a struct, or gives -1.
 type Matcher func(have protocol.Type) func(want protocol.Field) int
 

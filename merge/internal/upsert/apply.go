@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
@@ -122,6 +123,9 @@ func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all b
 			w.patch = p
 		}
 		at := site{f, w.group}
+		if err := m.checkFixed(at, p); err != nil {
+			return 0, 0, err
+		}
 		staying, leaving, err := m.differing(ctx, at, p, m.table.PartitionLeaves)
 		if err != nil {
 			return 0, 0, err
@@ -148,6 +152,22 @@ func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all b
 		moved, inPlace = moved+int64(len(leaving)), inPlace+int64(len(changed))
 	}
 	return moved, inPlace, nil
+}
+
+func (m *Merge) checkFixed(at site, p *patch) error {
+	for _, leaf := range m.rules.Fixed {
+		_, different, err := at.compare(p, leaf)
+		if err != nil {
+			return err
+		}
+		if len(different) > 0 {
+			return p.with(different).blame(&column.ValueError{
+				Column: m.table.Leaves[leaf].Name(), Value: "the value",
+				Problem: "is not the stored one, and an identity column is never updated; leave the column out with --exclude",
+			})
+		}
+	}
+	return nil
 }
 
 // differing splits a patch's rows by whether they change any of the leaves. It stops reading once all differ.

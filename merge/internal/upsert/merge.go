@@ -36,8 +36,8 @@ type Rules struct {
 	// Complete, if set, fills and checks whole new rows by the table's own rules, and may replace the batch's vectors.
 	// supplied tells whether a source gave a value. A row that breaks a rule is a column.ValueError.
 	Complete func(batch *column.Batch, updated bool, supplied func(leaf, row int) bool) error
-	// Filled marks the leaves that Complete gives a value where no source does. It is nil if there are none.
-	Filled []bool
+	// Filled lists the leaves that Complete gives a value where no source does, and Fixed those that no update may change.
+	Filled, Fixed []int
 }
 
 // Counts say what became of the rows. All but Source and Inserted count the table's.

@@ -25,9 +25,7 @@ type shape struct {
 	whole, nested bool
 }
 
-func (s *shape) supplies(leaf int) bool { return !s.bindings[leaf].Absent || s.bindings[leaf].Untyped }
-
-func (m *Merge) isFilled(leaf int) bool { return leaf < len(m.rules.Filled) && m.rules.Filled[leaf] }
+func (s *shape) supplies(leaf int) bool { return s.bindings[leaf].Supplied() }
 
 type stagedSource struct {
 	name, unit   string
@@ -43,7 +41,7 @@ func (m *Merge) BeginSource(name, unit string, bindings []column.Binding) {
 		s := &shape{bindings: bindings, lacks: make([]bool, len(bindings)), whole: true}
 		for leaf, b := range bindings {
 			// The elements of two arrays do not correspond, so a field that they lack is null.
-			keeps := !m.rules.NullMissing || leaf >= len(bindings)-m.table.Hidden || m.isFilled(leaf)
+			keeps := !m.rules.NullMissing || leaf >= len(bindings)-m.table.Hidden || slices.Contains(m.rules.Filled, leaf)
 			if s.lacks[leaf] = keeps && !s.supplies(leaf) && b.Rep == 0; s.lacks[leaf] {
 				s.whole, s.nested = false, s.nested || b.Def > 0
 			}

@@ -1,0 +1,91 @@
+package merge
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/merge/internal/upsert"
+)
+
+// ownLeaves returns a batch's vectors of the table's own columns. Replacing one replaces the batch's.
+func (w *writing) ownLeaves(batch *column.Batch) *column.Batch {
+	return &column.Batch{Rows: batch.Rows, Vectors: batch.Vectors[:len(w.out.Leaves)-w.out.Hidden]}
+}
+
+// supplies returns a test of whether a source gives a leaf its values, if only nulls.
+func supplies(o *source.Open) func(leaf int) bool {
+	return func(leaf int) bool { return o.Bindings()[leaf].Supplied() }
+}
+
+// completeAppended checks a source's rows, and lets the table's rules fill and check them.
+func (w *writing) completeAppended(o *source.Open, batch *column.Batch) error {
+	supplied := supplies(o)
+	admit := func(given bool) error {
+		for leaf := range batch.Vectors {
+			if supplied(leaf) == given {
+				if err := w.out.Admit(leaf, &batch.Vectors[leaf]); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	if err := admit(true); err != nil {
+		return err
+	}
+	if err := w.rules.Apply(w.ownLeaves(batch), enforce.RowInfo{Supplied: func(leaf, _ int) bool { return supplied(leaf) }}); err != nil {
+		return err
+	}
+	return admit(false)
+}
+
+var errNotAsIs = errors.New("the rows must go through the table's rules one by one")
+
+// meetsRulesAsIs reports whether a row group passes the table's rules unchanged. If not, reading its rows tells why.
+func (w *writing) meetsRulesAsIs(ctx context.Context, o *source.Open, group int) bool {
+	if w.rules == nil || !w.rules.OnlyChecks(supplies(o)) {
+		return w.rules == nil
+	}
+	reads, whole, read := w.rules.Reads(), column.NewBatch(w.schema), &column.Batch{}
+	var feeds []datafile.Feed
+	for _, leaf := range reads {
+		feeds, read.Vectors = append(feeds, o.Feeds[leaf]), append(read.Vectors, whole.Vectors[leaf])
+	}
+	options := datafile.BatchOptions{Bytes: w.budget.Batch(), Cursors: w.budget.Cursors()}
+	return o.Parquet.Batches(group, feeds, read, options, func(int64) error {
+		whole.Rows = read.Rows
+		for i, leaf := range reads {
+			whole.Vectors[leaf] = read.Vectors[i]
+		}
+		if asIs, err := w.rules.Check(whole); err != nil || !asIs {
+			return errNotAsIs
+		}
+		return context.Cause(ctx)
+	}) == nil
+}
+
+// addTableRules tells a merge what the table's rules fill, check and forbid.
+func (w *writing) addTableRules(rules *upsert.Rules) {
+	if w.rules == nil {
+		return
+	}
+	for leaf, l := range w.out.Leaves {
+		if enforce.Supplies(l.Path[0]) {
+			rules.Filled = append(rules.Filled, leaf)
+		}
+		if l.Path[0].Metadata["delta.identity.start"] != nil {
+			rules.Fixed = append(rules.Fixed, leaf)
+		}
+	}
+	rules.Complete = func(batch *column.Batch, updated bool, supplied func(leaf, row int) bool) error {
+		err := w.rules.Apply(w.ownLeaves(batch), enforce.RowInfo{Supplied: supplied, Updated: updated})
+		for i := 0; i < len(rules.Filled) && err == nil; i++ {
+			err = w.out.Admit(rules.Filled[i], &batch.Vectors[rules.Filled[i]])
+		}
+		return err
+	}
+}
