@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/andybalholm/brotli"
+	"github.com/golang/snappy"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
@@ -32,9 +32,10 @@ func Decompress(codec format.CompressionCodec, dst, src []byte) error {
 		copy(dst, src)
 		return expectSize(len(src), len(dst), nil)
 	case format.Snappy:
-		size, err := s2.DecodedLen(src)
+		// The s2 decoder takes more than Snappy, and would pass a damaged page as fit to splice.
+		size, err := snappy.DecodedLen(src)
 		if err = expectSize(size, len(dst), err); err == nil {
-			_, err = s2.Decode(dst, src)
+			_, err = snappy.Decode(dst, src)
 		}
 		return err
 	case format.Zstd:
