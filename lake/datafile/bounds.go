@@ -23,6 +23,8 @@ type bounds struct {
 	// ends holds the least and the greatest value, or nothing if there was none.
 	ends column.Values
 	nan  bool
+	// loose means that the ends come from a footer that does not promise them to be values.
+	loose bool
 }
 
 func (b *bounds) merge(t protocol.Type, other *bounds) {
@@ -168,6 +170,8 @@ func textBounds(ends *column.Values) (least, most []byte, ok bool) {
 	least, most = cutText(ends.Bytes(0), characters), ends.Bytes(1)
 	for end := len(cutText(most, characters)); end < len(most); end += utf8.UTFMax {
 		switch dropped, size := utf8.DecodeRune(most[end:]); {
+		case end+size == len(most) && len(most) < keptBytes: // nothing to gain, as in a bound that was cut before
+			return least, most, true
 		case dropped < del:
 			return least, append(bytes.Clone(most[:end]), del), true
 		case dropped < utf8.MaxRune && size > 1 || dropped == del:
@@ -199,8 +203,8 @@ func (l *layoutLeaf) footerStatistics(b *bounds) wire.Statistics {
 	if ok {
 		stats.Min.Set(least)
 		stats.Max.Set(most)
-		stats.MinIsExact.Set(l.width != 0 || bytes.Equal(least, b.ends.Bytes(0)))
-		stats.MaxIsExact.Set(l.width != 0 || bytes.Equal(most, b.ends.Bytes(1)))
+		stats.MinIsExact.Set(l.width != 0 || !b.loose && bytes.Equal(least, b.ends.Bytes(0)))
+		stats.MaxIsExact.Set(l.width != 0 || !b.loose && bytes.Equal(most, b.ends.Bytes(1)))
 	}
 	return stats
 }

@@ -56,7 +56,7 @@ func (f *File) footerBounds(group, leaf int, b *bounds) bool {
 		meta.DataOffset < meta.Start() || hasDictionary != (meta.DataOffset > meta.Start()) {
 		return false
 	}
-	b.nulls = meta.Statistics.NullCount.V
+	b.nulls, b.loose = meta.Statistics.NullCount.V, !meta.Statistics.MinIsExact.V || !meta.Statistics.MaxIsExact.V
 	b.include(f.leaves[leaf].Type, &r.Ends)
 	return true
 }
