@@ -73,9 +73,7 @@ func parseEnds(t protocol.Type, least, most string, ends *column.Values) bool {
 		}
 		most += "\xff" // above every string that starts with it, in case it is a plain prefix
 	case protocol.Decimal:
-		// Some writers pass decimals through a double, which keeps 15 digits for certain.
-		const exactDigits = 15
-		if t.Precision > exactDigits && (len(least) >= exactDigits || len(most) >= exactDigits || strings.ContainsAny(least+most, "eE")) {
+		if !survivesDouble(t, least) || !survivesDouble(t, most) {
 			return false
 		}
 	}
@@ -87,4 +85,12 @@ func parseEnds(t protocol.Type, least, most string, ends *column.Values) bool {
 		at[0], at[1] = max(at[0], math.MinInt64+999)-999, min(at[1], math.MaxInt64-999)+999
 	}
 	return true
+}
+
+// survivesDouble reports whether the decimals near a bound have at most the 15 digits that a double keeps for certain.
+// Some writers pass bounds through one, so the digits that a bound shows after the point say nothing.
+func survivesDouble(t protocol.Type, bound string) bool {
+	const exactDigits = 15
+	whole, _, _ := strings.Cut(strings.TrimLeft(bound, "-0"), ".")
+	return t.Precision <= exactDigits || len(whole)+t.Scale <= exactDigits && !strings.ContainsAny(bound, "eE")
 }
