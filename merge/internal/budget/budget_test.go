@@ -1,0 +1,32 @@
+package budget_test
+
+import (
+	"testing"
+
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+)
+
+func TestSharesFitTheWhole(t *testing.T) {
+	for memory := int64(1 << 20); memory <= 1<<42; memory += memory / 2 {
+		b := budget.Budget{Memory: memory}
+		for stage, bytes := range map[string]int64{
+			"append":   b.Buffered() + b.InFlight() + b.RowGroup() + b.Batch() + b.Cursors(),
+			"matching": b.Buffered() + b.Index() + b.Batch() + b.Cursors(),
+			"updating": b.Buffered() + b.InFlight() + b.RowGroup() + int64(b.Workers())*b.Patch(),
+		} {
+			if bytes > memory*3/4 {
+				t.Errorf("%s takes %d of %d bytes", stage, bytes, memory)
+			}
+		}
+		if b.Chunk() > b.InFlight() || b.RowGroup() > b.Buffered() {
+			t.Errorf("of %d bytes, one chunk or row group exceeds its share", memory)
+		}
+	}
+}
+
+func TestTheSmallestBudgetStillWorks(t *testing.T) {
+	// A chunk limit of 0 would mean none.
+	if b := (budget.Budget{Memory: 1}); b.Workers() != 1 || b.Requests() < 1 || b.OpenFiles() != 1 || b.Chunk() < 1 {
+		t.Errorf("%d workers, %d requests, %d files, chunks of %d", b.Workers(), b.Requests(), b.OpenFiles(), b.Chunk())
+	}
+}
