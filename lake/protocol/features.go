@@ -1,8 +1,6 @@
 package protocol
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -23,7 +21,10 @@ const (
 	FeatureTypeWideningPreview   = "typeWidening-preview"
 )
 
-const featureInvariants = "invariants"
+const (
+	featureInvariants       = "invariants"
+	featureCheckConstraints = "checkConstraints"
+)
 
 // A feature is one row of the table of features.
 type feature struct {
@@ -55,18 +56,14 @@ var isTrue = []string{"true"}
 var features = []feature{
 	{name: FeatureAppendOnly, legacyWriter: 2, property: PropAppendOnly, on: isTrue, canEnable: true,
 		refuses: changeRows, fault: whenTrue(PropAppendOnly, "the table takes only new rows")},
-	{name: featureInvariants, legacyWriter: 2,
-		refuses: appendRows, fault: columnWith("delta.invariants", "an invariant, which lakemerge does not evaluate")},
-	{name: "checkConstraints", legacyWriter: 3, refuses: appendRows, fault: constraintFault},
+	{name: featureInvariants, legacyWriter: 2},
+	{name: featureCheckConstraints, legacyWriter: 3},
 	{name: FeatureChangeDataFeed, legacyWriter: 4, property: PropChangeDataFeed, on: isTrue, canEnable: true, since: "2.0"},
-	{name: "generatedColumns", legacyWriter: 4,
-		refuses: appendRows, fault: columnWith("delta.generationExpression", "an expression, which lakemerge does not evaluate")},
+	{name: "generatedColumns", legacyWriter: 4},
 	{name: FeatureColumnMapping, forReaders: true, legacyWriter: 5, property: PropColumnMappingMode, on: []string{"name", "id"},
 		canEnable: true, since: "1.2", refuses: readRows, fault: mappingFault},
-	{name: "identityColumns", legacyWriter: 6,
-		refuses: appendRows, fault: columnWith("delta.identity.start", "identity values, which lakemerge does not generate")},
-	{name: "allowColumnDefaults",
-		refuses: appendRows, fault: columnWith("CURRENT_DEFAULT", "a default, which lakemerge does not fill in")},
+	{name: "identityColumns", legacyWriter: 6},
+	{name: "allowColumnDefaults"},
 	{name: FeatureDeletionVectors, forReaders: true, property: PropDeletionVectors, on: isTrue, canEnable: true, since: "2.3"},
 	{name: FeatureTimestampNtz, forReaders: true, canEnable: true, since: "2.4"},
 	{name: FeatureTypeWidening, alias: FeatureTypeWideningPreview, forReaders: true, property: PropTypeWidening, on: isTrue,
@@ -105,23 +102,4 @@ func whenTrue(key, consequence string) func(table) string {
 		}
 		return key + " is true: " + consequence
 	}
-}
-
-func columnWith(key, what string) func(table) string {
-	return func(t table) string {
-		path, f, found := t.schema.findField(func(f Field) bool { return f.Metadata[key] != nil })
-		if !found {
-			return ""
-		}
-		return fmt.Sprintf("column %q has %s (%s = %s)", path, what, key, f.Metadata[key])
-	}
-}
-
-func constraintFault(t table) string {
-	for _, key := range slices.Sorted(maps.Keys(t.metadata.Configuration)) {
-		if strings.HasPrefix(strings.ToLower(key), propConstraintPrefix) {
-			return fmt.Sprintf("lakemerge does not evaluate the constraint %q (%q)", key, t.metadata.Configuration[key])
-		}
-	}
-	return ""
 }

@@ -32,13 +32,13 @@ func TestGates(t *testing.T) {
 		{protocol: listing("", "icebergCompatV2"), from: maintain, name: "icebergCompatV2"},
 		{protocol: legacy, property: "delta.appendOnly=TRUE", from: changeRows, name: "appendOnly"},
 		{protocol: legacy, property: "delta.enableChangeDataFeed=true", from: never},
-		{protocol: legacy, property: "delta.constraints.c=x > 0", from: appendRows, name: "checkConstraints"},
+		{protocol: legacy, property: "delta.constraints.c=x > 0", from: never},
 		{protocol: legacy, property: "delta.columnMapping.mode=name", from: readRows, name: "columnMapping"},
-		{protocol: legacy, key: "delta.invariants", text: `"x"`, from: appendRows, name: "invariants"},
-		{protocol: legacy, key: "delta.generationExpression", text: `"x"`, from: appendRows, name: "generatedColumns"},
-		{protocol: legacy, key: "delta.identity.start", text: `1`, from: appendRows, name: "identityColumns"},
-		{protocol: legacy, key: "CURRENT_DEFAULT", text: `"1"`, from: appendRows, name: "allowColumnDefaults"},
-		{protocol: legacy, key: "__CHAR_VARCHAR_TYPE_STRING", text: `"char(1)"`, from: appendRows, name: "char/varchar"},
+		{protocol: legacy, key: "delta.invariants", text: `"x"`, from: never},
+		{protocol: legacy, key: "delta.generationExpression", text: `"x"`, from: never},
+		{protocol: legacy, key: "delta.identity.start", text: `1`, from: never},
+		{protocol: legacy, key: "CURRENT_DEFAULT", text: `"1"`, from: never},
+		{protocol: legacy, key: "__CHAR_VARCHAR_TYPE_STRING", text: `"char(1)"`, from: never},
 		{protocol: legacy, key: typeChangesKey, text: `[{"fromType":"long","toType":"double"}]`, from: readRows, name: "typeWidening"},
 		{protocol: listing("variantType", ""), typ: Variant(), from: never},
 		{protocol: legacy, typ: Type{Kind: Foreign, Name: "interval day"}, from: readRows, name: "interval day"},
@@ -68,6 +68,9 @@ func TestForNewTable(t *testing.T) {
 	}{
 		{"struct<a:map<int,int>>", "", Properties{"delta.enableDeletionVectors": "false"}, "{1 2 [] []} map[delta.enableDeletionVectors:false]"},
 		{"struct<a:array<timestamp_ntz>>", "", nil, "{3 7 [timestampNtz] [timestampNtz]} map[]"},
+		{"struct<a:int>", "", Properties{"delta.constraints.Pos": "a > 0"}, "{1 3 [] []} map[delta.constraints.pos:a > 0]"},
+		{"struct<a:timestamp_ntz>", "", Properties{"delta.constraints.c": "a IS NULL"},
+			"{3 7 [timestampNtz] [checkConstraints timestampNtz]} map[delta.constraints.c:a IS NULL]"},
 		{"struct<a:int>", "changeDataFeed", nil, "{1 4 [] []} map[delta.enableChangeDataFeed:true]"},
 		{"struct<a:int>", "columnmapping", Properties{"DELTA.columnMapping.mode": "ID"}, "{2 5 [] []} map[delta.columnMapping.mode:id]"},
 		{"struct<a:int>", "inCommitTimestamp", nil, "{1 7 [] [inCommitTimestamp]} map[delta.enableInCommitTimestamps:true]"},
@@ -106,6 +109,16 @@ func TestUpgrade(t *testing.T) {
 	}
 }
 
+func TestUpgradeAddsNoConstraint(t *testing.T) {
+	current := Properties{"delta.constraints.c": "a > 0"}
+	for request, allowed := range map[string]bool{"C=a > 0": true, "c=a > 1": false, "d=a > 0": false} {
+		name, text, _ := strings.Cut(request, "=")
+		if _, _, err := (Protocol{1, 3, nil, nil}).Upgrade(current, Properties{propConstraintPrefix + name: text}, nil); allowed != (err == nil) {
+			t.Errorf("%s: %v", request, err)
+		}
+	}
+}
+
 func TestProperties(t *testing.T) {
 	valid, err := Properties{"Owner": " x ", "delta.APPENDONLY": "True", PropTxnRetention: "1 Week  12 hours"}.Validate()
 	if got := fmt.Sprint(valid); err != nil ||
@@ -120,7 +133,7 @@ func TestProperties(t *testing.T) {
 	}
 	for key, value := range map[string]string{
 		"delta.apendOnly": "true", PropAppendOnly: "yes", propCheckpointInterval: "0", propFileRetention: "1 month",
-		"delta.constraints.c": "a > 0", "delta.enableIcebergCompatV2": "true", propMaxColumnID: "3",
+		"delta.constraints.c": " ", "delta.enableIcebergCompatV2": "true", propMaxColumnID: "3",
 		"delta.minReaderVersion": "3", PropIndexedColumns: "-2",
 	} {
 		if _, err := (Properties{key: value}).Validate(); err == nil || !strings.Contains(err.Error(), key) {

@@ -40,7 +40,8 @@ func CheckRead(p Protocol, m Metadata) error { return check(p, m, readRows) }
 // CheckMaintain is the gate for writes that change no row and no metadata, such as checkpoints and compaction.
 func CheckMaintain(p Protocol, m Metadata) error { return check(p, m, maintain) }
 
-// CheckAppend is the gate for adding rows and for changing metadata.
+// CheckAppend is the gate for adding rows and for changing metadata. Like CheckChange, it leaves the rules for
+// rows to the caller: NOT NULL, string lengths, invariants, constraints, defaults, generated and identity columns.
 func CheckAppend(p Protocol, m Metadata) error { return check(p, m, appendRows) }
 
 // CheckChange is the gate for updating and deleting rows: for any remove with dataChange.
@@ -104,9 +105,6 @@ func (t table) checkColumns(wanted access) error {
 	}
 	if wanted < appendRows {
 		return nil
-	}
-	if reason := columnWith("__CHAR_VARCHAR_TYPE_STRING", "a length, which lakemerge does not enforce")(t); reason != "" {
-		return &UnsupportedError{"char/varchar", reason}
 	}
 	if path, _, found := t.schema.findField(needsStoredVoid); found {
 		return &UnsupportedError{"void", fmt.Sprintf("column %q holds only this type, which data files cannot store", path)}

@@ -56,6 +56,12 @@ func (p Properties) With(key, value string) Properties {
 // IsTrue reports whether a property is set to true.
 func (p Properties) IsTrue(key string) bool { return strings.EqualFold(p[key], "true") }
 
+func (p Properties) constraintKeys() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p)), func(key string) bool {
+		return !strings.HasPrefix(strings.ToLower(key), propConstraintPrefix)
+	})
+}
+
 func (p Properties) integer(key string, fallback int64) int64 {
 	if n, err := strconv.ParseInt(p[key], 10, 64); err == nil {
 		return n
@@ -206,7 +212,10 @@ func validateProperty(key, value string) (string, string, error) {
 	case !strings.HasPrefix(folded, "delta."):
 		return key, value, nil
 	case strings.HasPrefix(folded, propConstraintPrefix):
-		return "", "", &UnsupportedError{key, "lakemerge does not evaluate checkConstraints"}
+		if folded == propConstraintPrefix || strings.TrimSpace(value) == "" {
+			return "", "", fmt.Errorf("property %s cannot be %q: use %sNAME=CONDITION", key, value, propConstraintPrefix)
+		}
+		return folded, value, nil // Spark looks a constraint up in lower case.
 	case strings.HasPrefix(folded, "delta.feature."), folded == "delta.minreaderversion", folded == "delta.minwriterversion":
 		return "", "", &UnsupportedError{key, "the protocol follows from the table's features; enable a feature by its name"}
 	}

@@ -92,6 +92,9 @@ func ForNewTable(schema Type, requested Properties, featureNames []string) (Prot
 	if err != nil {
 		return Protocol{}, nil, err
 	}
+	if len(properties.constraintKeys()) > 0 {
+		needed = append(needed, featureCheckConstraints)
+	}
 	schema.eachStructField(func(f *Field) {
 		if !f.Nullable {
 			needed = append(needed, featureInvariants) // Spark counts NOT NULL as an invariant.
@@ -105,6 +108,7 @@ func ForNewTable(schema Type, requested Properties, featureNames []string) (Prot
 // Upgrade returns the smallest protocol, at or above p, that has the requested features and those that the
 // requested properties switch on. The properties returned are the current ones, overlaid with the requested
 // ones, validated, and with the switches of the requested features. Current properties never raise the protocol.
+// A CHECK constraint that the table lacks is refused, since the stored rows may break it.
 func (p Protocol) Upgrade(current, requested Properties, featureNames []string) (Protocol, Properties, error) {
 	wanted, properties, err := resolveRequest(current, requested, featureNames)
 	if err != nil {
@@ -112,6 +116,12 @@ func (p Protocol) Upgrade(current, requested Properties, featureNames []string) 
 	}
 	if properties.IsTrue(propRowTracking) && !current.IsTrue(propRowTracking) {
 		return Protocol{}, nil, &UnsupportedError{FeatureRowTracking, "the rows that a table already has would need ids; switch it on with Spark, or when creating a table"}
+	}
+	for _, key := range properties.constraintKeys() {
+		if properties[key] != current[key] {
+			return Protocol{}, nil, &UnsupportedError{key, "lakemerge sets a CHECK constraint only on a new table; " +
+				"add or change it with an engine that checks the stored rows"}
+		}
 	}
 	return p.with(wanted), properties, nil
 }
