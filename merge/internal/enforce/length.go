@@ -191,7 +191,7 @@ func (d declaration) spell(t protocol.Type) string {
 		return d.length.String()
 	case sqlNames[t.Kind] != "":
 		return sqlNames[t.Kind]
-	case !t.IsNested():
+	case !t.IsNested() || t.IsVariant():
 		return t.String()
 	}
 	parts := make([]string, len(t.Fields))

@@ -68,7 +68,7 @@ func (d Decision) takes(action Action) bool {
 // Unite returns the union of a table's schema, which is an empty struct for a new table, and those of the sources.
 // The order of the sources decides the order and spelling of new fields, but no type. The arguments are not changed.
 func Unite(table protocol.Type, sources []Source, policy Policy) Decision {
-	u := union{policy: policy, creating: len(table.Fields) == 0}
+	u := union{table: table, policy: policy, creating: len(table.Fields) == 0}
 	root := survey(table, sources)
 	u.Schema = protocol.StructOf(u.storedFields(root)...)
 	if len(u.Schema.Fields) == 0 && !u.Rejected() {

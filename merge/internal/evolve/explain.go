@@ -33,6 +33,15 @@ func widened(n *node, from, to protocol.Type, source *Source) Change {
 	}
 }
 
+// pinned rejects a widening whatever the policy says, if there is a reason why the column must keep its type.
+func pinned(n *node, c Change, reason string) Change {
+	if reason != "" {
+		c.Action, c.Reason = Reject, "the column needs a wider type, but must keep its own: "+reason
+		c.Remedy = "keep its type with " + cast(n, n.stored.Type) + ", which checks every value, or drop that rule from the table"
+	}
+	return c
+}
+
 func narrowed(n *node, stored protocol.Type, s sighting) Change {
 	return Change{
 		Kind: Narrow, Column: n.column(), From: stored.String(), To: s.String(), Source: s.source.Name,

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
@@ -48,6 +49,8 @@ type Policy struct {
 	// Appends says that every source row becomes a new row, so a missing NOT NULL field is rejected at once.
 	// Without it such a field is only missing, and the caller checks the rows that it inserts.
 	Appends bool
+	// Properties are the table's. A column that one of its CHECK constraints reads is not widened.
+	Properties protocol.Properties
 
 	on     map[Kind]Action
 	strict bool

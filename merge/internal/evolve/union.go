@@ -4,11 +4,13 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 )
 
 // A union walks the survey once and builds the decision.
 type union struct {
 	Decision
+	table    protocol.Type
 	policy   Policy
 	creating bool
 }
@@ -45,7 +47,7 @@ func (u *union) storedFields(n *node) []protocol.Field {
 			fields = append(fields, u.addition(child)...)
 			continue
 		}
-		if child.lacking != nil {
+		if child.lacking != nil && (n.parent != nil || !enforce.Supplies(*child.stored)) {
 			u.report(missing(child, u.policy.Appends))
 		}
 		field := *child.stored
@@ -104,7 +106,7 @@ func (u *union) resolveField(n *node, field *protocol.Field) {
 	}
 	former := formerTypesOf(*field)
 	changes, warnings := len(u.Changes), len(u.Warnings)
-	field.Type = u.resolve(n, field.Type, place{former: former})
+	*field = enforce.Retype(*field, u.resolve(n, field.Type, place{former: former}))
 	if field.Type.Kind == protocol.Void && len(u.Changes) == changes && (n.stored == nil || len(n.sightings) > 0) {
 		// One warning speaks for all that is inside the field.
 		u.Warnings = append(u.Warnings[:warnings], untyped(n))
@@ -232,7 +234,7 @@ func (u *union) primitive(n *node, stored protocol.Type, sightings []sighting, a
 	if stored.Kind != protocol.Void {
 		u.Changed, arrived = true, append(arrived, stored)
 		u.Widenings = append(u.Widenings, Widening{n.path(), stored, bound.Type, !protocol.Widens(stored, bound.Type)})
-		u.report(widened(n, stored, bound.Type, bound.source))
+		u.report(pinned(n, widened(n, stored, bound.Type, bound.source), enforce.Pinned(u.table, u.policy.Properties, n.path())))
 	}
 	for _, t := range arrived {
 		if !t.Equal(bound.Type) {
