@@ -8,8 +8,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/datafile/internal/pool"
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
+	"github.com/lakemerge/lakemerge/lake/internal/pool"
 )
 
 // errNotSpliceable says that a chunk must be read and encoded anew.
@@ -68,11 +68,15 @@ type verifier struct {
 	trusted bool
 	used    []bool
 	scratch column.Values
+	// The headers of version 2 pages claim these counts, on which some readers rely.
+	hasClaims                 bool
+	claimedRows, claimedNulls int64
 }
 
 func (f *File) verify(t Transfer, chunk *Chunk) error {
 	v := verifier{cursor: f.cursor(t.Group, t.Feed.From), chunk: chunk, trusted: t.Trusted}
 	defer v.close()
+	defer v.scratch.Free()
 	v.scratch, v.onPage = column.NewValues(v.values.width), v.notePage
 	if chunk.middle == nil {
 		v.pages.window = chunk.tail[0]
@@ -85,32 +89,42 @@ func (f *File) verify(t Transfer, chunk *Chunk) error {
 	if v.pages.offset != v.pages.meta.Start()+meta.CompressedSize {
 		return errNotSpliceable // the footer misstates the chunk's length
 	}
-	var used []int32
-	for i, isUsed := range v.used {
-		if isUsed {
-			used = append(used, int32(i))
-		}
+	if !v.trusted && (v.overstated() || v.hasClaims && (v.claimedRows != chunk.rows || v.claimedNulls != chunk.bounds.nulls)) {
+		return errNotSpliceable
 	}
-	if len(used) > 0 {
-		v.scratch.Truncate(0)
-		v.scratch.AppendAt(&v.values.dictionary, used)
-		chunk.bounds.include(v.leaf.Type, &v.scratch)
-	}
+	v.includeDictionary()
 	return nil
+}
+
+// includeDictionary widens the bounds to those entries of the dictionary that are in use, which is usually all.
+func (v *verifier) includeDictionary() {
+	inUse := &v.values.dictionary
+	if len(v.used) == 0 || slices.Contains(v.used, false) {
+		v.scratch.Truncate(0)
+		for i, isUsed := range v.used {
+			if isUsed {
+				v.scratch.AppendRange(inUse, i, i+1)
+			}
+		}
+		inUse = &v.scratch
+	}
+	v.chunk.bounds.include(v.leaf.Type, inUse)
 }
 
 func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 	meta, encoding := &v.chunk.meta, header.Data.V.Encoding
 	switch header.Type {
 	case format.DictionaryPage:
-		if meta.DataOffset >= 0 {
+		if meta.DataOffset >= 0 || header.Dictionary.V.Encoding == format.RLEDictionary {
 			return errNotSpliceable
 		}
 		encoding = header.Dictionary.V.Encoding
 	case format.DataPageV2:
-		encoding = header.DataV2.V.Encoding
+		page := header.DataV2.V
+		encoding, v.hasClaims = page.Encoding, true
+		v.claimedRows, v.claimedNulls = v.claimedRows+int64(page.NumRows), v.claimedNulls+int64(page.NumNulls)
 	}
-	if !v.trusted && (encoding != format.Plain && !isDictionary(encoding) || hasNoValueBytes(header)) || header.Type == format.IndexPage {
+	if !v.trusted && (encoding != format.Plain && !isDictionary(encoding) || hasNoValueBytes(header) || v.overstated()) || header.Type == format.IndexPage {
 		return errNotSpliceable
 	}
 	if header.Type != format.DictionaryPage && meta.DataOffset < 0 {
@@ -118,6 +132,11 @@ func (v *verifier) notePage(offset int64, header *wire.PageHeader) error {
 	}
 	countPage(meta, header.Type, encoding, v.pages.offset-offset+int64(header.UncompressedSize))
 	return nil
+}
+
+// overstated reports whether the page last decoded has a run that other readers would refuse.
+func (v *verifier) overstated() bool {
+	return v.defRuns.Overstated || v.repRuns.Overstated || v.values.indexRuns.Overstated
 }
 
 // hasNoValueBytes reports a version 2 page of nulls that has nothing to decompress, on which several readers fail.

@@ -4,15 +4,18 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/parquet-go/parquet-go/format"
 	"pgregory.net/rapid"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -82,6 +85,55 @@ func TestWhatIsSpliced(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// editPage changes one page of a file with a single chunk.
+func editPage(t failer, data []byte, page int, edit func(header *wire.PageHeader, body []byte)) []byte {
+	data = slices.Clone(data)
+	for rest := data[len("PAR1"):]; ; page-- {
+		var header wire.PageHeader
+		size, err := wire.Unmarshal(rest, &header)
+		check(t, err)
+		if page > 0 {
+			rest = rest[size+int(header.CompressedSize):]
+			continue
+		}
+		edit(&header, rest[size:])
+		edited, err := wire.Marshal(&header)
+		check(t, err)
+		at := len(data) - len(rest)
+		return editFooter(t, slices.Concat(data[:at], edited, rest[size:]), func(f *wire.Footer) {
+			meta, growth := &f.RowGroups[0].Columns[0].Meta, int64(len(edited)-size)
+			if meta.CompressedSize += growth; int64(at) < meta.DataOffset {
+				meta.DataOffset += growth
+			}
+		})
+	}
+}
+
+// The rows of these pages are plain to see, but pyarrow or Polars would refuse or misread a copy of their bytes.
+func TestFlawedPagesAreEncodedAnew(t *testing.T) {
+	schema := single("long")
+	batch := batchOf(schema, "1", "null", "2", "1", "null")
+	sound := arrowWrite(t, schema, batch, parquet.WithDataPageVersion(parquet.DataPageV2))
+	for name, test := range map[string]struct {
+		page int
+		edit func(*wire.PageHeader, []byte)
+	}{
+		"none":                {1, func(*wire.PageHeader, []byte) {}},
+		"dictionary encoding": {0, func(h *wire.PageHeader, _ []byte) { h.Dictionary.V.Encoding = format.RLEDictionary }},
+		"count of nulls":      {1, func(h *wire.PageHeader, _ []byte) { h.DataV2.V.NumNulls = 0 }},
+		"count of rows":       {1, func(h *wire.PageHeader, _ []byte) { h.DataV2.V.NumRows = -5 }},
+		"length of a run":     {1, func(_ *wire.PageHeader, body []byte) { body[0] += 2 }},
+	} {
+		source := editPage(t, sound, test.page, test.edit)
+		copied, err := copyFile(open(t, source), datafile.Transfer{})
+		check(t, err)
+		sameRows(t, arrowRead(t, schema, copied.data), batch)
+		if spliced := hasChunkOf(t, copied.data, source); spliced != (name == "none") {
+			t.Errorf("flaw %s: spliced %t", name, spliced)
+		}
 	}
 }
 

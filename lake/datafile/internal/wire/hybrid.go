@@ -22,6 +22,8 @@ type Hybrid struct {
 	value  uint32
 	packed []byte
 	at     int
+	// Overstated means that a run has declared groups of values that the data lacks, which some readers refuse.
+	Overstated bool
 }
 
 // NewHybrid decodes runs of values that are width bits wide, 32 at most.
@@ -54,6 +56,7 @@ func (h *Hybrid) run(n int) (int, error) {
 			h.left, size = 8*h.left, 0
 		default:
 			size = min(h.left*int(h.width), len(h.rest)) // some writers leave out the last run's padding
+			h.Overstated = h.Overstated || size <= (h.left-1)*int(h.width)
 			h.left, h.packed = 8*size/int(h.width), h.rest[:size]
 		}
 		h.rest = h.rest[size:]

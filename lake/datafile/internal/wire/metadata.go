@@ -108,6 +108,8 @@ type DictionaryPage struct {
 // DataPageV2 describes a page whose levels are not compressed.
 type DataPageV2 struct {
 	NumValues    int32             `thrift:"1,required"`
+	NumNulls     int32             `thrift:"2,required"`
+	NumRows      int32             `thrift:"3,required"`
 	Encoding     format.Encoding   `thrift:"4,required"`
 	DefLength    int32             `thrift:"5,required"`
 	RepLength    int32             `thrift:"6,required"`
