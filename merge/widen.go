@@ -21,8 +21,9 @@ func (a *attempt) planWidenings(ctx context.Context, widenings []evolve.Widening
 	a.schema = a.schema.Clone()
 	leaves := column.Leaves(a.schema)
 	var names []string
+	avoidable := true
 	for _, w := range widenings {
-		if !w.Checked && a.protocol.Enabled(protocol.FeatureTypeWidening, a.metadata.Configuration) {
+		if a.isRecordable(w) && a.protocol.Enabled(protocol.FeatureTypeWidening, a.metadata.Configuration) {
 			if err := a.recordWidening(w); err != nil {
 				return err
 			}
@@ -32,16 +33,23 @@ func (a *attempt) planWidenings(ctx context.Context, widenings []evolve.Widening
 			return slices.EqualFunc(l.Path, w.Path, func(f protocol.Field, name string) bool { return f.Name == name })
 		}))
 		a.rewriteMayFail = a.rewriteMayFail || w.Checked || w.From.Kind == protocol.Date
-		names = append(names, strings.Join(w.Path, "."))
+		names, avoidable = append(names, strings.Join(w.Path, ".")), avoidable && a.isRecordable(w)
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	reason, remedy, err := a.rewriteObstacle(ctx)
+	reason, remedy, err := a.rewriteObstacle(ctx, avoidable)
 	if reason != "" {
 		a.refuse(func(c Change) bool { return c.Kind == KindWiden && slices.Contains(names, c.Column) }, reason, remedy)
 	}
 	return err
+}
+
+// isRecordable reports whether type widening can stand in for a rewrite. A partition value is text, and only an
+// integer's means the same in every wider type: the float "0.1" is another number as a double.
+func (a *attempt) isRecordable(w evolve.Widening) bool {
+	isPartition := slices.Contains(foldAll(a.metadata.PartitionColumns), protocol.FoldName(w.Path[0]))
+	return !w.Checked && (!isPartition || protocol.Widens(w.From, protocol.Of(protocol.Long)) && w.To.Kind != protocol.Decimal)
 }
 
 // recordWidening notes the change on the struct field that is nearest to the leaf.
@@ -64,8 +72,12 @@ func (a *attempt) recordWidening(w evolve.Widening) (err error) {
 }
 
 // rewriteObstacle says why the table's files may not be rewritten, if there is a reason.
-func (a *attempt) rewriteObstacle(ctx context.Context) (reason, remedy string, err error) {
-	const typeWidening = "--enable-feature typeWidening, which changes only metadata but shuts out older readers"
+// avoidable means that type widening would spare the rewrite.
+func (a *attempt) rewriteObstacle(ctx context.Context, avoidable bool) (reason, remedy string, err error) {
+	waysOut := "--cast the source's column to the table's type"
+	if avoidable {
+		waysOut = "pass --enable-feature typeWidening, which changes only metadata but shuts out older readers, or " + waysOut
+	}
 	var size int64
 	for add, err := range a.snapshot.Files(ctx) {
 		if err != nil {
@@ -76,12 +88,16 @@ func (a *attempt) rewriteObstacle(ctx context.Context) (reason, remedy string, e
 	if size == 0 {
 		return "", "", nil
 	}
-	if refusal := protocol.CheckChange(a.protocol, a.metadata); refusal != nil {
-		return "it needs the data files to be rewritten, and " + refusal.Error(), "pass " + typeWidening + ", or --cast the source's column to the table's type", nil
+	mapped, err := protocol.MapColumns(a.metadata, new(a.snapshot.Metadata())) // this load may switch column mapping on
+	if err != nil {
+		return "", "", fault.Mark(ErrUsage, err)
+	}
+	if refusal := protocol.CheckChange(a.protocol, mapped); refusal != nil {
+		return "it needs the data files to be rewritten, and " + refusal.Error(), waysOut, nil
 	}
 	if size > a.MaxRewrite {
 		return fmt.Sprintf("it needs %s of data files to be rewritten, more than --max-rewrite allows (%s)", sizeText(size), sizeText(a.MaxRewrite)),
-			"raise --max-rewrite, or pass " + typeWidening, nil
+			"raise --max-rewrite, or " + waysOut, nil
 	}
 	return "", "", nil
 }
