@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
@@ -100,7 +101,7 @@ func (m *Merge) newVersions(at site, p *patch) (*column.Batch, error) {
 // update deals with a patch's rows, all of which change. Those that move are written anew.
 // The others are left to the file's copy, and are built here only if rules or the change feed must see them.
 func (m *Merge) update(ctx context.Context, at site, p *patch, move bool) error {
-	if len(p.rows) == 0 || !move && m.changes == nil && m.rules.Complete == nil {
+	if len(p.rows) == 0 || !move && m.changes == nil && m.rules.Complete == nil && !p.lacksRequired() {
 		return nil
 	}
 	batch, err := m.newVersions(at, p)
@@ -115,6 +116,17 @@ func (m *Merge) update(ctx context.Context, at site, p *patch, move bool) error 
 	default:
 		return m.changes.Write(ctx, output.Postimage, batch, nil)
 	}
+}
+
+// lacksRequired reports whether a source of the patch lacks a NOT NULL field, so that a row may be left without its value.
+func (p *patch) lacksRequired() bool {
+	for leaf, l := range p.merge.table.Leaves {
+		if slices.ContainsFunc(l.Path, func(f protocol.Field) bool { return !f.Nullable }) && p.touches(leaf) &&
+			slices.ContainsFunc(p.inUse, func(s *shape) bool { return s.bindings[leaf].Absent }) {
+			return true
+		}
+	}
+	return false
 }
 
 // feedStored sends a patch's rows to the change feed as they are stored.
