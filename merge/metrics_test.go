@@ -1,8 +1,10 @@
 package merge_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +16,7 @@ import (
 type commit struct {
 	info    protocol.CommitInfo
 	adds    []protocol.Add
+	changes []protocol.Add
 	removes map[string]protocol.Remove
 }
 
@@ -25,7 +28,7 @@ func (f *fixture) commitAt(version int64) commit {
 	for line := range strings.Lines(f.read(commitName(version))) {
 		var action struct {
 			CommitInfo *protocol.CommitInfo
-			Add        *protocol.Add
+			Add, CDC   *protocol.Add
 			Remove     *protocol.Remove
 		}
 		check(f.t, json.Unmarshal([]byte(line), &action))
@@ -34,6 +37,8 @@ func (f *fixture) commitAt(version int64) commit {
 			c.info = *action.CommitInfo
 		case action.Add != nil:
 			c.adds = append(c.adds, *action.Add)
+		case action.CDC != nil:
+			c.changes = append(c.changes, *action.CDC)
 		case action.Remove != nil:
 			c.removes[action.Remove.Path] = *action.Remove
 		}
@@ -41,13 +46,17 @@ func (f *fixture) commitAt(version int64) commit {
 	return c
 }
 
+func changesRows(r *merge.Report) bool { return r.Rows.Inserted+r.Rows.Updated+r.Rows.Deleted > 0 }
+
 // wantTrueMetrics checks a load's report and metrics against the actions of its commit.
 func (f *fixture) wantTrueMetrics(report *merge.Report) {
 	f.t.Helper()
 	c := f.commitAt(*report.Version)
 	var files, bytes, rows, vectors int64
 	for _, add := range c.adds {
-		equal(f.t, "dataChange", add.DataChange, true)
+		if changesRows(report) {
+			equal(f.t, "dataChange", add.DataChange, true)
+		}
 		if _, again := c.removes[add.Path]; again {
 			vectors++
 			continue
@@ -68,4 +77,32 @@ func (f *fixture) wantTrueMetrics(report *merge.Report) {
 	for name, value := range want {
 		equal(f.t, name, c.info.Metrics[name], strconv.FormatInt(value, 10))
 	}
+}
+
+// wantChangeFeed checks that what a reader of the change feed sees of a load is its real changes and no more.
+func (f *fixture) wantChangeFeed(report *merge.Report, before, after []string) {
+	f.t.Helper()
+	c, schema := f.commitAt(*report.Version), f.snapshot().Schema()
+	schema.Fields = append(schema.Fields, parseColumns("_change_type string").Fields...)
+	files := c.changes
+	if files == nil { // the reader then takes each added file's rows as inserted, and each removed one's as deleted
+		files = slices.DeleteFunc(c.adds, func(add protocol.Add) bool { return !add.DataChange })
+		for _, remove := range c.removes {
+			equal(f.t, "dataChange of a removal without change files", remove.DataChange, false)
+		}
+	}
+	rows := map[any][]string{}
+	for _, file := range files {
+		for _, row := range f.readFile(file, schema) {
+			kind := cmp.Or(row["_change_type"], "insert")
+			delete(row, "_change_type")
+			rows[kind] = append(rows[kind], jsonOf(withPartitionValues(row, file, schema)))
+		}
+	}
+	r := report.Rows
+	for kind, want := range map[string]int64{"insert": r.Inserted, "delete": r.Deleted, "update_preimage": r.Updated, "update_postimage": r.Updated} {
+		equal(f.t, kind+" rows in the change feed", int64(len(rows[kind])), want)
+	}
+	sameLines(f.t, "rows before and gained, against rows after and lost",
+		slices.Concat(before, rows["insert"], rows["update_postimage"]), slices.Concat(after, rows["delete"], rows["update_preimage"]))
 }

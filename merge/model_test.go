@@ -32,6 +32,13 @@ type modelBatch struct {
 	newest map[string]object
 }
 
+func (m *model) lines() (lines []string) {
+	for _, row := range m.rows {
+		lines = append(lines, jsonOf(row.values))
+	}
+	return lines
+}
+
 // load returns the job's counts, or false if it must be refused as bad data.
 func (m *model) load(job merge.Job, files []modelFile) (merge.RowCounts, bool) {
 	b := modelBatch{m, job, map[string]object{}}

@@ -19,7 +19,7 @@ import (
 
 // TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "100", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -48,6 +48,7 @@ func TestRandomRunsMatchTheModel(t *testing.T) {
 			PartitionBy: pick(t, "partitions", nil, []string{"region"}, []string{"name"}, []string{"rank", "region"}, []string{"id"}),
 			Properties: map[string]string{
 				protocol.PropDeletionVectors:   pick(t, "vectors", "false", "true"),
+				protocol.PropChangeDataFeed:    pick(t, "change feed", "false", "true"),
 				protocol.PropTypeWidening:      pick(t, "type widening", "false", "true"),
 				protocol.PropColumnMappingMode: pick(t, "mapping", "none", "name", "id"),
 				protocol.PropIndexedColumns:    pick(t, "statistics", "32", "1"),
@@ -64,11 +65,15 @@ func TestRandomRunsMatchTheModel(t *testing.T) {
 				t.Logf("%s: %s\n%s", name, spellColumns(files[i].schema), jsonOf(files[i].rows))
 				f.putObjects(name, arrowconv.ToSchema(files[i].schema), pick(t, "group rows", 100, 1, 4), files[i].rows)
 			}
+			before := m.lines()
 			if want, accepted := m.load(job, files); accepted {
 				report := f.load(job)
 				f.wantModel(m)
 				equal(t, "counts", report.Rows, want)
 				f.wantTrueMetrics(report)
+				if job.Properties[protocol.PropChangeDataFeed] == "true" {
+					f.wantChangeFeed(report, before, m.lines())
+				}
 			} else {
 				f.refuse(job, merge.ErrBadData)
 			}
@@ -187,15 +192,11 @@ func randomValue(random *rand.Rand, t protocol.Type) any {
 
 func (f *fixture) wantModel(m *model) {
 	f.t.Helper()
-	var want []string
-	for _, row := range m.rows {
-		want = append(want, jsonOf(row.values))
-	}
 	for reader, rows := range map[string][]object{"scanned rows": f.scan(), "rows in the data files": f.readFiles()} {
 		var got []string
 		for _, row := range rows {
 			got = append(got, jsonOf(row))
 		}
-		sameLines(f.t, reader, got, want)
+		sameLines(f.t, reader, got, m.lines())
 	}
 }

@@ -46,7 +46,13 @@ func valueAt(cells arrow.Array, i int, t protocol.Type, nameOf func(protocol.Fie
 	case *array.String:
 		return strings.Clone(cells.Value(i))
 	case *array.Timestamp:
-		return cells.Value(i).ToTime(arrow.Microsecond).Format("2006-01-02 15:04:05.999999")
+		layout := "2006-01-02 15:04:05.999999"
+		if t.Kind == protocol.Timestamp {
+			layout += "Z"
+		}
+		return cells.Value(i).ToTime(arrow.Microsecond).Format(layout)
+	case *array.Binary:
+		return append([]byte{}, cells.Value(i)...)
 	default:
 		return cells.GetOneForMarshal(i)
 	}
@@ -169,6 +175,21 @@ func (f *fixture) wantNoStrays() {
 		base := name[strings.LastIndex(name, "/")+1:]
 		if strings.HasSuffix(name, ".parquet") && !strings.Contains(name, "_delta_log") && !strings.Contains(log.String(), base) {
 			f.t.Fatalf("no commit names %s", name)
+		}
+	}
+}
+
+// wantStoredTypes checks that no data file has a top-level column in another type than the table's.
+func (f *fixture) wantStoredTypes() {
+	f.t.Helper()
+	snapshot := f.snapshot()
+	schema := snapshot.Schema()
+	for _, add := range f.adds() {
+		opened, err := snapshot.Project(schema).Open(f.t.Context(), add)
+		check(f.t, err)
+		opened.Close()
+		for _, field := range opened.Schema().Fields {
+			equal(f.t, "stored type of "+field.Name, field.Type.String(), schema.Fields[schema.Index(field.Name)].Type.String())
 		}
 	}
 }

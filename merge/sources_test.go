@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
@@ -118,7 +119,7 @@ func (f *fixture) putRecord(name string, record arrow.RecordBatch, groupRows int
 	case ".arrows":
 		writer = ipc.NewWriter(&content, ipc.WithSchema(schema))
 	default:
-		properties := parquet.NewWriterProperties(parquet.WithDictionaryDefault(groupRows%2 == 1))
+		properties := parquet.NewWriterProperties(parquet.WithDictionaryDefault(groupRows%2 == 1), parquet.WithCompression(compress.Codecs.Snappy))
 		writer, err = pqarrow.NewFileWriter(schema, &content, properties, pqarrow.DefaultWriterProps())
 	}
 	check(f.t, err)

@@ -1,0 +1,191 @@
+package merge_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/storage/storagetest"
+)
+
+// A scenario is a job, the files it starts from and the rows it must end with.
+type scenario struct {
+	name    string
+	job     merge.Job
+	prepare func(*fixture)
+	want    []string
+}
+
+func scenarios() []scenario {
+	sources := func(f *fixture) {
+		f.put("in/b.parquet", "id long, v string, p string", `2,"new","x"`, `4,"d","y"`)
+		f.write("in/c.csv", "id,v,p\n5,e,y\n")
+	}
+	existing := func(properties ...string) func(*fixture) {
+		return func(f *fixture) {
+			idType := "integer"
+			if slices.Contains(properties, protocol.PropDeletionVectors) {
+				idType = "long" // a widening would rewrite the files
+			}
+			job := merge.Job{PartitionBy: []string{"p"}, Properties: switchedOn(properties...)}
+			job.Properties["delta.checkpointInterval"] = "1"
+			f.put("in/a.parquet", "id "+idType+", v string, p string", `1,"a","x"`, `2,"b","x"`, `3,"c","y"`)
+			f.load(job)
+			sources(f)
+		}
+	}
+	added := []string{`2,"new","x"`, `4,"d","y"`, `5,"e","y"`}
+	merged := append([]string{`1,"a","x"`, `3,"c","y"`}, added...)
+	return []scenario{
+		{"first load", merge.Job{PartitionBy: []string{"p"}}, sources, added},
+		{"append that widens", merge.Job{}, existing(), append([]string{`2,"b","x"`}, merged...)},
+		{"merge", keyed("id"), existing(), merged},
+		{"merge with deletion vectors", keyed("id"), existing(protocol.PropDeletionVectors), merged},
+	}
+}
+
+func (f *fixture) clone(t tester) *fixture {
+	twin := inMemory(t)
+	for _, name := range f.list("") {
+		twin.write(name, f.read(name))
+	}
+	return twin
+}
+
+// state spells the table's version, schema and rows.
+func (f *fixture) state() string {
+	snapshot, err := f.table().Latest(f.t.Context())
+	if errors.Is(err, lake.ErrNoTable) {
+		return "no table"
+	}
+	check(f.t, err)
+	return fmt.Sprint(snapshot.Version(), spellColumns(snapshot.Schema()), slices.Sorted(slices.Values(f.lines(f.scan()))))
+}
+
+// wantAllOrNothing checks the outcome of a disturbed job, and that a rerun mends it.
+func (f *fixture) wantAllOrNothing(s scenario, start *fixture, err error, couldCleanUp bool) {
+	f.t.Helper()
+	switch unchanged := f.state() == start.state(); {
+	case err == nil, errors.Is(err, lake.ErrUnknownOutcome) && !unchanged:
+		f.wantRows(s.want...)
+	case !unchanged:
+		f.t.Fatalf("the table changed although the job failed: %v", err)
+	case couldCleanUp && !errors.Is(err, lake.ErrUnknownOutcome):
+		sameLines(f.t, "files after "+err.Error(), f.list("table"), start.list("table"))
+	}
+	if err != nil {
+		equal(f.t, "class of "+err.Error(), classOf(err), "of no class")
+	}
+	_, err = f.try(s.job)
+	check(f.t, err)
+	f.wantRows(s.want...)
+}
+
+func TestEachStorageCallFailsInTurn(t *testing.T) {
+	for _, s := range scenarios() {
+		for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
+			t.Run(s.name+"/"+string(fault), func(t *testing.T) {
+				t.Parallel()
+				start := inMemory(t)
+				s.prepare(start)
+				for n := 1; ; n++ {
+					f := start.clone(t)
+					faulty := storagetest.NewFaulty(f.through)
+					faulty.FailAt(n, fault)
+					_, err := f.via(faulty).try(s.job)
+					if !faulty.Injected() {
+						check(t, err)
+						return
+					}
+					t.Run(faulty.Calls()[n-1].Method, func(t *testing.T) {
+						f.t = t
+						t.Log(faulty.Calls()[n-1])
+						f.wantAllOrNothing(s, start, err, fault != storagetest.Crash)
+					})
+				}
+			})
+		}
+	}
+}
+
+func TestCancellingAtEachStep(t *testing.T) {
+	for _, s := range scenarios() {
+		t.Run(s.name, func(t *testing.T) {
+			start := inMemory(t)
+			s.prepare(start)
+			for n := 1; ; n++ {
+				f, calls := start.clone(t), 0
+				ctx, cancel := context.WithCancel(t.Context())
+				job := f.complete(s.job)
+				job.Progress = func(merge.Progress) {
+					if calls++; calls == n {
+						cancel()
+					}
+				}
+				_, err := merge.Load(ctx, job)
+				if cancel(); calls < n {
+					check(t, err)
+					return
+				}
+				if !errors.Is(err, context.Canceled) {
+					t.Fatalf("cancelled at step %d, the job ended with %v", n, err)
+				}
+				f.wantAllOrNothing(s, start, err, true)
+			}
+		})
+	}
+}
+
+func TestProgressRisesToEachTotal(t *testing.T) {
+	for _, s := range scenarios() {
+		f := inMemory(t)
+		s.prepare(f)
+		var last merge.Progress
+		var problems []string
+		s.job.Progress = func(now merge.Progress) {
+			if now.Stage == last.Stage && now.Done < last.Done || now.Stage != last.Stage && last.Done < last.Total || now.Total > 0 && now.Done > now.Total {
+				problems = append(problems, fmt.Sprintf("%s: %+v follows %+v", s.name, now, last))
+			}
+			last = now
+		}
+		_, err := f.try(s.job)
+		check(t, err)
+		equal(t, "problems", strings.Join(problems, "\n"), "")
+		equal(t, "last stage", last.Stage, "committing")
+	}
+}
+
+func TestSourceReplacedDuringTheRunIsNotLoaded(t *testing.T) {
+	f := inMemory(t)
+	f.put("in/a.parquet", "id long", "1")
+	_, err := f.try(merge.Job{Progress: func(p merge.Progress) {
+		if p.Stage == "loading" && p.Done == 0 {
+			f.put("in/a.parquet", "id long", "2")
+		}
+	}})
+	equal(t, "class", classOf(err), "of no class")
+	mentions(t, err.Error(), "a.parquet", "run again")
+	f.load(merge.Job{})
+	f.wantRows("2")
+}
+
+func TestDamagedSourcesAreNamed(t *testing.T) {
+	for _, name := range []string{"in/z.parquet", "in/z.arrow", "in/z.arrows"} {
+		for _, job := range []merge.Job{{}, keyed("id")} {
+			f := inMemory(t)
+			f.put("in/a.parquet", "id long", "-1")
+			f.put(name, "id long", numbered("%d", 0, 500)...)
+			whole := f.read(name)
+			for _, size := range []int{3, len(whole) / 2} {
+				f.write(name, whole[:size])
+				f.refuse(job, merge.ErrBadData, name)
+			}
+		}
+	}
+}
