@@ -180,7 +180,7 @@ func TestCheckReadsOnlyItsLeaves(t *testing.T) {
 	if rules.OnlyChecks(nil) || !rules.OnlyChecks(func(leaf int) bool { return leaf == 1 }) || !slices.Equal(rules.Reads(), []int{0, 2}) {
 		t.Errorf("wrong about filling, or reads %v", rules.Reads())
 	}
-	for rows, want := range map[string]string{"1,x,ab": "as is", "1,x,ab ": "changed", "0,x,ab": "broken", "1,x,abc": "broken"} {
+	for rows, want := range map[string]string{"1,x,ab": "as is", "1,x,ab  ": "changed", "0,x,ab": "broken", "1,x,abc": "broken"} {
 		batch, _ := tb.batch(rows)
 		batch.Vectors[1] = column.Vector{}
 		if asIs, err := rules.Check(batch); (err != nil) != (want == "broken") || err == nil && asIs != (want == "as is") {

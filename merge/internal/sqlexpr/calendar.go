@@ -133,7 +133,7 @@ func (c *compiler) timeFormat(pattern string) (format timeFormat) {
 				c.fail("the quotes in the pattern of date_format are not supported")
 			}
 			text = cmp.Or(text, "'")
-		case first >= "a" && first <= "z" || first >= "A" && first <= "Z" || strings.Contains("[]{}#", first):
+		case first >= "a" && first <= "z" || first >= "A" && first <= "Z" || strings.ContainsAny(first, "[]{}#"):
 			format, pattern = append(format, c.timeField(run)), pattern[len(run):]
 			continue
 		default:

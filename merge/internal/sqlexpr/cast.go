@@ -21,7 +21,7 @@ func (c *compiler) cast(x *node, to protocol.Type) *node { return c.convert(x, t
 func (c *compiler) convert(x *node, to protocol.Type, lenient bool) *node {
 	from := x.Type
 	if from.Equal(to) && !to.IsNested() {
-		return x
+		return &node{Type: to, eval: x.eval, cost: x.cost, constant: x.constant} // no longer a literal or a char
 	}
 	convert := conversionOf(from, to)
 	if convert == nil {

@@ -72,7 +72,7 @@ func (c *compiler) word(spelled string) *node {
 
 func (c *compiler) literal(text string, t protocol.Type) *node {
 	value, ok := parseAs(t, text)
-	if !ok {
+	if !ok || isFloating(t) && math.IsInf(value.float(), 0) {
 		return c.fail("%q is not a valid %s", text, t)
 	}
 	n := constant(t, value)
@@ -118,8 +118,8 @@ func (c *compiler) reference(name string) *node {
 	for {
 		at := found.Type.Index(name)
 		switch {
-		case found.Type.IsRepeated():
-			return c.fail("looking inside the %s %q is not supported", found.Type.Kind, strings.Join(found.Path, "."))
+		case found.Type.IsRepeated() || found.Type.IsVariant():
+			return c.fail("looking inside %q is not supported", strings.Join(found.Path, "."))
 		case at < 0:
 			return c.fail("there is no column %q", strings.Join(append(found.Path, name), "."))
 		}
