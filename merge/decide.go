@@ -17,7 +17,9 @@ import (
 // decide settles the table's new schema and metadata, or refuses the load with every problem in the report.
 func (a *attempt) decide(ctx context.Context) error {
 	sources := a.sources.Sources()
-	decision := evolve.Unite(a.schema, sources, a.policy)
+	policy := a.policy
+	policy.Properties = a.metadata.Configuration
+	decision := evolve.Unite(a.schema, sources, policy)
 	a.schema, a.report.Warnings = decision.Schema, append(a.report.Warnings, decision.Warnings...)
 	for _, c := range decision.Changes {
 		a.report.Changes = append(a.report.Changes, Change{
