@@ -14,7 +14,7 @@ import (
 )
 
 // limitMemory holds the Go runtime to a budget, or to the default if that is 0, and returns the budget.
-// GOMEMLIMIT and GOGC in the environment go first.
+// GOMEMLIMIT in the environment goes first.
 func limitMemory(budget int64) int64 {
 	if budget == 0 {
 		budget = min(merge.DefaultMemory, cgroupLimit(os.DirFS("/")))
@@ -22,9 +22,6 @@ func limitMemory(budget int64) int64 {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
 		debug.SetMemoryLimit(max(budget-budget/10-32<<20, budget/2))
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // the limit bounds the heap, so collecting early only costs time
 	}
 	return budget
 }

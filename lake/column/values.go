@@ -7,7 +7,6 @@ package column
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -107,11 +106,11 @@ func (v *Values) Bytes(i int) []byte {
 // AppendBytes appends a copy of one value in the form that Bytes returns.
 func (v *Values) AppendBytes(value []byte) {
 	if v.width != 0 {
-		v.data = append(v.data, value...)
+		v.data = append(grow(v.data, len(value)), value...)
 		return
 	}
-	v.data = append(binary.LittleEndian.AppendUint32(v.data, uint32(len(value))), value...)
-	v.ends = append(v.ends, len(v.data))
+	v.data = append(binary.LittleEndian.AppendUint32(grow(v.data, lengthPrefix+len(value)), uint32(len(value))), value...)
+	v.ends = append(grow(v.ends, 1), len(v.data))
 }
 
 // AppendString appends one byte string.
@@ -129,7 +128,7 @@ func Numbers[T Number](v *Values) []T {
 func Append[T Number](v *Values, value T) {
 	at, size := len(v.data), int(unsafe.Sizeof(value))
 	if cap(v.data)-at < size {
-		v.data = slices.Grow(v.data, max(at, 8*size))
+		v.data = grow(v.data, size)
 	}
 	v.data = v.data[:at+size]
 	*(*T)(unsafe.Pointer(&v.data[at])) = value
@@ -139,7 +138,7 @@ func Append[T Number](v *Values, value T) {
 func Extend[T Number](v *Values, n int) []T {
 	var zero T
 	size := n * int(unsafe.Sizeof(zero))
-	v.data = slices.Grow(v.data, size)[:len(v.data)+size]
+	v.data = grow(v.data, size)[:len(v.data)+size]
 	all := Numbers[T](v)
 	return all[len(all)-n:]
 }
@@ -157,7 +156,7 @@ func (v *Values) AppendPlain(plain []byte, n int) (int, error) {
 	size := n * v.width
 	if v.width == 0 {
 		base, first := len(v.data), len(v.ends)
-		ends := slices.Grow(v.ends, n)[:first+n]
+		ends := grow(v.ends, n)[:first+n]
 		for i := first; i < len(ends); i++ {
 			if size+lengthPrefix > len(plain) {
 				return 0, errShortPlain
@@ -170,7 +169,7 @@ func (v *Values) AppendPlain(plain []byte, n int) (int, error) {
 		}
 		v.ends = ends
 	}
-	v.data = append(v.data, plain[:size]...)
+	v.data = append(grow(v.data, size), plain[:size]...)
 	return size, nil
 }
 
@@ -178,12 +177,13 @@ func (v *Values) AppendPlain(plain []byte, n int) (int, error) {
 func (v *Values) AppendRange(src *Values, from, to int) {
 	if v.width == 0 {
 		shift, first := len(v.data)-src.offset(from), len(v.ends)
-		v.ends = append(v.ends, src.ends[from:to]...)
+		v.ends = append(grow(v.ends, to-from), src.ends[from:to]...)
 		for i := first; i < len(v.ends); i++ {
 			v.ends[i] += shift
 		}
 	}
-	v.data = append(v.data, src.Plain(from, to)...)
+	plain := src.Plain(from, to)
+	v.data = append(grow(v.data, len(plain)), plain...)
 }
 
 // AppendAt appends the values of src at the given indices.
@@ -216,13 +216,13 @@ func gather[T Number](dst, src *Values, indices []int32) {
 func (v *Values) appendStringsAt(src *Values, indices []int32) {
 	const stride = 32
 	first, at := len(v.ends), len(v.data)
-	v.ends = slices.Grow(v.ends, len(indices))[:first+len(indices)]
+	v.ends = grow(v.ends, len(indices))[:first+len(indices)]
 	ends, end := v.ends[first:], at
 	for i, index := range indices {
 		end += src.ends[index] - src.offset(int(index))
 		ends[i] = end
 	}
-	out, in := slices.Grow(v.data, end-at)[:end], src.data
+	out, in := grow(v.data, end-at)[:end], src.data
 	for i, index := range indices {
 		size := ends[i] - at
 		start := src.ends[index] - size

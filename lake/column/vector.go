@@ -3,7 +3,6 @@ package column
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
@@ -50,7 +49,7 @@ func (v *Vector) AppendNulls(rows int) {
 
 // AppendLevels appends the levels of src, and leaves its values to the caller.
 func (v *Vector) AppendLevels(src *Vector) {
-	v.Def, v.Rep = append(v.Def, src.Def...), append(v.Rep, src.Rep...)
+	v.Def, v.Rep = append(grow(v.Def, len(src.Def)), src.Def...), append(grow(v.Rep, len(src.Rep)), src.Rep...)
 }
 
 // AppendVector appends every row of src.
@@ -85,7 +84,7 @@ func Count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{
 
 // AppendRepeat appends a level n times.
 func AppendRepeat(levels []uint8, level uint8, n int) []uint8 {
-	levels = slices.Grow(levels, n)[:len(levels)+n]
+	levels = grow(levels, n)[:len(levels)+n]
 	tail := levels[len(levels)-n:]
 	done := min(n, 16)
 	for i := range done {

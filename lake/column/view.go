@@ -77,9 +77,9 @@ func (w *View) SameRow(row int, other *View, otherRow int) bool {
 // AppendRange appends the rows of src from one row up to another.
 func (v *Vector) AppendRange(src *View, from, to int) {
 	first, last := src.Entry(from), src.Entry(to)
-	v.Def = append(v.Def, src.Def[first:last]...)
+	v.Def = append(grow(v.Def, last-first), src.Def[first:last]...)
 	if v.MaxRep > 0 {
-		v.Rep = append(v.Rep, src.Rep[first:last]...)
+		v.Rep = append(grow(v.Rep, last-first), src.Rep[first:last]...)
 	}
 	v.Values.AppendRange(&src.Values, src.Value(from), src.Value(to))
 }
@@ -96,7 +96,7 @@ func (v *Vector) AppendRows(src *View, rows []int32) {
 		v.Values.AppendAt(&src.Values, rows)
 	default:
 		first := len(v.Def)
-		v.Def = slices.Grow(v.Def, len(rows))[:first+len(rows)]
+		v.Def = grow(v.Def, len(rows))[:first+len(rows)]
 		src.picked = slices.Grow(src.picked[:0], len(rows))[:len(rows)]
 		defs, picked, present := v.Def[first:], src.picked, v.MaxDef
 		var count int32

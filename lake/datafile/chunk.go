@@ -5,8 +5,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/lakemerge/lakemerge/lake/datafile/internal/pool"
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
+	"github.com/lakemerge/lakemerge/lake/internal/pool"
 )
 
 // Scratch bounds the memory of a chunk that waits to be written. The zero Scratch holds any chunk in memory.

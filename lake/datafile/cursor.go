@@ -51,7 +51,11 @@ func (f *File) cursor(group, leaf int) *cursor {
 	}
 }
 
-func (c *cursor) close() { c.pages.release() }
+func (c *cursor) close() {
+	c.pages.release()
+	c.values.dictionary.Free()
+	c.values.stored.Free()
+}
 
 // read appends the next rows to dst. The row of a column.ValueError counts from the start of the file.
 func (c *cursor) read(dst *column.Vector, rows int) error {

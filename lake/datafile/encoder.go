@@ -75,6 +75,9 @@ func (e *Encoder) resetPage() {
 // Release abandons the chunk, unless Finish has returned it.
 func (e *Encoder) Release() {
 	e.chunk.Release()
+	if e.dictionary != nil {
+		e.dictionary.values.Free()
+	}
 	if e.pageBuffers != nil {
 		e.plains[e.plain.Width()] = e.plain
 		sparePageBuffers.Put(e.pageBuffers)
@@ -137,6 +140,7 @@ func (e *Encoder) addValues(values *column.Values, from, to int) error {
 // dropDictionary goes back to plain values before any page has used the dictionary.
 func (e *Encoder) dropDictionary() {
 	e.plain.AppendAt(&e.dictionary.values, e.indices)
+	e.dictionary.values.Free()
 	e.indices, e.dictionary, e.useDictionary = e.indices[:0], nil, false
 }
 

@@ -69,6 +69,7 @@ func (r *Reader) Close() {
 	if r.cursor != nil {
 		r.cursor.close()
 	}
+	r.raw.Free()
 }
 
 // Row returns the position in the file of the next row.
@@ -130,8 +131,9 @@ func (r *Reader) read(dst *column.Vector, rows int) (err error) {
 // stepBytes is the rows that pass from a reader to an encoder at a time, few enough to stay in the CPU's cache.
 const stepBytes = 128 << 10
 
-// Each reads the remaining rows a few at a time into buffer, and shows them to visit with the position of the first.
+// Each reads the remaining rows a few at a time into buffer, which it frees, and shows them to visit with the position of the first.
 func (r *Reader) Each(ctx context.Context, buffer column.Vector, visit func(first int64, rows *column.Vector) error) error {
+	defer buffer.Free()
 	for pace := column.NewPace(stepBytes); r.Left() > 0; {
 		first, rows := r.row, pace.Next(r.Left())
 		buffer.Reset()

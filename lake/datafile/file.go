@@ -12,8 +12,8 @@ import (
 	"io"
 
 	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/datafile/internal/pool"
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
+	"github.com/lakemerge/lakemerge/lake/internal/pool"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 

@@ -57,6 +57,7 @@ func (r *valueReader) readDictionary(pages *pageReader) error {
 	case r.form.convert == nil:
 	case r.form.convert(&converted, &stored) == nil:
 		r.dictionary = converted
+		stored.Free()
 	default:
 		r.dictionaryIsStored = true
 	}

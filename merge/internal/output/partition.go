@@ -71,6 +71,9 @@ func (t *Table) Partitioner(vector func(i int) *column.Vector) *Partitioner {
 
 // Key returns bytes that are equal for the rows of one partition. They are valid until the next call.
 func (p *Partitioner) Key(row int) []byte {
+	if len(p.views) == 1 {
+		return p.views[0].Values.Plain(p.views[0].Value(row), p.views[0].Value(row+1))
+	}
 	p.key = p.key[:0]
 	for _, view := range p.views {
 		value := view.Values.Plain(view.Value(row), view.Value(row+1))

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
@@ -24,9 +26,11 @@ type Sink struct {
 	shape      *column.Batch
 	groupBytes int64
 
-	mu         sync.Mutex
-	stream     *Stream
-	byKey      map[string]*partition
+	mu     sync.Mutex
+	stream *Stream
+	byKey  map[string]*partition
+	// recent spares most rows the map, at a third of its cost.
+	recent     [1024]*partition
 	partitions []*partition
 	// open lists the partitions that may have an open file, the one least recently written first.
 	open []*partition
@@ -34,6 +38,7 @@ type Sink struct {
 
 type partition struct {
 	Series
+	key     string
 	waiting *spill.Bucket
 	picked  []int32
 }
@@ -50,12 +55,17 @@ func (t *Table) NewSink(store *spill.Store, layout *datafile.Layout) *Sink {
 
 func (s *Sink) partitionOf(p *Partitioner, row int) *partition {
 	key := p.Key(row)
+	recent := &s.recent[xxh3.Hash(key)%uint64(len(s.recent))]
+	if *recent != nil && (*recent).key == string(key) {
+		return *recent
+	}
 	found := s.byKey[string(key)]
 	if found == nil {
-		found = &partition{Series: Series{Partition: p.Values(row), Layout: s.layout}, waiting: s.store.NewBucket(s.shape)}
+		found = &partition{Series: Series{Partition: p.Values(row), Layout: s.layout}, key: string(key), waiting: s.store.NewBucket(s.shape)}
 		found.waiting.JoinBelow = s.groupBytes/2 + 1
-		s.byKey[string(key)], s.partitions = found, append(s.partitions, found)
+		s.byKey[found.key], s.partitions = found, append(s.partitions, found)
 	}
+	*recent = found
 	return found
 }
 
@@ -107,7 +117,7 @@ func (s *Sink) sort(batch *column.Batch, rows []int32) (touched []*partition) {
 	for _, row := range rows {
 		p := s.partitionOf(partitioner, int(row))
 		if p.picked == nil {
-			touched = append(touched, p)
+			touched, p.picked = append(touched, p), make([]int32, 0, len(rows)/len(s.partitions)*9/8)
 		}
 		p.picked = append(p.picked, row)
 	}

@@ -52,20 +52,21 @@ func (b *Bucket) Add(batch *column.Batch) error {
 	if b.JoinBelow > 0 {
 		small = min(small, b.JoinBelow)
 	}
-	overhead := int64(vectorOverhead * len(batch.Vectors))
+	rows, overhead := batch.Rows, int64(vectorOverhead*len(batch.Vectors))
 	if last := len(b.segments) - 1; last >= 0 && b.segments[last].batch != nil && b.segments[last].bytes-overhead+bytes < small {
 		tail := &b.segments[last]
 		for i := range batch.Vectors {
 			tail.batch.Vectors[i].AppendVector(&batch.Vectors[i])
 		}
+		batch.Free()
 		bytes += bytes / 2 // growing leaves spare capacity
-		tail.batch.Rows += batch.Rows
+		tail.batch.Rows += rows
 		tail.rows, tail.bytes = tail.batch.Rows, tail.bytes+bytes
 	} else {
 		bytes += overhead
 		b.segments = append(b.segments, segment{batch: batch, rows: batch.Rows, bytes: bytes})
 	}
-	b.rows, b.bytes = b.rows+int64(batch.Rows), b.bytes+bytes
+	b.rows, b.bytes = b.rows+int64(rows), b.bytes+bytes
 	b.store.account(b, bytes)
 	return b.store.evict()
 }
@@ -90,11 +91,16 @@ func (b *Bucket) Cut(rows, bytes int64) *Bucket {
 	return front
 }
 
-// Free empties the bucket.
+// Free empties the bucket, which no one may be reading.
 func (b *Bucket) Free() {
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
 	b.store.account(b, -b.held)
+	for _, s := range b.segments {
+		if s.batch != nil {
+			s.batch.Free()
+		}
+	}
 	b.segments, b.rows, b.bytes = nil, 0, 0
 }
 
@@ -119,15 +125,21 @@ func (b *Bucket) BatchRows() []int {
 
 // LeafBytes returns the memory that one leaf's rows take now.
 func (b *Bucket) LeafBytes(leaf int) (bytes int64) {
-	for i := 0; ; i++ {
-		s, ok := b.segment(i)
-		if !ok {
-			return bytes
-		}
+	for _, v := range b.inMemory(leaf) {
+		bytes += int64(v.Size())
+	}
+	return bytes
+}
+
+func (b *Bucket) inMemory(leaf int) (vectors []*column.Vector) {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	for _, s := range b.segments {
 		if s.batch != nil {
-			bytes += int64(s.batch.Vectors[leaf].Size())
+			vectors = append(vectors, &s.batch.Vectors[leaf])
 		}
 	}
+	return vectors
 }
 
 // Read shows each batch's vectors of the given leaves, in order. They are not to be changed or kept.
@@ -136,6 +148,7 @@ func (b *Bucket) Read(leaves []int, visit func(*column.Batch) error) error {
 	for i, leaf := range leaves {
 		loaded[i] = b.shape.Vectors[leaf].Empty()
 	}
+	defer (&column.Batch{Vectors: loaded}).Free()
 	var buffer []byte
 	for at := 0; ; at++ {
 		s, ok := b.segment(at)
@@ -160,9 +173,10 @@ func (b *Bucket) Read(leaves []int, visit func(*column.Batch) error) error {
 	}
 }
 
-// Leaf returns all the rows of one leaf.
+// Leaf returns a copy of all the rows of one leaf.
 func (b *Bucket) Leaf(leaf int) (*column.Vector, error) {
 	all := b.shape.Vectors[leaf].Empty()
+	all.Reserve(b.inMemory(leaf)...)
 	return &all, b.Read([]int{leaf}, func(batch *column.Batch) error {
 		all.AppendVector(&batch.Vectors[0])
 		return nil
@@ -173,7 +187,7 @@ func (b *Bucket) Leaf(leaf int) (*column.Vector, error) {
 func (b *Bucket) DropLeaf(leaf int) {
 	for _, s := range b.segments {
 		if s.batch != nil {
-			s.batch.Vectors[leaf] = column.Vector{}
+			s.batch.Vectors[leaf].Free()
 		}
 	}
 }
@@ -185,9 +199,11 @@ func (b *Bucket) Drain(visit func(*column.Batch) error) error {
 		leaves[i] = i
 	}
 	for rows, _ := b.Size(); rows > 0; rows, _ = b.Size() {
-		if err := b.Cut(0, 0).Read(leaves, visit); err != nil {
+		front := b.Cut(0, 0)
+		if err := front.Read(leaves, visit); err != nil {
 			return err
 		}
+		front.Free()
 	}
 	return nil
 }

@@ -74,9 +74,11 @@ func (x *index) occupy(slot int, hash uint64, entry int) {
 	x.slots[slot], *word = hash<<32|uint64(entry+1), *word|bit
 }
 
+func (x *index) firstSlot(hash uint64) int { return int(hash>>8) & (len(x.slots) - 1) }
+
 // find returns a key's slot and entry, or the free slot for it and -1. The hash only narrows the search.
 func (x *index) find(key []byte, hash uint64) (slot, entry int) {
-	for slot = int(hash>>8) & (len(x.slots) - 1); x.slots[slot] != 0; slot = (slot + 1) & (len(x.slots) - 1) {
+	for slot = x.firstSlot(hash); x.slots[slot] != 0; slot = (slot + 1) & (len(x.slots) - 1) {
 		entry = int(uint32(x.slots[slot])) - 1
 		if uint32(x.slots[slot]>>32) == uint32(hash) && bytes.Equal(x.keys.Bytes(entry), key) {
 			return slot, entry
@@ -85,16 +87,41 @@ func (x *index) find(key []byte, hash uint64) (slot, entry int) {
 	return slot, -1
 }
 
-// lookUp returns a key's entry, or nil.
-func (x *index) lookUp(key []byte) *entry {
-	hash := xxh3.Hash(key)
-	if word, bit := x.seenBit(hash); *word&bit == 0 {
-		return nil
+// A hit is a record whose key is in the index.
+type hit struct {
+	row, entry int32
+	hash       uint64
+}
+
+// lookUp returns the keys that are in the index. It goes over them in several short
+// passes, in each of which the CPU can wait for many cache misses at once.
+func (x *index) lookUp(hits []hit, keys *column.Values) []hit {
+	hits = slices.Grow(hits[:0], keys.Len())[:keys.Len()]
+	for row := range hits {
+		hits[row] = hit{row: int32(row), hash: xxh3.Hash(keys.Bytes(row))}
 	}
-	if _, i := x.find(key, hash); i >= 0 {
-		return &x.entries[i]
+	likely := 0
+	for _, h := range hits {
+		word, bit := x.seenBit(h.hash)
+		hits[likely] = h
+		likely += bits.OnesCount64(*word & bit)
 	}
-	return nil
+	hits = hits[:likely]
+	for i := range hits {
+		hits[i].entry = max(int32(x.slots[x.firstSlot(hits[i].hash)])-1, 0)
+	}
+	for i := range hits {
+		if e := int(hits[i].entry); e < len(x.entries) { // only to bring these into the cache
+			hits[i].entry += int32(x.keys.Bytes(e)[0]) + x.entries[e].latest + x.events[e].source
+		}
+	}
+	found := hits[:0]
+	for _, h := range hits {
+		if _, entry := x.find(keys.Bytes(int(h.row)), h.hash); entry >= 0 {
+			found = append(found, hit{row: h.row, entry: int32(entry)})
+		}
+	}
+	return found
 }
 
 // add enters source records.

@@ -141,9 +141,11 @@ func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group i
 		feeds, batch.Vectors = append(feeds, f.Feeds[leaf]), append(batch.Vectors, m.table.Leaves[leaf].NewVector())
 	}
 	encoder, live := m.newKeyEncoder(), batch.Empty()
+	defer batch.Free()
+	defer encoder.keys.Free()
 	var rows []int32
 	var failure error // not the file's fault
-	options := datafile.BatchOptions{Bytes: min(m.table.Budget.Batch(), 256<<10), Cursors: m.table.Budget.Cursors()}
+	options := datafile.BatchOptions{Bytes: min(m.table.Budget.Batch(), 64<<10), Cursors: m.table.Budget.Cursors()}
 	err := f.Batches(group, feeds, batch, options, func(first int64) error {
 		rows = f.LiveRows(rows[:0], first, batch.Rows)
 		shown := batch

@@ -116,6 +116,8 @@ type records struct {
 	orders column.Values
 	// refs holds a rowRef for each table row; for a source row its ordinal, doubled, plus one if it deletes.
 	refs []int64
+	// hits is room for looking the keys up.
+	hits []hit
 }
 
 // A keyEncoder turns the key leaves, and then the order leaf if there is one, into records that it reuses.

@@ -102,6 +102,7 @@ func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*colum
 	if err != nil {
 		return nil, err
 	}
+	defer all.Free()
 	incoming, out := column.ViewOf(all), all.Empty()
 	if !slices.ContainsFunc(p.inUse, func(s *shape) bool { return s.lacks[leaf] }) {
 		latest := make([]int32, len(p.rows))

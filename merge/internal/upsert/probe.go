@@ -22,11 +22,9 @@ type findings struct {
 func (m *Merge) probe(ctx context.Context, x *index, r *records) error {
 	var found findings
 	var chain []int64
-	for row, ref := range r.refs {
-		e := x.lookUp(r.keys.Bytes(row))
-		if e == nil {
-			continue
-		}
+	r.hits = x.lookUp(r.hits, &r.keys)
+	for _, h := range r.hits {
+		row, ref, e := int(h.row), r.refs[h.row], &x.entries[h.entry]
 		var stored []byte
 		if r.orders.Len() > 0 {
 			stored = r.orders.Bytes(row)

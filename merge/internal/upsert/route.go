@@ -117,6 +117,7 @@ func (m *Merge) send(ctx context.Context, batch *column.Batch, first int64, ordi
 		vectors[leaf].AppendRows(column.ViewOf(&batch.Vectors[leaf]), rows)
 		return nil
 	})
+	defer (&column.Batch{Vectors: vectors}).Free()
 	if err != nil {
 		return err
 	}

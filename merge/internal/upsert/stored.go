@@ -29,6 +29,7 @@ func (s site) gather(p *patch, leaf int) (*column.Vector, error) {
 		view   column.View
 		picked []int32
 	)
+	defer span.Free()
 	for rows := p.rows; len(rows) > 0; rows = rows[len(picked):] {
 		first := rows[0].position
 		end := first + int64(pace.Next(rows[len(rows)-1].position-first+1))
@@ -69,6 +70,8 @@ func (s site) compare(p *patch, leaf int) (same, different []patchRow, err error
 	if err != nil {
 		return nil, nil, err
 	}
+	defer before.Free()
+	defer after.Free()
 	old, next := column.ViewOf(before), column.ViewOf(after)
 	for i, row := range p.rows {
 		if old.SameRow(i, next, i) {
@@ -137,6 +140,9 @@ func (e *editor) advance() error {
 	}
 	if err != nil {
 		return err
+	}
+	if e.values.Vector != nil {
+		e.values.Free()
 	}
 	e.values.Of(values)
 	e.windows, e.rows, e.next = e.windows[1:], p.rows, 0

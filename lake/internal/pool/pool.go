@@ -1,4 +1,4 @@
-// Package pool recycles the byte buffers of pages and chunks.
+// Package pool recycles the byte buffers of pages, chunks and vectors.
 package pool
 
 import (
@@ -10,7 +10,8 @@ import (
 const Padding = 64
 
 const (
-	smallest = 4 << 10
+	// Smallest is the size below which a buffer is not worth keeping.
+	Smallest = 4 << 10
 	// Four classes to each doubling waste at most a fifth of a buffer.
 	stepBits = 2
 )
@@ -19,7 +20,7 @@ var classes [64 << stepBits]sync.Pool
 
 // class returns the index and the capacity of the smallest class that holds size bytes.
 func class(size int) (index, capacity int) {
-	size = max(size, smallest)
+	size = max(size, Smallest)
 	shift := bits.Len(uint(size-1)) - 1 - stepBits
 	steps := (size-1)>>shift + 1
 	return shift<<stepBits + steps, steps << shift

@@ -3,7 +3,7 @@ package pool_test
 import (
 	"testing"
 
-	"github.com/lakemerge/lakemerge/lake/datafile/internal/pool"
+	"github.com/lakemerge/lakemerge/lake/internal/pool"
 )
 
 func TestBuffersArePaddedAndNotWasteful(t *testing.T) {
