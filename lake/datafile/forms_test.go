@@ -43,7 +43,7 @@ func TestLegacyListsAndMaps(t *testing.T) {
 			data := handmade(t, test.field, page{test.reps, test.defs, littleEndian(int32(7), int32(8))})
 			f, batch := open(t, data), read(t, data)
 			v := batch.Vectors[0]
-			got := fmt.Sprint(f.Schema().Fields[0].Type, " ", strings.Trim(strings.ReplaceAll(fmt.Sprint(v.Def), " ", ""), "[]"), " ", spelled(f.Leaf(0).Type, &v.Values))
+			got := fmt.Sprint(f.Schema().Fields[0].Type, " ", strings.Trim(strings.ReplaceAll(fmt.Sprintf("%d", v.Def), " ", ""), "[]"), " ", spelled(f.Leaf(0).Type, &v.Values))
 			if want := test.want + " " + test.as + " 7 8"; got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}

@@ -204,8 +204,8 @@ func TestSinkTakesChosenRowsFromManyGoroutines(t *testing.T) {
 func expectNothingLeft(t *testing.T, table *output.Table, store *watched) {
 	t.Helper()
 	check(t, table.Discard(t.Context()))
-	for info := range store.List(t.Context(), "t", storage.ListOptions{Recursive: true}) {
-		t.Errorf("%q is left", info.Path)
+	for info, err := range store.List(t.Context(), "t", storage.ListOptions{Recursive: true}) {
+		t.Errorf("%q is left: %v", info.Path, err)
 	}
 	if store.open != 0 {
 		t.Errorf("%d writers are left open", store.open)
