@@ -1,10 +1,13 @@
 """Rules on columns, as Spark declares and applies them."""
 
+import json
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pytest
 from delta.tables import DeltaTable, IdentityGenerator
+from pyspark.sql.types import LongType, StructField
 
 from harness import BAD_DATA, USAGE, rows, same_rows
 from spark_session import properties
@@ -63,6 +66,20 @@ def test_a_constraint_sees_the_merged_row(s):
     s.both_read([{"id": 1, "low": 5, "high": 6}])
     s.sql("ALTER TABLE $t ADD CONSTRAINT exotic CHECK (xxhash64(id) != 0)")
     s.load(rows(id=[2], low=[1], high=[2]), exit=USAGE, says=["xxhash64"])
+
+
+def test_spark_enforces_a_constraint_that_lakemerge_set(s):
+    s.load(rows(qty=[1]), "--property", "delta.constraints.positive=qty > 0")
+    with pytest.raises(Exception, match="CHECK constraint positive"):
+        s.sql("INSERT INTO $t VALUES (0)")
+
+
+def test_invariant(s):
+    invariant = {"delta.invariants": json.dumps({"expression": {"expression": "qty < 10"}})}
+    builder(s).addColumns([StructField("qty", LongType(), metadata=invariant)]).execute()
+    s.load(rows(qty=[9, 10]), exit=BAD_DATA, says=["qty < 10"])
+    s.load(rows(qty=[9]))
+    s.both_read([{"qty": 9}])
 
 
 def test_defaults_fill_only_absent_columns(s):
