@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -191,8 +190,14 @@ func (r *Report) verdict() error {
 		if len(stopped) > 1 {
 			more = fmt.Sprintf(" (and %d more)", len(stopped)-1)
 		}
-		return fault.Mark(class.err, fmt.Errorf("nothing was loaded: the schema change to column %q in %q is %s%s",
-			first.Column, cmp.Or(first.Source, "the sources"), class.verb, more))
+		subject := "the schema"
+		if first.Column != "" {
+			subject = fmt.Sprintf("the change to column %q", first.Column)
+		}
+		if first.Source != "" {
+			subject += fmt.Sprintf(" in %q", first.Source)
+		}
+		return fault.Mark(class.err, fmt.Errorf("nothing was loaded: %s is %s%s", subject, class.verb, more))
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package merge
 
 import (
 	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (w *writing) addMergeMetrics(metrics map[string]int64) {
 			}
 		}
 	}
-	for name, value := range map[string]int64{
+	maps.Copy(metrics, map[string]int64{
 		"numSourceRows": c.Source, "numTargetRowsInserted": c.Inserted, "numTargetRowsUpdated": c.Updated, "numTargetRowsDeleted": c.Deleted,
 		"numTargetRowsMatchedUpdated": c.Updated, "numTargetRowsMatchedDeleted": c.Deleted - c.Missing,
 		"numTargetRowsNotMatchedBySourceUpdated": 0, "numTargetRowsNotMatchedBySourceDeleted": c.Missing,
@@ -54,9 +55,7 @@ func (w *writing) addMergeMetrics(metrics map[string]int64) {
 		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": totalSize(w.adds), "numTargetChangeFilesAdded": int64(len(w.changeFiles)),
 		"numTargetDeletionVectorsAdded": int64(len(w.replaced.Readded)), "numTargetDeletionVectorsRemoved": oldVectors,
 		"numTargetDeletionVectorsUpdated": updatedVectors, "executionTimeMs": time.Since(w.started).Milliseconds(),
-	} {
-		metrics[name] = value
-	}
+	})
 }
 
 func (w *writing) mergeParameters() map[string]string {

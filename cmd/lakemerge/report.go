@@ -42,7 +42,9 @@ func isProblem(c merge.Change) bool {
 func writeDiff(out *console.Stream, changes []merge.Change) {
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
-		rows[i] = []string{c.Column, describe(c)}
+		if rows[i] = []string{c.Column, describe(c)}; c.Column == "" && c.From+c.To == "" {
+			rows[i] = []string{"the schema", "cannot be stored"}
+		}
 	}
 	for i, line := range console.Align(rows) {
 		c := changes[i]

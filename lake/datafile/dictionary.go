@@ -65,12 +65,13 @@ func indexNumbers[T uint32 | uint64](d *dictionary, out []int32, values []T) {
 func (d *dictionary) indexBytes(value []byte) int32 {
 	// The tag of a short string is its bytes and length, and is even; a hash is odd.
 	var tag uint64
-	if len(value) < 8 && cap(value) >= 8 {
-		tag = (binary.LittleEndian.Uint64(value[:8])&(1<<(8*uint(len(value))&63)-1))<<8 | uint64(len(value))<<1
-	} else if len(value) < 8 {
-		return d.indexBytes(append(make([]byte, 0, 8), value...))
-	} else {
+	switch {
+	case len(value) >= 8:
 		tag = xxh3.Hash(value) | 1
+	case cap(value) < 8:
+		return d.indexBytes(append(make([]byte, 0, 8), value...))
+	default:
+		tag = (binary.LittleEndian.Uint64(value[:8])&(1<<(8*uint(len(value))&63)-1))<<8 | uint64(len(value))<<1
 	}
 	for slot := tag * spread >> (d.shift & 63); ; slot = (slot + 1) & uint64(len(d.slots)-1) {
 		index := d.slots[slot] - 1

@@ -13,7 +13,9 @@ type Budget struct {
 }
 
 // Workers is the number of goroutines that compute at once. Each needs a few MiB for pages, whatever the budget.
-func (b Budget) Workers() int { return int(min(int64(runtime.GOMAXPROCS(0)), max(b.Memory/(24<<20), 1))) }
+func (b Budget) Workers() int {
+	return int(min(int64(runtime.GOMAXPROCS(0)), max(b.Memory/(24<<20), 1)))
+}
 
 // Requests is the number of small reads or writes that may wait for a store at once.
 func (b Budget) Requests() int { return int(min(max(b.Memory/(16<<20), 2), 32)) }

@@ -35,8 +35,9 @@ func (s *Set) withoutMarker(t protocol.Type) protocol.Type {
 // truthWords are the spellings that text sources read as booleans, and casts do not.
 var truthWords = map[string]string{"yes": "true", "no": "false", "y": "true", "n": "false", "t": "true", "f": "false"}
 
-// in returns the marker for a schema, or nil if that lacks its column.
-func (m Marker) in(schema protocol.Type) (*marker, error) {
+// in returns the marker for a schema, or nil if that lacks its column. inferred says that the column's type
+// comes from the file's values, so that it may rightly hold none of the marker's.
+func (m Marker) in(schema protocol.Type, inferred bool) (*marker, error) {
 	i := schema.Index(m.Column)
 	if m.Column == "" || i < 0 {
 		return nil, nil
@@ -54,7 +55,7 @@ func (m Marker) in(schema protocol.Type) (*marker, error) {
 			_ = conform.Cast(&values, t, textRow(value), protocol.Of(protocol.String)) // a value of another type matches no row
 		}
 	}
-	if values.Values.Len() == 0 {
+	if values.Values.Len() == 0 && (!inferred || t.Kind != protocol.Long && t.Kind != protocol.Boolean) {
 		return nil, fault.Usage("--delete-when: column %q is %s, which cannot be any of %q; name its values, or pass --cast for it", m.Column, t, m.Values)
 	}
 	return &marker{protocol.Optional(m.Column, t), values.Values}, nil

@@ -32,6 +32,7 @@ func (s *Set) makeShapes() error {
 	type key struct {
 		own     *schema
 		folders string
+		isText  bool
 	}
 	shapes, folderTypes := map[key]*shape{}, s.folderTypes()
 	for _, f := range s.Files {
@@ -40,10 +41,10 @@ func (s *Set) makeShapes() error {
 		for _, folder := range folders {
 			names.WriteString(strconv.Quote(folder.Name))
 		}
-		id := key{f.own, names.String()}
+		id := key{f.own, names.String(), f.format.isText()}
 		if shapes[id] == nil {
 			var err error
-			if shapes[id], err = s.newShape(f.own.Type, folders, folderTypes); err != nil {
+			if shapes[id], err = s.newShape(f, folders, folderTypes); err != nil {
 				return fmt.Errorf("%s: %w", f.Label(), err)
 			}
 		}
@@ -55,8 +56,8 @@ func (s *Set) makeShapes() error {
 	return nil
 }
 
-func (s *Set) newShape(own protocol.Type, folders []discover.FolderValue, folderTypes map[string]protocol.Type) (*shape, error) {
-	out := &shape{raw: protocol.StructOf(slices.Clone(own.Fields)...)}
+func (s *Set) newShape(f *File, folders []discover.FolderValue, folderTypes map[string]protocol.Type) (*shape, error) {
+	out := &shape{raw: protocol.StructOf(slices.Clone(f.own.Fields)...)}
 	for _, folder := range folders {
 		t := protocol.Of(protocol.String)
 		if folderTypes[protocol.FoldName(folder.Name)].Kind == protocol.Void {
@@ -76,7 +77,7 @@ func (s *Set) newShape(own protocol.Type, folders []discover.FolderValue, folder
 		}
 	}
 	out.shown = s.withoutMarker(shown)
-	out.marker, err = s.options.Marker.in(shown)
+	out.marker, err = s.options.Marker.in(shown, f.format.isText() && s.table.Index(s.options.Marker.Column) < 0)
 	return out, err
 }
 

@@ -1,0 +1,208 @@
+package merge_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+// createRuled makes an empty table whose columns have metadata, given as JSON objects by name.
+func (f *fixture) createRuled(schema protocol.Type, metadata map[string]string, properties protocol.Properties, partitionBy ...string) {
+	f.t.Helper()
+	for name, text := range metadata {
+		check(f.t, json.Unmarshal([]byte(text), &schema.Fields[schema.Index(name)].Metadata))
+	}
+	p, properties, err := protocol.ForNewTable(schema, properties, nil)
+	check(f.t, err)
+	m, err := protocol.NewMetadata(schema, partitionBy, properties)
+	check(f.t, err)
+	m, err = protocol.MapColumns(m, nil)
+	check(f.t, err)
+	_, err = f.table().Create(p, m).Commit(f.t.Context())
+	check(f.t, err)
+}
+
+func TestConstraintHoldsOnEveryPath(t *testing.T) {
+	for name, job := range map[string]merge.Job{"append": {}, "merge": keyed("id")} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			job.Properties = map[string]string{"delta.constraints.ordered": "low <= high"}
+			f.put("in/a.parquet", "id long, low integer, high integer", "1,1,5", "2,2,5")
+			f.load(job)
+			f.put("in/b.parquet", "id long, low integer, high integer", "3,0,0", "2,9,5")
+			f.refuse(job, merge.ErrBadData, "b.parquet, row 2", "ordered", "low <= high")
+			f.put("in/b.parquet", "id long, low integer", "4,1")
+			f.refuse(job, merge.ErrBadData, "b.parquet, row 1", "ordered")
+			f.put("in/b.parquet", "id long, low long, high integer", "4,1,2")
+			f.refuse(job, merge.ErrRejected, "low", "ordered")
+		})
+	}
+}
+
+func TestConstraintSeesTheStoredHalfOfAnUpdate(t *testing.T) {
+	f := inMemory(t)
+	f.put("in/a.parquet", "id long, low long, high long", "1,1,5")
+	f.load(merge.Job{Properties: map[string]string{"delta.constraints.ordered": "low <= high"}})
+	f.put("in/b.parquet", "id long, low long", "1,6")
+	f.refuse(keyed("id"), merge.ErrBadData, "b.parquet, row 1", "ordered")
+	f.put("in/b.parquet", "id long, low long", "1,5")
+	f.load(keyed("id"))
+	f.wantRows("1,5,5")
+}
+
+func TestTheTableFillsItsOwnColumns(t *testing.T) {
+	f := inMemory(t)
+	f.createRuled(parseColumns("id long, n long, twice long, state string!, serial long!"), map[string]string{
+		"twice":  `{"delta.generationExpression": "n * 2"}`,
+		"state":  `{"CURRENT_DEFAULT": "'new'"}`,
+		"serial": `{"delta.identity.start": 10, "delta.identity.step": 5, "delta.identity.allowExplicitInsert": false}`,
+	}, nil, "twice")
+	f.put("in/a.parquet", "id long, n long", "1,1", "2,2")
+	f.load(merge.Job{Strict: true})
+	f.wantRows(`1,1,2,"new",10`, `2,2,4,"new",15`)
+
+	f.put("in/b.parquet", "id long, n long, state string", `1,1,"old"`)
+	f.put("in/c.parquet", "id long, n long", "1,7", "3,3")
+	job := on(merge.KindMissing, merge.ActionNull)
+	job.Key = []string{"id"}
+	f.load(job)
+	f.wantRows(`1,7,14,"old",10`, `2,2,4,"new",15`, `3,3,6,"new",20`)
+
+	f.put("in/d.parquet", "id long, serial long", "2,99")
+	f.refuse(keyed("id"), merge.ErrBadData, "d.parquet, row 1", "serial", "identity")
+	f.put("in/d.parquet", "id long, n long, twice long", "2,3,7")
+	f.refuse(keyed("id"), merge.ErrBadData, "d.parquet, row 1", "twice")
+}
+
+func TestCharKeysMatchWhenPadded(t *testing.T) {
+	f := inMemory(t)
+	f.createRuled(parseColumns("code string, v long"), map[string]string{"code": `{"__CHAR_VARCHAR_TYPE_STRING": "char(3)"}`}, nil)
+	f.put("in/a.parquet", "code string, v long", `"a",1`)
+	f.load(merge.Job{})
+	f.put("in/b.parquet", "code string, v long", `"a",2`)
+	f.load(keyed("code"))
+	f.wantRows(`"a  ",2`)
+	f.put("in/c.parquet", "code string, v long", `"abcd",3`)
+	f.refuse(keyed("code"), merge.ErrBadData, "c.parquet, row 1", "abcd", "char(3)")
+}
+
+// trackedRows spells each live row's id column, row id and commit version.
+func (f *fixture) trackedRows() (rows []string) {
+	snapshot := f.snapshot()
+	id, version := snapshot.Metadata().RowTrackingColumns()
+	long := protocol.Of(protocol.Long)
+	schema := protocol.StructOf(snapshot.Schema().Fields[0], protocol.Optional(id, long), protocol.Optional(version, long))
+	for _, add := range f.adds() {
+		file, err := snapshot.Project(schema).Open(f.t.Context(), add)
+		check(f.t, err)
+		batch := column.NewBatch(schema)
+		for group := range file.RowGroups() {
+			check(f.t, file.Batches(group, file.Feeds, batch, datafile.BatchOptions{Bytes: 1 << 20}, func(first int64) error {
+				cell := func(leaf int, row int32) int64 { return column.Numbers[int64](&batch.Vectors[leaf].Values)[row] }
+				for _, row := range file.LiveRows(nil, first, batch.Rows) {
+					rows = append(rows, fmt.Sprintf("%d: row %d, version %d", cell(0, row), cell(1, row), cell(2, row)))
+				}
+				return nil
+			}))
+		}
+		file.Close()
+	}
+	return rows
+}
+
+func TestRowsKeepTheirIDs(t *testing.T) {
+	for _, also := range []string{"deletionVectors", "columnMapping"} {
+		t.Run(also, func(t *testing.T) {
+			f := inMemory(t)
+			f.put("in/a.parquet", "id long, v integer", "1,1", "2,2", "3,3")
+			report := f.load(merge.Job{EnableFeatures: []string{"rowTracking", also}})
+			mentions(t, strings.Join(report.Warnings, "\n"), "rowTracking", "cannot write", also, "cannot read")
+
+			f.put("in/b.parquet", "id long, v integer", "2,20", "3,3")
+			job := on(merge.KindMissing, merge.ActionNull)
+			job.Key = []string{"id"}
+			f.load(job)
+			kept := []string{"1: row 0, version 0", "2: row 1, version 1", "3: row 2, version 0"}
+			sameLines(t, "after an update", f.trackedRows(), kept)
+			mentions(t, f.read(fmt.Sprintf("table/_delta_log/%020d.json", 1)), `"delta.rowTracking.preserved":"true"`)
+
+			f.put("in/c.parquet", "id long, v long")
+			f.load(merge.Job{})
+			sameLines(t, "after a widening", f.trackedRows(), kept)
+			f.wantRows("1,1", "2,20", "3,3")
+		})
+	}
+}
+
+func TestRowTrackingCannotStartOnStoredRows(t *testing.T) {
+	f := inMemory(t)
+	f.put("in/a.parquet", "id long", "1")
+	f.load(merge.Job{})
+	f.refuse(merge.Job{EnableFeatures: []string{"rowTracking"}}, merge.ErrUsage, "rowTracking", "Spark")
+}
+
+func TestVariantsAreCarriedThrough(t *testing.T) {
+	for _, mode := range []string{"none", "id"} {
+		t.Run(mode, func(t *testing.T) {
+			f := inMemory(t)
+			schema := parseColumns("id long, n long")
+			schema.Fields = append(schema.Fields, protocol.Optional("v", protocol.Variant()))
+			f.createRuled(schema, nil, protocol.Properties{protocol.PropColumnMappingMode: mode})
+			const parts = `{"metadata":"AQAA","value":"DAc="}`
+			f.put("in/a.parquet", "id long, v {metadata binary, value binary}", "1,"+parts, "2,null")
+			f.load(merge.Job{})
+			f.put("in/b.parquet", "id long, n long", "1,5", "3,6")
+			f.load(keyed("id"))
+			f.wantRows("1,5,"+parts, "2,null,null", "3,6,null")
+			mentions(t, f.snapshot().Metadata().SchemaString, `"type":"variant"`)
+			equal(t, "statistics of a variant's parts", strings.Contains(f.adds()[0].Stats, `"metadata"`), false)
+
+			f.write("in/c.jsonl", `{"id":4,"v":{"colour":"red"}}`)
+			f.refuse(merge.Job{}, merge.ErrRejected, "variant")
+		})
+	}
+}
+
+func TestPartitionColumnsCanBeStored(t *testing.T) {
+	f := inMemory(t)
+	f.put("in/a.parquet", "p string, id long, v long", `"x",1,1`, `"y",2,2`)
+	f.load(merge.Job{PartitionBy: []string{"p"}, EnableFeatures: []string{"materializePartitionColumns"}})
+	f.put("in/b.parquet", "id long, v long", "1,10")
+	f.load(keyed("id"))
+	var stored []object
+	for _, add := range f.adds() {
+		stored = append(stored, f.readFile(add, f.snapshot().Schema())...)
+		equal(t, "statistics of a partition column", strings.Contains(add.Stats, `"p"`), false)
+	}
+	sameLines(t, "rows in the files alone", f.lines(stored), []string{`"x",1,10`, `"y",2,2`})
+}
+
+func TestNormalizeNames(t *testing.T) {
+	f := inMemory(t)
+	job := merge.Job{NormalizeNames: true, Key: []string{"order_id"}, Exclude: []string{"internal_note"}}
+	f.write("in/sales region=north/a.jsonl", `{"order id":1,"Zip (home)":"x","internal note":1,"to":{"first name":"Ann"}}`)
+	f.load(job)
+	f.write("in/b.csv", "Order ID,zip (home)\n1,501\n")
+	f.load(job)
+	f.wantColumns("order_id long, Zip_home string, to {first_name string}, sales_region string")
+	f.wantRows(`1,"501",{"first_name":"Ann"},"north"`)
+
+	f.write("in/c.csv", "order id,order;id\n2,3\n")
+	job.Text.Delimiter = ","
+	f.refuse(job, merge.ErrRejected, "order_id")
+}
+
+func TestANightWithoutDeletesInText(t *testing.T) {
+	f := inMemory(t)
+	f.write("in/a.csv", "id,op\n1,1\n2,2\n")
+	f.load(marked(keyed("id"), "D"))
+	f.write("in/b.csv", "id,op\n1,D\n2,2\n")
+	f.load(marked(keyed("id"), "D"))
+	f.wantRows("2")
+}
