@@ -172,3 +172,21 @@ func TestCleaningUpNeverFailsARacer(t *testing.T) {
 	}
 	racers.Wait()
 }
+
+func TestReplacingAFileDropsHadoopsChecksum(t *testing.T) {
+	dir := t.TempDir()
+	checksum := filepath.Join(dir, "._last_checkpoint.crc")
+	if err := os.WriteFile(checksum, []byte("of the old content"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file, err := Locate(filepath.Join(dir, "_last_checkpoint"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := file.Store.Put(t.Context(), file.Path, []byte("{}")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(checksum); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the checksum is still there: %v", err)
+	}
+}

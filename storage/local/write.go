@@ -55,7 +55,11 @@ func (s *store) put(ctx context.Context, path string, data []byte, move func(fro
 	return explain("write", w.name, w.publish(move))
 }
 
-func rename(from, to string) error { return folderInTheWay(to, os.Rename(from, to)) }
+// rename also removes the checksum that Hadoop keeps beside a local file, which would make Spark refuse the new content.
+func rename(from, to string) error {
+	_ = os.Remove(filepath.Join(filepath.Dir(to), "."+filepath.Base(to)+".crc")) // there seldom is one
+	return folderInTheWay(to, os.Rename(from, to))
+}
 
 // link moves a file unless the name is taken.
 func link(from, to string) error {
