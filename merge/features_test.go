@@ -206,3 +206,11 @@ func TestANightWithoutDeletesInText(t *testing.T) {
 	f.load(marked(keyed("id"), "D"))
 	f.wantRows("2")
 }
+
+func TestAwkwardNamesAreWarnedOfOnce(t *testing.T) {
+	f := inMemory(t)
+	f.write("in/a.csv", "id,unit price\n1,2\n")
+	mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), "unit price", "Spark", "--normalize-names")
+	f.write("in/b.csv", "id,unit price\n2,3\n")
+	equal(t, "warnings of the next load", len(f.load(merge.Job{}).Warnings), 0)
+}

@@ -166,9 +166,9 @@ func (r *schemaReader) typeOf(e *format.SchemaElement, at nesting) protocol.Type
 	}
 }
 
-// variantOf marks a struct as a variant, keeping the file's order of its parts. A shredded one stays a plain struct.
+// variantOf marks a struct as a variant, keeping the file's order of its parts.
 func variantOf(parts protocol.Type) protocol.Type {
-	if parts.HoldsVariant() {
+	if parts.Name = protocol.ShreddedVariant; parts.HoldsVariant() {
 		parts.Name = protocol.Variant().Name
 	}
 	return parts

@@ -4,6 +4,9 @@ import "slices"
 
 const variantName = "variant"
 
+// ShreddedVariant is the Name of a struct that holds a variant taken apart into typed columns, which lakemerge cannot put together.
+const ShreddedVariant = "shredded variant"
+
 // Variant returns the type of semi-structured values. It is a struct of two binaries, as in a data file, which
 // lakemerge carries through without looking inside. Its fields have no metadata, ids or statistics.
 func Variant() Type {

@@ -135,7 +135,7 @@ func (s *Shape) convertParts(n *node, stored, cast protocol.Type) (shaped, sourc
 		}
 		shaped.Fields = append(shaped.Fields, field)
 	}
-	if !shaped.HoldsVariant() {
+	if shaped.IsVariant() && !shaped.HoldsVariant() {
 		shaped.Name = ""
 	}
 	return shaped, source, nil

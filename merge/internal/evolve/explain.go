@@ -110,8 +110,11 @@ func foreign(n *node, stored protocol.Type, s sighting) Change {
 	}
 	c := unstorable(n, s.source, "Delta has no type for "+printable(s.String()),
 		"convert it with "+cast(n, target)+", or leave it out with "+exclude(n))
-	if s.Name == "union" { // its values are not read, so no cast could keep them
+	switch s.Name { // no cast could keep the values of these
+	case "union":
 		c.Remedy = "write its members as columns of their own, or leave it out with " + exclude(n)
+	case protocol.ShreddedVariant:
+		c.Reason, c.Remedy = "it is a shredded variant, which lakemerge cannot put together", "write the file without shredding, or leave it out with "+exclude(n)
 	}
 	if c.To = s.String(); stored.Kind != protocol.Void {
 		c.From = stored.String()

@@ -148,7 +148,7 @@ func (u *union) sameShape(n *node, stored protocol.Type) (lead sighting, same []
 	lead = sighting{Type: stored}
 	for _, s := range n.sightings {
 		switch {
-		case s.Kind == protocol.Foreign:
+		case s.Kind == protocol.Foreign, s.Name == protocol.ShreddedVariant:
 			u.reportType(foreign(n, stored, s))
 		case lead.Kind == protocol.Void:
 			lead, same = s, append(same, s)
