@@ -14,3 +14,5 @@ func identity(stat fs.FileInfo) (changed int64, inode uint64) {
 }
 
 func startWriteBack(*os.File, int64, int64) {}
+
+func setDirect(*os.File, bool) bool { return false }

@@ -19,3 +19,15 @@ func identity(stat fs.FileInfo) (changed int64, inode uint64) {
 func startWriteBack(file *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// setDirect turns writing past the page cache on or off, and reports whether the system agreed.
+func setDirect(file *os.File, on bool) bool {
+	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
+	if flags &^= unix.O_DIRECT; on {
+		flags |= unix.O_DIRECT
+	}
+	if err == nil {
+		_, err = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags)
+	}
+	return err == nil
+}

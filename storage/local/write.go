@@ -11,9 +11,6 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// writeBackStep is how many bytes gather in the page cache before the disk is set to work on them.
-const writeBackStep = 4 << 20
-
 func (s *store) Create(ctx context.Context, path string) (storage.Writer, error) {
 	w, err := s.create(ctx, path)
 	if err != nil {
@@ -93,7 +90,7 @@ func (s *store) create(ctx context.Context, path string) (*writer, error) {
 		s.folders.prune(filepath.Dir(name))
 		return nil, explain("write", name, err)
 	}
-	return &writer{ctx: ctx, folders: &s.folders, path: path, name: name, file: file}, nil
+	return &writer{ctx: ctx, folders: &s.folders, path: path, name: name, file: file, bulk: bulkWriter{file: file}}, nil
 }
 
 // A writer fills a temporary file beside the final one.
@@ -103,24 +100,19 @@ type writer struct {
 	path, name string
 	file       *os.File
 
-	size, writtenBack int64
-	failed            error // a failed write left a hole, so the file can never be finished
-	named, finished   bool
+	bulk            bulkWriter
+	failed          error // a failed write left a hole, so the file can never be finished
+	named, finished bool
 }
 
 func (w *writer) Write(p []byte) (int, error) {
 	if err := w.usable(); err != nil {
 		return 0, explain("write", w.name, err)
 	}
-	n, err := w.file.Write(p)
-	w.size, w.failed = w.size+int64(n), err
-	if w.size-w.writtenBack >= writeBackStep {
-		// Whole steps only: a page that is being written back may block the next write to it.
-		end := w.size - w.size%writeBackStep
-		startWriteBack(w.file, w.writtenBack, end-w.writtenBack)
-		w.writtenBack = end
+	if w.failed = w.bulk.write(p); w.failed != nil {
+		return 0, explain("write", w.name, w.failed)
 	}
-	return n, explain("write", w.name, err)
+	return len(p), nil
 }
 
 func (w *writer) usable() error {
@@ -145,6 +137,9 @@ func (w *writer) Finish() (storage.Info, error) {
 func (w *writer) publish(move func(from, to string) error) error {
 	if err := w.usable(); err != nil {
 		return err
+	}
+	if w.failed = w.bulk.flush(); w.failed != nil {
+		return w.failed
 	}
 	// A sync is never tried twice: the second may succeed although the data is lost.
 	if w.failed = w.file.Sync(); w.failed != nil {
@@ -172,6 +167,7 @@ func (w *writer) Abort() {
 }
 
 func (w *writer) discardTemporary() {
+	w.bulk.release()
 	if w.named {
 		return
 	}

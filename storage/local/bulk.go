@@ -1,0 +1,105 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+)
+
+const (
+	// blockSize is how much of a large file goes to the disk at a time.
+	blockSize      = 2 << 20
+	blocksInFlight = 4
+	// alignment is what direct writes need of their memory, offset and length, on any disk.
+	alignment = 4096
+)
+
+type block = [blockSize]byte
+
+var spareBlocks = sync.Pool{New: func() any {
+	room := make([]byte, blockSize+alignment)
+	return (*block)(room[-uintptr(unsafe.Pointer(&room[0]))%alignment:])
+}}
+
+// A bulkWriter writes a file in blocks, a few at a time while the next fills. Where the system allows it they bypass the
+// page cache: the file is synced before it counts and is not read again, so a copy in the cache would only cost time and memory.
+type bulkWriter struct {
+	file    *os.File
+	filling *block
+	filled  int
+	offset  int64
+	direct  atomic.Bool
+	// pending yields the results of the blocks that are on their way, oldest first.
+	pending []chan error
+}
+
+func (b *bulkWriter) write(p []byte) error {
+	for len(p) > 0 {
+		if b.filling == nil {
+			b.filling = spareBlocks.Get().(*block)
+		}
+		n := copy(b.filling[b.filled:], p)
+		if b.filled, p = b.filled+n, p[n:]; b.filled < blockSize {
+			break
+		}
+		if err := b.waitUntil(blocksInFlight - 1); err != nil {
+			return err
+		}
+		if b.offset == 0 {
+			b.direct.Store(setDirect(b.file, true))
+		}
+		full, offset, done := b.filling, b.offset, make(chan error, 1)
+		b.filling, b.filled, b.offset, b.pending = nil, 0, offset+blockSize, append(b.pending, done)
+		go func() {
+			defer spareBlocks.Put(full)
+			done <- b.writeAt(full[:], offset)
+		}()
+	}
+	return nil
+}
+
+func (b *bulkWriter) writeAt(data []byte, offset int64) error {
+	_, err := b.file.WriteAt(data, offset)
+	if errors.Is(err, syscall.EINVAL) && setDirect(b.file, false) { // a file system that takes the flag and not the write
+		b.direct.Store(false)
+		_, err = b.file.WriteAt(data, offset)
+	}
+	if !b.direct.Load() {
+		startWriteBack(b.file, offset, blockSize)
+	}
+	return err
+}
+
+// waitUntil waits until only so many blocks are on their way.
+func (b *bulkWriter) waitUntil(left int) (err error) {
+	for ; len(b.pending) > left; b.pending = b.pending[1:] {
+		err = cmp.Or(err, <-b.pending[0])
+	}
+	return err
+}
+
+// flush writes the last, partial block. Nothing may be written after it.
+func (b *bulkWriter) flush() error {
+	defer b.release()
+	if err := b.waitUntil(0); err != nil || b.filled == 0 {
+		return err
+	}
+	if b.direct.Load() {
+		setDirect(b.file, false)
+	}
+	_, err := b.file.WriteAt(b.filling[:b.filled], b.offset)
+	return err
+}
+
+// release waits for the blocks on their way, and drops what is not written.
+func (b *bulkWriter) release() {
+	_ = b.waitUntil(0) // flush reports a failure, if the file is wanted
+	if b.filling != nil {
+		spareBlocks.Put(b.filling)
+	}
+	b.filling, b.filled = nil, 0
+}
