@@ -17,7 +17,11 @@ import (
 // MaxSmallDecimal is the most digits of a decimal that is held as an int64.
 const MaxSmallDecimal = 18
 
-const lengthPrefix = 4
+const (
+	lengthPrefix = 4
+	// slack is the spare capacity that lets short byte strings be copied in one fixed size.
+	slack = 32
+)
 
 // Number is a Go type that holds one fixed-width value:
 //
@@ -96,11 +100,14 @@ func (v *Values) Bytes(i int) []byte {
 	if v.width != 0 {
 		return v.data[i*v.width : (i+1)*v.width]
 	}
-	start := 0
-	if i > 0 {
-		start = v.ends[i-1]
-	}
-	return v.data[start+lengthPrefix : v.ends[i]]
+	return v.data[v.start(i)+lengthPrefix : v.ends[i]]
+}
+
+// start returns where a byte string's length prefix is. It has no branch, which a small dictionary would make unpredictable.
+func (v *Values) start(i int) int {
+	before := i - 1
+	first := before >> 63
+	return v.ends[before&^first] &^ first
 }
 
 // AppendBytes appends a copy of one value in the form that Bytes returns.
@@ -169,7 +176,7 @@ func (v *Values) AppendPlain(plain []byte, n int) (int, error) {
 		}
 		v.ends = ends
 	}
-	v.data = append(grow(v.data, size), plain[:size]...)
+	v.data = append(grow(v.data, size+slack), plain[:size]...)
 	return size, nil
 }
 
@@ -214,25 +221,26 @@ func gather[T Number](dst, src *Values, indices []int32) {
 }
 
 func (v *Values) appendStringsAt(src *Values, indices []int32) {
-	const stride = 32
 	first, at := len(v.ends), len(v.data)
 	v.ends = grow(v.ends, len(indices))[:first+len(indices)]
 	ends, end := v.ends[first:], at
 	for i, index := range indices {
-		end += src.ends[index] - src.offset(int(index))
+		end += src.ends[index] - src.start(int(index))
 		ends[i] = end
 	}
-	out, in := grow(v.data, end-at)[:end], src.data
+	out, in := grow(v.data, end-at+slack), src.data[:cap(src.data)]
+	out = out[:cap(out)]
 	for i, index := range indices {
 		size := ends[i] - at
 		start := src.ends[index] - size
 		// A fixed-size copy needs no call; what it writes too far, the next value overwrites.
-		if size <= stride && start+stride <= len(in) && at+stride <= len(out) {
-			*(*[stride]byte)(out[at:]) = *(*[stride]byte)(in[start:])
+		if size <= slack && start+slack <= len(in) {
+			from, to := in[start:][:slack], out[at:][:slack]
+			*(*[16]byte)(to), *(*[16]byte)(to[16:]) = [16]byte(from), [16]byte(from[16:])
 		} else {
 			copy(out[at:], in[start:start+size])
 		}
 		at += size
 	}
-	v.data = out
+	v.data = out[:end]
 }

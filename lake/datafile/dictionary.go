@@ -3,6 +3,7 @@ package datafile
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -15,9 +16,16 @@ type dictionary struct {
 	values column.Values
 	// tags holds a number for each value: the value itself if it fits, else its hash.
 	tags []uint64
+	keys []shortKey
 	// slots is an open-addressed table of indices plus one.
 	slots []int32
 	shift uint
+}
+
+// A shortKey is a byte string's size and, if that is 16 or less, its bytes.
+type shortKey struct {
+	first, second uint64
+	size          int
 }
 
 const (
@@ -39,9 +47,7 @@ func (d *dictionary) appendIndices(indices []int32, values *column.Values, from,
 	case 8:
 		indexNumbers(d, out, column.Numbers[uint64](values)[from:to])
 	default:
-		for i := range out {
-			out[i] = d.indexBytes(values.Bytes(from + i))
-		}
+		d.indexBytes(out, values.Plain(from, to), values.Width())
 	}
 	return indices
 }
@@ -62,26 +68,47 @@ func indexNumbers[T uint32 | uint64](d *dictionary, out []int32, values []T) {
 	}
 }
 
-func (d *dictionary) indexBytes(value []byte) int32 {
-	// The tag of a short string is its bytes and length, and is even; a hash is odd.
-	var tag uint64
-	switch {
-	case len(value) >= 8:
-		tag = xxh3.Hash(value) | 1
-	case cap(value) < 8:
-		return d.indexBytes(append(make([]byte, 0, 8), value...))
-	default:
-		tag = (binary.LittleEndian.Uint64(value[:8])&(1<<(8*uint(len(value))&63)-1))<<8 | uint64(len(value))<<1
+// shortMasks keeps the first n of 16 bytes.
+var shortMasks = func() (masks [17][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
 	}
-	for slot := tag * spread >> (d.shift & 63); ; slot = (slot + 1) & uint64(len(d.slots)-1) {
+	return masks
+}()
+
+// indexBytes takes values in plain encoding. One of up to 16 bytes is hashed and compared as two words, without a call.
+func (d *dictionary) indexBytes(out []int32, plain []byte, width int) {
+	for i := range out {
+		start, size := 0, width
+		if width == 0 {
+			start, size = 4, int(binary.LittleEndian.Uint32(plain))
+		}
+		value := plain[start : start+size]
+		plain = plain[start+size:]
+		var key shortKey
+		var tag uint64
+		if size <= 16 {
+			if cap(value) < 16 {
+				value = append(make([]byte, 0, 16), value...)
+			}
+			words, mask := value[:16], &shortMasks[size]
+			key = shortKey{binary.LittleEndian.Uint64(words) & mask[0], binary.LittleEndian.Uint64(words[8:]) & mask[1], size}
+			high, low := bits.Mul64(key.first^spread, (key.second^0xD6E8FEB86659FD93)+uint64(size))
+			tag = high ^ low
+		} else {
+			key.size, tag = size, xxh3.Hash(value)
+		}
+		slot := tag * spread >> (d.shift & 63)
 		index := d.slots[slot] - 1
+		for index >= 0 && (d.keys[index] != key || size > 16 && (d.tags[index] != tag || !bytes.Equal(d.values.Bytes(int(index)), value))) {
+			slot = (slot + 1) & uint64(len(d.slots)-1)
+			index = d.slots[slot] - 1
+		}
 		if index < 0 {
 			d.values.AppendBytes(value)
-			return d.enter(slot, tag)
+			d.keys, index = append(d.keys, key), d.enter(slot, tag)
 		}
-		if d.tags[index] == tag && (tag&1 == 0 || bytes.Equal(d.values.Bytes(int(index)), value)) {
-			return index
-		}
+		out[i] = index
 	}
 }
 

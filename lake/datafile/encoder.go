@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"slices"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
@@ -153,6 +151,7 @@ func (e *Encoder) flushPage() error {
 	}
 	page := wire.DataPage{NumValues: int32(len(e.defs)), Encoding: format.Plain, DefEncoding: format.RLE, RepEncoding: format.RLE}
 	e.body = e.body[:0]
+	var values []byte
 	if !e.leaf.sameDefs {
 		for i, def := range e.defs {
 			e.defs[i] = e.leaf.defs[def]
@@ -171,13 +170,13 @@ func (e *Encoder) flushPage() error {
 		}
 	} else {
 		e.chunk.bounds.include(e.leaf.Type, &e.plain)
-		e.body = e.leaf.appendStored(e.body, &e.plain)
+		values = e.stored(&e.plain)
 	}
 	e.chunk.meta.NumValues += int64(len(e.defs))
-	e.resetPage()
+	defer e.resetPage()
 	header := wire.PageHeader{Type: format.DataPage}
 	header.Data.Set(page)
-	headerBytes, err := e.compress(&header, page.Encoding)
+	headerBytes, err := e.compress(&header, page.Encoding, values)
 	if err != nil {
 		return err
 	}
@@ -206,16 +205,26 @@ func (e *Encoder) appendIndices() (err error) {
 	return err
 }
 
-// compress turns body into page, and returns the encoded header.
-func (e *Encoder) compress(header *wire.PageHeader, encoding format.Encoding) ([]byte, error) {
-	bound := s2.MaxEncodedLen(len(e.body))
-	if bound < 0 || bound > math.MaxInt32 {
-		return nil, fmt.Errorf("column %q has a row of %d bytes, more than a Parquet page holds", e.leaf.Name(), len(e.body))
+// stored returns values in the leaf's plain encoding, which for most types is how they are held.
+func (e *Encoder) stored(values *column.Values) []byte {
+	if e.leaf.physical != format.Boolean && e.leaf.physical != format.FixedLenByteArray && e.leaf.width == values.Width() {
+		return values.Plain(0, values.Len())
 	}
-	e.page = s2.EncodeSnappy(slices.Grow(e.page[:0], bound)[:bound], e.body)
-	header.UncompressedSize, header.CompressedSize = int32(len(e.body)), int32(len(e.page))
+	e.runs = e.leaf.appendStored(e.runs[:0], values)
+	return e.runs
+}
+
+// compress turns body and the values that follow it into page, and returns the encoded header.
+func (e *Encoder) compress(header *wire.PageHeader, encoding format.Encoding, values []byte) ([]byte, error) {
+	const largestPage = math.MaxInt32 / 8 * 7 // leaves room for data that does not compress
+	size := len(e.body) + len(values)
+	if size > largestPage {
+		return nil, fmt.Errorf("column %q has a row of %d bytes, more than a Parquet page holds", e.leaf.Name(), size)
+	}
+	e.page = wire.AppendSnappy(e.page[:0], e.body, values, e.leaf.physical == format.Int64)
+	header.UncompressedSize, header.CompressedSize = int32(size), int32(len(e.page))
 	headerBytes, err := wire.Marshal(header)
-	countPage(&e.chunk.meta, header.Type, encoding, int64(len(headerBytes)+len(e.body)))
+	countPage(&e.chunk.meta, header.Type, encoding, int64(len(headerBytes)+size))
 	return headerBytes, err
 }
 
@@ -228,10 +237,10 @@ func (e *Encoder) Finish() (*Chunk, error) {
 	chunk := e.chunk
 	if e.dictionaryPages > 0 {
 		chunk.bounds.include(e.leaf.Type, &e.dictionary.values)
-		e.body = e.leaf.appendStored(e.body[:0], &e.dictionary.values)
+		e.body = e.body[:0]
 		header := wire.PageHeader{Type: format.DictionaryPage}
 		header.Dictionary.Set(wire.DictionaryPage{NumValues: int32(e.dictionary.values.Len()), Encoding: format.Plain})
-		headerBytes, err := e.compress(&header, format.Plain)
+		headerBytes, err := e.compress(&header, format.Plain, e.stored(&e.dictionary.values))
 		if err != nil {
 			return nil, err
 		}
