@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -71,6 +73,9 @@ func (r *run) prepare(ctx context.Context, job Job) (err error) {
 	if r.found, err = discover.Find(ctx, r.Resolve, r.Sources, discover.Options{Pattern: r.Pattern, Table: r.location}); err != nil {
 		return err
 	}
+	isRemote := func(uri string) bool { return strings.Contains(uri, "://") }
+	r.budget.Remote = isRemote(r.location.String()) || slices.ContainsFunc(r.found, func(f discover.File) bool { return isRemote(f.URI) })
+	r.reading.Budget = r.budget
 	r.found, err = r.withoutQuarantined(r.found)
 	return err
 }

@@ -10,6 +10,8 @@ type Budget struct {
 	Memory int64
 	// TempDir takes what does not fit.
 	TempDir string
+	// Remote says that reads cross a network.
+	Remote bool
 }
 
 // Workers is the number of goroutines that compute at once. Each needs a few MiB for pages, whatever the budget.
@@ -19,6 +21,14 @@ func (b Budget) Workers() int {
 
 // Requests is the number of small reads or writes that may wait for a store at once.
 func (b Budget) Requests() int { return int(min(max(b.Memory/(16<<20), 2), 32)) }
+
+// Readers is the number of tasks at once that read and then compute. Only a network makes more than Workers pay.
+func (b Budget) Readers() int {
+	if b.Remote {
+		return max(b.Workers(), b.Requests()/2)
+	}
+	return b.Workers()
+}
 
 // Buffered is for the rows that wait to be merged or written; more go to disk.
 func (b Budget) Buffered() int64 { return b.Memory / 4 }

@@ -3,6 +3,7 @@ package flow
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -43,14 +44,47 @@ func Each(ctx context.Context, n, workers int, do func(i int) error) error {
 	return failure
 }
 
-// A Limit bounds the bytes that the tasks of one or more queues hold.
+// A Limit bounds the tasks of one or more queues: the bytes that they hold, and how many are being made.
 type Limit struct {
 	bytes int64
 	held  *semaphore.Weighted
+
+	mu      sync.Mutex
+	idle    int
+	waiting []func()
 }
 
-// NewLimit returns a limit. A task that needs more than all of it runs alone.
-func NewLimit(bytes int64) *Limit { return &Limit{max(bytes, 1), semaphore.NewWeighted(max(bytes, 1))} }
+// NewLimit returns a limit. A task that needs more than all of the bytes runs alone.
+func NewLimit(bytes int64, makers int) *Limit {
+	return &Limit{bytes: max(bytes, 1), held: semaphore.NewWeighted(max(bytes, 1)), idle: makers}
+}
+
+// start runs work once a maker is free, first come first served.
+func (l *Limit) start(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting = append(l.waiting, work); l.idle == 0 {
+		return
+	}
+	l.idle--
+	go func() {
+		for work := l.next(); work != nil; work = l.next() {
+			work()
+			runtime.Gosched() // or a goroutine that waits for the disk would then wait for a processor, with the disk idle
+		}
+	}()
+}
+
+func (l *Limit) next() (work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.waiting) == 0 {
+		l.idle++
+		return nil
+	}
+	work, l.waiting[0], l.waiting = l.waiting[0], nil, l.waiting[1:]
+	return work
+}
 
 // A Task is made in parallel with others, and then used in its turn.
 type Task struct {
@@ -122,9 +156,15 @@ func (q *Queue) Add(ctx context.Context, task Task) error {
 	q.pending <- queued{task, made}
 	if task.Make == nil || q.Err() != nil {
 		made <- nil
-	} else {
-		go func() { made <- task.Make() }()
+		return q.Err()
 	}
+	q.limit.start(func() {
+		if q.Err() != nil {
+			made <- nil
+		} else {
+			made <- task.Make()
+		}
+	})
 	return q.Err()
 }
 

@@ -53,7 +53,7 @@ func TestCancellingGivesItsCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cause := errors.New("interrupted")
 		ctx, cancel := context.WithCancelCause(t.Context())
-		q, dropped := flow.NewQueue(flow.NewLimit(1), 4), false
+		q, dropped := flow.NewQueue(flow.NewLimit(1, 64), 4), false
 		_ = q.Add(ctx, flow.Task{Bytes: 1, Make: func() error { time.Sleep(time.Second); cancel(cause); time.Sleep(time.Second); return nil }})
 		never := func() error { t.Error("work began after the cancellation"); return nil }
 		for _, err := range []error{
@@ -74,7 +74,7 @@ func TestQueueUsesInOrderWithinItsLimit(t *testing.T) {
 		var held atomic.Int64
 		var overlapped atomic.Bool
 		var used []int
-		q := flow.NewQueue(flow.NewLimit(limit), 100)
+		q := flow.NewQueue(flow.NewLimit(limit, 64), 100)
 		for i := range 50 {
 			bytes := int64(i % 13)
 			_ = q.Add(t.Context(), flow.Task{
@@ -100,7 +100,7 @@ func TestQueueUsesInOrderWithinItsLimit(t *testing.T) {
 
 func TestQueueGivesTheFirstFailureAndDropsAll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limit := flow.NewLimit(10) // shared, so that bytes not given back would block the second round
+		limit := flow.NewLimit(10, 64) // shared, so that bytes not given back would block the second round
 		for _, step := range []string{"make", "use"} {
 			q, used, dropped := flow.NewQueue(limit, 5), 0, 0
 			for i := range 20 {

@@ -24,7 +24,10 @@ func (t *Table) Admit(leaf int, v *column.Vector) error {
 func (t *Table) admitPartitionValues(leaf column.Leaf, v *column.Vector) error {
 	hasEmpty := false
 	for i := range v.Values.Len() {
-		problem := datafile.CheckPartitionValue(leaf.Type, &v.Values, i)
+		var problem string
+		if leaf.Type.Kind != protocol.String {
+			problem = datafile.CheckPartitionValue(leaf.Type, &v.Values, i)
+		}
 		if v.Values.Width() == 0 && len(v.Values.Bytes(i)) == 0 {
 			if hasEmpty = true; !t.EmptyAsNull {
 				problem = "is empty, and an empty partition value reads back as null; pass --empty-partition-as-null to accept that"

@@ -42,7 +42,7 @@ type Stream struct {
 // NewStream starts a stream. The caller closes it.
 func (t *Table) NewStream() *Stream {
 	// A deep queue hides a store's latency, and keeps the cores busy behind one slow chunk.
-	depth := max(4*t.Budget.Workers(), t.Budget.Requests()/2)
+	depth := max(4*t.Budget.Workers(), 2*t.Budget.Requests())
 	return &Stream{table: t, queue: flow.NewQueue(t.inFlight, depth), open: map[*Series]struct{}{}}
 }
 

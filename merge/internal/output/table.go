@@ -65,7 +65,7 @@ type numberedAdd struct {
 
 // NewTable prepares to write files. The caller ends with Wait, and with Discard if they are not committed.
 func NewTable(config Config) *Table {
-	t := &Table{Config: config, Leaves: column.Leaves(config.Schema), inFlight: flow.NewLimit(config.Budget.InFlight()), created: &createdFiles{}}
+	t := &Table{Config: config, Leaves: column.Leaves(config.Schema), inFlight: flow.NewLimit(config.Budget.InFlight(), config.Budget.Readers()), created: &createdFiles{}}
 	t.finishing.SetLimit(config.Budget.OpenFiles() + 1)
 	isPartition := map[string]bool{}
 	for _, name := range config.PartitionColumns {

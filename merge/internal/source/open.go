@@ -26,7 +26,7 @@ type Open struct {
 // Each opens the files a little ahead, and gives them to visit in order. visit must see to it that each is closed.
 // progress hears of the bytes that are read.
 func (s *Set) Each(ctx context.Context, progress func(bytes int64), visit func(*Open) error) error {
-	queue := flow.NewQueue(flow.NewLimit(s.options.Budget.Batch()), s.options.Budget.Requests())
+	queue := flow.NewQueue(flow.NewLimit(s.options.Budget.Batch(), 2*s.options.Budget.Readers()), s.options.Budget.Requests())
 	for _, f := range s.Files {
 		o, visited := &Open{File: f, set: s}, false
 		err := queue.Add(ctx, flow.Task{

@@ -97,7 +97,7 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 	env.Begin("matching keys", total)
 	couldMatch, workers := m.CouldMatch(env.Rewriter.Projection), m.table.Budget.Workers()
 	// Several files at once hide a store's latency; a lone file's row groups are read in parallel instead.
-	return flow.Each(ctx, len(env.Files), 2*workers, func(i int) error {
+	return flow.Each(ctx, len(env.Files), m.table.Budget.Readers(), func(i int) error {
 		t, known := m.targets[i], false
 		defer env.Rewriter.Progress(t.add.Size)
 		if t.rows, known = t.add.NumRecords(); known && m.rules.DeleteMissing && !couldMatch(t.add) {
@@ -109,7 +109,7 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 		}
 		defer f.Close()
 		t.describe(f)
-		return flow.Each(ctx, f.RowGroups(), workers/len(env.Files)+1, func(group int) error {
+		return flow.Each(ctx, f.RowGroups(), (workers-1)/len(env.Files)+1, func(group int) error {
 			if !m.groupCouldMatch(f, group) {
 				return nil
 			}
