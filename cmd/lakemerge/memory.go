@@ -23,6 +23,9 @@ func limitMemory(budget int64) int64 {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
 		debug.SetMemoryLimit(max(budget-budget/10-32<<20, budget/2))
 	}
+	if budget >= 256<<20 { // huge pages round every buffer up, for which a small budget has no room
+		preferHugePages(min(budget, merge.DefaultMemory) * 3 / 4)
+	}
 	return budget
 }
 
