@@ -152,7 +152,11 @@ func (w *writer) publish(move func(from, to string) error) error {
 		return err
 	}
 	w.named = true
-	return w.folders.sync(filepath.Dir(w.name))
+	// If the folder is gone, another writer has already deleted the file, and nothing is left to sync.
+	if err := w.folders.sync(filepath.Dir(w.name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func (w *writer) Abort() {
