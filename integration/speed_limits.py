@@ -30,12 +30,12 @@ def growth(binary: str, cache: Cache, runs: int) -> None:
 
 def spill(binary: str, cache: Cache, _runs: int) -> None:
     """A merge that updates every row, from files of ten times its memory, beside the same merge with room for all."""
-    source = cache.get("drifting")
-    size = sum(f.stat().st_size for f in source.iterdir())
+    sources = [cache.get("drifting"), cache.get("csv")]
+    size = sum(f.stat().st_size for source in sources for f in source.iterdir())
     sums = []
     for memory in (size // 10, 16 * size):
         table = cache.fresh("large", "ours")
-        seconds, peak, _ = measure([binary, "load", table, source, "--key", "id", "--memory", memory])
+        seconds, peak, _ = measure([binary, "load", table, *sources, "--key", "id", "--memory", memory])
         sums.append(checksum(table)[0])
         print(f"spill: {size >> 20} MiB of files, --memory {memory >> 20} MiB: {seconds:.2f} s {peak:.0f} MiB", flush=True)
     print(f"spill: rows {'equal' if sums[0] == sums[1] else 'DIFFER'}")

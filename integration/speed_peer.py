@@ -35,7 +35,7 @@ def load(how: str, table: str, source: str, key: str = "") -> None:
         merge = sink.merge(rows, on, source_alias="s", target_alias="t", merge_schema=True, streamed_exec=False)
         merge.when_matched_update_all().when_not_matched_insert_all().execute()
     else:  # delta-rs cannot widen a column; its users overwrite the table
-        rows = pa.concat_tables([sink.to_pyarrow_table().cast(rows.schema), rows])
+        rows = pa.concat_tables([sink.to_pyarrow_dataset().to_table().cast(rows.schema), rows])
         write_deltalake(sink, rows, mode="overwrite", schema_mode="overwrite")
 
 

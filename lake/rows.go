@@ -23,6 +23,8 @@ var ErrMissingFile = errors.New("a data file of the table is gone")
 type Projection struct {
 	// Convert turns stored values into a type that is not theirs. The default is column.Widen.
 	Convert func(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error
+	// ReadAhead is as in datafile.ReadOptions.
+	ReadAhead int64
 
 	table      *Table
 	schema     protocol.Type
@@ -120,7 +122,7 @@ func (p *Projection) open(ctx context.Context, f *DataFile) error {
 		return err
 	}
 	// A Delta timestamp has microseconds, whatever more a file holds.
-	if f.File, err = datafile.Open(f.reader, f.Add.Size, datafile.ReadOptions{TruncateNanos: true}); err != nil {
+	if f.File, err = datafile.Open(f.reader, f.Add.Size, datafile.ReadOptions{TruncateNanos: true, ReadAhead: p.ReadAhead}); err != nil {
 		return err
 	}
 	if f.Deleted, err = dv.Read(ctx, p.table.Location(), f.Add.DeletionVector); err != nil {

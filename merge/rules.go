@@ -55,8 +55,7 @@ func (w *writing) meetsRulesAsIs(ctx context.Context, o *source.Open, group int)
 	for _, leaf := range reads {
 		feeds, read.Vectors = append(feeds, o.Feeds[leaf]), append(read.Vectors, whole.Vectors[leaf])
 	}
-	options := datafile.BatchOptions{Bytes: w.budget.Batch(), Cursors: w.budget.Cursors()}
-	return o.Parquet.Batches(group, feeds, read, options, func(int64) error {
+	return o.Parquet.Batches(group, feeds, read, w.budget.Batches(), func(int64) error {
 		whole.Rows = read.Rows
 		for i, leaf := range reads {
 			whole.Vectors[leaf] = read.Vectors[i]

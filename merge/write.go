@@ -85,7 +85,7 @@ func (a *attempt) newWriting() *writing {
 	w.txn.SetMetadata(a.metadata)
 	w.rewriter.Projection = a.snapshot.Project(a.stored)
 	w.txn.RowsPreserved = config.Hidden > 0
-	w.rewriter.Projection.Convert = convertStored
+	w.rewriter.Projection.Convert, w.rewriter.Projection.ReadAhead = convertStored, a.budget.ReadAhead()
 	return w
 }
 

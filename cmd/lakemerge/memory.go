@@ -21,7 +21,8 @@ func limitMemory(budget int64) int64 {
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
-		debug.SetMemoryLimit(max(budget-budget/10-32<<20, budget/2))
+		// Below the floor the collector would never rest.
+		debug.SetMemoryLimit(max(budget-budget/12-28<<20, 30<<20))
 	}
 	if budget >= 256<<20 { // huge pages round every buffer up, for which a small budget has no room
 		preferHugePages(min(budget, merge.DefaultMemory) * 3 / 4)

@@ -8,8 +8,9 @@ import (
 type BatchOptions struct {
 	// Bytes is the size of a batch.
 	Bytes int64
-	// Cursors limits what the leaves keep open between batches. Those past it start again for each batch.
+	// Cursors limits what the leaves keep open between batches. Those past it go through a temporary file in TempDir.
 	Cursors int64
+	TempDir string
 	// Each, if set, calls do for 0 to n-1, in parallel if it likes, and returns an error of those calls.
 	Each func(n int, do func(i int) error) error
 }
@@ -20,11 +21,22 @@ func (f *File) Batches(group int, feeds []Feed, batch *column.Batch, options Bat
 	if options.Each == nil {
 		options.Each = inTurn
 	}
-	readers := make([]*Reader, len(feeds))
+	readers := make([]interface {
+		Read(*column.Vector, int) error
+	}, len(feeds))
+	spilled, room := detour{dir: options.TempDir}, options.Cursors
+	defer spilled.close()
 	for i, feed := range feeds {
-		if options.Cursors -= f.Footprint(group, feed); options.Cursors >= 0 {
-			readers[i] = f.Reader(group, feed)
-			defer readers[i].Close()
+		reader, footprint := f.Reader(group, feed), f.Footprint(group, feed)
+		blockBytes := min(max(options.Cursors/int64(8*len(feeds)), 2<<10), stepBytes)
+		if footprint <= max(room, 4*blockBytes) {
+			readers[i], room = reader, room-footprint
+			defer reader.Close()
+			continue
+		}
+		var err error
+		if readers[i], err = spilled.take(reader, batch.Vectors[i].Empty(), blockBytes); err != nil {
+			return err
 		}
 	}
 	start, count := f.GroupRows(group)
@@ -32,17 +44,7 @@ func (f *File) Batches(group int, feeds []Feed, batch *column.Batch, options Bat
 	for done := int64(0); done < count; done += int64(batch.Rows) {
 		batch.Reset()
 		batch.Rows = pace.Next(count - done)
-		err := options.Each(len(feeds), func(i int) error {
-			reader := readers[i]
-			if reader == nil {
-				reader = f.Reader(group, feeds[i])
-				defer reader.Close()
-				if err := reader.Skip(done); err != nil {
-					return err
-				}
-			}
-			return reader.Read(&batch.Vectors[i], batch.Rows)
-		})
+		err := options.Each(len(feeds), func(i int) error { return readers[i].Read(&batch.Vectors[i], batch.Rows) })
 		if err != nil {
 			return err
 		}

@@ -27,8 +27,10 @@ type Chunk struct {
 	// The bytes are those of head, middle and tail, in this order.
 	head, tail [][]byte
 	middle     *io.SectionReader
-	pooled     [][]byte
-	spill      *os.File
+	// copyBytes is how much of middle is worth reading at a time.
+	copyBytes int64
+	pooled    [][]byte
+	spill     *os.File
 }
 
 // Size returns the bytes that the chunk takes in a file.
@@ -93,7 +95,7 @@ func (c *Chunk) writeTo(w io.Writer) error {
 		return err
 	}
 	if c.middle != nil {
-		buffer := pool.Get(readAhead)
+		buffer := pool.Get(int(max(c.copyBytes, 256<<10)))
 		defer pool.Put(buffer)
 		// The wrapper hides any ReadFrom, which would read in pieces too small for an object store.
 		n, err := io.CopyBuffer(struct{ io.Writer }{w}, c.middle, buffer)

@@ -46,7 +46,7 @@ func (f *File) cursor(group, leaf int) *cursor {
 	first, rows := f.GroupRows(group)
 	return &cursor{
 		leaf: &f.leaves[leaf], group: group, row: first, end: first + rows, inChunk: meta.NumValues,
-		pages:  pageReader{file: f, meta: meta, offset: meta.Start(), readAhead: readAhead},
+		pages:  pageReader{file: f, meta: meta, offset: meta.Start()},
 		values: valueReader{form: &f.leaves[leaf].form, width: column.Width(f.leaves[leaf].Type)},
 	}
 }

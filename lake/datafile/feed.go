@@ -61,7 +61,7 @@ func (f *File) Footprint(group int, feed Feed) int64 {
 		return 0
 	}
 	stored, uncompressed := f.ChunkSize(group, feed.From)
-	return min(stored, readAhead) + min(2*uncompressed, pageAndDictionary) + min(16*uncompressed, blocks)
+	return min(stored, f.readAhead) + min(2*uncompressed, pageAndDictionary) + min(16*uncompressed, blocks)
 }
 
 // Close gives the reader's buffers back.

@@ -7,6 +7,7 @@
 package datafile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -38,23 +39,25 @@ type ReadOptions struct {
 	TruncateNanos bool
 	// Durations names the foreign types of those leaves, by index, that the file's Arrow schema declares to be durations.
 	Durations func(arrowSchema string) map[int]string
+	// ReadAhead is the bytes of a chunk that are read at a time, unless a page is larger; 0 means 4 MiB.
+	ReadAhead int64
 }
 
 // A File is an open Parquet file. It is safe for concurrent use.
 type File struct {
-	source  io.ReaderAt
-	whole   []byte // all of a small file
-	dataEnd int64
-	footer  wire.Footer
-	schema  protocol.Type
-	leaves  []fileLeaf
+	source             io.ReaderAt
+	whole              []byte // all of a small file
+	dataEnd, readAhead int64
+	footer             wire.Footer
+	schema             protocol.Type
+	leaves             []fileLeaf
 	// firstRows holds the position of each row group's first row, then the number of rows.
 	firstRows []int64
 }
 
 // Open reads and checks a file's footer.
 func Open(source io.ReaderAt, size int64, options ReadOptions) (*File, error) {
-	f := &File{source: source}
+	f := &File{source: source, readAhead: cmp.Or(options.ReadAhead, defaultReadAhead)}
 	if err := f.readFooter(size); err != nil {
 		return nil, err
 	}

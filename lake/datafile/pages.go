@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	readAhead     = 4 << 20
-	maxHeaderSize = 16 << 20
+	defaultReadAhead = 4 << 20
+	maxHeaderSize    = 16 << 20
 )
 
 // pageReader walks the pages of one chunk through a window of bounded size.
@@ -21,12 +21,11 @@ type pageReader struct {
 	file *File
 	meta *wire.ChunkMeta
 	// offset is the position in the file of the next unread byte, with which window starts.
-	offset    int64
-	window    []byte
-	readAhead int64
-	buffer    []byte
-	unpacked  []byte
-	header    wire.PageHeader
+	offset   int64
+	window   []byte
+	buffer   []byte
+	unpacked []byte
+	header   wire.PageHeader
 }
 
 func (p *pageReader) release() {
@@ -46,7 +45,7 @@ func (p *pageReader) fill(n int64) error {
 		p.window = p.file.whole[p.offset:p.file.dataEnd]
 		return nil
 	}
-	buffer := pool.Get(int(max(n, min(p.readAhead, p.meta.Start()+p.meta.CompressedSize-p.offset))))
+	buffer := pool.Get(int(max(n, min(p.file.readAhead, p.meta.Start()+p.meta.CompressedSize-p.offset))))
 	kept := copy(buffer, p.window)
 	pool.Put(p.buffer)
 	p.buffer, p.window = buffer, buffer

@@ -35,7 +35,7 @@ func (f *File) splice(t Transfer) (*Chunk, error) {
 			return nil, err
 		}
 	} else {
-		chunk.middle = io.NewSectionReader(f.source, start, meta.CompressedSize)
+		chunk.middle, chunk.copyBytes = io.NewSectionReader(f.source, start, meta.CompressedSize), f.readAhead
 	}
 	if t.Trusted && f.footerBounds(t.Group, t.Feed.From, &chunk.bounds) {
 		chunk.meta.DataOffset -= start

@@ -1,7 +1,11 @@
 // Package budget shares a job's memory among its stages, so that all the shares can be seen in one place.
 package budget
 
-import "runtime"
+import (
+	"runtime"
+
+	"github.com/lakemerge/lakemerge/lake/datafile"
+)
 
 // A Budget sizes the buffers of a job. The shares that are in use at one time
 // add up to about two thirds of the whole; the garbage collector needs the rest.
@@ -14,13 +18,29 @@ type Budget struct {
 	Remote bool
 }
 
+// shared is what is left for buffers beside the program itself and the few pages and blocks that any job holds.
+func (b Budget) shared() int64 { return max(b.Memory-40<<20, b.Memory/4) }
+
+// ReadAhead is how much of a column chunk is read at a time. Only a network makes large reads pay.
+func (b Budget) ReadAhead() int64 {
+	if b.Remote {
+		return min(max(b.shared()/128, 256<<10), 8<<20)
+	}
+	return 256 << 10
+}
+
+// Batches returns how a row group is read as whole rows.
+func (b Budget) Batches() datafile.BatchOptions {
+	return datafile.BatchOptions{Bytes: b.Batch(), Cursors: b.Cursors(), TempDir: b.TempDir}
+}
+
 // Workers is the number of goroutines that compute at once. Each needs a few MiB for pages, whatever the budget.
 func (b Budget) Workers() int {
-	return int(min(int64(runtime.GOMAXPROCS(0)), max(b.Memory/(24<<20), 1)))
+	return int(min(int64(runtime.GOMAXPROCS(0)), max(b.shared()/(24<<20), 1)))
 }
 
 // Requests is the number of small reads or writes that may wait for a store at once.
-func (b Budget) Requests() int { return int(min(max(b.Memory/(16<<20), 2), 32)) }
+func (b Budget) Requests() int { return int(min(max(b.shared()/(16<<20), 2), 32)) }
 
 // Readers is the number of tasks at once that read and then compute. Only a network makes more than Workers pay.
 func (b Budget) Readers() int {
@@ -31,28 +51,28 @@ func (b Budget) Readers() int {
 }
 
 // Buffered is for the rows that wait to be merged or written; more go to disk.
-func (b Budget) Buffered() int64 { return b.Memory / 4 }
+func (b Budget) Buffered() int64 { return b.shared() / 4 }
 
 // InFlight is for the chunks that are being spliced or encoded, or wait their turn to be written.
-func (b Budget) InFlight() int64 { return b.Memory / 6 }
+func (b Budget) InFlight() int64 { return b.shared() / 6 }
 
 // Chunk is the most that one of those chunks holds in memory.
-func (b Budget) Chunk() int64 { return max(b.Memory/32, 1) }
+func (b Budget) Chunk() int64 { return max(b.shared()/32, 1) }
 
 // RowGroup is the rows that are gathered before they are encoded.
-func (b Budget) RowGroup() int64 { return min(b.Memory/16, 256<<20) }
+func (b Budget) RowGroup() int64 { return min(b.shared()/16, 256<<20) }
 
 // Batch is the rows that are read from a source at a time.
-func (b Budget) Batch() int64 { return min(b.Memory/64, 16<<20) }
+func (b Budget) Batch() int64 { return min(b.shared()/64, 16<<20) }
 
 // Cursors is for the pages that a source's columns keep open between batches.
-func (b Budget) Cursors() int64 { return b.Memory / 8 }
+func (b Budget) Cursors() int64 { return b.shared() / 8 }
 
 // Index is for a merge's table of keys, which is gone before any chunk is in flight.
-func (b Budget) Index() int64 { return b.Memory / 4 }
+func (b Budget) Index() int64 { return b.shared() / 4 }
 
 // Patch is the updates that one worker applies to a file at a time.
-func (b Budget) Patch() int64 { return b.Memory / 24 / int64(b.Workers()) }
+func (b Budget) Patch() int64 { return b.shared() / 24 / int64(b.Workers()) }
 
 // OpenFiles is the number of data files that are open for writing. On an object store each holds a few parts.
-func (b Budget) OpenFiles() int { return int(min(max(b.Memory/(96<<20), 1), 64)) }
+func (b Budget) OpenFiles() int { return int(min(max(b.shared()/(96<<20), 1), 64)) }

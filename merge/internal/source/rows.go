@@ -6,7 +6,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
-	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/ipc"
@@ -78,9 +77,9 @@ func (o *Open) inParallel(ctx context.Context) func(n int, do func(int) error) e
 
 // ReadGroup shows the rows of one row group of a Parquet file.
 func (o *Open) ReadGroup(ctx context.Context, group int, visit Visitor) error {
-	budget := o.set.options.Budget
 	r, batch := &reading{Open: o, visit: visit}, o.set.spareBatch(o)
-	options := datafile.BatchOptions{Bytes: budget.Batch(), Cursors: budget.Cursors(), Each: o.inParallel(ctx)}
+	options := o.set.options.Budget.Batches()
+	options.Each = o.inParallel(ctx)
 	return r.end(o.Parquet.Batches(group, o.Feeds, batch, options, func(first int64) error { return r.show(first, nil, batch) }))
 }
 

@@ -84,7 +84,7 @@ func Inspect(ctx context.Context, found []discover.File, table protocol.Type, op
 }
 
 func (s *Set) readOptions() datafile.ReadOptions {
-	return datafile.ReadOptions{TruncateNanos: s.options.TruncateNanos, Durations: ipc.DurationLeaves}
+	return datafile.ReadOptions{TruncateNanos: s.options.TruncateNanos, Durations: ipc.DurationLeaves, ReadAhead: s.options.Budget.ReadAhead()}
 }
 
 // inspectTyped finds a file's format, and its schema unless it is text.

@@ -3,7 +3,6 @@ package spill
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"os"
@@ -78,7 +77,6 @@ func (s *Store) evict() error {
 	return nil
 }
 
-// On disk a vector is its number of entries, then its levels and its plain values.
 func (s *Store) write(segment *segment) (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp(s.dir, "lakemerge-rows-*"); err != nil {
@@ -89,10 +87,8 @@ func (s *Store) write(segment *segment) (err error) {
 	vectors := segment.batch.Vectors
 	offsets, end := make([]int64, len(vectors)+1), s.size
 	for i := range vectors {
-		v := &vectors[i]
 		offsets[i] = end + int64(len(s.buffer))
-		s.buffer = append(append(binary.LittleEndian.AppendUint64(s.buffer, uint64(len(v.Def))), v.Def...), v.Rep...)
-		s.buffer = append(s.buffer, v.Values.Plain(0, v.Values.Len())...)
+		s.buffer = vectors[i].Encode(s.buffer)
 		if len(s.buffer) >= smallSegment || i == len(vectors)-1 {
 			_, err := s.file.WriteAt(s.buffer, end)
 			if end, s.buffer = end+int64(len(s.buffer)), s.buffer[:0]; err != nil {
@@ -112,12 +108,5 @@ func (s *Store) read(dst *column.Vector, segment *segment, leaf int, buffer *[]b
 	if _, err := s.file.ReadAt(*buffer, segment.offsets[leaf]); err != nil {
 		return fmt.Errorf("read spilled rows: %w", err)
 	}
-	entries, data := int(binary.LittleEndian.Uint64(*buffer)), (*buffer)[8:]
-	defs, data := data[:entries], data[entries:]
-	dst.Def = append(dst.Def, defs...)
-	if dst.MaxRep > 0 {
-		dst.Rep, data = append(dst.Rep, data[:entries]...), data[entries:]
-	}
-	_, err := dst.Values.AppendPlain(data, column.Count(defs, dst.MaxDef))
-	return err
+	return dst.AppendEncoded(*buffer)
 }

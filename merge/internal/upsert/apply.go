@@ -42,7 +42,7 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 }
 
 func (m *Merge) insertCombined(ctx context.Context, w *window) error {
-	defer w.updates.Free()
+	defer w.free()
 	p, err := m.patchOf(w)
 	if err != nil {
 		return err
@@ -71,8 +71,7 @@ func (m *Merge) removeWhole(env Env, t *target) error {
 func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFile) error {
 	defer func() {
 		for _, w := range t.windows {
-			w.updates.Free()
-			w.patch = nil
+			w.free()
 		}
 	}()
 	marked := t.deleted.GetCardinality()
@@ -121,6 +120,8 @@ func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all b
 		}
 		if keepPatches {
 			w.patch = p
+		} else if err := m.keepOrder(w, p); err != nil {
+			return 0, 0, err
 		}
 		at := site{f, w.group}
 		if err := m.checkFixed(at, p); err != nil {

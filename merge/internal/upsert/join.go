@@ -145,7 +145,8 @@ func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group i
 	defer encoder.keys.Free()
 	var rows []int32
 	var failure error // not the file's fault
-	options := datafile.BatchOptions{Bytes: min(m.table.Budget.Batch(), 64<<10), Cursors: m.table.Budget.Cursors()}
+	options := m.table.Budget.Batches()
+	options.Bytes = min(options.Bytes, 64<<10) // so that the passes over the keys stay in the cache
 	err := f.Batches(group, feeds, batch, options, func(first int64) error {
 		rows = f.LiveRows(rows[:0], first, batch.Rows)
 		shown := batch

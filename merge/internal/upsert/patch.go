@@ -24,32 +24,18 @@ type patchRow struct {
 	start, end int32
 }
 
+// An update is a row of a window's bucket, and the position that it goes to.
+type update struct {
+	position, ordinal int64
+	row               int32
+}
+
 func (m *Merge) patchOf(w *window) (*patch, error) {
 	if w.patch != nil {
 		return w.patch, nil
 	}
-	type update struct {
-		position, ordinal int64
-		row               int32
-	}
-	rows, _ := w.updates.Size()
-	updates := make([]update, 0, rows)
-	tags := len(m.table.Leaves)
-	err := w.updates.Read([]int{tags + refTag, tags + ordinalTag}, func(b *column.Batch) error {
-		ordinals := numbersOf(&b.Vectors[1])
-		for i, ref := range numbersOf(&b.Vectors[0]) {
-			_, position := splitRef(ref)
-			updates = append(updates, update{position, ordinals[i], int32(len(updates))})
-		}
-		return nil
-	})
-	slices.SortFunc(updates, func(a, b update) int {
-		if a.position != b.position {
-			return cmp.Compare(a.position, b.position)
-		}
-		return cmp.Compare(a.ordinal, b.ordinal)
-	})
-	p := &patch{merge: m, updates: w.updates, rows: make([]patchRow, 0, rows), from: make([]int32, rows), shapes: make([]int32, rows)}
+	updates, err := m.sortedUpdates(w)
+	p := &patch{merge: m, updates: w.updates, rows: make([]patchRow, 0, len(updates)), from: make([]int32, len(updates)), shapes: make([]int32, len(updates))}
 	used := make([]bool, len(m.shapes))
 	for i, u := range updates {
 		if i == 0 || u.position != updates[i-1].position {
@@ -62,6 +48,47 @@ func (m *Merge) patchOf(w *window) (*patch, error) {
 		}
 	}
 	return p, err
+}
+
+func (m *Merge) sortedUpdates(w *window) ([]update, error) {
+	rows, _ := w.updates.Size()
+	updates := make([]update, 0, rows)
+	tags := len(m.table.Leaves)
+	err := w.updates.Read([]int{tags + refTag, tags + ordinalTag}, func(b *column.Batch) error {
+		ordinals := numbersOf(&b.Vectors[1])
+		for i, ref := range numbersOf(&b.Vectors[0]) {
+			_, position := splitRef(ref)
+			updates = append(updates, update{position, ordinals[i], int32(len(updates))})
+		}
+		return nil
+	})
+	if err != nil || w.order == nil {
+		slices.SortFunc(updates, func(a, b update) int {
+			if a.position != b.position {
+				return cmp.Compare(a.position, b.position)
+			}
+			return cmp.Compare(a.ordinal, b.ordinal)
+		})
+		return updates, err
+	}
+	sorted := make([]update, 0, rows)
+	err = w.order.Read([]int{0}, func(b *column.Batch) error {
+		for _, row := range numbersOf(&b.Vectors[0]) {
+			sorted = append(sorted, updates[row])
+		}
+		return nil
+	})
+	return sorted, err
+}
+
+// keepOrder notes the order of a window's updates in a bucket, which can spill as its patch cannot.
+func (m *Merge) keepOrder(w *window, p *patch) error {
+	rows := make([]int64, len(p.from))
+	for i, row := range p.from {
+		rows[i] = int64(row)
+	}
+	w.order = m.store.NewBucket(&column.Batch{Vectors: []column.Vector{longs(nil)}})
+	return w.order.Add(&column.Batch{Rows: len(rows), Vectors: []column.Vector{longs(rows)}})
 }
 
 // with returns the patch for some of the rows.

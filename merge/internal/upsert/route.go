@@ -24,8 +24,16 @@ type window struct {
 	group int
 	// updates holds the source rows for the window's rows, in no order.
 	updates *spill.Bucket
-	// patch is kept, where memory allows, so that each leaf need not sort the updates again.
+	// So that each leaf need not sort the updates again, patch is kept where memory allows, and else order.
 	patch *patch
+	order *spill.Bucket
+}
+
+func (w *window) free() {
+	if w.updates.Free(); w.order != nil {
+		w.order.Free()
+	}
+	w.patch = nil
 }
 
 // route sends each staged row to the sink, to the windows that it updates, or nowhere.
