@@ -13,7 +13,7 @@ import (
 const (
 	// blockSize is how much of a large file goes to the disk at a time.
 	blockSize      = 1 << 20
-	blocksInFlight = 4
+	blocksInFlight = 6
 	// alignment is what direct writes need of their memory, offset and length, on any disk.
 	alignment = 4096
 )

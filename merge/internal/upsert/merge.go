@@ -12,6 +12,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -73,6 +74,9 @@ type Merge struct {
 	batchStarts []int64
 	inserts     *roaring64.Bitmap
 
+	// volatile marks the leaves that updates have been seen to change often.
+	volatile []atomic.Bool
+
 	sink    *output.Sink
 	changes *output.Changes
 
@@ -84,6 +88,7 @@ type Merge struct {
 func New(rules Rules, table *output.Table, store *spill.Store) *Merge {
 	m := &Merge{rules: rules, table: table, store: store, shapeOf: map[*column.Binding]int32{}, inserts: roaring64.New()}
 	m.staged, m.extents = store.NewBucket(m.batchShape(stagedTags)), make([]extent, len(rules.Keys))
+	m.volatile = make([]atomic.Bool, len(table.Leaves))
 	return m
 }
 

@@ -83,15 +83,21 @@ func (s site) compare(p *patch, leaf int) (same, different []patchRow, err error
 	return same, different, nil
 }
 
-// changes reports whether a patch changes a leaf in any row. A look at the first few usually tells.
+// changes reports whether a patch may change a leaf in any row. A look at the first few usually tells. Where that
+// has told once, a patch of many rows is taken to change the leaf too, which spares reading the chunk twice.
 func (s site) changes(p *patch, leaf int) (bool, error) {
-	few := min(len(p.rows), 16)
-	for _, rows := range [][]patchRow{p.rows[:few], p.rows[few:]} {
-		if _, different, err := s.compare(p.with(rows), leaf); err != nil || len(different) > 0 {
-			return true, err
-		}
+	const few, many = 16, 1000
+	volatile := &p.merge.volatile[leaf]
+	if len(p.rows) >= many && volatile.Load() && p.touches(leaf) {
+		return true, nil
 	}
-	return false, nil
+	split := min(len(p.rows), few)
+	if _, different, err := s.compare(p.with(p.rows[:split]), leaf); err != nil || len(different) > 0 {
+		volatile.Store(true)
+		return true, err
+	}
+	_, different, err := s.compare(p.with(p.rows[split:]), leaf)
+	return len(different) > 0, err
 }
 
 // edits returns the changes to a target's file.
@@ -149,8 +155,26 @@ func (e *editor) advance() error {
 	return nil
 }
 
+// overwrite changes values where they are, for as long as each has the width of the one that it replaces.
+func (e *editor) overwrite(first int64, stored *column.Vector) error {
+	count := len(stored.Def)
+	if stored.MaxRep > 0 || stored.Values.Width() == 0 || stored.Values.Len() < count {
+		return nil
+	}
+	for {
+		if err := e.advance(); err != nil || len(e.rows) == 0 || e.rows[0].position >= first+int64(count) || e.values.IsNull(e.next) {
+			return err
+		}
+		copy(stored.Values.Bytes(int(e.rows[0].position-first)), e.values.Values.Bytes(e.values.Value(e.next)))
+		e.rows, e.next = e.rows[1:], e.next+1
+	}
+}
+
 func (e *editor) edit(first int64, stored *column.Vector) (*column.Vector, error) {
 	count, done := stored.Rows(), 0
+	if err := e.overwrite(first, stored); err != nil {
+		return nil, err
+	}
 	for {
 		if err := e.advance(); err != nil {
 			return nil, err
