@@ -2,6 +2,7 @@ package main
 
 import (
 	"runtime"
+	"runtime/debug"
 
 	"golang.org/x/sys/unix"
 )
@@ -9,9 +10,15 @@ import (
 // preferHugePages asks for huge pages under the heap to come, where the system gives them only on request.
 // A load touches its buffers once or twice, so that small pages spend a fifth of its time in page faults.
 //
-// The runtime has no such setting. So a block is allocated, which reserves addresses and touches no
-// memory, advised and freed again; later allocations reuse its addresses.
+// The runtime has no such setting. So blocks are allocated, which reserves addresses and touches no
+// memory, advised and freed again; later allocations reuse their addresses. The blocks are
+// small because the runtime clears, and so touches, all of one that overlaps memory used before.
 func preferHugePages(bytes int64) {
-	_ = unix.Madvise(make([]byte, bytes), unix.MADV_HUGEPAGE) // only a hint
+	const blockSize = 4 << 20
+	percent := debug.SetGCPercent(-1)
+	for range bytes / blockSize {
+		_ = unix.Madvise(make([]byte, blockSize), unix.MADV_HUGEPAGE) // only a hint
+	}
+	debug.SetGCPercent(percent)
 	runtime.GC()
 }

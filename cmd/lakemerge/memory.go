@@ -25,7 +25,7 @@ func limitMemory(budget int64) int64 {
 		debug.SetMemoryLimit(max(budget-budget/12-28<<20, 30<<20))
 	}
 	if budget >= 256<<20 { // huge pages round every buffer up, for which a small budget has no room
-		preferHugePages(min(budget, merge.DefaultMemory) * 3 / 4)
+		preferHugePages(min(budget, merge.DefaultMemory) / 2)
 	}
 	return budget
 }
