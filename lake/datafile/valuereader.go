@@ -29,7 +29,7 @@ type valueReader struct {
 }
 
 func isDictionary(encoding format.Encoding) bool {
-	return encoding == format.RLEDictionary || encoding == format.PlainDictionary
+	return encoding == format.RLEDictionary || encoding == format.PlainDictionary //nolint:staticcheck // older writers use it
 }
 
 func (r *valueReader) readDictionary(pages *pageReader) error {

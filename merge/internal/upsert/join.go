@@ -98,9 +98,10 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 	couldMatch, workers := m.CouldMatch(env.Rewriter.Projection), m.table.Budget.Workers()
 	// Several files at once hide a store's latency; a lone file's row groups are read in parallel instead.
 	return flow.Each(ctx, len(env.Files), m.table.Budget.Readers(), func(i int) error {
-		t, known := m.targets[i], false
+		t := m.targets[i]
 		defer env.Rewriter.Progress(t.add.Size)
-		if t.rows, known = t.add.NumRecords(); known && m.rules.DeleteMissing && !couldMatch(t.add) {
+		if rows, known := t.add.NumRecords(); known && m.rules.DeleteMissing && !couldMatch(t.add) {
+			t.rows = rows
 			return nil
 		}
 		f, err := env.Rewriter.Projection.Open(ctx, t.add)
