@@ -164,3 +164,15 @@ func TestQuarantineTakesRowsThatBreakNotNull(t *testing.T) {
 		})
 	}
 }
+
+func TestLeadingZerosAreNotDroppedUnasked(t *testing.T) {
+	for name, content := range map[string]string{"b.csv": "id,v\n007,b\n", "b.jsonl": `{"id":"007","v":"b"}`} {
+		for _, kind := range []string{"integer", "long", "decimal(9,0)"} {
+			f := inMemory(t)
+			f.create("id " + kind + ", v string")
+			f.write("in/"+name, content)
+			f.refuse(keyed("id"), merge.ErrBadData, name, "007", "leading zeros", "--cast")
+			equal(t, "inserted", f.load(merge.Job{Cast: map[string]string{"id": kind}}).Rows.Inserted, 1)
+		}
+	}
+}

@@ -65,7 +65,7 @@ func TestKnownTypesAreKeptOrWidened(t *testing.T) {
 		known("string", "00501 ~ 1,234 ~ 03/04/2026", "string ~ 00501 ~ 1,234 ~ 03/04/2026"),
 		known("binary", "hi", "binary ~ 6869"),
 		known("boolean", "1 ~ f ~ Y", "boolean ~ true ~ false ~ true"),
-		known("byte", "-128 ~ 01 ~ (7) ~ 7-", "byte ~ -128 ~ 1 ~ -7 ~ -7"),
+		known("byte", "-128 ~ +1 ~ (7) ~ 7-", "byte ~ -128 ~ 1 ~ -7 ~ -7"),
 		known("byte", "1 ~ 128", "short ~ 1 ~ 128"),
 		known("integer", "5000000000", "long ~ 5000000000"),
 		known("long", "1.0 ~ 1e3 ~ 0e99", "long ~ 1 ~ 1000 ~ 0"),

@@ -42,6 +42,7 @@ const (
 	pointed  form = 1 << iota // with a fraction or an exponent
 	grouped                   // with thousands separators
 	codeLike                  // as 007 and +4930123456 are, whose spelling matters
+	padded                    // with leading zeros
 	notANumber
 	infinite
 )
@@ -115,7 +116,9 @@ func parseNumber(text string, mark byte) (n number, ok bool) {
 	if len(digits) == 0 || rest != "" && !n.readExponent(rest) {
 		return n, false
 	}
-	if whole > 1 && digits[0] == '0' || whole == len(digits) && n.spellsCode(sign, whole, rest) {
+	if whole > 1 && digits[0] == '0' {
+		n.form |= codeLike | padded
+	} else if whole == len(digits) && n.spellsCode(sign, whole, rest) {
 		n.form |= codeLike
 	}
 	n.setDigits(digits)

@@ -135,10 +135,12 @@ func (t *Tally) noteForm(f form, ok bool) form {
 }
 
 func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Problem {
-	c.observeNumber(text, origin, seen)
+	forms := c.observeNumber(text, origin, seen)
 	switch {
 	case !seen.couldBeNumber():
 		return c.Mismatch(text)
+	case forms&padded != 0 && !c.Forced:
+		return Problem("has leading zeros, which " + c.Known.String() + " would lose; if they are only padding, pass --cast COLUMN=" + c.Known.String())
 	case !seen.has(notPoint) && c.hasRoom(seen.readings[0]) || !seen.has(notComma) && c.hasRoom(seen.readings[1]):
 		return ""
 	case seen.readings[0].special:
@@ -146,6 +148,9 @@ func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Pro
 	case c.Forced:
 		return Problem("does not fit " + c.Known.String() + ", the type that --cast names")
 	case c.Known.Kind == protocol.Float || c.Known.Kind == protocol.Double:
+		if forms&pointed == 0 {
+			return "is a whole number that a double cannot hold exactly"
+		}
 		return "is more than a double holds exactly; to round a fraction, pass --cast COLUMN=double"
 	}
 	return Problem("does not fit " + c.Known.String() + " or any wider type")
