@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
@@ -22,6 +23,7 @@ type attempt struct {
 
 	// snapshot is nil if there is no table yet.
 	snapshot *lake.Snapshot
+	found    []discover.File
 	record   *ledger.Ledger
 	// refreshed lists the files that are skipped but have been touched.
 	refreshed []ledger.Entry
@@ -45,6 +47,9 @@ type attempt struct {
 
 func (a *attempt) do(ctx context.Context, sample bool) error {
 	if err := a.openTable(ctx); err != nil {
+		return err
+	}
+	if err := a.findFiles(ctx); err != nil {
 		return err
 	}
 	files, anyNew, err := a.chooseFiles(ctx)

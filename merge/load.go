@@ -11,12 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -40,7 +37,6 @@ type run struct {
 	table    *lake.Table
 	// quarantine has no store if there is none.
 	quarantine storage.Location
-	found      []discover.File
 	progress   progress
 }
 
@@ -69,15 +65,7 @@ func (r *run) prepare(ctx context.Context, job Job) (err error) {
 			return err
 		}
 	}
-	r.progress.begin("finding files", 0)
-	if r.found, err = discover.Find(ctx, r.Resolve, r.Sources, discover.Options{Pattern: r.Pattern, Table: r.location}); err != nil {
-		return err
-	}
-	isRemote := func(uri string) bool { return strings.Contains(uri, "://") }
-	r.budget.Remote = isRemote(r.location.String()) || slices.ContainsFunc(r.found, func(f discover.File) bool { return isRemote(f.URI) })
-	r.reading.Budget = r.budget
-	r.found, err = r.withoutQuarantined(r.found)
-	return err
+	return nil
 }
 
 // mostAttempts lets dozens of racers land that each change the schema, and so each make all the others start again.

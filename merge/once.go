@@ -18,6 +18,20 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
+// findFiles lists the sources. That must follow the reading of the table's version: an older
+// listing could lack a file that a racer has loaded, whose rows a snapshot would then delete.
+func (a *attempt) findFiles(ctx context.Context) (err error) {
+	a.progress.begin("finding files", 0)
+	if a.found, err = discover.Find(ctx, a.Resolve, a.Sources, discover.Options{Pattern: a.Pattern, Table: a.location}); err != nil {
+		return err
+	}
+	isRemote := func(uri string) bool { return strings.Contains(uri, "://") }
+	a.budget.Remote = isRemote(a.location.String()) || slices.ContainsFunc(a.found, func(f discover.File) bool { return isRemote(f.URI) })
+	a.reading.Budget = a.budget
+	a.found, err = a.withoutQuarantined(a.found)
+	return err
+}
+
 // withoutQuarantined keeps a quarantine that lies in a source folder from being loaded in its turn.
 func (r *run) withoutQuarantined(found []discover.File) ([]discover.File, error) {
 	if r.quarantine.Store == nil {

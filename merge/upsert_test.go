@@ -270,3 +270,35 @@ func TestFarApartKeysOfALargeBatchAllMatch(t *testing.T) {
 	f.put("in/new.parquet", "k string, v long", updates...)
 	equal(t, "rows", f.load(keyed("k")).Rows, merge.RowCounts{Updated: files * height})
 }
+
+func TestARetriedSnapshotListsItsFilesAgain(t *testing.T) {
+	f := inMemory(t)
+	job := merge.Job{Key: []string{"id"}, DeleteMissing: true}
+	f.put("in/a.parquet", "id long, v long", "1,1")
+	f.load(job)
+	f.put("in/a.parquet", "id long, v long", "1,2")
+	_, err := f.interrupted(func() {
+		f.put("in/b.parquet", "id long, v long", "2,2")
+		f.load(job)
+	}).try(job)
+	check(t, err)
+	f.wantRows("1,2", "2,2")
+}
+
+func TestADeleteNeedsItsOrderWhereThatIsNotNull(t *testing.T) {
+	f := inMemory(t)
+	f.create("id long, ts long!")
+	f.put("in/a.parquet", "id long, ts long", "1,1")
+	f.load(merge.Job{})
+	f.put("in/b.parquet", "id long, ts long, op string", `1,9,"D"`, `99,null,"D"`)
+	f.refuse(marked(merge.Job{Key: []string{"id"}, OrderBy: "ts"}, "D"), merge.ErrBadData, "row 2", "ts")
+}
+
+func TestAMistypedMarkerIsRefused(t *testing.T) {
+	for _, name := range []string{"opp", "o", "po"} {
+		f := inMemory(t)
+		f.put("in/a.parquet", "id long, op string", `1,"D"`)
+		job := merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: name, Values: []string{"D"}}}
+		f.refuse(job, merge.ErrUsage, "--delete-when", `"op"`)
+	}
+}

@@ -82,8 +82,8 @@ func (f *File) feeds() ([]datafile.Feed, error) {
 			spelled.AppendNulls(1)
 		}
 		if err := step.Convert(&row, spelled, 1); err != nil {
-			// Not wrapped: it has no row to name.
-			return nil, fault.BadData("in the name of a folder, %s (--no-folder-columns ignores folder names)", err.Error())
+			return nil, fault.BadData("the value %q that a folder's name gives column %q does not fit the column's type; rename the folder, or pass --no-folder-columns",
+				folder.Value, folder.Name)
 		}
 		feeds[i] = datafile.ConstantFeed(&row)
 	}

@@ -80,6 +80,9 @@ func Inspect(ctx context.Context, found []discover.File, table protocol.Type, op
 	if err == nil {
 		err = s.makeShapes()
 	}
+	if err == nil {
+		err = s.checkMarkerName()
+	}
 	return s, err
 }
 

@@ -79,7 +79,7 @@ func (m *Merge) Stage(ctx context.Context, batch *column.Batch, deletes []bool, 
 	return spill.Scatter(ctx, append(vectors, longs(tags)), []spill.Share{{Bucket: m.staged}}, m.table.Budget.Workers())
 }
 
-// admit checks the leaves that the source has. Of a row that deletes, only the key counts.
+// admit checks the leaves that the source has. Of a row that deletes, only the key and the order count.
 func (m *Merge) admit(vectors []column.Vector, deletes []bool) error {
 	shape := m.shapes[m.sources[len(m.sources)-1].shape]
 	for leaf := range vectors {
@@ -87,7 +87,7 @@ func (m *Merge) admit(vectors []column.Vector, deletes []bool) error {
 			continue
 		}
 		err := m.table.Admit(leaf, &vectors[leaf])
-		if err != nil && slices.Contains(deletes, true) && !slices.Contains(m.rules.Keys, leaf) {
+		if err != nil && slices.Contains(deletes, true) && !slices.Contains(m.joinLeaves(), leaf) {
 			err = m.admitAround(leaf, &vectors[leaf], deletes)
 		}
 		if err != nil {
