@@ -86,6 +86,30 @@ func formatFloat(x float64, bits int) string {
 	}
 }
 
+// FormatJavaFloat spells a float of 32 or 64 bits as Java does, and so as Spark does in partition values and casts.
+func FormatJavaFloat(x float64, bits int) string {
+	size := math.Abs(x)
+	switch {
+	case math.IsNaN(x):
+		return "NaN"
+	case math.IsInf(x, 1):
+		return "Infinity"
+	case math.IsInf(x, -1):
+		return "-Infinity"
+	}
+	digits, suffix := strconv.FormatFloat(x, 'f', -1, bits), ""
+	if size != 0 && (size < 1e-3 || size >= 1e7) {
+		var exponent string
+		digits, exponent, _ = strings.Cut(strconv.FormatFloat(x, 'e', -1, bits), "e")
+		power, _ := strconv.Atoi(exponent)
+		suffix = "E" + strconv.Itoa(power)
+	}
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return digits + suffix
+}
+
 // FormatDecimal spells an unscaled decimal with all of its scale's digits.
 func FormatDecimal(unscaled *big.Int, scale int) string {
 	digits := new(big.Int).Abs(unscaled).String()

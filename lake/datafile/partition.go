@@ -2,8 +2,6 @@ package datafile
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -35,9 +33,9 @@ func CheckPartitionValue(t protocol.Type, values *column.Values, i int) (problem
 func FormatPartitionValue(t protocol.Type, values *column.Values, i int) string {
 	switch t.Kind {
 	case protocol.Float:
-		return javaFloat(float64(column.Numbers[float32](values)[i]), 32)
+		return column.FormatJavaFloat(float64(column.Numbers[float32](values)[i]), 32)
 	case protocol.Double:
-		return javaFloat(column.Numbers[float64](values)[i], 64)
+		return column.FormatJavaFloat(column.Numbers[float64](values)[i], 64)
 	case protocol.Timestamp:
 		return time.UnixMicro(column.Numbers[int64](values)[i]).UTC().Format("2006-01-02T15:04:05.000000Z")
 	case protocol.TimestampNtz:
@@ -47,30 +45,6 @@ func FormatPartitionValue(t protocol.Type, values *column.Values, i int) string 
 	default:
 		return column.Format(t, values, i)
 	}
-}
-
-// javaFloat spells a number as Java does, so that Spark names the same partition the same way.
-func javaFloat(x float64, bits int) string {
-	size := math.Abs(x)
-	switch {
-	case math.IsNaN(x):
-		return "NaN"
-	case math.IsInf(x, 1):
-		return "Infinity"
-	case math.IsInf(x, -1):
-		return "-Infinity"
-	}
-	digits, suffix := strconv.FormatFloat(x, 'f', -1, bits), ""
-	if size != 0 && (size < 1e-3 || size >= 1e7) {
-		var exponent string
-		digits, exponent, _ = strings.Cut(strconv.FormatFloat(x, 'e', -1, bits), "e")
-		power, _ := strconv.Atoi(exponent)
-		suffix = "E" + strconv.Itoa(power)
-	}
-	if !strings.Contains(digits, ".") {
-		digits += ".0"
-	}
-	return digits + suffix
 }
 
 // PartitionDir returns the folder of a partition's files, given the partition columns in order.

@@ -156,7 +156,7 @@ func spell(t protocol.Type, v Value) string {
 	case isIntegral(t):
 		return strconv.FormatInt(v.n, 10)
 	case isFloating(t):
-		return spellFloat(v.float(), floatBits(t))
+		return column.FormatJavaFloat(v.float(), floatBits(t))
 	case t.Kind == protocol.Decimal:
 		return column.FormatDecimal(v.decimal().BigInt(), t.Scale)
 	case t.Kind == protocol.Date:
@@ -165,27 +165,4 @@ func spell(t protocol.Type, v Value) string {
 		return spellTime(instantAt(v), "2006-01-02 15:04:05.999999")
 	}
 	return v.text
-}
-
-// spellFloat writes as Java does.
-func spellFloat(x float64, bits int) string {
-	withPoint := func(digits string) string {
-		if strings.Contains(digits, ".") {
-			return digits
-		}
-		return digits + ".0"
-	}
-	switch size := math.Abs(x); {
-	case math.IsNaN(x):
-		return "NaN"
-	case math.IsInf(x, 1):
-		return "Infinity"
-	case math.IsInf(x, -1):
-		return "-Infinity"
-	case size == 0 || size >= 1e-3 && size < 1e7:
-		return withPoint(strconv.FormatFloat(x, 'f', -1, bits))
-	}
-	digits, exponent, _ := strings.Cut(strconv.FormatFloat(x, 'e', -1, bits), "e")
-	power, _ := strconv.Atoi(exponent)
-	return withPoint(digits) + "E" + strconv.Itoa(power)
 }
