@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -32,9 +31,6 @@ func (s *Set) withoutMarker(t protocol.Type) protocol.Type {
 	return t
 }
 
-// truthWords are the spellings that text sources read as booleans, and casts do not.
-var truthWords = map[string]string{"yes": "true", "no": "false", "y": "true", "n": "false", "t": "true", "f": "false"}
-
 // in returns the marker for a schema, or nil if that lacks its column. inferred says that the column's type
 // comes from the file's values, so that it may rightly hold none of the marker's.
 func (m Marker) in(schema protocol.Type, inferred bool) (*marker, error) {
@@ -48,9 +44,6 @@ func (m Marker) in(schema protocol.Type, inferred bool) (*marker, error) {
 	}
 	values := column.Vector{MaxDef: 1, Values: column.NewValues(column.Width(t))}
 	for _, value := range m.Values {
-		if word, ok := truthWords[strings.ToLower(value)]; ok && t.Kind == protocol.Boolean {
-			value = word
-		}
 		if !t.IsNested() {
 			_ = conform.Cast(&values, t, textRow(value), protocol.Of(protocol.String)) // a value of another type matches no row
 		}
