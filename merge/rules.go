@@ -76,10 +76,8 @@ func (w *writing) addTableRules(rules *upsert.Rules) {
 		if enforce.Supplies(l.Path[0]) {
 			rules.Filled = append(rules.Filled, leaf)
 		}
-		if l.Path[0].Metadata["delta.identity.start"] != nil {
-			rules.Fixed = append(rules.Fixed, leaf)
-		}
 	}
+	rules.Fixed = w.rules.Identities()
 	rules.Complete = func(batch *column.Batch, updated bool, supplied func(leaf, row int) bool) error {
 		err := w.rules.Apply(w.ownLeaves(batch), enforce.RowInfo{Supplied: supplied, Updated: updated})
 		for i := 0; i < len(rules.Filled) && err == nil; i++ {

@@ -59,6 +59,17 @@ func Supplies(field protocol.Field) bool {
 	return field.Metadata[defaultKey] != nil || field.Metadata[generationKey] != nil || isIdentity(field)
 }
 
+// Identities returns the leaves of the identity columns.
+func (r *Rules) Identities() (leaves []int) {
+	if r == nil {
+		return nil
+	}
+	for _, id := range r.identities {
+		leaves = append(leaves, id.leaf)
+	}
+	return leaves
+}
+
 // RefusesExplicit reports whether a leaf is an identity column that takes no value from a source.
 func (r *Rules) RefusesExplicit(leaf int) bool {
 	return r != nil && slices.ContainsFunc(r.identities, func(id *identity) bool { return id.leaf == leaf && !id.allowsExplicit })
