@@ -33,9 +33,6 @@ type Chunk struct {
 	spill     *os.File
 }
 
-// Size returns the bytes that the chunk takes in a file.
-func (c *Chunk) Size() int64 { return c.meta.CompressedSize }
-
 // Release frees the chunk's memory and temporary file. It may be called twice, and on nil.
 func (c *Chunk) Release() {
 	if c == nil {
