@@ -38,7 +38,11 @@ type flag struct {
 }
 
 func commands() []*command {
-	return []*command{loadCommand(), planCommand(), schemaCommand(), scanCommand(), historyCommand(), versionCommand(), helpCommand()}
+	return slices.Concat(
+		[]*command{loadCommand(), planCommand(), schemaCommand(), scanCommand(), historyCommand()},
+		controlCommands(), upkeepCommands(), downstreamCommands(),
+		[]*command{versionCommand(), helpCommand()},
+	)
 }
 
 func findCommand(name string) (*command, error) {

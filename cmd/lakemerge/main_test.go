@@ -161,9 +161,14 @@ func TestInterruptedLoadSaysSoAndLeavesNothing(t *testing.T) {
 }
 
 func TestManualNamesEveryFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual []byte
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	for _, cmd := range commands() {
 		for _, group := range cmd.groups {

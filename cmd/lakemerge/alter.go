@@ -1,0 +1,3 @@
+package main
+
+func controlCommands() []*command { return nil }

@@ -1,0 +1,3 @@
+package main
+
+func downstreamCommands() []*command { return nil }

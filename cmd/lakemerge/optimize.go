@@ -1,0 +1,3 @@
+package main
+
+func upkeepCommands() []*command { return nil }
