@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/environ"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
 	"github.com/lakemerge/lakemerge/storage/local"
 	"github.com/lakemerge/lakemerge/storage/s3"
@@ -29,7 +30,17 @@ func FromEnvironment() storage.Resolver {
 	return (&resolver{buckets: map[string]storage.Store{}}).resolve
 }
 
+// ForSources returns the resolver for a job's sources. It is [FromEnvironment], except for a cloud of which any
+// variable is set with the prefix LAKEMERGE_SOURCE_, as in LAKEMERGE_SOURCE_AWS_ENDPOINT_URL. There the prefixed
+// variables name the server and the credentials, and the table's keys are sent to no other server than the table's.
+func ForSources() storage.Resolver {
+	return (&resolver{env: sourcePrefix, buckets: map[string]storage.Store{}}).resolve
+}
+
+const sourcePrefix = "LAKEMERGE_SOURCE_"
+
 type resolver struct {
+	env     environ.Prefix
 	mu      sync.Mutex
 	aws     *aws.Config
 	buckets map[string]storage.Store
@@ -88,7 +99,7 @@ func (r *resolver) bucket(ctx context.Context, name string) (storage.Store, erro
 		return store, nil
 	}
 	if r.aws == nil {
-		cfg, err := s3.LoadConfig(ctx)
+		cfg, err := r.loadAWS(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -99,4 +110,11 @@ func (r *resolver) bucket(ctx context.Context, name string) (storage.Store, erro
 		r.buckets[name] = store
 	}
 	return store, err
+}
+
+func (r *resolver) loadAWS(ctx context.Context) (aws.Config, error) {
+	if r.env != "" && r.env.Covers("AWS_") {
+		return s3.LoadPrefixedConfig(ctx, string(r.env))
+	}
+	return s3.LoadConfig(ctx)
 }

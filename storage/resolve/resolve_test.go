@@ -10,10 +10,10 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// isolate replaces the machine's AWS settings. Resolving sends no request.
+// isolate replaces the machine's AWS and Azure settings. Resolving sends no request.
 func isolate(t *testing.T) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
+		if name, _, _ := strings.Cut(entry, "="); strings.Contains(name, "AWS_") || strings.Contains(name, "AZURE_") {
 			t.Setenv(name, "")
 			_ = os.Unsetenv(name)
 		}

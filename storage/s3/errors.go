@@ -38,7 +38,7 @@ func (s *store) explain(act action, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %q: %w", act.verb, s.URI(path), s.classify(act, err))
+	return fmt.Errorf("%s %q: %w", act.verb, s.URI(path), failure.Reword(s.classify(act, err), s.env.Spell))
 }
 
 func (s *store) classify(act action, err error) error {

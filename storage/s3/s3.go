@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/environ"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
 )
 
@@ -40,21 +40,13 @@ type store struct {
 	credentials *credentialSource
 	bucket      string
 	endpoint    string // empty for Amazon's own
+	env         environ.Prefix
 	limits      limits
 	checksums   bool
 
 	region            atomic.Pointer[string]
 	conditionsChecked atomic.Bool
 	uploads           chan struct{} // a place for each part in flight, shared by all writers
-}
-
-// LoadConfig reads the AWS SDK's usual environment variables and profiles.
-func LoadConfig(ctx context.Context) (aws.Config, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithLogger(logging.Nop{}))
-	if err != nil {
-		return cfg, failure.New(storage.ErrConfig, "read the AWS configuration: %v; check AWS_PROFILE and the other AWS_ variables", err)
-	}
-	return cfg, nil
 }
 
 // New returns the store of one bucket. It sends no request.
@@ -72,9 +64,10 @@ func newStore(cfg aws.Config, bucket string, limits limits) (*store, error) {
 	}
 	s := &store{bucket: bucket, limits: limits, uploads: make(chan struct{}, partsInFlight)}
 	s.credentials = &credentialSource{inner: cfg.Credentials}
+	s.env, _ = configSource[environ.Prefix](cfg)
 	s.client = awss3.NewFromConfig(cfg, s.configure)
 	if err := checkEndpoint(s.endpoint); err != nil {
-		return nil, err
+		return nil, failure.Reword(err, s.env.Spell)
 	}
 	// Amazon honours conditional writes; any other server has to show that it does.
 	s.conditionsChecked.Store(s.endpoint == "")

@@ -15,3 +15,11 @@ func (e classified) Unwrap() error { return e.class }
 func New(class error, format string, args ...any) error {
 	return classified{class, fmt.Sprintf(format, args...)}
 }
+
+// Reword returns an error of the same class with an edited message.
+func Reword(err error, edit func(string) string) error {
+	if message := edit(err.Error()); message != err.Error() {
+		return classified{err, message}
+	}
+	return err
+}

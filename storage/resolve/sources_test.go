@@ -1,0 +1,82 @@
+package resolve
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// mirror starts a server whose every file holds the server's name and the credentials of the request.
+func mirror(t *testing.T, name string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "%s %s token=%s; %s", name, r.Header.Get("Authorization"), r.Header.Get("X-Amz-Security-Token"), r.URL.RawQuery)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func fetch(t *testing.T, resolve storage.Resolver, uri string) string {
+	at, err := resolve(t.Context(), uri)
+	if errors.Is(err, storage.ErrConfig) {
+		return "refused: " + err.Error()
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	data, err := at.Store.Get(t.Context(), at.Path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// setEach sets variables that are given as NAME=VALUE.
+func setEach(t *testing.T, prefix string, entries ...string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(prefix+name, value)
+	}
+}
+
+func says(t *testing.T, got string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(got, want) {
+			t.Errorf("got %q; want %q in it", got, want)
+		}
+	}
+}
+
+func TestSourcesOnAnotherS3(t *testing.T) {
+	table, drop, config := mirror(t, "table"), mirror(t, "drop"), filepath.Join(t.TempDir(), "config")
+	profile := "[profile drop]\naws_access_key_id=filed\naws_secret_access_key=s\nregion=eu-west-1\nendpoint_url=" + drop
+	if err := os.WriteFile(config, []byte(profile), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const id, secret = "AWS_ACCESS_KEY_ID=own", "AWS_SECRET_ACCESS_KEY=s"
+	for name, c := range map[string]struct{ env, want []string }{
+		"nothing":          {nil, []string{"table ", "=key/", "token=tables;"}},
+		"empty":            {[]string{"AWS_ENDPOINT_URL="}, []string{"table ", "=key/"}},
+		"another cloud":    {[]string{"AZURE_STORAGE_ACCOUNT=a"}, []string{"table ", "=key/"}},
+		"server and keys":  {[]string{"AWS_ENDPOINT_URL=" + drop, id, secret}, []string{"drop ", "=own/", "token=;"}},
+		"profile":          {[]string{"AWS_CONFIG_FILE=" + config, "AWS_PROFILE=drop"}, []string{"drop ", "=filed/", "/eu-west-1/", "token=;"}},
+		"the same server":  {[]string{"AWS_ENDPOINT_URL=" + table, "AWS_REGION=eu-north-1"}, []string{"table ", "=key/", "/eu-north-1/"}},
+		"server, no keys":  {[]string{"AWS_ENDPOINT_URL=" + drop}, []string{"refused", "set LAKEMERGE_SOURCE_AWS_ACCESS_KEY_ID"}},
+		"half of the keys": {[]string{"AWS_ENDPOINT_URL=" + table, id}, []string{"refused", "LAKEMERGE_SOURCE_AWS_SECRET_ACCESS_KEY"}},
+		"a bad endpoint":   {[]string{"AWS_ENDPOINT_URL=127.0.0.1:1", id, secret}, []string{"refused", "LAKEMERGE_SOURCE_AWS_ENDPOINT_URL"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolate(t)
+			setEach(t, "", "AWS_ENDPOINT_URL_S3="+table, "AWS_SESSION_TOKEN=tables")
+			setEach(t, sourcePrefix, c.env...)
+			says(t, fetch(t, ForSources(), "s3://lake/file"), c.want...)
+			says(t, fetch(t, FromEnvironment(), "s3://lake/file"), "table ", "=key/", "token=tables;")
+		})
+	}
+}

@@ -1,0 +1,111 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/environ"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+)
+
+type loadOption = func(*config.LoadOptions) error
+
+// LoadConfig reads the AWS SDK's usual environment variables and profiles.
+func LoadConfig(ctx context.Context) (aws.Config, error) { return load(ctx) }
+
+func load(ctx context.Context, opts ...loadOption) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx, append(opts, config.WithLogger(logging.Nop{}))...)
+	if err != nil {
+		return cfg, failure.New(storage.ErrConfig, "read the AWS configuration: %v; check AWS_PROFILE and the other AWS_ variables", err)
+	}
+	return cfg, nil
+}
+
+// LoadPrefixedConfig sets up a second server or account from the usual variables with a prefix before
+// their names. The usual endpoint never applies, and the usual keys or profile only on the same server.
+func LoadPrefixedConfig(ctx context.Context, prefix string) (aws.Config, error) {
+	env := environ.Prefix(prefix)
+	opts, err := prefixedOptions(env)
+	if err != nil {
+		return aws.Config{}, failure.Reword(err, env.Spell)
+	}
+	cfg, err := load(ctx, opts...)
+	if err != nil {
+		return cfg, failure.Reword(err, env.Spell)
+	}
+	endpoint := endpointVariable(env)
+	if profile, ok := configSource[config.SharedConfig](cfg); ok && env.Get("AWS_PROFILE") != "" {
+		ofS3, _, _ := profile.GetServiceBaseEndpoint(ctx, awss3.ServiceID)
+		endpoint, cfg.Region = cmp.Or(endpoint, ofS3, profile.BaseEndpoint), cmp.Or(profile.Region, cfg.Region)
+	}
+	if borrowsCredentials(env) && endpoint != aws.ToString(awss3.NewFromConfig(cfg).Options().BaseEndpoint) {
+		return cfg, failure.New(storage.ErrConfig, "the %sAWS_ variables name no credentials, and the usual ones are for another server; %s",
+			prefix, env.Spell(credentialsAdvice))
+	}
+	cfg.Region = cmp.Or(env.Get("AWS_REGION", "AWS_DEFAULT_REGION"), cfg.Region)
+	cfg.ConfigSources = append(cfg.ConfigSources, env) // for the advice in errors
+	cfg.ServiceOptions = append(cfg.ServiceOptions, func(_ string, options any) {
+		if o, ok := options.(*awss3.Options); ok {
+			if o.BaseEndpoint = nil; endpoint != "" {
+				o.BaseEndpoint = &endpoint
+			}
+		}
+	})
+	return cfg, nil
+}
+
+func endpointVariable(env environ.Prefix) string {
+	return env.Get("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+}
+
+// borrowsCredentials reports whether the SDK would fall back on keys or a profile that the usual variables name.
+func borrowsCredentials(env environ.Prefix) bool {
+	return env.Get("AWS_ACCESS_KEY_ID", "AWS_PROFILE") == "" &&
+		environ.Prefix("").Get("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_PROFILE", "AWS_DEFAULT_PROFILE") != ""
+}
+
+func prefixedOptions(env environ.Prefix) ([]loadOption, error) {
+	opts := []loadOption{config.WithSharedConfigProfile(env.Get("AWS_PROFILE"))}
+	switch id, secret, token := env.Get("AWS_ACCESS_KEY_ID"), env.Get("AWS_SECRET_ACCESS_KEY"), env.Get("AWS_SESSION_TOKEN"); {
+	case id != "" && secret != "":
+		opts = append(opts, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(id, secret, token)))
+	case id+secret+token != "":
+		return nil, failure.New(storage.ErrConfig, "half of the credentials are missing; set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	}
+	if file := env.Get("AWS_CONFIG_FILE"); file != "" {
+		opts = append(opts, config.WithSharedConfigFiles([]string{file}))
+	}
+	if file := env.Get("AWS_SHARED_CREDENTIALS_FILE"); file != "" {
+		opts = append(opts, config.WithSharedCredentialsFiles([]string{file}))
+	}
+	if attempts, err := strconv.Atoi(env.Get("AWS_MAX_ATTEMPTS")); err == nil {
+		opts = append(opts, config.WithRetryMaxAttempts(attempts))
+	}
+	if file := env.Get("AWS_CA_BUNDLE"); file != "" {
+		bundle, err := os.ReadFile(file)
+		if err != nil {
+			return nil, failure.New(storage.ErrConfig, "read AWS_CA_BUNDLE: %v", err)
+		}
+		opts = append(opts, config.WithCustomCABundle(strings.NewReader(string(bundle))))
+	}
+	return opts, nil
+}
+
+func configSource[T any](cfg aws.Config) (found T, ok bool) {
+	for _, source := range cfg.ConfigSources {
+		if found, ok = source.(T); ok {
+			break
+		}
+	}
+	return found, ok
+}
