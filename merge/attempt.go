@@ -81,7 +81,7 @@ func (a *attempt) openTable(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	a.report.Version = new(a.snapshot.Version())
+	a.report.Version, a.report.Before = new(a.snapshot.Version()), new(a.snapshot.Metadata())
 	a.protocol, a.metadata, a.schema = a.snapshot.Protocol(), a.snapshot.Metadata(), a.snapshot.Schema()
 	if err := protocol.CheckAppend(a.protocol, a.metadata); err != nil {
 		return err

@@ -60,7 +60,7 @@ func (a *attempt) describeTable(schemaChanged bool) (err error) {
 	if err != nil {
 		return err
 	}
-	a.report.Created = a.snapshot == nil
+	a.report.Created, a.report.After = a.snapshot == nil, new(a.metadata)
 	a.warnOfProtocol()
 	a.warnOfNames()
 	a.stored = protocol.StructOf(slices.Clip(a.schema.Fields)...)

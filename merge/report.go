@@ -1,6 +1,10 @@
 package merge
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
 
 // Status is the outcome of a job.
 type Status string
@@ -52,11 +56,18 @@ type Report struct {
 	Changes []Change   `json:"changes"`
 	Files   FileCounts `json:"files"`
 	Rows    RowCounts  `json:"rows"`
+	// Reviews lists the reviews that hold the job up, or whose approval it uses.
+	Reviews []string `json:"reviews,omitempty"`
 	// Notes say what was detected or skipped in text sources.
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
 	// Error is the message of the job's error, or nil.
 	Error *string `json:"error"`
+
+	// Before is the table's metadata as the job found it, or nil if there was no table. After is what the job makes
+	// of it, held changes included, or nil if the job did not get to decide or was rejected.
+	Before *protocol.Metadata `json:"-"`
+	After  *protocol.Metadata `json:"-"`
 }
 
 func newReport(table string) *Report {

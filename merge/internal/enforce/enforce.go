@@ -19,7 +19,7 @@ type Rules struct {
 	defaults   []formula
 	identities []*identity
 	generated  []formula
-	lengths    map[int]length // by leaf
+	lengths    map[int]Length // by leaf
 	checks     []check
 	reads      []int
 }
@@ -39,7 +39,7 @@ func (info RowInfo) supplied(leaf, row int) bool {
 // Compile returns the rules of a table with the given schema and the metadata's properties, or nil if it has none.
 // now is the value of current_timestamp. A rule that cannot be evaluated is a fault.ErrUsage that quotes it.
 func Compile(schema protocol.Type, metadata protocol.Metadata, now time.Time) (*Rules, error) {
-	r := &Rules{leaves: column.Leaves(schema), lengths: map[int]length{}}
+	r := &Rules{leaves: column.Leaves(schema), lengths: map[int]Length{}}
 	if err := r.compile(schema, metadata.Configuration, now); err != nil {
 		return nil, fault.Mark(fault.ErrUsage, err)
 	}
@@ -68,11 +68,6 @@ func (r *Rules) Identities() (leaves []int) {
 		leaves = append(leaves, id.leaf)
 	}
 	return leaves
-}
-
-// RefusesExplicit reports whether a leaf is an identity column that takes no value from a source.
-func (r *Rules) RefusesExplicit(leaf int) bool {
-	return r != nil && slices.ContainsFunc(r.identities, func(id *identity) bool { return id.leaf == leaf && !id.allowsExplicit })
 }
 
 // Apply completes and checks whole rows, whose vectors are the table's leaves. It may replace entries

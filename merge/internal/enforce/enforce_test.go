@@ -193,7 +193,7 @@ func TestIdentityValuesAreUniqueAndRecorded(t *testing.T) {
 	const start = 1<<53 + 1 // no double holds it
 	tb := newTable("id:long", notes{"id": identity(start, 2, nil, false)}, "")
 	rules := must(tb.compile())
-	if m := must(rules.Metadata(tb.metadata)); m.SchemaString != tb.metadata.SchemaString || !rules.RefusesExplicit(0) {
+	if m := must(rules.Metadata(tb.metadata)); m.SchemaString != tb.metadata.SchemaString || rules.OnlyChecks(func(int) bool { return true }) {
 		t.Errorf("before any row: %s", m.SchemaString)
 	}
 	var group sync.WaitGroup

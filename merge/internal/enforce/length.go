@@ -2,29 +2,32 @@ package enforce
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // longestChar bounds the padding that a schema can ask for.
 const longestChar = 1 << 16
 
-// A length is the n of char(n) or varchar(n).
-type length struct {
+// A Length is the n of char(n) or varchar(n). The zero Length is that of a plain string.
+type Length struct {
+	set    bool
 	chars  int
 	padded bool
 }
 
-func (l length) String() string {
+// IsSet reports whether there is a limit.
+func (l Length) IsSet() bool { return l.set }
+
+// Holds reports whether every value of another length is one of this length, as it is.
+func (l Length) Holds(other Length) bool {
+	return !l.set || l == other || other.set && !l.padded && other.chars <= l.chars
+}
+
+func (l Length) String() string {
 	if l.padded {
 		return fmt.Sprintf("char(%d)", l.chars)
 	}
@@ -32,7 +35,7 @@ func (l length) String() string {
 }
 
 // fit returns a value as Spark stores it: without the trailing spaces that are beyond the length, and a char padded.
-func (l length) fit(text []byte) (_ []byte, fits bool) {
+func (l Length) fit(text []byte) (_ []byte, fits bool) {
 	if !l.padded && len(text) <= l.chars {
 		return text, true
 	}
@@ -46,7 +49,7 @@ func (l length) fit(text []byte) (_ []byte, fits bool) {
 	return text, true
 }
 
-func (l length) apply(d *draft, index int, leaf column.Leaf) error {
+func (l Length) apply(d *draft, index int, leaf column.Leaf) error {
 	v := &d.Vectors[index]
 	fitted, changed := v.Empty(), false
 	for i := range v.Values.Len() {
@@ -71,157 +74,4 @@ func (l length) apply(d *draft, index int, leaf column.Leaf) error {
 		d.replace(index, fitted)
 	}
 	return nil
-}
-
-// collectLengths finds the lengths that the fields of a type declare, at any depth. first is the type's first leaf.
-func collectLengths(parent protocol.Type, first int, lengths map[int]length) error {
-	for _, field := range parent.Fields {
-		declared, err := declaredType(field)
-		if err != nil {
-			return err
-		}
-		declared.collect(field.Type, first, lengths)
-		if err := collectLengths(field.Type, first, lengths); err != nil {
-			return err
-		}
-		first += column.CountLeaves(field.Type)
-	}
-	return nil
-}
-
-// A declaration is a type as Spark spells it in a field's metadata, with char and varchar in place of string.
-type declaration struct {
-	length *length
-	parts  map[string]declaration // by folded name
-}
-
-func declaredType(field protocol.Field) (declaration, error) {
-	var p declarationParser
-	if err := readMetadata(field, lengthKey, &p.rest); err != nil || p.rest == "" {
-		return declaration{}, err
-	}
-	declared := p.parse(field.Type, 0)
-	if p.failed || strings.TrimSpace(p.rest) != "" {
-		return declaration{}, unreadable(field, lengthKey)
-	}
-	return declared, nil
-}
-
-func (d declaration) collect(t protocol.Type, first int, lengths map[int]length) {
-	if d.length != nil && t.Kind == protocol.String {
-		lengths[first] = *d.length
-	}
-	for _, field := range t.Fields {
-		if part, declared := d.parts[protocol.FoldName(field.Name)]; declared {
-			part.collect(field.Type, first, lengths)
-		}
-		first += column.CountLeaves(field.Type)
-	}
-}
-
-type declarationParser struct {
-	rest   string
-	failed bool
-}
-
-var typeName = regexp.MustCompile(`^\s*([A-Za-z_][\w ]*?)\s*(?:\(\s*(\d+)[\d,\s]*\)\s*)?(?:[<>,]|$)`)
-
-func (p *declarationParser) take(token string) (found bool) {
-	p.rest, found = strings.CutPrefix(strings.TrimSpace(p.rest), token)
-	return found
-}
-
-// parse reads one type. Spark does not quote field names here, so the stored type tells where they end.
-func (p *declarationParser) parse(stored protocol.Type, depth int) (d declaration) {
-	match := typeName.FindStringSubmatch(p.rest)
-	if match == nil || depth > column.MaxNesting {
-		p.failed = true
-		return d
-	}
-	p.rest = p.rest[len(strings.TrimRight(match[0], "<>,")):]
-	kind := strings.ToLower(match[1])
-	if kind == "char" || kind == "varchar" {
-		chars, err := strconv.Atoi(match[2])
-		p.failed = p.failed || err != nil || kind == "char" && chars > longestChar
-		return declaration{length: &length{chars, kind == "char"}}
-	}
-	if !p.take("<") {
-		return d
-	}
-	d.parts = map[string]declaration{}
-	for i := 0; !p.failed && !p.take(">"); i++ {
-		p.failed = i > 0 && !p.take(",")
-		name := p.partName(kind, i, stored)
-		var part protocol.Type
-		if at := stored.Index(name); at >= 0 {
-			part = stored.Fields[at].Type
-		}
-		d.parts[protocol.FoldName(name)] = p.parse(part, depth+1)
-	}
-	return d
-}
-
-func (p *declarationParser) partName(kind string, i int, stored protocol.Type) (name string) {
-	switch {
-	case kind == "array":
-		return "element"
-	case kind == "map" && i == 0:
-		return "key"
-	case kind == "map":
-		return "value"
-	}
-	if i < len(stored.Fields) {
-		name = stored.Fields[i].Name
-		if p.take(name+":") || p.take("`"+strings.ReplaceAll(name, "`", "``")+"`:") {
-			return name
-		}
-	}
-	name, p.rest, _ = strings.Cut(p.rest, ":")
-	return strings.Trim(name, " `")
-}
-
-var sqlNames = map[protocol.Kind]string{
-	protocol.Byte: "tinyint", protocol.Short: "smallint", protocol.Integer: "int", protocol.Long: "bigint",
-}
-
-// spell writes a type as Spark does, with the declared lengths.
-func (d declaration) spell(t protocol.Type) string {
-	switch {
-	case d.length != nil && t.Kind == protocol.String:
-		return d.length.String()
-	case sqlNames[t.Kind] != "":
-		return sqlNames[t.Kind]
-	case !t.IsNested() || t.IsVariant():
-		return t.String()
-	}
-	parts := make([]string, len(t.Fields))
-	for i, field := range t.Fields {
-		parts[i] = d.parts[protocol.FoldName(field.Name)].spell(field.Type)
-		if t.Kind == protocol.Struct {
-			parts[i] = quoteName(field.Name) + ":" + parts[i]
-		}
-	}
-	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
-}
-
-var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-func quoteName(name string) string {
-	if plainName.MatchString(name) {
-		return name
-	}
-	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
-}
-
-// Retype returns a field with another type. Where it holds a char or varchar, Spark keeps a second spelling
-// of its whole type in its metadata and trusts that one, so it has to follow.
-func Retype(field protocol.Field, t protocol.Type) protocol.Field {
-	if declared, err := declaredType(field); err == nil && declared.parts != nil && !field.Type.Equal(t) {
-		if spelled, err := json.Marshal(declared.spell(t)); err == nil {
-			field.Metadata = maps.Clone(field.Metadata)
-			field.Metadata[lengthKey] = spelled
-		}
-	}
-	field.Type = t
-	return field
 }

@@ -11,27 +11,38 @@ import (
 
 // Pinned says why the type of the leaf at a path may not change, or returns "" if it may. As in Spark, a generated
 // or identity column keeps its type, and so does what a rule reads, since a wider type can change the rule's result.
-// A rule that cannot be compiled pins nothing: Compile refuses the write.
 func Pinned(schema protocol.Type, properties protocol.Properties, path []string) string {
-	rules, _ := conditionsOf(schema, properties)
-	for _, field := range schema.Fields {
-		generation, err := generationOf(field)
-		generated := err == nil && generation.text != ""
-		switch {
-		case field.Name == path[0] && isIdentity(field):
+	if at := schema.Index(path[0]); at >= 0 {
+		if isIdentity(schema.Fields[at]) {
 			return "it is an identity column"
-		case field.Name == path[0] && generated:
+		}
+		if generation, err := generationOf(schema.Fields[at]); err == nil && generation.text != "" {
 			return fmt.Sprintf("it is generated as %q", generation.text)
-		case generated:
-			rules = append(rules, generation)
 		}
 	}
 	// To ask whether a struct is null does not depend on the types of its fields.
-	depends := func(c sqlexpr.Column) bool {
-		return c.Type.Kind != protocol.Struct && len(c.Path) <= len(path) && slices.Equal(c.Path, path[:len(c.Path)])
+	return dependent(schema, properties, func(c sqlexpr.Column) bool { return c.Type.Kind != protocol.Struct && startsWith(path, c.Path) })
+}
+
+// Named says which rule names the field at a path or one inside it, and so keeps it from being renamed or dropped, or returns "".
+func Named(schema protocol.Type, properties protocol.Properties, path []string) string {
+	return dependent(schema, properties, func(c sqlexpr.Column) bool { return startsWith(c.Path, path) })
+}
+
+func startsWith(path, start []string) bool {
+	return len(start) <= len(path) && slices.Equal(start, path[:len(start)])
+}
+
+// dependent names the first rule that reads a column which matters. One that cannot be compiled reads none: Compile refuses the write.
+func dependent(schema protocol.Type, properties protocol.Properties, matters func(sqlexpr.Column) bool) string {
+	rules, _ := conditionsOf(schema, properties)
+	for _, field := range schema.Fields {
+		if generation, err := generationOf(field); err == nil && generation.text != "" {
+			rules = append(rules, generation)
+		}
 	}
 	for _, r := range rules {
-		if expr, err := sqlexpr.Compile(r.text, schema, time.Time{}); err == nil && slices.ContainsFunc(expr.Columns(), depends) {
+		if expr, err := sqlexpr.Compile(r.text, schema, time.Time{}); err == nil && slices.ContainsFunc(expr.Columns(), matters) {
 			return r.String() + " depends on it"
 		}
 	}

@@ -13,6 +13,9 @@ type Option struct {
 	Set func(job *merge.Job, value string) error
 }
 
+// IsPath reports whether the option's value is a path or URI, which a job file gives relative to itself.
+func (o Option) IsPath() bool { return o.Value == "URI" || o.Value == "DIR" || o.Value == "FILE" }
+
 // A Group is a section of the help.
 type Group struct {
 	Title   string

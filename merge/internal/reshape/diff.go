@@ -1,0 +1,175 @@
+package reshape
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+)
+
+// CommentKey is the field metadata key of a column's comment.
+const CommentKey = "comment"
+
+// Kind is a way in which a field differs between two versions of a schema.
+type Kind string
+
+// The kinds of difference.
+const (
+	Added       Kind = "add"
+	Dropped     Kind = "drop"
+	Renamed     Kind = "rename"
+	Widened     Kind = "widen"
+	Retyped     Kind = "retype"
+	Nullability Kind = "nullability"
+	// Length is a change between string, char(n) and varchar(n).
+	Length  Kind = "length"
+	Comment Kind = "comment"
+)
+
+// A Difference is one thing that happened to a field.
+type Difference struct {
+	Kind Kind
+	// Path has the later names. Only the last name of a dropped field is the earlier one.
+	Path Path
+	// Before is unset for an added field, and After for a dropped one.
+	Before, After protocol.Field
+	// From and To are the types, with their lengths; or the names, the comments, or "nullable" and "not null".
+	From, To string
+}
+
+// Diff lists what became of each field, in the later order, with each struct's dropped fields last.
+// It follows physical names under column mapping, and else the former names that a renaming records.
+func Diff(before, after protocol.Type) []Difference {
+	return diffFields(nil, side{before, enforce.Lengths(before)}, side{after, enforce.Lengths(after)})
+}
+
+// A side is a type in one version, with the declared length of each of its leaves.
+type side struct {
+	protocol.Type
+	lengths []enforce.Length
+}
+
+func (s side) parts() []side {
+	parts := make([]side, len(s.Fields))
+	for i, field := range s.Fields {
+		leaves := column.CountLeaves(field.Type)
+		parts[i], s.lengths = side{field.Type, s.lengths[:leaves]}, s.lengths[leaves:]
+	}
+	return parts
+}
+
+func (s side) String() string {
+	if s.Kind == protocol.String && s.lengths[0].IsSet() {
+		return s.lengths[0].String()
+	}
+	return s.Type.String()
+}
+
+func diffFields(parent Path, before, after side) (found []Difference) {
+	origins, were, are := Origins(before.Type, after.Type), before.parts(), after.parts()
+	kept := make([]bool, len(were))
+	for i, field := range after.Fields {
+		d := Difference{Kind: Added, Path: parent.Child(field.Name), After: field}
+		if at := origins[i]; at < 0 {
+			d.To = are[i].String()
+			found = append(found, d)
+		} else {
+			d.Before, kept[at] = before.Fields[at], true
+			found = append(found, diffField(d, were[at], are[i])...)
+		}
+	}
+	for i, field := range before.Fields {
+		if !kept[i] {
+			found = append(found, Difference{Kind: Dropped, Path: parent.Child(field.Name), Before: field, From: were[i].String()})
+		}
+	}
+	return found
+}
+
+func diffField(d Difference, before, after side) (found []Difference) {
+	note := func(kind Kind, from, to string) {
+		if d.Kind, d.From, d.To = kind, from, to; from != to {
+			found = append(found, d)
+		}
+	}
+	nullability := map[bool]string{true: "nullable", false: "not null"}
+	note(Renamed, d.Before.Name, d.After.Name)
+	note(Nullability, nullability[d.Before.Nullable], nullability[d.After.Nullable])
+	note(Comment, Text(d.Before, CommentKey), Text(d.After, CommentKey))
+	switch {
+	case before.Kind == after.Kind && before.IsNested() && before.Name == after.Name:
+		found = append(found, diffFields(d.Path, before, after)...)
+	case before.Equal(after.Type):
+		note(Length, before.String(), after.String())
+	case protocol.Widens(before.Type, after.Type):
+		note(Widened, before.String(), after.String())
+	default:
+		note(Retyped, before.String(), after.String())
+	}
+	return found
+}
+
+// Origins returns, for each field of a later version of a nested type, its index in the earlier one, or -1 if it is new.
+func Origins(before, after protocol.Type) []int {
+	origins, taken := make([]int, len(after.Fields)), make([]bool, len(before.Fields))
+	byName, byPhysicalName := column.ByName(before), make(map[string]int, len(before.Fields))
+	for i, field := range before.Fields {
+		byPhysicalName[protocol.FoldName(field.PhysicalName())] = i + 1
+	}
+	// A renamed field goes first, since another may have taken its name.
+	for i, field := range after.Fields {
+		if _, mapped := field.ID(); mapped {
+			origins[i] = byPhysicalName[protocol.FoldName(field.PhysicalName())] - 1
+		} else {
+			origins[i] = renamedFrom(before, byName, field)
+		}
+		if origins[i] >= 0 {
+			taken[origins[i]] = true
+		}
+	}
+	for i, field := range after.Fields {
+		if _, mapped := field.ID(); !mapped && origins[i] < 0 {
+			if at := byName(field); at >= 0 && !taken[at] {
+				origins[i] = at
+			}
+		}
+	}
+	return origins
+}
+
+// renamedFrom finds the earlier field whose names begin this one's. Of several, it takes the one with most former names.
+func renamedFrom(before protocol.Type, byName func(protocol.Field) int, field protocol.Field) int {
+	former, found, longest := FormerNames(field), -1, -1
+	if len(former) == 0 {
+		return -1
+	}
+	for i, name := range append(slices.Clip(former), field.Name) {
+		if at := byName(protocol.Field{Name: name}); at >= 0 {
+			if had := FormerNames(before.Fields[at]); len(had) > longest && len(had) <= i && slices.Equal(had, former[:len(had)]) {
+				found, longest = at, len(had)
+			}
+		}
+	}
+	return found
+}
+
+// AsStored returns a later schema under the names by which the earlier one's data files hold its fields.
+// The leaves are the later schema's, so rows that are read with it can be written with that.
+func AsStored(before, after protocol.Type) protocol.Type {
+	if before.Kind != after.Kind {
+		return after
+	}
+	origins := Origins(before, after)
+	after.Fields = slices.Clone(after.Fields)
+	for i, at := range origins {
+		field := &after.Fields[i]
+		if at >= 0 {
+			field.Name, field.Type = before.Fields[at].Name, AsStored(before.Fields[at].Type, field.Type)
+		} else if before.Index(field.Name) >= 0 { // the name was another field's
+			field.Name = "\x00new " + strconv.Itoa(i)
+		}
+	}
+	return after
+}

@@ -1,0 +1,95 @@
+package reshape
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// FormerNamesKey is the field metadata key that lists the names a field has had, oldest first.
+// The value is a string, which every reader's metadata model takes, and holds a JSON array.
+const FormerNamesKey = "lakemerge.formerNames.v1"
+
+// FormerNames returns the names that a field has had, oldest first.
+func FormerNames(field protocol.Field) (names []string) {
+	if field.Metadata[FormerNamesKey] == nil || json.Unmarshal([]byte(Text(field, FormerNamesKey)), &names) != nil {
+		return nil
+	}
+	return names
+}
+
+// Names returns a field's name, and then its former ones.
+func Names(field protocol.Field) []string {
+	return append([]string{field.Name}, FormerNames(field)...)
+}
+
+func withFormerName(field protocol.Field, name string) protocol.Field {
+	text, _ := json.Marshal(append(FormerNames(field), name)) // strings always encode
+	return WithText(field, FormerNamesKey, string(text))
+}
+
+// WasNamed reports whether a field has had a name.
+func WasNamed(field protocol.Field, name string) bool {
+	return slices.ContainsFunc(FormerNames(field), func(former string) bool { return sameName(former, name) })
+}
+
+// Index finds a field by its name, or else by a former one, or returns -1.
+func Index(t protocol.Type, name string) int {
+	if at := t.Index(name); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(t.Fields, func(f protocol.Field) bool { return WasNamed(f, name) })
+}
+
+// ByAnyName is a column.Matcher that does what Index does, for many names.
+func ByAnyName(have protocol.Type) func(protocol.Field) int {
+	byName, byFormerName := column.ByName(have), map[string]int{}
+	for i, field := range slices.Backward(have.Fields) {
+		for _, name := range FormerNames(field) {
+			byFormerName[protocol.FoldName(name)] = i + 1
+		}
+	}
+	return func(want protocol.Field) int {
+		if at := byName(want); at >= 0 {
+			return at
+		}
+		return byFormerName[protocol.FoldName(want.Name)] - 1
+	}
+}
+
+// UnderNames returns a source's schema in which each field that has a former name of one of the table's takes its present name,
+// and its former ones. A field stays as it is if the source has that name too.
+func UnderNames(source, table protocol.Type) protocol.Type {
+	if source.Kind != table.Kind || !source.IsNested() {
+		return source
+	}
+	find := ByAnyName(table)
+	source.Fields = slices.Clone(source.Fields)
+	for i, field := range source.Fields {
+		at := i
+		if source.Kind == protocol.Struct {
+			at = find(field)
+		}
+		if at < 0 {
+			continue
+		}
+		stored := table.Fields[at]
+		if stored.Metadata[FormerNamesKey] != nil && (sameName(field.Name, stored.Name) || source.Index(stored.Name) < 0) {
+			field = WithText(field, FormerNamesKey, Text(stored, FormerNamesKey))
+			field.Name = stored.Name
+		}
+		field.Type = UnderNames(field.Type, stored.Type)
+		source.Fields[i] = field
+	}
+	return source
+}
+
+// WithAlias returns the schema in which the field at a path also takes what sources give under another name.
+func WithAlias(schema protocol.Type, path Path, name string) protocol.Type {
+	if field := At(schema, path); sameName(field.Name, name) || WasNamed(field, name) {
+		return schema
+	}
+	return Update(schema, path, func(f protocol.Field) protocol.Field { return withFormerName(f, name) })
+}

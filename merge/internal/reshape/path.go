@@ -1,0 +1,142 @@
+// Package reshape makes the deliberate changes to a schema, which are renaming, dropping, retyping and reordering,
+// remembers former and dropped names, and tells how two versions of a schema differ. Its functions are pure.
+package reshape
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+)
+
+// A Path leads to a field, in the schema's spelling, with "element", "key" and "value" inside arrays and maps.
+type Path []string
+
+func (p Path) String() string { return strings.Join(p, ".") }
+
+// Parent returns the path of the field that holds this one, which is empty for a top-level field.
+func (p Path) Parent() Path { return slices.Clip(p[:len(p)-1]) }
+
+// Name returns the field's own name.
+func (p Path) Name() string { return p[len(p)-1] }
+
+// Child returns the path of a field inside this one.
+func (p Path) Child(name string) Path { return append(slices.Clip(p), name) }
+
+// Within reports whether p is outer or lies inside it, ignoring case.
+func (p Path) Within(outer Path) bool {
+	return len(p) >= len(outer) && slices.EqualFunc(p[:len(outer)], outer, sameName)
+}
+
+func sameName(a, b string) bool { return protocol.FoldName(a) == protocol.FoldName(b) }
+
+// Find returns the path of the field that a user names, or nil. The name is tried whole, then as a dotted
+// path in which an array's "element" may be left out. A former name counts where no field has it now.
+func Find(t protocol.Type, name string) Path {
+	if t.IsVariant() {
+		return nil
+	}
+	if at := Index(t, name); at >= 0 {
+		return Path{t.Fields[at].Name}
+	}
+	for dot := range len(name) {
+		if name[dot] != '.' {
+			continue
+		}
+		if at := Index(t, name[:dot]); at >= 0 {
+			if below := Find(t.Fields[at].Type, name[dot+1:]); below != nil {
+				return append(Path{t.Fields[at].Name}, below...)
+			}
+		}
+	}
+	if t.Kind == protocol.Array {
+		if below := Find(t.Fields[0].Type, name); below != nil {
+			return append(Path{t.Fields[0].Name}, below...)
+		}
+	}
+	return nil
+}
+
+// Place returns the path that a new field would have: inside the struct that its name starts with, or else at the top.
+func Place(schema protocol.Type, name string) Path {
+	for dot := strings.LastIndex(name, "."); dot > 0; dot = strings.LastIndex(name[:dot], ".") {
+		parent := Find(schema, name[:dot])
+		for parent != nil && At(schema, parent).Type.Kind == protocol.Array {
+			parent = parent.Child("element")
+		}
+		if parent != nil && IsStruct(At(schema, parent).Type) {
+			return parent.Child(name[dot+1:])
+		}
+	}
+	return Path{name}
+}
+
+// IsStruct reports whether a type has fields that can be added, renamed and dropped.
+func IsStruct(t protocol.Type) bool { return t.Kind == protocol.Struct && !t.IsVariant() }
+
+// At returns the field at a path that exists. The empty path gives the schema itself.
+func At(schema protocol.Type, path Path) protocol.Field {
+	field := protocol.Field{Type: schema}
+	for _, name := range path {
+		field = field.Type.Fields[field.Type.Index(name)]
+	}
+	return field
+}
+
+// Leaves returns the range of the schema's leaves that lie at or inside a path.
+func Leaves(schema protocol.Type, path Path) (first, end int) {
+	t := schema
+	for _, name := range path {
+		at := t.Index(name)
+		for _, before := range t.Fields[:at] {
+			first += column.CountLeaves(before.Type)
+		}
+		t = t.Fields[at].Type
+	}
+	return first, first + column.CountLeaves(t)
+}
+
+// Update returns the schema with the field at a path changed. It shares with its argument all else, and changes nothing in it.
+func Update(schema protocol.Type, path Path, change func(protocol.Field) protocol.Field) protocol.Type {
+	if len(path) == 0 {
+		return change(protocol.Field{Type: schema}).Type
+	}
+	at := schema.Index(path[0])
+	schema.Fields = slices.Clone(schema.Fields)
+	if field := schema.Fields[at]; len(path) == 1 {
+		schema.Fields[at] = change(field)
+	} else {
+		schema.Fields[at] = enforce.Retype(field, Update(field.Type, path[1:], change))
+	}
+	return schema
+}
+
+// Owner splits a path at the struct field that is nearest to its end, whose metadata speaks for the rest, the position.
+func Owner(schema protocol.Type, path Path) (owner Path, position string) {
+	owner = path
+	for At(schema, owner.Parent()).Type.IsRepeated() {
+		owner = owner.Parent()
+	}
+	return owner, path[len(owner):].String()
+}
+
+// Text returns a string in a field's metadata, or "".
+func Text(field protocol.Field, key string) (text string) {
+	_ = json.Unmarshal(field.Metadata[key], &text) // what cannot be read counts as absent
+	return text
+}
+
+// WithText returns the field with a string in its metadata, or without the key if that is empty.
+func WithText(field protocol.Field, key, text string) protocol.Field {
+	metadata := make(map[string]json.RawMessage, len(field.Metadata)+1)
+	maps.Copy(metadata, field.Metadata)
+	if metadata[key], _ = json.Marshal(text); text == "" { // a string always encodes
+		delete(metadata, key)
+	}
+	field.Metadata = metadata
+	return field
+}
