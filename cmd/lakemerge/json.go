@@ -1,13 +1,6 @@
 package main
 
-import (
-	"bytes"
-	"encoding/json"
-	"fmt"
-	"unicode/utf8"
-
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-)
+import "github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 
 // answer prints the one JSON object of a run.
 func (inv *invocation) answer(object any) {
@@ -15,24 +8,7 @@ func (inv *invocation) answer(object any) {
 	inv.stdout.Printf("%s\n", encodeJSON(object))
 }
 
-// encodeJSON leaves "<" and ">" readable, and escapes every character that a terminal would act on.
-func encodeJSON(value any) []byte {
-	var plain bytes.Buffer
-	encoder := json.NewEncoder(&plain)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return encodeJSON(map[string]string{"error": err.Error()})
-	}
-	var safe []byte
-	for _, r := range string(bytes.TrimSpace(plain.Bytes())) {
-		if console.IsControl(r) {
-			safe = fmt.Appendf(safe, `\u%04x`, r)
-		} else {
-			safe = utf8.AppendRune(safe, r)
-		}
-	}
-	return safe
-}
+func encodeJSON(value any) []byte { return console.JSON(value) }
 
 // failure returns the JSON object for an error. The command is nil if there is none by the given name.
 func (c *command) failure(table string, err error) any {

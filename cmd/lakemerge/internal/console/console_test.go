@@ -39,7 +39,7 @@ func TestCount(t *testing.T) {
 func TestMessagesAreEscapedAndColouredOnlyIfWelcome(t *testing.T) {
 	for color, want := range map[bool]string{false: "error: a\\a\n  b\n", true: "\x1b[31merror:\x1b[0m a\\a\n  b\n"} {
 		var out strings.Builder
-		(&Stream{w: &out, Color: color}).Message(Red, "error", "a\a\nb")
+		(&Stream{sink: &sink{w: &out}, Color: color}).Message(Red, "error", "a\a\nb")
 		if out.String() != want {
 			t.Errorf("got %q", out.String())
 		}
@@ -74,7 +74,7 @@ func TestProgress(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var out strings.Builder
-			p := StartProgress(&Stream{w: &out, Interactive: c.interactive})
+			p := StartProgress(&Stream{sink: &sink{w: &out}, Interactive: c.interactive})
 			p.Update("writing", 1, 4)
 			time.Sleep(c.lasts)
 			if p.Stop(); out.String() != c.want {

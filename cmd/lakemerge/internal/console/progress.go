@@ -55,7 +55,7 @@ func (p *Progress) show() {
 	for drawn := false; ; drawn = p.out.Interactive {
 		select {
 		case <-ticker.C:
-			p.out.Printf("%s", p.line(time.Since(start).Truncate(time.Second)))
+			p.draw(time.Since(start).Truncate(time.Second))
 		case <-p.stop:
 			if drawn {
 				p.out.Printf(eraseLine)
@@ -65,23 +65,28 @@ func (p *Progress) show() {
 	}
 }
 
-func (p *Progress) line(elapsed time.Duration) string {
+func (p *Progress) draw(elapsed time.Duration) {
 	const barWidth = 24
 	p.mu.Lock()
-	defer p.mu.Unlock()
+	stage, done, total := p.stage, p.done, p.total
+	p.mu.Unlock()
 	var bar, amount string
-	if p.total > 0 {
-		share := min(max(float64(p.done)/float64(p.total), 0), 1)
+	if total > 0 {
+		share := min(max(float64(done)/float64(total), 0), 1)
 		filled := int(share * barWidth)
 		bar = " " + strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled)
 		amount = fmt.Sprintf(" %d%%", int(share*100))
-	} else if p.done > 0 {
-		amount = " " + Number(p.done)
+	} else if done > 0 {
+		amount = " " + Number(done)
 	}
-	if !p.out.Interactive {
-		return fmt.Sprintf("progress: %s%s after %s\n", Escape(p.stage), amount, elapsed)
+	switch text := fmt.Sprintf("%s%s after %s", stage, amount, elapsed); {
+	case p.out.structured:
+		p.out.Record("progress", text, Field{"stage", stage}, Field{"done", done}, Field{"total", total}, Field{"seconds", elapsed.Seconds()})
+	case !p.out.Interactive:
+		p.out.Message(Plain, "progress", text)
+	default:
+		// A line that wrapped could not be erased.
+		line := []rune(fmt.Sprintf("%s%s%s  %s", Escape(p.out.attributed(stage)), bar, amount, elapsed))
+		p.out.Printf("%s%s", eraseLine, string(line[:min(len(line), p.out.Columns()-1)]))
 	}
-	// A line that wrapped could not be erased.
-	line := []rune(fmt.Sprintf("%s%s%s  %s", Escape(p.stage), bar, amount, elapsed))
-	return eraseLine + string(line[:min(len(line), p.out.Columns()-1)])
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 
 	"golang.org/x/term"
 )
@@ -24,24 +25,55 @@ const (
 )
 
 // A Stream is standard output or standard error. It keeps its first write error, and writes nothing after it.
+// Several goroutines may write to it.
 type Stream struct {
 	// Terminal says that a person is reading, Interactive that lines can be redrawn, and Color that colour is welcome.
 	Terminal, Interactive, Color bool
 
+	*sink
+	// structured says that each line is a JSON record.
+	structured bool
+	// subject is the name of the job that the messages are about, where there are several.
+	subject string
+}
+
+// A sink is what the copies of a stream share.
+type sink struct {
 	w   io.Writer
+	mu  sync.Mutex
 	err error
 }
 
 // NewStream finds out what a writer is connected to.
 func NewStream(w io.Writer) *Stream {
 	file, ok := w.(*os.File)
-	s := &Stream{w: w, Terminal: ok && term.IsTerminal(int(file.Fd()))}
+	s := &Stream{sink: &sink{w: w}, Terminal: ok && term.IsTerminal(int(file.Fd()))}
 	s.Interactive = s.Terminal && os.Getenv("TERM") != "dumb"
 	s.Color = s.Interactive && os.Getenv("NO_COLOR") == ""
 	return s
 }
 
-func (s *Stream) Write(p []byte) (n int, err error) {
+// About returns the same stream for the messages of one job among several.
+func (s *Stream) About(subject string) *Stream {
+	about := *s
+	about.subject = subject
+	return &about
+}
+
+// Write passes text on. In a structured log each of its lines becomes a record.
+func (s *Stream) Write(p []byte) (int, error) {
+	if !s.structured {
+		return s.write(p)
+	}
+	for line := range strings.Lines(string(p)) {
+		s.Record("output", strings.TrimSuffix(line, "\n"))
+	}
+	return len(p), s.Err()
+}
+
+func (s *sink) write(p []byte) (n int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.err == nil {
 		n, s.err = s.w.Write(p)
 	}
@@ -49,7 +81,11 @@ func (s *Stream) Write(p []byte) (n int, err error) {
 }
 
 // Err returns the first write error.
-func (s *Stream) Err() error { return s.err }
+func (s *Stream) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
 
 // Printf writes formatted text. Text from data must be escaped first.
 func (s *Stream) Printf(format string, args ...any) { fmt.Fprintf(s, format, args...) }
@@ -64,11 +100,22 @@ func (s *Stream) Paint(style Style, text string) string {
 
 // Message writes an escaped message after a label. Further lines are indented, so that none can pass for a message.
 func (s *Stream) Message(style Style, label, text string) {
-	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	if s.structured {
+		s.Record(label, text)
+		return
+	}
+	lines := strings.Split(strings.TrimRight(s.attributed(text), "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = Escape(line)
 	}
 	s.Printf("%s %s\n", s.Paint(style, label+":"), strings.Join(lines, "\n  "))
+}
+
+func (s *Stream) attributed(text string) string {
+	if s.subject == "" {
+		return text
+	}
+	return s.subject + ": " + text
 }
 
 // SharesReader reports whether what is written to both streams shows up in one place.
