@@ -39,7 +39,7 @@ type flag struct {
 
 func commands() []*command {
 	return slices.Concat(
-		[]*command{loadCommand(), planCommand(), schemaCommand(), scanCommand(), historyCommand()},
+		[]*command{loadCommand(), planCommand(), runCommand(), schemaCommand(), scanCommand(), historyCommand()},
 		controlCommands(), upkeepCommands(), downstreamCommands(),
 		[]*command{versionCommand(), helpCommand()},
 	)

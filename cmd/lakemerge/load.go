@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
@@ -24,7 +25,7 @@ of Parquet, Arrow, CSV or JSON files.`,
 }
 
 // withJob completes a command that takes a job's options and prints its report.
-func withJob(do func(context.Context, merge.Job) (*merge.Report, error), cmd *command) *command {
+func withJob(do action, cmd *command) *command {
 	var job merge.Job
 	for _, group := range option.Groups {
 		flags := make([]flag, len(group.Options))
@@ -38,16 +39,42 @@ func withJob(do func(context.Context, merge.Job) (*merge.Report, error), cmd *co
 		return complete(merge.Report{Table: table, Status: merge.StatusFailed}, err)
 	}
 	cmd.run = func(ctx context.Context, inv *invocation, operands []string) error {
-		progress := console.StartProgress(inv.stderr)
 		job.Table, job.Sources, job.Memory = operands[0], operands[1:], limitMemory(job.Memory)
-		job.Progress = func(p merge.Progress) { progress.Update(p.Stage, p.Done, p.Total) }
-		report, err := do(ctx, job)
-		progress.Stop()
-		inv.committed = report.Status == merge.StatusLoaded
-		inv.report(complete(*report, explainInterruption(ctx, err)))
-		return err
+		result := perform(ctx, do, job, inv.stderr)
+		inv.report(result.Report)
+		inv.record(result)
+		return result.err
 	}
 	return cmd
+}
+
+// An outcome is what became of one job.
+type outcome struct {
+	// Name is the entry's, in a job file.
+	Name string `json:"name"`
+	*merge.Report
+	err  error
+	took time.Duration
+}
+
+type action func(context.Context, merge.Job) (*merge.Report, error)
+
+// perform does a job, and shows its progress on a stream.
+func perform(ctx context.Context, do action, job merge.Job, stderr *console.Stream) outcome {
+	start, progress := time.Now(), console.StartProgress(stderr)
+	defer progress.Stop()
+	job.Progress = func(p merge.Progress) { progress.Update(p.Stage, p.Done, p.Total) }
+	report, err := do(ctx, job)
+	err = explainInterruption(ctx, err)
+	return outcome{Report: complete(*report, err), err: err, took: time.Since(start)}
+}
+
+// record keeps an outcome for the metrics, and puts it in a structured log.
+func (inv *invocation) record(o outcome) {
+	inv.outcomes = append(inv.outcomes, o)
+	inv.committed = inv.committed || o.Status == merge.StatusLoaded
+	inv.stderr.About(o.Name).Record("result", o.Table+": "+string(o.Status),
+		console.Field{Name: "seconds", Value: o.took.Seconds()}, console.Field{Name: "report", Value: o.Report})
 }
 
 // complete gives a report the error as it is shown, and lists that are never null.

@@ -38,6 +38,8 @@ type invocation struct {
 	table string
 	// answered says that standard output has its JSON object, and committed that the table has changed.
 	answered, committed bool
+	// outcomes are those of the jobs that have ended.
+	outcomes []outcome
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {

@@ -17,7 +17,7 @@ import (
 // GOMEMLIMIT in the environment goes first.
 func limitMemory(budget int64) int64 {
 	if budget == 0 {
-		budget = min(merge.DefaultMemory, cgroupLimit(os.DirFS("/")))
+		budget = defaultMemory()
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
@@ -29,6 +29,8 @@ func limitMemory(budget int64) int64 {
 	}
 	return budget
 }
+
+func defaultMemory() int64 { return min(merge.DefaultMemory, cgroupLimit(os.DirFS("/"))) }
 
 // cgroupLimit returns the least memory limit of the process's cgroup and those above it, in either version.
 func cgroupLimit(root fs.FS) int64 {

@@ -1,0 +1,133 @@
+package jobfile
+
+import (
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+)
+
+var entryKeys = sync.OnceValue(func() []string {
+	keys := []string{"name", "group", "table", "sources"}
+	for _, group := range option.Groups {
+		for _, o := range group.Options {
+			keys = append(keys, o.Name)
+		}
+	}
+	return keys
+})
+
+func (r *reader) entry(node *yaml.Node, defaults []member) Entry {
+	before := r.failures
+	entry := Entry{line: node.Line}
+	members := r.members(target(node))
+	if !r.spend(node, nodeCost*len(defaults)) {
+		return entry
+	}
+	members = override(defaults, members)
+	if r.apply(&entry, members); r.failures > before {
+		return entry
+	}
+	switch {
+	case entry.Name == "":
+		r.fail(node.Line, "the entry has no name; give it one, for --only and the summary")
+	case len(entry.Tables) == 0:
+		r.fail(node.Line, "the entry %q has no table; give the path or URI of its Delta table", entry.Name)
+	case len(entry.Job.Sources) == 0:
+		r.fail(node.Line, "the entry %q has no sources; give a file, a folder or a glob, or a list of them", entry.Name)
+	default:
+		r.validate(entry, members)
+	}
+	return entry
+}
+
+var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
+
+// validate finds what a load would refuse at once. It blames the first key that the refusal names, or else the entry.
+func (r *reader) validate(entry Entry, members []member) {
+	job := entry.Job
+	job.Table = entry.Tables[0]
+	err := job.Validate()
+	if err == nil {
+		return
+	}
+	line := entry.line
+	for _, named := range slices.Backward(flagName.FindAllStringSubmatch(err.Error(), -1)) {
+		if m := find(members, named[1]); m != nil {
+			line = m.line
+		}
+	}
+	r.fail(line, "in the entry %q, %v", entry.Name, err)
+}
+
+func (r *reader) apply(entry *Entry, members []member) {
+	for _, m := range members {
+		o, isOption := option.Find(m.key)
+		switch {
+		case r.budget < 0:
+			r.failures++
+			return
+		case !slices.Contains(entryKeys(), m.key):
+			r.unknownKey(m, entryKeys())
+		case isEmpty(m.value):
+			r.fail(m.line, "%s has no value; give one, or write [] to do without the default", m.key)
+		case isNull(m.value) && m.key != "null": // takes a default away
+		case isOption:
+			r.setOption(&entry.Job, o, m.value)
+		case m.key == "name":
+			entry.Name = r.label(m)
+		case m.key == "group":
+			entry.Group = r.label(m)
+		case m.key == "table":
+			entry.Tables = r.paths(m)
+		default:
+			entry.Job.Sources = r.paths(m)
+		}
+	}
+}
+
+// label reads a name or a group.
+func (r *reader) label(m member) string {
+	if m.value.Kind == yaml.SequenceNode && len(m.value.Content) == 0 {
+		return ""
+	}
+	text, ok := r.text(m.value, m.key)
+	if ok && (text == "" || text != strings.TrimSpace(text) || strings.Contains(text, ",") || strings.HasPrefix(text, "-")) {
+		r.fail(m.line, "%s %q could not be given to --only; use a word without commas that starts with no dash", m.key, r.asWritten(m.value.Value))
+	}
+	return text
+}
+
+func (r *reader) paths(m member) (paths []string) {
+	seen := map[string]bool{}
+	for _, item := range items(m.value) {
+		text, ok := r.text(item, m.key)
+		switch {
+		case !ok:
+		case text == "" || isNull(item):
+			r.fail(item.Line, "%s has an empty item; give a path or a URI", m.key)
+		case seen[text] && m.key == "table":
+			r.fail(item.Line, "table lists %q twice; keep one", r.asWritten(item.Value))
+		default:
+			seen[text], paths = true, append(paths, r.locate(text))
+		}
+	}
+	return paths
+}
+
+// As for the stores, one slash makes a URI, and a drive's one letter does not.
+var uri = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
+
+// locate makes a path relative to the file. It is not cleaned, since ".." after a link is for the system to resolve.
+func (r *reader) locate(path string) string {
+	if path == "" || uri.MatchString(path) || filepath.IsAbs(path) {
+		return path
+	}
+	folder, _ := filepath.Split(r.Path)
+	return folder + path
+}

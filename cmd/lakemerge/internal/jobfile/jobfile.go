@@ -1,0 +1,164 @@
+// Package jobfile reads the YAML file that lists the tables of a run. An entry's keys are the options of a load.
+package jobfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+// The limits of a job file.
+const (
+	MaxSize = 1 << 20
+	// maxExpanded bounds the work that aliases, defaults and parameters can multiply. Each value counts for nodeCost beside its text.
+	maxExpanded, nodeCost = 32 << 20, 64
+	maxTables             = 10_000
+	maxMistakes           = 20
+)
+
+// Options say how a job file is read.
+type Options struct {
+	// Path names the file in messages. Relative paths start at its folder.
+	Path string
+	// Lookup gives a parameter's value.
+	Lookup func(name string) (value string, ok bool)
+	// Nearest returns the known key that an unknown one most likely meant.
+	Nearest func(key string, known []string) string
+}
+
+// An Entry is one item of the file's tables, with the defaults applied.
+type Entry struct {
+	Name, Group string
+	Tables      []string
+	// Job is valid for each of Tables, and names none.
+	Job merge.Job
+
+	line int
+}
+
+// Parse returns a file's entries in order, or else its mistakes, one a line.
+func Parse(content []byte, opts Options) ([]Entry, error) {
+	r := &reader{Options: opts, budget: maxExpanded}
+	var entries []Entry
+	if root := r.decode(content); root != nil {
+		entries = r.file(root)
+	}
+	if len(r.mistakes) > 0 {
+		return nil, r.verdict()
+	}
+	return entries, nil
+}
+
+// A reader gathers mistakes and reads on, so that one run shows them all.
+type reader struct {
+	Options
+	// references are the parameters that were taken out of the text, as they were written.
+	references []string
+	mistakes   []mistake
+	// failures also counts the mistakes that are not kept.
+	failures int
+	// budget is what is left of maxExpanded.
+	budget int
+}
+
+type mistake struct {
+	line int
+	text string
+}
+
+func (r *reader) fail(line int, format string, args ...any) {
+	// A mistake in the defaults is met once for each entry.
+	if m := (mistake{line, fmt.Sprintf(format, args...)}); len(r.mistakes) < maxMistakes && !slices.Contains(r.mistakes, m) && r.budget >= 0 {
+		r.mistakes = append(r.mistakes, m)
+	}
+	r.failures++
+}
+
+func (r *reader) verdict() error {
+	slices.SortStableFunc(r.mistakes, func(a, b mistake) int { return cmp.Compare(a.line, b.line) })
+	errs := make([]error, len(r.mistakes))
+	for i, m := range r.mistakes {
+		errs[i] = fmt.Errorf("%s, line %d: %s", r.Path, m.line, m.text)
+	}
+	return errors.Join(errs...)
+}
+
+func (r *reader) file(root *yaml.Node) []Entry {
+	var defaults []member
+	var tables *yaml.Node
+	if !r.expect(root, yaml.MappingNode, "a job file is a map, with the keys defaults and tables") {
+		return nil
+	}
+	for _, m := range r.members(root) {
+		switch {
+		case m.key == "tables":
+			tables = m.value
+		case m.key == "defaults":
+			defaults = r.defaults(m.value)
+		case slices.Contains(entryKeys(), m.key) && m.key != "table":
+			r.fail(m.line, "%s belongs under defaults, or in an entry of tables", m.key)
+		case !strings.HasPrefix(m.key, "x-"): // a home for anchors
+			r.unknownKey(m, []string{"defaults", "tables"})
+		}
+	}
+	switch {
+	case tables == nil && len(r.mistakes) > 0:
+	case tables == nil:
+		r.fail(root.Line, "tables is missing; %s", entryForm)
+	case r.expect(tables, yaml.SequenceNode, "tables is not a list; "+entryForm):
+		return r.entries(tables, defaults)
+	}
+	return nil
+}
+
+const entryForm = `list the entries under it, each as in "- {name: orders, table: lake/orders, sources: in/orders}"`
+
+func (r *reader) defaults(node *yaml.Node) []member {
+	if isEmpty(node) || !r.expect(node, yaml.MappingNode, "defaults is a map of load flags, as in \"strict: true\"") {
+		return nil
+	}
+	defaults := r.members(node)
+	if name := find(defaults, "name"); name != nil {
+		r.fail(name.line, "name cannot be a default; give each entry its own")
+	}
+	r.apply(&Entry{}, defaults) // even one that every entry overrides must be right
+	return defaults
+}
+
+func (r *reader) entries(list *yaml.Node, defaults []member) (entries []Entry) {
+	if len(list.Content) == 0 {
+		r.fail(list.Line, "tables is empty; %s", entryForm)
+	}
+	named, tables := map[string]Entry{}, 0
+	for _, node := range list.Content {
+		if !r.expect(target(node), yaml.MappingNode, "an entry of tables is a map, with the keys name, table and sources") {
+			continue
+		}
+		entry := r.entry(node, defaults)
+		if tables += max(len(entry.Tables), 1); tables > maxTables {
+			r.fail(node.Line, "the file has more than %d tables; split it", maxTables)
+			break
+		}
+		if first, taken := named[entry.Name]; taken && entry.Name != "" {
+			r.fail(entry.line, "the name %q is already used on line %d; give each entry its own", entry.Name, first.line)
+			continue
+		}
+		named[entry.Name], entries = entry, append(entries, entry)
+	}
+	for _, entry := range entries {
+		if other, taken := named[entry.Group]; taken && entry.Group != "" && entry.Group != entry.Name {
+			r.fail(entry.line, "the group %q is also the name of the entry on line %d, so --only could mean either; rename one", entry.Group, other.line)
+		}
+	}
+	return entries
+}
+
+func (r *reader) unknownKey(m member, known []string) {
+	r.fail(m.line, "there is no key %q; did you mean %s?", m.key, r.Nearest(m.key, known))
+}

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/jobfile"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+// leastShare is the memory below which one more job at once would cost more than its share.
+const leastShare = 64 << 20
+
+// A task is an entry's job for one of its tables.
+type task struct {
+	name string
+	job  merge.Job
+}
+
+// runAll does every job, whatever becomes of the others, and returns the outcomes in the file's order.
+func (f *runFlags) runAll(ctx context.Context, inv *invocation, do action, entries []jobfile.Entry) []outcome {
+	var tasks []task
+	for _, entry := range entries {
+		for _, entry.Job.Table = range entry.Tables {
+			tasks = append(tasks, task{entry.Name, entry.Job})
+		}
+	}
+	budget := limitMemory(cmp.Or(f.memory, mostMemory(tasks)))
+	lanes := splitIntoLanes(ctx, tasks, f.parallel > 1 && budget >= 2*leastShare)
+	workers := min(f.parallel, int64(len(lanes)), max(budget/leastShare, 1))
+	if workers < f.parallel && budget/leastShare < min(f.parallel, int64(len(tasks))) {
+		inv.stderr.Message(console.Faint, "note", fmt.Sprintf("the memory allows %s at once; raise --memory for more", console.Count(workers, "table")))
+	}
+
+	outcomes := make([]outcome, len(tasks))
+	var showing sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(int(workers))
+	for _, lane := range lanes {
+		group.Go(func() error {
+			for _, at := range lane {
+				t := tasks[at]
+				t.job.Memory = min(cmp.Or(t.job.Memory, budget), budget/workers)
+				log := inv.stderr.About(t.name)
+				log.Interactive = log.Interactive && workers == 1 // bars would overwrite each other
+				outcomes[at] = perform(ctx, unlessInterrupted(do), t.job, log)
+				outcomes[at].Name = t.name
+				showing.Lock()
+				inv.showOutcome(outcomes[at])
+				showing.Unlock()
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // failures are in the outcomes
+	return outcomes
+}
+
+func unlessInterrupted(do action) action {
+	return func(ctx context.Context, job merge.Job) (*merge.Report, error) {
+		if err := ctx.Err(); err != nil {
+			return &merge.Report{Table: job.Table, Status: merge.StatusFailed}, err
+		}
+		return do(ctx, job)
+	}
+}
+
+// mostMemory returns the largest budget that any one job would take alone.
+func mostMemory(tasks []task) (most int64) {
+	standard := defaultMemory()
+	for _, t := range tasks {
+		most = max(most, cmp.Or(t.job.Memory, standard))
+	}
+	return most
+}
+
+// splitIntoLanes returns lists of tasks that must each run in order: one for each table, however it is spelled, or else one for all.
+func splitIntoLanes(ctx context.Context, tasks []task, byTable bool) (lanes [][]int) {
+	locate, laneOf := resolve.FromEnvironment(), map[string]int{}
+	for at, t := range tasks {
+		var table string
+		if byTable {
+			// Tables that cannot be located share a lane, in which their jobs will say why.
+			if location, err := locate(ctx, t.job.Table); err == nil {
+				table = location.String()
+			}
+		}
+		if _, ok := laneOf[table]; !ok {
+			laneOf[table], lanes = len(lanes), append(lanes, nil)
+		}
+		lanes[laneOf[table]] = append(lanes[laneOf[table]], at)
+	}
+	return lanes
+}
