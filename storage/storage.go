@@ -33,6 +33,8 @@ type Info struct {
 	IsDir   bool
 	// Target is the canonical path, set where a listing reached Path through a symbolic link.
 	Target string
+	// Unfinished marks a temporary file. See ListOptions.
+	Unfinished bool
 }
 
 // ListOptions narrows a listing.
@@ -43,6 +45,8 @@ type ListOptions struct {
 	After string
 	// Skip leaves out each file or folder, with all below it, whose own name it accepts.
 	Skip func(name string) bool
+	// Unfinished also lists the temporary files of writes that are running or were killed, where a store has such files.
+	Unfinished bool
 }
 
 // A Store holds files. Its methods are safe for concurrent use, and a write

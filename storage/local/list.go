@@ -91,6 +91,7 @@ func (w *walk) emit(e entry) error {
 		return nil
 	}
 	info := describe(e.path, stat)
+	info.Unfinished = !info.IsDir && isTemporary(filepath.Base(e.path))
 	if target := storePath(e.resolved); target != e.path {
 		info.Target = target
 	}
@@ -112,7 +113,7 @@ func (w *walk) entries(dir, resolved string) ([]entry, error) {
 	prefix, nativePrefix := strings.TrimPrefix(dir+"/", "/"), strings.TrimSuffix(resolved, separator)+separator
 	entries := make([]entry, 0, len(found))
 	for _, f := range found {
-		if isTemporary(f.Name()) || (w.opts.Skip != nil && w.opts.Skip(f.Name())) {
+		if isTemporary(f.Name()) && !w.opts.Unfinished || (w.opts.Skip != nil && w.opts.Skip(f.Name())) {
 			continue
 		}
 		e := entry{path: prefix + f.Name(), resolved: nativePrefix + f.Name(), isDir: f.IsDir()}
