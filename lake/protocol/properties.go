@@ -169,11 +169,10 @@ var settable = map[string]valueRule{
 	propStatsAsJSON: boolean, propStatsAsStruct: boolean,
 	PropColumnMappingMode: oneOf("none", "name", "id"), propCheckpointPolicy: oneOf("classic", "v2"),
 	PropIndexedColumns: atLeast(-1), PropStatsColumns: anyText, propCheckpointInterval: atLeast(1),
-	PropTxnRetention: interval, propFileRetention: interval,
+	PropTxnRetention: interval, propFileRetention: interval, propLogRetention: interval, propLogCleanup: boolean,
 
 	// These guide other engines only.
-	"delta.logRetentionDuration": interval, "delta.checkpointRetentionDuration": interval,
-	"delta.enableExpiredLogCleanup": boolean, "delta.randomizeFilePrefixes": boolean,
+	"delta.checkpointRetentionDuration": interval, "delta.randomizeFilePrefixes": boolean,
 	"delta.autoOptimize.autoCompact": boolean, "delta.autoOptimize.optimizeWrite": boolean,
 	"delta.tuneFileSizesForRewrites": boolean, "delta.randomPrefixLength": atLeast(1),
 	"delta.dataSkippingStringPrefixLength": atLeast(1), "delta.targetFileSize": anyText,

@@ -1,0 +1,22 @@
+package protocol
+
+import (
+	"strings"
+	"time"
+)
+
+const (
+	propLogRetention = "delta.logRetentionDuration"
+	propLogCleanup   = "delta.enableExpiredLogCleanup"
+)
+
+// LogRetention returns how long a commit is kept, if the table limits that. An unreadable setting does not.
+func (p Properties) LogRetention() (d time.Duration, limited bool) {
+	if on, set := p[propLogCleanup]; set && !strings.EqualFold(on, "true") {
+		return 0, false
+	}
+	if _, set := p[propLogRetention]; !set {
+		return 30 * day, true
+	}
+	return parseInterval(p[propLogRetention])
+}
