@@ -1,0 +1,125 @@
+// Package ddl spells a table's schema, and the changes to it, in the SQL of other systems. Its functions are pure.
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// A Step is what one commit does to a table's definition.
+type Step struct {
+	Version int64
+	// Before is nil if the step creates the table.
+	Before *protocol.Metadata
+	After  protocol.Metadata
+	// Backfill holds, by dotted path, the text of the value that takes the place of a field's nulls.
+	Backfill map[string]string
+	// ReplacesRows says that no earlier row outlives the commit.
+	ReplacesRows bool
+}
+
+// Spark returns the Spark SQL statements, without semicolons, that take the Delta table at a path from one definition
+// to another. They create it if there is none before.
+func Spark(path string, before *protocol.Metadata, after protocol.Metadata) ([]string, error) {
+	c, err := newChange(Step{Before: before, After: after})
+	if err != nil {
+		return nil, err
+	}
+	return spark{}.statements(Name{"delta", path}, c), nil
+}
+
+// A change is a step with its schemas read and compared.
+type change struct {
+	Step
+	before, after protocol.Type
+	differences   []reshape.Difference
+}
+
+func newChange(step Step) (c change, err error) {
+	c.Step = step
+	if c.after, err = step.After.Schema(); err != nil || step.Before == nil {
+		return c, err
+	}
+	if c.before, err = step.Before.Schema(); err == nil {
+		c.differences = reshape.Diff(c.before, c.after)
+	}
+	return c, err
+}
+
+// Breaks reports whether rows of an earlier schema may have no form in the later one.
+func Breaks(differences []reshape.Difference) bool {
+	return slices.ContainsFunc(differences, func(d reshape.Difference) bool {
+		return d.Kind == reshape.Dropped || d.Kind == reshape.Retyped || d.Kind == reshape.Length && !lengthens(d) ||
+			(d.Kind == reshape.Added || d.Kind == reshape.Nullability) && !d.After.Nullable
+	})
+}
+
+// empties reports whether the target's rows must go before its columns can change.
+func (c change) empties() bool { return c.ReplacesRows && Breaks(c.differences) }
+
+// lengthens reports whether a change of length keeps every value as it is.
+func lengthens(d reshape.Difference) bool {
+	from, to := parseLength(d.From), parseLength(d.To)
+	return to.chars == 0 || from.chars > 0 && !to.padded && to.chars >= from.chars
+}
+
+// A length is the n of char(n) or varchar(n), or 0.
+type length struct {
+	chars  int
+	padded bool
+}
+
+func parseLength(spelled string) length {
+	kind, rest, _ := strings.Cut(spelled, "(")
+	if kind != "char" && kind != "varchar" {
+		return length{}
+	}
+	chars, _ := strconv.Atoi(strings.TrimSuffix(rest, ")"))
+	return length{chars, kind == "char"}
+}
+
+// spareName returns a name that no field of the given structs has.
+func spareName(number int, structs ...protocol.Type) string {
+	name := fmt.Sprintf("lakemerge_tmp_%d", number)
+	for slices.ContainsFunc(structs, func(t protocol.Type) bool { return t.Index(name) >= 0 }) {
+		name += "_"
+	}
+	return name
+}
+
+// A move is one renaming.
+type move struct{ from, to string }
+
+// orderMoves returns renamings that can run one by one: a field whose name another takes steps aside first.
+func orderMoves(moves []move, before, after protocol.Type) (ordered []move) {
+	moves = slices.Clone(moves)
+	for i, m := range moves {
+		if slices.ContainsFunc(moves, func(other move) bool { return protocol.FoldName(other.to) == protocol.FoldName(m.from) }) {
+			moves[i].from = spareName(i+1, before, after)
+			ordered = append(ordered, move{m.from, moves[i].from})
+		}
+	}
+	return append(ordered, moves...)
+}
+
+// rearrange returns the renamings and the dropped fields. A struct must keep a field, so if all go,
+// one steps aside, and is the last, to be dropped after the new ones are there.
+func rearrange(before, after protocol.Type, origins []int) (moves []move, dropped []string, last string) {
+	for i, field := range before.Fields {
+		if at := slices.Index(origins, i); at < 0 {
+			dropped = append(dropped, field.Name)
+		} else if after.Fields[at].Name != field.Name {
+			moves = append(moves, move{field.Name, after.Fields[at].Name})
+		}
+	}
+	if len(dropped) > 0 && len(dropped) == len(before.Fields) {
+		last = spareName(0, before, after)
+		return []move{{dropped[0], last}}, dropped[1:], last
+	}
+	return orderMoves(moves, before, after), dropped, ""
+}

@@ -1,0 +1,82 @@
+package ddl
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// mysql keeps to what MySQL 8 and MariaDB 10.5 both take.
+type mysql struct{}
+
+func (mysql) String() string { return "MySQL" }
+
+func (mysql) quote(name string) string { return enclose("`", name, "`") }
+
+func (mysql) unfit(name string) string {
+	switch {
+	case utf8.RuneCountInString(name) > 64:
+		return "has more than 64 characters"
+	case strings.TrimRight(name, " \t\r\n") != name:
+		return "ends in a space"
+	case strings.ContainsFunc(name, func(r rune) bool { return r > 0xFFFF }):
+		return "has a character beyond U+FFFF"
+	default:
+		return ""
+	}
+}
+
+// Instants are held in UTC, since TIMESTAMP ends in 2038.
+var mysqlTypes = typeNames{
+	protocol.Boolean: "BOOLEAN", protocol.Byte: "TINYINT", protocol.Short: "SMALLINT", protocol.Integer: "INT", protocol.Long: "BIGINT",
+	protocol.Float: "FLOAT", protocol.Double: "DOUBLE", protocol.Decimal: "DECIMAL", protocol.String: "LONGTEXT", protocol.Binary: "LONGBLOB",
+	protocol.Date: "DATE", protocol.Timestamp: "DATETIME(6)", protocol.TimestampNtz: "DATETIME(6)", protocol.Struct: "JSON",
+}
+
+func (mysql) typeOf(t protocol.Type, limit length) string {
+	switch {
+	case limit.chars == 0 || limit.chars > 16383:
+		return mysqlTypes.of(t)
+	case limit.padded && limit.chars <= 255:
+		return fmt.Sprintf("CHAR(%d)", limit.chars)
+	default:
+		return fmt.Sprintf("VARCHAR(%d)", limit.chars)
+	}
+}
+
+// literal uses hexadecimal for a backslash, whose meaning depends on sql_mode, and for what the client would not pass on.
+func (mysql) literal(t protocol.Type, text string) string {
+	switch {
+	case t.Kind == protocol.Binary:
+		return "X'" + text + "'"
+	case strings.ContainsAny(text, "\\\x00\r"):
+		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "'"
+	default:
+		return enclose("'", plainValue(t, text), "'")
+	}
+}
+
+func (mysql) create(table string, columns []string) string {
+	return createTable(table, columns) + " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+}
+
+func (m mysql) add(table string, c flatColumn, backfill string) []string {
+	if backfill != "" && (strings.HasPrefix(c.sqlType, "LONG") || c.Type.IsNested()) {
+		backfill = "(" + backfill + ")" // these take only an expression
+	}
+	return addWithDefault(table, c, backfill)
+}
+
+func (m mysql) rename(table string, to move) string { return renameColumn(m, table, to) }
+
+func (mysql) modify(table string, _, after flatColumn, _ string) []string {
+	return []string{"ALTER TABLE " + table + " MODIFY COLUMN " + after.definition()}
+}
+
+// script asks for strict mode, without which a value that does not fit would be cut.
+func (mysql) script(s flatScript) string {
+	return s.unguarded("SET NAMES utf8mb4;\nSET SESSION sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES');\n")
+}

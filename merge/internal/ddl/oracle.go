@@ -1,0 +1,114 @@
+package ddl
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// oracle needs release 21c, for the JSON type.
+type oracle struct{}
+
+func (oracle) String() string { return "Oracle" }
+
+func (oracle) quote(name string) string { return `"` + name + `"` }
+
+func (oracle) unfit(name string) string {
+	switch {
+	case len(name) > 128:
+		return "has more than 128 bytes"
+	case strings.Contains(name, `"`):
+		return "has a double quote"
+	default:
+		return ""
+	}
+}
+
+var oracleTypes = typeNames{
+	protocol.Boolean: "NUMBER(1)", protocol.Byte: "NUMBER(3)", protocol.Short: "NUMBER(5)", protocol.Integer: "NUMBER(10)", protocol.Long: "NUMBER(19)",
+	protocol.Float: "BINARY_FLOAT", protocol.Double: "BINARY_DOUBLE", protocol.Decimal: "NUMBER", protocol.String: "VARCHAR2(4000 CHAR)", protocol.Binary: "BLOB",
+	protocol.Date: "DATE", protocol.Timestamp: "TIMESTAMP(6) WITH TIME ZONE", protocol.TimestampNtz: "TIMESTAMP(6)", protocol.Struct: "JSON",
+}
+
+func (oracle) typeOf(t protocol.Type, limit length) string {
+	switch {
+	case limit.chars == 0:
+		return oracleTypes.of(t)
+	case limit.chars > 4000:
+		return "CLOB"
+	case limit.padded && limit.chars <= 2000:
+		return fmt.Sprintf("CHAR(%d CHAR)", limit.chars)
+	default:
+		return fmt.Sprintf("VARCHAR2(%d CHAR)", limit.chars)
+	}
+}
+
+// literal keeps line breaks and ampersands out of the quotes, since SQL*Plus acts on them even there.
+func (oracle) literal(t protocol.Type, text string) string {
+	switch quoted := enclose("'", plainValue(t, text), "'"); t.Kind {
+	case protocol.Binary:
+		return "HEXTORAW(" + quoted + ")"
+	case protocol.Date:
+		return "DATE " + quoted
+	case protocol.Timestamp:
+		return "TIMESTAMP " + enclose("'", plainValue(t, text)+" +00:00", "'")
+	case protocol.TimestampNtz:
+		return "TIMESTAMP " + quoted
+	default:
+		return strings.NewReplacer("\n", "' || CHR(10) || '", "\r", "' || CHR(13) || '", "&", "' || CHR(38) || '").Replace(quoted)
+	}
+}
+
+func (oracle) create(table string, columns []string) string { return createTable(table, columns) }
+
+func (oracle) add(table string, c flatColumn, backfill string) []string {
+	if backfill == "" {
+		return []string{"ALTER TABLE " + table + " ADD (" + c.definition() + ")"}
+	}
+	return []string{
+		"ALTER TABLE " + table + " ADD (" + c.quoted + " " + c.sqlType + " DEFAULT " + backfill + c.notNull() + ")",
+		"ALTER TABLE " + table + " MODIFY (" + c.quoted + " DEFAULT NULL)",
+	}
+}
+
+func (o oracle) rename(table string, m move) string { return renameColumn(o, table, m) }
+
+// modify names only what changes, as Oracle demands. A column with values changes its kind of type through a copy.
+func (o oracle) modify(table string, before, after flatColumn, spare string) (statements []string) {
+	alter := "ALTER TABLE " + table
+	switch {
+	case before.sqlType == after.sqlType:
+	case o.inPlace(before, after):
+		statements = []string{alter + " MODIFY (" + after.quoted + " " + after.sqlType + ")"}
+	default:
+		before.Nullable = true
+		statements = []string{
+			alter + " ADD (" + o.quote(spare) + " " + after.sqlType + ")", "UPDATE " + table + " SET " + o.quote(spare) + " = " + after.quoted,
+			alter + " DROP COLUMN " + after.quoted, o.rename(table, move{spare, after.Name}),
+		}
+	}
+	switch {
+	case before.Nullable == after.Nullable:
+		return statements
+	case after.Nullable:
+		return append(statements, alter+" MODIFY ("+after.quoted+" NULL)")
+	default:
+		return append(statements, alter+" MODIFY ("+after.quoted+" NOT NULL)")
+	}
+}
+
+func (oracle) inPlace(before, after flatColumn) bool {
+	both := func(word string) bool {
+		return strings.Contains(before.sqlType, word) && strings.Contains(after.sqlType, word)
+	}
+	return both("CHAR") || protocol.Widens(before.Type, after.Type) && (both("NUMBER") || before.Type.Kind == protocol.Date)
+}
+
+func (oracle) script(s flatScript) string {
+	text := s.unguarded("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,';\n")
+	if strings.Contains(text, "\nUPDATE ") || strings.Contains(text, "\nDELETE ") {
+		text += "COMMIT;\n"
+	}
+	return text
+}

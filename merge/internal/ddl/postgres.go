@@ -1,0 +1,161 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+type postgres struct{}
+
+func (postgres) String() string { return "PostgreSQL" }
+
+func (postgres) quote(name string) string { return enclose(`"`, name, `"`) }
+
+func (postgres) unfit(name string) string {
+	if len(name) > 63 { // the server would cut it
+		return "has more than 63 bytes"
+	}
+	return ""
+}
+
+// postgresTypes are spelled as format_type does, so that the guard can compare them.
+var postgresTypes = typeNames{
+	protocol.Boolean: "boolean", protocol.Byte: "smallint", protocol.Short: "smallint", protocol.Integer: "integer", protocol.Long: "bigint",
+	protocol.Float: "real", protocol.Double: "double precision", protocol.Decimal: "numeric", protocol.String: "text", protocol.Binary: "bytea",
+	protocol.Date: "date", protocol.Timestamp: "timestamp with time zone", protocol.TimestampNtz: "timestamp without time zone", protocol.Struct: "jsonb",
+}
+
+func (postgres) typeOf(t protocol.Type, limit length) string {
+	switch {
+	case limit.chars == 0 || limit.chars > 10<<20:
+		return postgresTypes.of(t)
+	case limit.padded:
+		return fmt.Sprintf("character(%d)", limit.chars)
+	default:
+		return fmt.Sprintf("character varying(%d)", limit.chars)
+	}
+}
+
+// text means the same whatever standard_conforming_strings is.
+func (postgres) text(value string) string {
+	if strings.Contains(value, `\`) {
+		return enclose("E'", strings.ReplaceAll(value, `\`, `\\`), "'")
+	}
+	return enclose("'", value, "'")
+}
+
+func (p postgres) literal(t protocol.Type, text string) string {
+	if t.Kind == protocol.Binary {
+		text = `\x` + text
+	}
+	return p.text(text)
+}
+
+func (postgres) create(table string, columns []string) string { return createTable(table, columns) }
+
+func (postgres) add(table string, c flatColumn, backfill string) []string {
+	return addWithDefault(table, c, backfill)
+}
+
+func (p postgres) rename(table string, m move) string { return renameColumn(p, table, m) }
+
+func (p postgres) modify(table string, before, after flatColumn, _ string) (statements []string) {
+	alter := "ALTER TABLE " + table + " ALTER COLUMN " + after.quoted
+	if before.sqlType != after.sqlType {
+		statements = append(statements, alter+" TYPE "+after.sqlType+p.using(before.Type, after))
+	}
+	switch {
+	case before.Nullable == after.Nullable:
+		return statements
+	case after.Nullable:
+		return append(statements, alter+" DROP NOT NULL")
+	default:
+		return append(statements, alter+" SET NOT NULL")
+	}
+}
+
+// using avoids the casts that lose something: to a length, which cuts, and from a float to a decimal, which keeps 15 digits.
+func (postgres) using(from protocol.Type, to flatColumn) string {
+	isNumber := func(t protocol.Type) bool { return t.Kind >= protocol.Byte && t.Kind <= protocol.Decimal }
+	isFloat := from.Kind == protocol.Float || from.Kind == protocol.Double
+	switch kind := to.Type.Kind; {
+	case from.Kind == protocol.Binary && kind == protocol.String:
+		return " USING convert_from(" + to.quoted + ", 'UTF8')"
+	case kind == protocol.Binary:
+		return " USING convert_to(" + to.quoted + "::text, 'UTF8')"
+	case kind == protocol.String, protocol.Widens(from, to.Type), isNumber(from) && isNumber(to.Type) && (!isFloat || kind != protocol.Decimal):
+		return ""
+	case from.Kind == protocol.Boolean && isNumber(to.Type):
+		return " USING " + to.quoted + "::integer"
+	default:
+		return " USING " + to.quoted + "::text::" + to.sqlType
+	}
+}
+
+// columns spells what the guard's query gives for a table that has these.
+func (p postgres) columns(columns []flatColumn) string {
+	columns = slices.SortedFunc(slices.Values(columns), func(a, b flatColumn) int { return strings.Compare(a.Name, b.Name) })
+	definitions := make([]string, len(columns))
+	for i, c := range columns {
+		definitions[i] = c.definition()
+	}
+	return p.text(strings.Join(definitions, ", "))
+}
+
+const postgresOpening = `#variable_conflict use_column
+DECLARE
+  target CONSTANT text := %s;
+  inspect CONSTANT text := 'SELECT string_agg(format(''"%%s" %%s%%s'', replace(attname, ''"'', ''""''), format_type(atttypid, atttypmod),
+    CASE WHEN attnotnull THEN '' NOT NULL'' END), '', '' ORDER BY attname COLLATE "C")
+    FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped';
+  remark text;
+  applied bigint;
+  actual text;
+  expected text;
+BEGIN
+  PERFORM pg_advisory_xact_lock(hashtext('lakemerge'), hashtext(%s));
+  remark := coalesce(obj_description(to_regclass(target), 'pg_class'), '');
+  IF remark ~ 'lakemerge/(?!1 )[0-9]+ table=' THEN
+    RAISE EXCEPTION '%s';
+  END IF;
+  applied := coalesce(substring(remark FROM '%s([0-9]+)')::bigint, -1);
+`
+
+// script is one block, which skips the versions that the table's comment records, and checks the columns before each other.
+func (p postgres) script(s flatScript) string {
+	body := fmt.Sprintf(postgresOpening, p.text(s.table), p.text(s.Name.table()), newerRecord, s.recordPrefix())
+	inspect := func(columns []flatColumn) string {
+		return "    EXECUTE inspect INTO actual USING target;\n    expected := " + p.columns(columns) + ";\n"
+	}
+	stop := func(version int64) string {
+		return "      RAISE EXCEPTION '" + mismatch(version) + "'\n" +
+			"        USING DETAIL = format('%s has %s; expected %s', target, coalesce(actual, 'no columns'), expected);\n    END IF;\n"
+	}
+	for _, c := range s.changes {
+		body += c.heading("  ")
+		if len(c.statements) == 0 {
+			continue
+		}
+		body += fmt.Sprintf("  IF applied < %d THEN\n", c.Version)
+		if c.Before == nil {
+			body += inspect(c.are) + "    IF actual IS NULL THEN\n" + terminated(c.statements, "      ") +
+				"    ELSIF actual <> expected THEN\n" + stop(c.Version)
+		} else {
+			body += inspect(c.were) + "    IF actual = expected THEN\n" + terminated(c.statements, "      ") +
+				"    ELSIF remark !~ ' version=[0-9]+ planned' OR actual IS DISTINCT FROM " + p.columns(c.are) + " THEN\n" + stop(c.Version-1)
+		}
+		body += "  END IF;\n"
+	}
+	body += fmt.Sprintf("  IF applied <= %d THEN\n", s.Version) + inspect(s.final) + "    IF actual IS DISTINCT FROM expected THEN\n" + stop(s.Version) + "  END IF;\n" +
+		fmt.Sprintf("  IF applied < %d THEN\n", s.Version) +
+		"    EXECUTE format('COMMENT ON TABLE %s IS %L', target, concat_ws(chr(10),\n" +
+		`      nullif(regexp_replace(remark, E'\n?` + recordFormat + `[^\n]*', ''), ''), '` + s.record() + "'));\n  END IF;\nEND\n"
+	tag := "$lakemerge$"
+	for strings.Contains(body, tag) {
+		tag = strings.TrimSuffix(tag, "$") + "_$"
+	}
+	return "BEGIN;\nSET LOCAL client_encoding = 'UTF8';\nSET LOCAL timezone = 'UTC';\nDO " + tag + "\n" + body + tag + ";\nCOMMIT;\n"
+}

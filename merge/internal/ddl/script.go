@@ -1,0 +1,145 @@
+package ddl
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// A Script takes a target table through some steps.
+type Script struct {
+	Name  Name
+	Steps []Step
+	// Version and Final are the table's version and definition after the last step, or after later commits that keep its columns.
+	Version int64
+	Final   protocol.Metadata
+	// Planned says that the version is not committed yet, and so may get a later number.
+	Planned bool
+}
+
+var dialects = map[string]func(Script) (string, error){
+	"spark":     Script.spark,
+	"postgres":  func(s Script) (string, error) { return s.flat(postgres{}, postgres{}.script) },
+	"mysql":     func(s Script) (string, error) { return s.flat(mysql{}, mysql{}.script) },
+	"sqlserver": func(s Script) (string, error) { return s.flat(sqlserver{}, sqlserver{}.script) },
+	"oracle":    func(s Script) (string, error) { return s.flat(oracle{}, oracle{}.script) },
+}
+
+// CheckDialect refuses a dialect that there is not.
+func CheckDialect(dialect string) error {
+	if dialects[dialect] == nil {
+		return fault.Usage("the dialects are spark, postgres, mysql, sqlserver and oracle")
+	}
+	return nil
+}
+
+// Text spells the script in a dialect.
+func (s Script) Text(dialect string) (string, error) {
+	if err := CheckDialect(dialect); err != nil {
+		return "", err
+	}
+	return dialects[dialect](s)
+}
+
+func (s Script) spark() (string, error) {
+	var text strings.Builder
+	for _, step := range s.Steps {
+		c, err := newChange(step)
+		if err != nil {
+			return "", err
+		}
+		text.WriteString(terminated(spark{}.statements(s.Name, c), ""))
+	}
+	return text.String(), nil
+}
+
+// A flatScript is a script as a database runs it.
+type flatScript struct {
+	Script
+	table   string
+	changes []flatChange
+	final   []flatColumn
+}
+
+func (s Script) flat(db database, spell func(flatScript) string) (string, error) {
+	f := flatScript{Script: s, table: join(s.Name, db.quote)}
+	for _, part := range s.Name {
+		if err := checkName(db, part); err != nil {
+			return "", err
+		}
+	}
+	for _, step := range s.Steps {
+		c, err := newChange(step)
+		if err != nil {
+			return "", err
+		}
+		flat, err := newFlatChange(db, f.table, c)
+		if err != nil {
+			return "", fmt.Errorf("version %d: %w", step.Version, err)
+		}
+		if len(flat.statements) > 0 || flat.leftInJSON() {
+			f.changes = append(f.changes, flat)
+		}
+	}
+	schema, err := s.Final.Schema()
+	if err == nil {
+		f.final, err = flatten(db, schema)
+	}
+	if err != nil {
+		return "", err
+	}
+	return spell(f), nil
+}
+
+// unguarded spells the statements alone, after a preamble.
+func (s flatScript) unguarded(preamble string) string {
+	if len(s.changes) == 0 {
+		return ""
+	}
+	for _, c := range s.changes {
+		preamble += c.heading("") + terminated(c.statements, "")
+	}
+	return preamble
+}
+
+func (f flatChange) heading(indent string) string {
+	if f.leftInJSON() {
+		return fmt.Sprintf("%s-- Version %d. Nested fields change too; JSON values that are stored already keep their shape.\n", indent, f.Version)
+	}
+	return fmt.Sprintf("%s-- Version %d\n", indent, f.Version)
+}
+
+// terminated indents only a statement's first line, since a later one may lie inside a name or a value.
+func terminated(statements []string, indent string) string {
+	var text strings.Builder
+	for _, statement := range statements {
+		text.WriteString(indent + statement + ";\n")
+	}
+	return text.String()
+}
+
+// recordFormat opens the record that a target keeps of the version that it has.
+const recordFormat = "lakemerge/1 "
+
+var notPlain = regexp.MustCompile(`[^A-Za-z0-9-]`)
+
+// recordPrefix is the record up to the version's number. A record of another table counts as none.
+func (s Script) recordPrefix() string {
+	return recordFormat + "table=" + notPlain.ReplaceAllString(s.Final.ID, "") + " version="
+}
+
+func (s Script) record() string {
+	if s.Planned {
+		return fmt.Sprintf("%s%d planned", s.recordPrefix(), s.Version)
+	}
+	return fmt.Sprintf("%s%d", s.recordPrefix(), s.Version)
+}
+
+const newerRecord = "lakemerge: a newer release recorded the version of this table; use that one"
+
+func mismatch(version int64) string {
+	return fmt.Sprintf("lakemerge: the table lacks the columns of version %d, or has others; it was altered elsewhere, or an earlier script was not run", version)
+}

@@ -1,0 +1,109 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// spark writes statements for a Delta table, which keeps nested types as they are.
+type spark struct{}
+
+func (spark) quote(name string) string { return enclose("`", name, "`") }
+
+// text keeps "${" apart, since Spark puts a variable's value in its place even inside quotes.
+func (spark) text(value string) string {
+	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "${", `$\{`).Replace(value) + "'"
+}
+
+var sparkTypes = map[protocol.Kind]string{
+	protocol.Byte: "TINYINT", protocol.Short: "SMALLINT", protocol.Integer: "INT", protocol.Long: "BIGINT",
+}
+
+// typeOf spells a type whose leaves have the given lengths. Spark takes no NOT NULL inside an array or a map.
+func (s spark) typeOf(t protocol.Type, lengths []enforce.Length, notNull bool) string {
+	switch {
+	case t.Kind == protocol.String && lengths[0].IsSet():
+		return strings.ToUpper(lengths[0].String())
+	case sparkTypes[t.Kind] != "":
+		return sparkTypes[t.Kind]
+	case !t.IsNested() || t.IsVariant():
+		return strings.ToUpper(t.String())
+	}
+	parts := make([]string, len(t.Fields))
+	for i, field := range t.Fields {
+		if t.Kind == protocol.Struct {
+			parts[i] = s.quote(field.Name) + ": " + s.definition(field, lengths, notNull)
+		} else {
+			parts[i] = s.typeOf(field.Type, lengths, false)
+		}
+		lengths = lengths[column.CountLeaves(field.Type):]
+	}
+	return strings.ToUpper(t.Kind.String()) + "<" + strings.Join(parts, ", ") + ">"
+}
+
+func (s spark) definition(field protocol.Field, lengths []enforce.Length, notNull bool) string {
+	text := s.typeOf(field.Type, lengths, notNull)
+	if notNull && !field.Nullable {
+		text += " NOT NULL"
+	}
+	if comment := reshape.Text(field, reshape.CommentKey); comment != "" {
+		text += " COMMENT " + s.text(comment)
+	}
+	return text
+}
+
+func (s spark) statements(name Name, c change) []string {
+	table := join(name, s.quote)
+	if c.Before == nil {
+		return []string{s.create(table, c)}
+	}
+	a := sparkAlter{change: c, table: table, lengths: enforce.Lengths(c.after)}
+	return a.statements()
+}
+
+func (s spark) create(table string, c change) string {
+	var columns, partitions, properties []string
+	for _, field := range c.after.Fields {
+		columns = append(columns, s.quote(field.Name)+" "+s.definition(field, enforce.Lengths(protocol.StructOf(field)), true))
+	}
+	text := createTable(table, columns) + " USING DELTA"
+	for _, name := range c.After.PartitionColumns {
+		partitions = append(partitions, s.quote(name))
+	}
+	if len(partitions) > 0 {
+		text += "\nPARTITIONED BY (" + strings.Join(partitions, ", ") + ")"
+	}
+	if c.After.MappingMode() != protocol.MappingNone || needsMapping(c.after) {
+		properties = append(properties, mappingProperty)
+	}
+	if c.After.Configuration.IsTrue(protocol.PropTypeWidening) {
+		properties = append(properties, wideningProperty)
+	}
+	if len(properties) > 0 {
+		text += "\nTBLPROPERTIES (" + strings.Join(properties, ", ") + ")"
+	}
+	return text
+}
+
+func createTable(table string, columns []string) string {
+	return fmt.Sprintf("CREATE TABLE %s (\n  %s\n)", table, strings.Join(columns, ",\n  "))
+}
+
+const (
+	mappingProperty  = "'" + protocol.PropColumnMappingMode + "' = 'name'"
+	wideningProperty = "'" + protocol.PropTypeWidening + "' = 'true'"
+)
+
+func anyField(t protocol.Type, match func(protocol.Field) bool) bool {
+	return slices.ContainsFunc(t.Fields, func(f protocol.Field) bool { return match(f) || anyField(f.Type, match) })
+}
+
+func needsMapping(schema protocol.Type) bool {
+	return anyField(schema, func(f protocol.Field) bool { return strings.ContainsAny(f.Name, " ,;{}()\n\t=") })
+}

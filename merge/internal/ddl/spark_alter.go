@@ -1,0 +1,165 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// A sparkAlter collects the statements of one change.
+type sparkAlter struct {
+	spark
+	change
+	table   string
+	lengths []enforce.Length
+
+	list         []string
+	maps, widens bool
+}
+
+func (a *sparkAlter) alter(format string, args ...any) {
+	a.list = append(a.list, "ALTER TABLE "+a.table+" "+fmt.Sprintf(format, args...))
+}
+
+func (a *sparkAlter) path(p reshape.Path) string { return join(p, a.quote) }
+
+func (a *sparkAlter) lengthsAt(p reshape.Path) []enforce.Length {
+	first, end := reshape.Leaves(a.after, p)
+	return a.lengths[first:end]
+}
+
+func (a *sparkAlter) statements() []string {
+	if a.empties() {
+		return []string{"CREATE OR REPLACE" + a.create(a.table, a.change)[len("CREATE"):]}
+	}
+	a.alterStruct(nil, a.before, a.after)
+	var copied reshape.Path
+	for _, d := range a.differences {
+		if needsCopy(d) && (copied == nil || !d.Path.Within(copied)) {
+			copied = a.outsideCollections(d.Path)
+			a.copyAs(copied)
+		}
+	}
+	for _, path := range a.backfilled() {
+		a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = CAST(%s AS %s) WHERE %[2]s IS NULL%[5]s", a.table, a.path(path),
+			a.text(a.Backfill[path.String()]), reshape.At(a.after, path).Type, a.parentExists(path)))
+	}
+	for _, d := range a.differences {
+		a.alterField(d)
+	}
+	return append(a.features(), a.list...)
+}
+
+func (a *sparkAlter) parentExists(path reshape.Path) string {
+	if len(path) == 1 {
+		return ""
+	}
+	return " AND " + a.path(path.Parent()) + " IS NOT NULL"
+}
+
+// backfilled returns the fields with a backfill that an UPDATE can reach.
+func (a *sparkAlter) backfilled() (paths []reshape.Path) {
+	for name := range a.Backfill {
+		if path := reshape.Find(a.after, name); path != nil && path.String() == name && len(a.outsideCollections(path)) == len(path) {
+			paths = append(paths, path)
+		}
+	}
+	slices.SortFunc(paths, slices.Compare)
+	return paths
+}
+
+// outsideCollections cuts a path at the first array or map.
+func (a *sparkAlter) outsideCollections(path reshape.Path) reshape.Path {
+	for end := 1; end < len(path); end++ {
+		if reshape.At(a.after, path[:end]).Type.IsRepeated() {
+			return path[:end]
+		}
+	}
+	return path
+}
+
+// alterStruct drops, renames and adds the fields at a path, and then those inside them.
+func (a *sparkAlter) alterStruct(parent reshape.Path, before, after protocol.Type) {
+	if before.Kind != after.Kind || before.IsVariant() || after.IsVariant() {
+		return
+	}
+	origins := reshape.Origins(before, after)
+	moves, dropped, last := rearrange(before, after, origins)
+	a.maps = a.maps || len(moves)+len(dropped) > 0
+	for _, name := range dropped {
+		a.alter("DROP COLUMN %s", a.path(parent.Child(name)))
+	}
+	for _, m := range moves {
+		a.alter("RENAME COLUMN %s TO %s", a.path(parent.Child(m.from)), a.quote(m.to))
+	}
+	for i, field := range after.Fields {
+		path := parent.Child(field.Name)
+		if origins[i] >= 0 {
+			a.alterStruct(path, before.Fields[origins[i]].Type, field.Type)
+			continue
+		}
+		var position string
+		if slices.ContainsFunc(origins[i:], func(at int) bool { return at >= 0 }) {
+			if position = " FIRST"; i > 0 {
+				position = " AFTER " + a.quote(after.Fields[i-1].Name)
+			}
+		}
+		a.alter("ADD COLUMNS (%s %s%s)", a.path(path), a.definition(field, a.lengthsAt(path), false), position)
+	}
+	if last != "" {
+		a.alter("DROP COLUMN %s", a.path(parent.Child(last)))
+	}
+}
+
+func needsCopy(d reshape.Difference) bool {
+	return d.Kind == reshape.Retyped || d.Kind == reshape.Length && !lengthens(d)
+}
+
+// copyAs changes a type in a way that ALTER COLUMN cannot.
+func (a *sparkAlter) copyAs(path reshape.Path) {
+	field, spare := reshape.At(a.after, path), a.path(path.Parent().Child(spareName(0, reshape.At(a.after, path.Parent()).Type)))
+	a.maps = true
+	a.alter("ADD COLUMNS (%s %s AFTER %s)", spare, a.definition(field, a.lengthsAt(path), false), a.quote(path.Name()))
+	a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = CAST(%s AS %s) WHERE %[3]s IS NOT NULL", a.table, spare, a.path(path),
+		a.typeOf(field.Type, make([]enforce.Length, len(a.lengths)), false)))
+	a.alter("DROP COLUMN %s", a.path(path))
+	a.alter("RENAME COLUMN %s TO %s", spare, a.quote(path.Name()))
+}
+
+func (a *sparkAlter) alterField(d reshape.Difference) {
+	switch path := a.path(d.Path); {
+	case d.Kind == reshape.Widened, d.Kind == reshape.Length && lengthens(d):
+		a.widens = a.widens || d.Kind == reshape.Widened
+		a.alter("ALTER COLUMN %s TYPE %s", path, a.typeOf(d.After.Type, a.lengthsAt(d.Path), false))
+	case d.Kind == reshape.Comment:
+		a.alter("ALTER COLUMN %s COMMENT %s", path, a.text(d.To))
+	case d.Kind == reshape.Dropped, len(a.outsideCollections(d.Path)) < len(d.Path):
+	case d.Kind == reshape.Nullability && d.After.Nullable:
+		a.alter("ALTER COLUMN %s DROP NOT NULL", path)
+	case (d.Kind == reshape.Nullability || d.Kind == reshape.Added || needsCopy(d)) && !d.After.Nullable:
+		a.alter("ALTER COLUMN %s SET NOT NULL", path)
+	}
+}
+
+// features switches on what the statements need, where the table may lack it.
+func (a *sparkAlter) features() (statements []string) {
+	isNaive := func(f protocol.Field) bool { return f.Type.Kind == protocol.TimestampNtz }
+	for _, feature := range []struct {
+		property string
+		needed   bool
+	}{
+		{mappingProperty, a.Before.MappingMode() == protocol.MappingNone &&
+			(a.maps || a.After.MappingMode() != protocol.MappingNone || needsMapping(a.after) && !needsMapping(a.before))},
+		{wideningProperty, !a.Before.Configuration.IsTrue(protocol.PropTypeWidening) &&
+			(a.widens || a.After.Configuration.IsTrue(protocol.PropTypeWidening))},
+		{"'delta.feature.timestampNtz' = 'supported'", anyField(a.after, isNaive) && !anyField(a.before, isNaive)},
+	} {
+		if feature.needed {
+			statements = append(statements, "ALTER TABLE "+a.table+" SET TBLPROPERTIES ("+feature.property+")")
+		}
+	}
+	return statements
+}
