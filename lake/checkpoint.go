@@ -53,9 +53,17 @@ func (s *Snapshot) Checkpoint(ctx context.Context) error {
 	return log.Store.Put(ctx, log.Join(lastCheckpointName).Path, text)
 }
 
+// protectedBefore returns the version below which checkpoints may be neither written nor removed one by one.
+func (s *Snapshot) protectedBefore() int64 {
+	if !s.protocol.Has(protocol.FeatureCheckpointProtection) {
+		return 0
+	}
+	version, _ := strconv.ParseInt(s.metadata.Configuration[propProtectedBefore], 10, 64)
+	return version
+}
+
 func (s *Snapshot) checkCheckpoint() error {
-	protected, _ := strconv.ParseInt(s.metadata.Configuration[propProtectedBefore], 10, 64)
-	if s.protocol.Has(protocol.FeatureCheckpointProtection) && s.version < protected {
+	if protected := s.protectedBefore(); s.version < protected {
 		return &protocol.UnsupportedError{
 			Name: protocol.FeatureCheckpointProtection, Reason: fmt.Sprintf("no checkpoint may be written before version %d", protected),
 		}

@@ -33,11 +33,14 @@ type Committed struct {
 	Snapshot *Snapshot
 	// CheckpointErr says why a checkpoint that was due is missing. The table is sound without it.
 	CheckpointErr error
+	// CleanLogErr says why expired files of the log are left, which the next checkpoint or vacuum removes.
+	CleanLogErr error
 }
 
 // Commit runs the feature gates and writes the next version, if no one else has. After a lost race it checks
 // the winners against what was read and tries the next free version. The errors that call for a decision are
-// ErrConflict, after which the caller may plan again and reuse its files, and ErrUnknownOutcome.
+// ErrConflict, after which the caller may plan again and reuse those of its files that no vacuum has
+// claimed (see Snapshot.AnnounceVacuum), and ErrUnknownOutcome.
 func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 	if t.spent {
 		return Committed{}, invalid("Commit was called before; begin a new transaction")
@@ -121,7 +124,9 @@ func conclude(ctx context.Context, previous *Snapshot, ours *commitFile) Committ
 	done.Snapshot.applyCommit(ours)
 	err := done.Snapshot.seal()
 	if err == nil && ours.version > 0 && ours.version%done.Snapshot.metadata.Configuration.CheckpointInterval() == 0 {
-		err = done.Snapshot.Checkpoint(ctx)
+		if err = done.Snapshot.Checkpoint(ctx); err == nil {
+			done.CleanLogErr = done.Snapshot.trimLog(ctx)
+		}
 	}
 	if err != nil {
 		done.CheckpointErr = fmt.Errorf("version %d is committed, but its checkpoint was not written: %w", ours.version, err)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
@@ -45,9 +46,14 @@ type checkpointFiles struct {
 var noCheckpoint = checkpointFiles{version: -1}
 
 func (t *Table) list(ctx context.Context, from int64) (listing, error) {
-	log, partial := listing{latest: -1}, map[[2]string][]storage.Info{}
 	options := storage.ListOptions{After: t.log.Join(fmt.Sprintf("%020d", from)).Path}
-	for info, err := range t.log.Store.List(ctx, t.log.Path, options) {
+	return t.sortOut(t.log.Store.List(ctx, t.log.Path, options))
+}
+
+// sortOut finds the commits and the complete checkpoints among files of the log, which come in the order of their names.
+func (t *Table) sortOut(files iter.Seq2[storage.Info, error]) (listing, error) {
+	log, partial := listing{latest: -1}, map[[2]string][]storage.Info{}
+	for info, err := range files {
 		if err != nil {
 			return listing{}, err
 		}

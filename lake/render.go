@@ -47,7 +47,7 @@ func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, erro
 			return nil, err
 		}
 	}
-	actions := []protocol.Action{{CommitInfo: &d.info}, {Protocol: t.protocol}, {Metadata: d.metadata}, {Domain: d.domain}}
+	actions := []protocol.Action{{CommitInfo: &d.info}, {Protocol: t.protocol}, {Metadata: d.metadata}, {Domain: d.domain}, {Domain: t.domain}}
 	for _, app := range slices.Sorted(maps.Keys(t.apps)) {
 		actions = append(actions, protocol.Action{Txn: &protocol.Txn{AppID: app, Version: t.apps[app], LastUpdated: new(now.UnixMilli())}})
 	}

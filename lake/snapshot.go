@@ -149,6 +149,15 @@ func (s *Snapshot) commit(ctx context.Context, version int64) (*commitFile, erro
 	return s.table.readCommit(ctx, version)
 }
 
+// Apps returns the version in each application's latest txn action, expired or not.
+func (s *Snapshot) Apps() map[string]int64 {
+	apps := make(map[string]int64, len(s.txns))
+	for id, txn := range s.txns {
+		apps[id] = txn.Version
+	}
+	return apps
+}
+
 // AppState says what the log knows of an application's txn action.
 type AppState int
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -32,6 +33,7 @@ type Txn struct {
 	OnRebase func(ctx context.Context, latest *Snapshot) error
 
 	id       string
+	begun    time.Time
 	base     *Snapshot
 	protocol *protocol.Protocol
 	metadata *protocol.Metadata
@@ -39,6 +41,9 @@ type Txn struct {
 	removes  []protocol.Add
 	changes  []protocol.ChangeFile
 	apps     map[string]int64
+	domain   *protocol.DomainMetadata
+	// restores marks a commit whose metadata held before, and so does not bind the removal of what came after.
+	restores bool
 
 	readAll    bool
 	readPaths  map[string]bool
@@ -46,9 +51,9 @@ type Txn struct {
 	spent      bool
 }
 
-// Begin starts the commit that follows this version.
+// Begin starts the commit that follows this version. Call it before writing the commit's files.
 func (s *Snapshot) Begin() *Txn {
-	return &Txn{id: uuid.NewString(), base: s, apps: map[string]int64{}, readPaths: map[string]bool{}}
+	return &Txn{id: uuid.NewString(), begun: time.Now(), base: s, apps: map[string]int64{}, readPaths: map[string]bool{}}
 }
 
 // Create starts the commit that makes the table. See protocol.ForNewTable and protocol.NewMetadata.

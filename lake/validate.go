@@ -61,6 +61,9 @@ func (t *Txn) checkGates(p protocol.Protocol, m protocol.Metadata) error {
 			return err
 		}
 	}
+	if t.restores {
+		gate = protocol.CheckAppend
+	}
 	return gate(p, m)
 }
 

@@ -1,0 +1,162 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+
+	"github.com/lakemerge/lakemerge/lake/dv"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+const clusteringDomain = "delta.clustering"
+
+// A Restoration is a commit that takes a table back to an earlier version.
+type Restoration struct {
+	// Txn has passed the feature gates. The caller may add txn actions, and commits it.
+	Txn *Txn
+	// Added and Removed are the files that return and go. One whose deletion vector changes is in both.
+	Added, Removed []protocol.Add
+	// ChangesMetadata says that the schema, the partitioning, the clustering or a property goes back.
+	ChangesMetadata bool
+}
+
+// BeginRestore starts the commit that gives the table the rows, schema and properties of an earlier version.
+// The protocol and the txn actions stay, and so does whatever counts ids or time. If a file that must
+// return is gone, the error is ErrNoVersion. Any racing change to the table's files conflicts.
+func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restoration, error) {
+	if err := s.checkFeaturesOf(earlier); err != nil {
+		return Restoration{}, err
+	}
+	metadata, err := s.metadataOf(earlier)
+	if err != nil {
+		return Restoration{}, err
+	}
+	r, txn := Restoration{}, s.Begin()
+	files, bytes, err := r.compare(ctx, s, earlier)
+	if err != nil {
+		return Restoration{}, err
+	}
+	txn.SetMetadata(metadata)
+	txn.Remove(r.Removed...)
+	txn.Add(r.Added...)
+	txn.ReadAll()
+	txn.restores, txn.domain = true, s.clusteringOf(earlier)
+	txn.RowsPreserved = !slices.ContainsFunc(r.Added, func(add protocol.Add) bool { return add.BaseRowID == nil })
+	txn.Operation, txn.Parameters = "RESTORE", map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
+	txn.Metrics = map[string]string{"numOfFilesAfterRestore": strconv.Itoa(files), "tableSizeAfterRestore": strconv.FormatInt(bytes, 10)}
+	txn.Metrics["numRestoredFiles"], txn.Metrics["restoredFilesSize"] = measure(r.Added)
+	txn.Metrics["numRemovedFiles"], txn.Metrics["removedFilesSize"] = measure(r.Removed)
+	r.Txn, r.ChangesMetadata = txn, txn.metadata != nil || txn.domain != nil
+	if err := txn.validate(); err != nil {
+		return Restoration{}, err
+	}
+	return r, earlier.checkStored(ctx, r.Added)
+}
+
+func measure(files []protocol.Add) (count, bytes string) {
+	var total int64
+	for _, add := range files {
+		total += add.Size
+	}
+	return strconv.Itoa(len(files)), strconv.FormatInt(total, 10)
+}
+
+// compare finds the files that only one of the versions has, and measures the earlier one.
+func (r *Restoration) compare(ctx context.Context, now, earlier *Snapshot) (files int, bytes int64, err error) {
+	stays := map[fileKey]bool{}
+	var present []protocol.Add
+	for add, err := range now.Files(ctx) {
+		if err != nil {
+			return 0, 0, err
+		}
+		add.Stats = ""
+		present, stays[keyOf(protocol.Action{Add: &add})] = append(present, add), false
+	}
+	for add, err := range earlier.Files(ctx) {
+		if err != nil {
+			return 0, 0, err
+		}
+		files, bytes = files+1, bytes+add.Size
+		key := keyOf(protocol.Action{Add: &add})
+		if _, isPresent := stays[key]; isPresent {
+			stays[key] = true
+		} else {
+			r.Added = append(r.Added, add)
+		}
+	}
+	r.Removed = slices.DeleteFunc(present, func(add protocol.Add) bool { return stays[keyOf(protocol.Action{Add: &add})] })
+	return files, bytes, nil
+}
+
+// checkFeaturesOf refuses to bring back what needs a feature that the table has dropped since.
+func (s *Snapshot) checkFeaturesOf(earlier *Snapshot) error {
+	for _, name := range append([]string{protocol.FeatureChangeDataFeed}, earlier.protocol.WriterFeatures...) {
+		concernsLog := name == protocol.FeatureInCommitTimestamp || name == protocol.FeatureCheckpointProtection
+		if !concernsLog && earlier.protocol.Enabled(name, earlier.metadata.Configuration) && !s.protocol.Has(name) {
+			return &protocol.UnsupportedError{Name: name, Reason: fmt.Sprintf(
+				"version %d uses this table feature, which the table has dropped since; enable it again, or restore a later version", earlier.version)}
+		}
+	}
+	return nil
+}
+
+// clusteringOf returns the action that brings the earlier clustering columns back, if they differ.
+// The present ones may be missing from the earlier schema.
+func (s *Snapshot) clusteringOf(earlier *Snapshot) *protocol.DomainMetadata {
+	now, isClustered := s.domains[clusteringDomain]
+	then, wasClustered := earlier.domains[clusteringDomain]
+	if !wasClustered {
+		then = protocol.DomainMetadata{Domain: clusteringDomain, Configuration: `{"clusteringColumns":[]}`}
+	}
+	if !isClustered || now == then {
+		return nil
+	}
+	return &then
+}
+
+// checkStored makes sure that the store still has some files of this version, and their deletion vectors.
+func (s *Snapshot) checkStored(ctx context.Context, files []protocol.Add) error {
+	var gone []string
+	for name, err := range inOrder(ctx, int64(len(files)), func(ctx context.Context, i int64) (string, error) {
+		return s.table.missingPart(ctx, files[i])
+	}) {
+		if err != nil {
+			return err
+		}
+		if name != "" {
+			gone = append(gone, name)
+		}
+	}
+	if len(gone) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w any more: version %d lacks %d of its files, such as %q, most likely after a vacuum; "+
+		"restore a later version, or bring the files back from a copy", ErrNoVersion, s.version, len(gone), gone[0])
+}
+
+// missingPart names the data file or its deletion vector's file, if the store does not have it as the log describes it.
+func (t *Table) missingPart(ctx context.Context, add protocol.Add) (string, error) {
+	file, err := t.Locate(add.Path)
+	if err != nil {
+		return "", err
+	}
+	var info storage.Info
+	if info, err = file.Store.Stat(ctx, file.Path); err == nil && info.Size != add.Size {
+		return file.String(), nil
+	}
+	if err == nil && add.DeletionVector != nil {
+		var inFile bool
+		if file, inFile, err = dv.Locate(t.root, add.DeletionVector); inFile {
+			_, err = file.Store.Stat(ctx, file.Path)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return file.String(), nil
+	}
+	return "", err
+}
