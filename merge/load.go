@@ -10,10 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/race"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -68,25 +68,23 @@ func (r *run) prepare(ctx context.Context, job Job) (err error) {
 	return nil
 }
 
-// mostAttempts lets dozens of racers land that each change the schema, and so each make all the others start again.
-const mostAttempts = 50
-
 func (r *run) attemptUntilSettled(ctx context.Context) (*Report, error) {
 	// A plan is not worth a second start, and reads each text file whole at once.
 	sample := !r.planOnly
 	for tries := 1; ; tries++ {
 		a := &attempt{run: r, report: newReport(r.Table), started: time.Now()}
 		err := a.do(ctx, sample)
+		err = race.Explain(ctx, a.snapshot, err)
 		switch {
 		case sample && a.wasMisled(err):
 			sample = false
 		case !errors.Is(err, lake.ErrConflict):
 			return a.report, err
-		case tries >= mostAttempts:
+		case tries >= race.MostAttempts:
 			return a.report, fmt.Errorf("gave up after %d attempts, and nothing was loaded; run again: %w", tries, err)
 		default:
 			r.progress.begin("starting again, since another writer came first", 0)
-			if err := pause(ctx, time.Since(a.started), tries); err != nil {
+			if err := race.Pause(ctx, time.Since(a.started), tries); err != nil {
 				return a.report, err
 			}
 		}
@@ -97,17 +95,4 @@ func (r *run) attemptUntilSettled(ctx context.Context) (*Report, error) {
 func (a *attempt) wasMisled(err error) bool {
 	isVerdict := errors.Is(err, ErrRejected) || errors.Is(err, ErrHeld) || errors.Is(err, ErrUsage) || errors.Is(err, ErrBadData)
 	return errors.Is(err, text.ErrSampleMisled) || isVerdict && a.sources != nil && a.sources.Sampled()
-}
-
-// pause spreads racers out over the time that a few attempts take.
-func pause(ctx context.Context, attemptTook time.Duration, tries int) error {
-	const longest = 5 * time.Second
-	timer := time.NewTimer(rand.N(min(attemptTook*time.Duration(tries), longest) + time.Millisecond))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }
