@@ -48,7 +48,7 @@ func LoadPrefixedConfig(ctx context.Context, prefix string) (aws.Config, error) 
 		ofS3, _, _ := profile.GetServiceBaseEndpoint(ctx, awss3.ServiceID)
 		endpoint, cfg.Region = cmp.Or(endpoint, ofS3, profile.BaseEndpoint), cmp.Or(profile.Region, cfg.Region)
 	}
-	if borrowsCredentials(env) && endpoint != aws.ToString(awss3.NewFromConfig(cfg).Options().BaseEndpoint) {
+	if borrowsCredentials(env, endpoint) && endpoint != aws.ToString(awss3.NewFromConfig(cfg).Options().BaseEndpoint) {
 		return cfg, failure.New(storage.ErrConfig, "the %sAWS_ variables name no credentials, and the usual ones are for another server; %s",
 			prefix, env.Spell(credentialsAdvice))
 	}
@@ -68,10 +68,16 @@ func endpointVariable(env environ.Prefix) string {
 	return env.Get("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 }
 
-// borrowsCredentials reports whether the SDK would fall back on keys or a profile that the usual variables name.
-func borrowsCredentials(env environ.Prefix) bool {
-	return env.Get("AWS_ACCESS_KEY_ID", "AWS_PROFILE") == "" &&
-		environ.Prefix("").Get("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_PROFILE", "AWS_DEFAULT_PROFILE") != ""
+// borrowsCredentials reports whether the SDK would fall back on the table's credentials. Those that no
+// variable names, such as the default profile's or an instance's role, are taken to be meant for Amazon.
+func borrowsCredentials(env environ.Prefix, endpoint string) bool {
+	switch {
+	case env.Get("AWS_ACCESS_KEY_ID", "AWS_PROFILE") != "":
+		return false
+	case environ.Prefix("").Get("AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_PROFILE", "AWS_DEFAULT_PROFILE") != "":
+		return true
+	}
+	return endpoint != ""
 }
 
 func prefixedOptions(env environ.Prefix) ([]loadOption, error) {

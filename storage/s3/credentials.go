@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -39,6 +38,16 @@ func (c *credentialSource) Retrieve(ctx context.Context) (aws.Credentials, error
 	return credentials, nil
 }
 
+// renew drops credentials that expire from their cache, and reports whether others can be had.
+func (c *credentialSource) renew() bool {
+	cache, isCache := c.inner.(*aws.CredentialsCache)
+	if last := c.last.Load(); !isCache || last == nil || !last.CanExpire {
+		return false
+	}
+	cache.Invalidate()
+	return true
+}
+
 var errNoCredentials = failure.New(storage.ErrConfig, "no AWS credentials were found; %s", credentialsAdvice)
 
 func explainCredentials(ctx context.Context, err error) error {
@@ -61,11 +70,7 @@ func explainCredentials(ctx context.Context, err error) error {
 // redact removes the credentials in use from words that a server chose.
 func (c *credentialSource) redact(message string) string {
 	if last := c.last.Load(); last != nil {
-		for _, secret := range []string{last.SessionToken, last.SecretAccessKey, last.AccessKeyID} {
-			if secret != "" {
-				message = strings.ReplaceAll(message, secret, "***")
-			}
-		}
+		return failure.Hide(message, last.SessionToken, last.SecretAccessKey, last.AccessKeyID)
 	}
 	return message
 }

@@ -3,7 +3,6 @@ package s3
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,32 +15,30 @@ import (
 
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
+	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
-// An action is what a request was for, and the permission that it needs.
-type action struct{ verb, permission string }
+// An action is what a request was for, named by the permission that it needs.
+type action string
 
-var (
-	reading  = action{"read", "s3:GetObject"}
-	listing  = action{"list", "s3:ListBucket"}
-	writing  = action{"write", "s3:PutObject"}
-	deleting = action{"delete", "s3:DeleteObject"}
+const (
+	reading  action = "s3:GetObject"
+	listing  action = "s3:ListBucket"
+	writing  action = "s3:PutObject"
+	deleting action = "s3:DeleteObject"
 )
 
 const endpointAdvice = "check AWS_ENDPOINT_URL and AWS_REGION"
 
-var errNoConditions = failure.New(storage.ErrConfig,
-	"the server does not honour If-None-Match, so racing commits would overwrite each other; upgrade it, or keep the table on another store")
-
 // explain turns the SDK's error into one of the contract's, with a remedy and without secrets.
-func (s *store) explain(act action, path string, err error) error {
+func (s *service) explain(act action, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s %q: %w", act.verb, s.URI(path), failure.Reword(s.classify(act, err), s.env.Spell))
+	return failure.Reword(s.classify(act, err), s.env.Spell)
 }
 
-func (s *store) classify(act action, err error) error {
+func (s *service) classify(act action, err error) error {
 	if credentials, ok := errors.AsType[credentialsError](err); ok {
 		return credentials.error
 	}
@@ -60,7 +57,7 @@ func (s *store) classify(act action, err error) error {
 	}
 	transport, ok := errors.AsType[*url.Error](err)
 	switch {
-	case isTLSMismatch(err) && ok:
+	case object.IsTLSMismatch(err) && ok:
 		return failure.New(storage.ErrConfig, "no secure connection to %s: %v; check the endpoint's scheme, or set AWS_CA_BUNDLE", server, transport.Err)
 	case ok:
 		// Not wrapped: a connection's io.EOF or EACCES says nothing about the file.
@@ -69,10 +66,10 @@ func (s *store) classify(act action, err error) error {
 	if _, ok := errors.AsType[*smithy.OperationError](err); ok && !isTransient(err) { // The SDK could not form the request.
 		return failure.New(storage.ErrConfig, "%v; %s", err, endpointAdvice)
 	}
-	return err
+	return errors.New(s.credentials.redact(err.Error()))
 }
 
-func (s *store) refusal(act action, err error, api smithy.APIError) error {
+func (s *service) refusal(act action, err error, api smithy.APIError) error {
 	reason := fmt.Sprintf("HTTP %d, %.300q", status(err), s.credentials.redact(api.ErrorCode()+": "+api.ErrorMessage()))
 	switch api.ErrorCode() {
 	case "NoSuchBucket":
@@ -92,7 +89,7 @@ func (s *store) refusal(act action, err error, api smithy.APIError) error {
 	return s.byStatus(act, err, reason)
 }
 
-func (s *store) byStatus(act action, err error, reason string) error {
+func (s *service) byStatus(act action, err error, reason string) error {
 	switch code := status(err); {
 	case code == http.StatusNotFound && act == reading:
 		return fs.ErrNotExist
@@ -101,7 +98,7 @@ func (s *store) byStatus(act action, err error, reason string) error {
 	case code == http.StatusPreconditionFailed, code == http.StatusRequestedRangeNotSatisfiable:
 		return storage.ErrChanged
 	case code == http.StatusForbidden, code == http.StatusUnauthorized:
-		return failure.New(fs.ErrPermission, "access denied (%s); grant %s on it, or use other credentials", reason, act.permission)
+		return failure.New(fs.ErrPermission, "access denied (%s); grant %s on it, or use other credentials", reason, act)
 	case code == http.StatusNotImplemented, code >= 300 && code < 500 && !isTransient(err):
 		return failure.New(storage.ErrConfig, "the server refused the request (%s); %s", reason, endpointAdvice)
 	}
@@ -111,9 +108,4 @@ func (s *store) byStatus(act action, err error, reason string) error {
 func isTransient(err error) bool {
 	return retryable(err) == aws.TrueTernary || errors.Is(err, context.DeadlineExceeded) ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
-}
-
-func isTLSMismatch(err error) bool {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,6 +18,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+
+	"github.com/lakemerge/lakemerge/storage/internal/objecttest"
 )
 
 const (
@@ -30,28 +31,16 @@ const (
 
 // fake is as much of one S3 bucket as the store uses.
 type fake struct {
-	mu       sync.Mutex
-	objects  map[string][]byte
-	uploads  map[string]map[int][]byte // by key
-	requests []string
-	// intercept, if set, takes each request; it may pass it on to serve.
-	intercept http.HandlerFunc
+	*objecttest.Server
+	mu      sync.Mutex
+	objects map[string][]byte
+	uploads map[string]map[int][]byte // by key
 }
 
 func newFake(t *testing.T) (*fake, aws.Config) {
 	f := &fake{objects: map[string][]byte{}, uploads: map[string]map[int][]byte{}}
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		f.mu.Lock()
-		f.requests = append(f.requests, operation(r))
-		intercept := f.intercept
-		f.mu.Unlock()
-		if intercept == nil {
-			intercept = f.serve
-		}
-		intercept(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return f, aws.Config{BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider(testKey, testSecret, "")}
+	f.Server = objecttest.NewServer(t, f.serve, operation)
+	return f, aws.Config{BaseEndpoint: new(f.URL), Credentials: credentials.NewStaticCredentialsProvider(testKey, testSecret, "")}
 }
 
 func operation(r *http.Request) string {
@@ -66,27 +55,10 @@ func operation(r *http.Request) string {
 	return strings.ToLower(r.Method)
 }
 
-// on hands the next requests of one operation, or of any with "", to a handler, and forgets those so far.
-func (f *fake) on(op string, times int, handler http.HandlerFunc) {
+func (f *fake) stored() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.requests = nil
-	f.intercept = func(w http.ResponseWriter, r *http.Request) {
-		f.mu.Lock()
-		chosen := f.serve
-		if times > 0 && (op == "" || op == operation(r)) {
-			times, chosen = times-1, handler
-		}
-		f.mu.Unlock()
-		chosen(w, r)
-	}
-}
-
-// state returns the requests so far, and the number of objects and open uploads.
-func (f *fake) state() (requests string, stored int) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return strings.Join(f.requests, " "), len(f.objects) + len(f.uploads)
+	return len(f.objects) + len(f.uploads)
 }
 
 func refuse(status int, code string) http.HandlerFunc {
@@ -97,11 +69,11 @@ func refuse(status int, code string) http.HandlerFunc {
 	}
 }
 
-func etag(data []byte) string { return fmt.Sprintf(`"%x"`, payloadOf(data).crc) }
+func etag(data []byte) string { return fmt.Sprintf(`"%x"`, sum(0, data)) }
 
 func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	if sum := r.Header.Get("X-Amz-Checksum-Crc32"); err != nil || (sum != "" && sum != *payloadOf(body).checksum()) {
+	if crc := r.Header.Get("X-Amz-Checksum-Crc32"); err != nil || (crc != "" && crc != spellSum(sum(0, body))) {
 		refuse(http.StatusBadRequest, "BadDigest")(w, r)
 		return
 	}

@@ -3,9 +3,8 @@ package s3
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
-	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,30 +14,32 @@ import (
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-)
 
-const (
-	// requestDeadline ends an attempt that trickles and so never stalls.
-	requestDeadline = 10 * time.Minute
-	// cleanupDeadline bounds the requests that run after their context was cancelled.
-	cleanupDeadline = 15 * time.Second
-	maxBackoff      = 5 * time.Second
-	idleConnections = 64
+	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
 type option = func(*awss3.Options)
 
-// send makes a request, and makes it again in the bucket's own region if the reply names another.
-func send[In, Out any](ctx context.Context, s *store, operation func(context.Context, In, ...option) (Out, error), in In, opts ...option) (Out, error) {
+// send makes a request. It makes it again in the bucket's own region if the
+// reply names another, and with new credentials if the old ones ran out on the way.
+func send[In, Out any](ctx context.Context, s *service, operation func(context.Context, In, ...option) (Out, error), in In, opts ...option) (Out, error) {
 	region := *s.region.Load()
 	opts = append(opts, func(o *awss3.Options) { o.Region = region })
 	out, err := operation(ctx, in, opts...)
 	if right := regionNamedBy(err); right != "" && right != region {
 		region = right
 		s.region.Store(&right)
+		out, err = operation(ctx, in, opts...)
+	}
+	if mayHaveExpired(err) && s.credentials.renew() {
 		return operation(ctx, in, opts...)
 	}
 	return out, err
+}
+
+// mayHaveExpired includes the code that the SDK gives a 400 without a body, as the reply to a HEAD is.
+func mayHaveExpired(err error) bool {
+	return slices.Contains([]string{"ExpiredToken", "TokenRefreshRequired", "BadRequest"}, errorCode(err))
 }
 
 func regionNamedBy(err error) string {
@@ -69,10 +70,10 @@ func errorCode(err error) string {
 	return ""
 }
 
-func (l limits) retryer() aws.Retryer {
+func retryer(l object.Limits) aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
-		o.MaxAttempts = l.attempts
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return l.delay(attempt), nil })
+		o.MaxAttempts = l.Attempts
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return l.Delay(attempt), nil })
 		// The SDK's shared quota would fail a wide job after a short outage.
 		o.RateLimiter = ratelimit.None
 		o.Retryables = append([]retry.IsErrorRetryable{retry.NoRetryCanceledError{}, retry.IsErrorRetryableFunc(retryable)}, o.Retryables...)
@@ -81,7 +82,7 @@ func (l limits) retryer() aws.Retryer {
 
 // retryable holds the cases in which the SDK's own rules are silent or wrong.
 func retryable(err error) aws.Ternary {
-	if isTLSMismatch(err) {
+	if object.IsTLSMismatch(err) {
 		return aws.FalseTernary
 	}
 	switch status(err) {
@@ -89,7 +90,7 @@ func retryable(err error) aws.Ternary {
 		return aws.TrueTernary
 	}
 	switch errorCode(err) {
-	case "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch", "XAmzContentChecksumMismatch", "InternalError":
+	case "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch", "XAmzContentChecksumMismatch", "InternalError", "KMS.ThrottlingException":
 		return aws.TrueTernary
 	}
 	if _, cut := errors.AsType[*smithy.DeserializationError](err); cut && status(err) == http.StatusOK {
@@ -98,55 +99,11 @@ func retryable(err error) aws.Ternary {
 	return aws.UnknownTernary
 }
 
-// delay is the wait after the given attempt, counted from 1.
-func (l limits) delay(attempt int) time.Duration {
-	ceiling := min(l.backoff<<min(max(attempt-1, 0), 16), maxBackoff)
-	return ceiling/2 + rand.N(ceiling/2+1)
-}
-
 // guard gives each attempt its deadlines. A client that the caller made is left as it is.
-func (l limits) guard(client awss3.HTTPClient) awss3.HTTPClient {
+func guard(client awss3.HTTPClient, limits object.Limits) awss3.HTTPClient {
 	buildable, ok := client.(*awshttp.BuildableClient)
 	if !ok {
 		return client
 	}
-	dialer := buildable.GetDialer()
-	dialer.Timeout = l.stall
-	return buildable.WithTimeout(requestDeadline).WithReadTimeout(0).WithTransportOptions(func(t *http.Transport) {
-		t.MaxIdleConnsPerHost = idleConnections
-		t.IdleConnTimeout = l.stall / 2
-		t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return watchedConn{conn, l.stall}, nil
-		}
-	}).Freeze()
-}
-
-// watchedConn fails once no byte has moved for a while. Either direction extends
-// both deadlines, since the wait for a reply begins while the request is still being sent.
-type watchedConn struct {
-	net.Conn
-	stall time.Duration
-}
-
-func (c watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(c.stall)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
-}
-
-func (c watchedConn) Write(p []byte) (int, error) {
-	if err := c.SetDeadline(time.Now().Add(c.stall)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Write(p)
-}
-
-// cleanupContext outlives ctx for a short while.
-func cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), cleanupDeadline)
+	return buildable.WithTimeout(object.AttemptDeadline).WithReadTimeout(0).WithTransportOptions(limits.Guard).Freeze()
 }

@@ -3,13 +3,9 @@ package s3
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"net/url"
 	"regexp"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
@@ -18,63 +14,44 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/internal/environ"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
+	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
 // defaultRegion is where a request starts if none is configured. The first reply corrects it.
 const defaultRegion = "us-east-1"
 
-// limits bound the time and the memory that a store takes.
-type limits struct {
-	attempts int           // of one request
-	backoff  time.Duration // before the second attempt; it doubles from there
-	stall    time.Duration // without a byte in either direction
-	partSize int64         // of an upload, and of a read that is split
-}
-
-var defaultLimits = limits{attempts: 8, backoff: 100 * time.Millisecond, stall: 30 * time.Second, partSize: 8 << 20}
-
 var bucketName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]{1,254}$`)
 
-type store struct {
+type service struct {
 	client      *awss3.Client
 	credentials *credentialSource
 	bucket      string
 	endpoint    string // empty for Amazon's own
 	env         environ.Prefix
-	limits      limits
+	limits      object.Limits
 	checksums   bool
-
-	region            atomic.Pointer[string]
-	conditionsChecked atomic.Bool
-	uploads           chan struct{} // a place for each part in flight, shared by all writers
+	region      atomic.Pointer[string]
 }
 
 // New returns the store of one bucket. It sends no request.
 func New(cfg aws.Config, bucket string) (storage.Store, error) {
-	s, err := newStore(cfg, bucket, defaultLimits)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
+	return newStore(cfg, bucket, object.DefaultLimits)
 }
 
-func newStore(cfg aws.Config, bucket string, limits limits) (*store, error) {
+func newStore(cfg aws.Config, bucket string, limits object.Limits) (storage.Store, error) {
 	if err := checkBucket(bucket); err != nil {
 		return nil, err
 	}
-	s := &store{bucket: bucket, limits: limits, uploads: make(chan struct{}, partsInFlight)}
-	s.credentials = &credentialSource{inner: cfg.Credentials}
+	s := &service{bucket: bucket, limits: limits, credentials: &credentialSource{inner: cfg.Credentials}}
 	s.env, _ = configSource[environ.Prefix](cfg)
 	s.client = awss3.NewFromConfig(cfg, s.configure)
 	if err := checkEndpoint(s.endpoint); err != nil {
 		return nil, failure.Reword(err, s.env.Spell)
 	}
-	// Amazon honours conditional writes; any other server has to show that it does.
-	s.conditionsChecked.Store(s.endpoint == "")
-	return s, nil
+	return object.New(s, object.Traits{Limits: s.limits, Sum: sum, HonoursConditions: s.endpoint == ""}), nil
 }
 
-func (s *store) configure(o *awss3.Options) {
+func (s *service) configure(o *awss3.Options) {
 	if o.Region == "" {
 		o.Region = defaultRegion
 	}
@@ -82,13 +59,13 @@ func (s *store) configure(o *awss3.Options) {
 	s.endpoint = aws.ToString(o.BaseEndpoint)
 	s.checksums = o.RequestChecksumCalculation != aws.RequestChecksumCalculationWhenRequired
 	if o.RetryMaxAttempts > 0 {
-		s.limits.attempts = o.RetryMaxAttempts
+		s.limits.Attempts = o.RetryMaxAttempts
 	}
 	o.UsePathStyle = s.endpoint != ""
 	o.Credentials = s.credentials
 	o.Logger = logging.Nop{}
-	o.Retryer = s.limits.retryer()
-	o.HTTPClient = s.limits.guard(o.HTTPClient)
+	o.Retryer = retryer(s.limits)
+	o.HTTPClient = guard(o.HTTPClient, s.limits)
 	// Writers sum their bytes as they arrive, which spares the SDK a pass of its own.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
@@ -111,57 +88,46 @@ func checkEndpoint(endpoint string) error {
 	if endpoint == "" {
 		return nil
 	}
-	u, err := url.Parse(endpoint)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
+	if u, ok := object.ParseEndpoint(endpoint); !ok || u.RawQuery != "" {
 		return failure.New(storage.ErrConfig, "the S3 endpoint is malformed; set AWS_ENDPOINT_URL to http://HOST:PORT or https://HOST, without keys")
 	}
 	return nil
 }
 
-func (s *store) URI(path string) string {
+func (s *service) URI(path string) string {
 	if path == "" {
 		return "s3://" + s.bucket
 	}
 	return "s3://" + s.bucket + "/" + path
 }
 
-func (s *store) Stat(ctx context.Context, path string) (storage.Info, error) {
-	if path == "" {
-		_, err := s.hasFolder(ctx, path)
-		return storage.Info{IsDir: true}, err
-	}
-	file, headErr := s.head(ctx, path)
-	unclear := errors.Is(headErr, fs.ErrNotExist) || errors.Is(headErr, fs.ErrPermission) || errors.Is(headErr, storage.ErrConfig)
-	if !unclear && (headErr != nil || file.Size > 0) {
-		return file, headErr
-	}
-	// A refused HEAD gives no reason, where a listing does; a policy may cover "in/*" and
-	// not "in"; and some tools mark a folder with an empty object of its name.
-	found, err := s.hasFolder(ctx, path)
-	switch {
-	case found:
-		return storage.Info{Path: path, IsDir: true}, nil
-	case err != nil && headErr != nil:
-		return storage.Info{}, err
-	}
-	return file, headErr
-}
-
-func (s *store) head(ctx context.Context, path string) (storage.Info, error) {
+func (s *service) Head(ctx context.Context, path string) (storage.Info, error) {
 	out, err := send(ctx, s, s.client.HeadObject, &awss3.HeadObjectInput{Bucket: &s.bucket, Key: &path})
 	if err != nil {
-		return storage.Info{}, s.explain(reading, path, err)
+		return storage.Info{}, s.explain(reading, err)
 	}
-	return storage.Info{Path: path, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Version: version(out.ETag)}, nil
+	return storage.Info{Path: path, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Version: object.Version(out.ETag)}, nil
 }
 
-func (s *store) Delete(ctx context.Context, path string) error {
+func (s *service) Fetch(ctx context.Context, path, version string, span object.Span) (object.Download, error) {
+	in := &awss3.GetObjectInput{Bucket: &s.bucket, Key: &path}
+	if span.Length > 0 {
+		in.Range = new("bytes=" + span.String())
+	}
+	if version != "" {
+		in.IfMatch = new(`"` + version + `"`)
+	}
+	out, err := send(ctx, s, s.client.GetObject, in)
+	if err != nil {
+		return object.Download{}, s.explain(reading, err)
+	}
+	return object.Download{Body: out.Body, Version: object.Version(out.ETag), Length: out.ContentLength, ContentRange: out.ContentRange}, nil
+}
+
+func (s *service) Delete(ctx context.Context, path string) error {
 	_, err := send(ctx, s, s.client.DeleteObject, &awss3.DeleteObjectInput{Bucket: &s.bucket, Key: &path})
 	if errorCode(err) == "NoSuchKey" {
 		return nil
 	}
-	return s.explain(deleting, path, err)
+	return s.explain(deleting, err)
 }
-
-// version drops an ETag's quotes, which some servers leave out of listings.
-func version(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }

@@ -1,16 +1,13 @@
 package s3
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"maps"
 	"net/http"
-	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,91 +17,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
 	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/object"
+	"github.com/lakemerge/lakemerge/storage/internal/objecttest"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
-const always = 1 << 30
-
-var (
-	quick   = limits{attempts: 3, backoff: time.Millisecond, stall: time.Minute, partSize: 1000}
-	content = []byte(strings.Repeat("0123456789abcdefghijklmnopqrstuvwxyz!", 100))
-)
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-// setUp returns a store that holds content at "dir/file".
-func setUp(t *testing.T) (*fake, *store) {
+// setUp returns a store that holds the content that the calls expect.
+func setUp(t *testing.T, limits object.Limits) (*fake, storage.Store) {
 	f, cfg := newFake(t)
-	f.objects["dir/file"] = content
-	return f, must(newStore(cfg, "lake", quick))
-}
-
-func stream(ctx context.Context, s storage.Store, data []byte) error {
-	writer := must(s.Create(ctx, "new"))
-	defer writer.Abort()
-	if _, err := writer.Write(data); err != nil {
-		return err
-	}
-	_, err := writer.Finish()
-	return err
-}
-
-func sameContent(got []byte, err error) error {
-	if err == nil && !bytes.Equal(got, content) {
-		return errors.New("wrong bytes")
-	}
-	return err
-}
-
-// calls uses each method of a store from setUp.
-var calls = map[string]func(context.Context, *store) error{
-	"stat":   func(ctx context.Context, s *store) error { _, err := s.Stat(ctx, "dir/file"); return err },
-	"get":    func(ctx context.Context, s *store) error { return sameContent(s.Get(ctx, "dir/file")) },
-	"delete": func(ctx context.Context, s *store) error { return s.Delete(ctx, "dir/file") },
-	"commit": func(ctx context.Context, s *store) error { return s.PutIfAbsent(ctx, "new", content) },
-	"put": func(ctx context.Context, s *store) error {
-		if err := s.Put(ctx, "new", content); err != nil {
-			return err
-		}
-		return sameContent(s.Get(ctx, "new"))
-	},
-	"stream": func(ctx context.Context, s *store) error {
-		if err := stream(ctx, s, content); err != nil {
-			return err
-		}
-		return sameContent(s.Get(ctx, "new"))
-	},
-	"range": func(ctx context.Context, s *store) error {
-		got := make([]byte, len(content))
-		_, err := must(s.Open(ctx, storage.Info{Path: "dir/file", Size: int64(len(got))})).ReadAt(got, 0)
-		return sameContent(got, err)
-	},
-	"list": func(ctx context.Context, s *store) error {
-		for _, err := range s.List(ctx, "dir", storage.ListOptions{}) {
-			return err
-		}
-		return errors.New("nothing listed")
-	},
-}
-
-func reset(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
-
-// cut serves a request, sends the first half of the body and then calls end.
-func (f *fake) cut(end http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		reply := httptest.NewRecorder()
-		f.serve(reply, r)
-		maps.Copy(w.Header(), reply.Header())
-		w.WriteHeader(reply.Code)
-		_, _ = w.Write(reply.Body.Bytes()[:reply.Body.Len()/2])
-		_ = http.NewResponseController(w).Flush()
-		end(w, r)
-	}
+	f.objects["dir/file"] = objecttest.Content
+	return f, objecttest.Must(newStore(cfg, "lake", limits))
 }
 
 func TestContract(t *testing.T) {
@@ -117,26 +39,50 @@ func TestContract(t *testing.T) {
 				t.Error("an upload was left open")
 			}
 		})
-		return storage.Location{Store: must(New(cfg, "lake")), Path: "root"}
+		return storage.Location{Store: objecttest.Must(New(cfg, "lake")), Path: "root"}
 	})
 }
 
-func TestPassingFaultsAreRetriedAndLastingOnesHaveNoClass(t *testing.T) {
-	for name, call := range calls {
-		for fault, handler := range map[string]http.HandlerFunc{
-			"throttled": refuse(503, "SlowDown"), "conflict": refuse(409, "ConditionalRequestConflict"), "reset": reset,
-		} {
-			f, s := setUp(t)
-			f.on("", 2, handler)
-			if err := call(t.Context(), s); err != nil {
-				t.Errorf("%s, %s twice: %v", name, fault, err)
-			}
-			f.on("", always, handler)
-			err := call(t.Context(), s)
-			for _, class := range []error{nil, storage.ErrConfig, storage.ErrChanged, fs.ErrExist, fs.ErrNotExist, fs.ErrPermission, io.EOF} {
-				if errors.Is(err, class) {
-					t.Errorf("%s, %s for good: got %v, which is %v", name, fault, err, class)
+func TestFaults(t *testing.T) {
+	objecttest.Suite{
+		SetUp: func(t *testing.T, limits object.Limits) objecttest.Subject {
+			f, s := setUp(t, limits)
+			return objecttest.Subject{Store: s, Server: f.Server, Stored: f.stored}
+		},
+		Passing: map[string]http.HandlerFunc{
+			"throttled": refuse(503, "SlowDown"), "conflict": refuse(409, "ConditionalRequestConflict"), "reset": objecttest.Reset,
+		},
+		Denied: refuse(403, "AccessDenied"),
+	}.Run(t)
+}
+
+func TestThrottlingByTheKeyServiceIsRetried(t *testing.T) {
+	f, s := setUp(t, objecttest.Quick)
+	f.On("", 2, refuse(400, "KMS.ThrottlingException"))
+	if err := objecttest.Calls["put"](t.Context(), s); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCredentialsThatRunOutAreRenewed(t *testing.T) {
+	for name, call := range objecttest.Calls {
+		for _, op := range []string{"", "part", "complete"} {
+			f, cfg := newFake(t)
+			f.objects["dir/file"] = objecttest.Content
+			var issued atomic.Int32
+			cfg.Credentials = aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+				token := fmt.Sprint("token-", issued.Add(1))
+				return aws.Credentials{AccessKeyID: testKey, SecretAccessKey: testSecret, SessionToken: token, CanExpire: true, Expires: time.Now().Add(time.Hour)}, nil
+			}))
+			f.On(op, objecttest.Always, func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("X-Amz-Security-Token") == "token-1" {
+					refuse(400, "ExpiredToken")(w, r)
+				} else {
+					f.serve(w, r)
 				}
+			})
+			if err := call(t.Context(), objecttest.Must(newStore(cfg, "lake", objecttest.Quick))); err != nil {
+				t.Errorf("%s, at %q: %v", name, op, err)
 			}
 		}
 	}
@@ -155,9 +101,9 @@ func TestRefusals(t *testing.T) {
 		{403, "AccessDenied", "grant s3:", fs.ErrPermission},
 		{400, "InvalidArgument", "AWS_ENDPOINT_URL", storage.ErrConfig},
 	} {
-		for name, call := range calls {
-			f, s := setUp(t)
-			f.on("", always, refuse(c.status, c.code))
+		for name, call := range objecttest.Calls {
+			f, s := setUp(t, objecttest.Quick)
+			f.On("", objecttest.Always, refuse(c.status, c.code))
 			err := call(t.Context(), s)
 			if message := fmt.Sprint(err); !errors.Is(err, c.class) || !strings.Contains(message, c.says) || !strings.Contains(message, "s3://lake/") ||
 				strings.Contains(message, testKey) || strings.Contains(message, testSecret) {
@@ -178,7 +124,7 @@ func TestCredentialFailures(t *testing.T) {
 		}),
 	} {
 		cfg.Credentials = provider
-		_, err := must(New(cfg, "lake")).Stat(t.Context(), "file")
+		_, err := objecttest.Must(New(cfg, "lake")).Stat(t.Context(), "file")
 		if !errors.Is(err, storage.ErrConfig) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), testSecret) {
 			t.Errorf("%s: got %v", says, err)
 		}
@@ -188,15 +134,15 @@ func TestCredentialFailures(t *testing.T) {
 func TestHTTPSToAPlainServer(t *testing.T) {
 	_, cfg := newFake(t)
 	cfg.BaseEndpoint = new(strings.Replace(*cfg.BaseEndpoint, "http", "https", 1))
-	if _, err := must(New(cfg, "lake")).Get(t.Context(), "file"); !errors.Is(err, storage.ErrConfig) {
+	if _, err := objecttest.Must(New(cfg, "lake")).Get(t.Context(), "file"); !errors.Is(err, storage.ErrConfig) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestTheBucketsRegionIsFound(t *testing.T) {
-	for name, call := range calls {
-		f, s := setUp(t)
-		f.on("", always, func(w http.ResponseWriter, r *http.Request) {
+	for name, call := range objecttest.Calls {
+		f, s := setUp(t, objecttest.Quick)
+		f.On("", objecttest.Always, func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.Header.Get("Authorization"), "/eu-north-1/") {
 				f.serve(w, r)
 				return
@@ -210,100 +156,42 @@ func TestTheBucketsRegionIsFound(t *testing.T) {
 	}
 }
 
-func TestCutBodiesAreResumed(t *testing.T) {
-	for _, name := range []string{"get", "range", "list"} {
-		f, s := setUp(t)
-		f.on("", 2, f.cut(reset))
-		if err := calls[name](t.Context(), s); err != nil {
-			t.Errorf("%s, cut twice: %v", name, err)
-		}
-		f.on("", always, f.cut(reset))
-		if err := calls[name](t.Context(), s); err == nil || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, storage.ErrConfig) {
-			t.Errorf("%s, cut for good: got %v", name, err)
-		}
-	}
-}
-
-func TestAResumedReadNeverMixesVersions(t *testing.T) {
-	f, s := setUp(t)
-	f.on("get", 1, f.cut(func(w http.ResponseWriter, r *http.Request) {
-		_ = s.Put(r.Context(), "dir/file", bytes.ToUpper(content))
-		reset(w, r)
-	}))
-	if _, err := s.Get(t.Context(), "dir/file"); !errors.Is(err, storage.ErrChanged) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func TestStallsEnd(t *testing.T) {
-	f, cfg := newFake(t)
-	f.objects["dir/file"] = content
-	s := must(newStore(cfg, "lake", limits{attempts: 50, backoff: time.Microsecond, stall: 100 * time.Millisecond, partSize: 1000}))
-	stall := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
-	for _, handler := range []http.HandlerFunc{stall, f.cut(stall)} {
-		f.on("", 1, handler)
-		if err := calls["get"](t.Context(), s); err != nil {
-			t.Error(err)
-		}
-	}
-}
-
 func TestRequestsOfAWriter(t *testing.T) {
 	for size, want := range map[int]string{0: "put", 1000: "put", 1001: "begin part part complete", 3000: "begin part part part complete"} {
-		f, s := setUp(t)
-		err := stream(t.Context(), s, content[:size])
-		if got, _ := f.state(); err != nil || got != want {
+		f, s := setUp(t, objecttest.Quick)
+		err := objecttest.Stream(t.Context(), s, objecttest.Content[:size])
+		if got := f.Requests(); err != nil || got != want {
 			t.Errorf("%d bytes: got %s, %v; want %s", size, got, err, want)
 		}
 	}
 }
 
-func TestAFailedUploadLeavesNothing(t *testing.T) {
-	for op, size := range map[string]int{"put": 10, "begin": 3000, "part": 3000, "complete": 3000} {
-		f, s := setUp(t)
-		f.on(op, always, refuse(500, "InternalError"))
-		if op == "put" {
-			f.on(op, always, func(w http.ResponseWriter, r *http.Request) { f.serve(httptest.NewRecorder(), r); reset(w, r) })
-		}
-		err := stream(t.Context(), s, content[:size])
-		if requests, stored := f.state(); err == nil || errors.Is(err, context.Canceled) || stored != 1 || len(s.uploads) != 0 {
-			t.Errorf("%s: got %v, and %d objects and uploads after %s", op, err, stored, requests)
-		}
+func TestAnUploadThatCannotBegin(t *testing.T) {
+	f, s := setUp(t, objecttest.Quick)
+	f.On("begin", objecttest.Always, refuse(500, "InternalError"))
+	if err := objecttest.Calls["stream"](t.Context(), s); err == nil || errors.Is(err, context.Canceled) || f.stored() != 1 {
+		t.Errorf("got %v after %s", err, f.Requests())
 	}
 }
 
-func TestALostReplyToCompletingAnUpload(t *testing.T) {
-	f, s := setUp(t)
-	f.on("complete", 1, f.cut(reset))
-	if err := calls["stream"](t.Context(), s); err != nil {
+func TestACutReplyToCompletingAnUpload(t *testing.T) {
+	f, s := setUp(t, objecttest.Quick)
+	f.On("complete", 1, f.Cut(objecttest.Reset))
+	if err := objecttest.Calls["stream"](t.Context(), s); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestAServerThatIgnoresConditionsIsRefused(t *testing.T) {
-	f, s := setUp(t)
-	ignore := func(w http.ResponseWriter, r *http.Request) { r.Header.Del("If-None-Match"); f.serve(w, r) }
-	for _, handler := range []http.HandlerFunc{ignore, refuse(501, "NotImplemented")} {
-		f.on("put", always, handler)
-		err := s.PutIfAbsent(t.Context(), "new", nil)
-		if _, stored := f.state(); !errors.Is(err, storage.ErrConfig) || !strings.Contains(err.Error(), "If-None-Match") || stored != 1 {
-			t.Errorf("got %v, with %d objects", err, stored)
-		}
-	}
-}
-
-func TestConditionsAreCheckedOnce(t *testing.T) {
-	f, s := setUp(t)
-	first := s.PutIfAbsent(t.Context(), "a", nil)
-	f.on("", 0, nil)
-	second := s.PutIfAbsent(t.Context(), "b", nil)
-	if requests, stored := f.state(); first != nil || second != nil || requests != "put" || stored != 3 {
-		t.Errorf("got %v, %v, and %d objects after %s", first, second, stored, requests)
+func TestAServerWithoutConditionsIsRefused(t *testing.T) {
+	f, s := setUp(t, objecttest.Quick)
+	f.On("put", objecttest.Always, refuse(501, "NotImplemented"))
+	if err := s.PutIfAbsent(t.Context(), "new", nil); !errors.Is(err, object.ErrNoConditions) || f.stored() != 1 {
+		t.Errorf("got %v, with %d objects", err, f.stored())
 	}
 }
 
 func TestFolderMarkers(t *testing.T) {
-	f, s := setUp(t)
+	f, s := setUp(t, objecttest.Quick)
 	f.objects["marked/"], f.objects["dir"] = nil, nil
 	for _, dir := range []string{"", "marked", "dir"} {
 		if info, err := s.Stat(t.Context(), dir); err != nil || !info.IsDir {
@@ -313,7 +201,7 @@ func TestFolderMarkers(t *testing.T) {
 	for info, err := range s.List(t.Context(), "marked", storage.ListOptions{Recursive: true}) {
 		t.Errorf("listed %+v, %v", info, err)
 	}
-	f.on("head", always, refuse(403, "AccessDenied"))
+	f.On("head", objecttest.Always, refuse(403, "AccessDenied"))
 	if info, err := s.Stat(t.Context(), "dir"); err != nil || !info.IsDir {
 		t.Errorf("with access only below the folder: got %+v, %v", info, err)
 	}

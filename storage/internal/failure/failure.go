@@ -1,7 +1,13 @@
 // Package failure makes the errors of stores.
 package failure
 
-import "fmt"
+import (
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/storage"
+)
 
 type classified struct {
 	class   error
@@ -22,4 +28,14 @@ func Reword(err error, edit func(string) string) error {
 		return classified{err, message}
 	}
 	return err
+}
+
+// Hide removes secrets from words that a server or a library chose.
+func Hide(message string, secrets ...string) string {
+	for _, secret := range secrets {
+		if secret != "" {
+			message = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(message)
+		}
+	}
+	return storage.Redact(message)
 }

@@ -1,9 +1,6 @@
-package s3
+package object
 
 import (
-	"encoding/base64"
-	"encoding/binary"
-	"hash/crc32"
 	"io"
 	"sync"
 )
@@ -17,11 +14,10 @@ var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 type part struct {
 	blocks []*[blockSize]byte
 	size   int64
-	crc    uint32
+	sum    uint64
 }
 
 func (p *part) append(data []byte) {
-	p.crc = crc32.Update(p.crc, crc32.IEEETable, data)
 	for len(data) > 0 {
 		if p.size%blockSize == 0 {
 			p.blocks = append(p.blocks, blocks.Get().(*[blockSize]byte))
@@ -40,7 +36,7 @@ func (p *part) ReadAt(dst []byte, off int64) (int, error) {
 	return len(dst), nil
 }
 
-func (p *part) payload() payload { return payload{new(*p), p.size, p.crc} }
+func (p *part) payload() Payload { return Payload{new(*p), p.size, p.sum} }
 
 // release is for a part that the server has taken whole. After a failure the transport may still be reading it.
 func (p *part) release() {
@@ -50,15 +46,13 @@ func (p *part) release() {
 	p.blocks = nil
 }
 
-// A payload is a request's body, which can be read again for each attempt.
-type payload struct {
+// A Payload is a request's body, which can be read again for each attempt.
+type Payload struct {
 	data io.ReaderAt
-	size int64
-	crc  uint32
+	Size int64
+	// Sum is the service's checksum.
+	Sum uint64
 }
 
-func (p payload) body() io.Reader { return io.NewSectionReader(p.data, 0, p.size) }
-
-func (p payload) checksum() *string {
-	return new(base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, p.crc)))
-}
+// Body returns a new reader of the whole payload.
+func (p Payload) Body() io.ReadSeeker { return io.NewSectionReader(p.data, 0, p.Size) }

@@ -1,0 +1,66 @@
+package object
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"path"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+)
+
+// probePrefix starts the name of the short-lived object that tests conditional writes.
+const probePrefix = ".lakemerge-probe-"
+
+// ErrNoConditions refuses a server on which commits are not safe.
+var ErrNoConditions = failure.New(storage.ErrConfig,
+	"the server does not honour If-None-Match, so racing commits would overwrite each other; upgrade it, or keep the table on another store")
+
+func (s *store) Put(ctx context.Context, path string, data []byte) error {
+	return s.explain("write", path, s.put(ctx, path, data, false))
+}
+
+func (s *store) PutIfAbsent(ctx context.Context, path string, data []byte) error {
+	if !s.conditionsChecked.Load() {
+		removed, err := s.checkConditions(ctx, path)
+		defer func() { <-removed }()
+		if err != nil {
+			return s.explain("write", path, err)
+		}
+	}
+	return s.explain("write", path, s.put(ctx, path, data, true))
+}
+
+func (s *store) put(ctx context.Context, path string, data []byte, ifAbsent bool) error {
+	_, err := s.service.Put(ctx, path, Payload{bytes.NewReader(data), int64(len(data)), s.Sum(0, data)}, ifAbsent)
+	return err
+}
+
+// checkConditions creates one object twice, beside the file about to be written, and expects
+// a refusal. The object is removed while the caller goes on; the channel closes when that is done.
+func (s *store) checkConditions(ctx context.Context, beside string) (<-chan struct{}, error) {
+	dir, _ := path.Split(beside)
+	probe := dir + probePrefix + rand.Text()
+	err := s.put(ctx, probe, nil, true)
+	if err == nil {
+		err = s.put(ctx, probe, nil, true)
+	}
+	switch {
+	case err == nil:
+		err = ErrNoConditions
+	case errors.Is(err, fs.ErrExist):
+		err = nil
+		s.conditionsChecked.Store(true)
+	}
+	removed := make(chan struct{})
+	go func() {
+		defer close(removed)
+		ctx, cancel := cleanupContext(ctx)
+		defer cancel()
+		_ = s.service.Delete(ctx, probe) // An empty hidden object does no harm.
+	}()
+	return removed, err
+}
