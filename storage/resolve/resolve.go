@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/azure"
 	"github.com/lakemerge/lakemerge/storage/internal/environ"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
 	"github.com/lakemerge/lakemerge/storage/local"
@@ -23,27 +24,28 @@ import (
 // lest a mistyped or cleaned "s3:/lake" become a local folder.
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
 
-// FromEnvironment returns a resolver for local paths and for file://, s3:// and s3a:// URIs.
-// It reads the AWS configuration when it first meets a bucket, and keeps one client for each.
-// A file URI is percent-decoded; the key in an S3 URI is taken as it is written.
+// FromEnvironment returns a resolver for local paths and for file://, s3://, s3a://, az://, abfs:// and abfss:// URIs.
+// It reads a cloud's configuration when it first meets a bucket or a container there, and keeps one client for each.
+// A file URI is percent-decoded; the path in any other is taken as it is written.
 func FromEnvironment() storage.Resolver {
-	return (&resolver{buckets: map[string]storage.Store{}}).resolve
+	return (&resolver{stores: map[string]storage.Store{}}).resolve
 }
 
 // ForSources returns the resolver for a job's sources. It is [FromEnvironment], except for a cloud of which any
 // variable is set with the prefix LAKEMERGE_SOURCE_, as in LAKEMERGE_SOURCE_AWS_ENDPOINT_URL. There the prefixed
 // variables name the server and the credentials, and the table's keys are sent to no other server than the table's.
 func ForSources() storage.Resolver {
-	return (&resolver{env: sourcePrefix, buckets: map[string]storage.Store{}}).resolve
+	return (&resolver{env: sourcePrefix, stores: map[string]storage.Store{}}).resolve
 }
 
 const sourcePrefix = "LAKEMERGE_SOURCE_"
 
 type resolver struct {
-	env     environ.Prefix
-	mu      sync.Mutex
-	aws     *aws.Config
-	buckets map[string]storage.Store
+	env    environ.Prefix
+	mu     sync.Mutex
+	aws    *aws.Config
+	azure  *azure.Config
+	stores map[string]storage.Store // by the URI of their root
 }
 
 func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, error) {
@@ -56,10 +58,12 @@ func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, e
 	case "file":
 		return locateFile(rest)
 	case "s3", "s3a":
-		return r.locateObject(ctx, scheme, rest)
+		return r.locateObject(scheme, rest, func(bucket string) (storage.Store, error) { return r.bucket(ctx, bucket) })
+	case "az", "abfs", "abfss", "wasb", "wasbs":
+		return r.locateObject(scheme, rest, r.container)
 	}
 	// Only the scheme is quoted: the rest may hold a token.
-	return storage.Location{}, failure.New(storage.ErrConfig, "%s:// is not supported; use a local path, file:// or s3://", scheme)
+	return storage.Location{}, failure.New(storage.ErrConfig, "%s:// is not supported; use a local path, file://, s3://, az:// or abfss://", scheme)
 }
 
 func locateFile(rest string) (storage.Location, error) {
@@ -79,25 +83,30 @@ func locateFile(rest string) (storage.Location, error) {
 	return local.Locate(rest)
 }
 
-func (r *resolver) locateObject(ctx context.Context, scheme, rest string) (storage.Location, error) {
+func (r *resolver) locateObject(scheme, rest string, open func(authority string) (storage.Store, error)) (storage.Location, error) {
 	rest, ok := strings.CutPrefix(rest, "//")
 	if !ok {
-		return storage.Location{}, failure.New(storage.ErrConfig, "an S3 URI has two slashes, as in %s://BUCKET/PATH", scheme)
+		return storage.Location{}, failure.New(storage.ErrConfig, "a URI has two slashes, as in %s://NAME/PATH", scheme)
 	}
-	bucket, key, _ := strings.Cut(rest, "/")
-	store, err := r.bucket(ctx, bucket)
+	// Taken as part of a name, a signature would end up in messages and in the table's log.
+	if storage.Redact(rest) != rest {
+		return storage.Location{}, failure.New(storage.ErrConfig, "the %s:// URI holds a signature or a key; leave that out, "+
+			"and set AZURE_STORAGE_SAS_TOKEN for Azure, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3", scheme)
+	}
+	authority, key, _ := strings.Cut(rest, "/")
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	store, err := open(authority)
 	if err != nil {
 		return storage.Location{}, err
 	}
-	return storage.Location{Store: store, Path: path.Clean("/" + key)[1:]}, nil
+	if _, known := r.stores[store.URI("")]; !known {
+		r.stores[store.URI("")] = store
+	}
+	return storage.Location{Store: r.stores[store.URI("")], Path: path.Clean("/" + key)[1:]}, nil
 }
 
 func (r *resolver) bucket(ctx context.Context, name string) (storage.Store, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if store, ok := r.buckets[name]; ok {
-		return store, nil
-	}
 	if r.aws == nil {
 		cfg, err := r.loadAWS(ctx)
 		if err != nil {
@@ -105,16 +114,31 @@ func (r *resolver) bucket(ctx context.Context, name string) (storage.Store, erro
 		}
 		r.aws = &cfg
 	}
-	store, err := s3.New(*r.aws, name)
-	if err == nil {
-		r.buckets[name] = store
-	}
-	return store, err
+	return s3.New(*r.aws, name)
 }
 
 func (r *resolver) loadAWS(ctx context.Context) (aws.Config, error) {
-	if r.env != "" && r.env.Covers("AWS_") {
-		return s3.LoadPrefixedConfig(ctx, string(r.env))
+	if prefix := r.prefixFor("AWS_"); prefix != "" {
+		return s3.LoadPrefixedConfig(ctx, prefix)
 	}
 	return s3.LoadConfig(ctx)
+}
+
+func (r *resolver) container(authority string) (storage.Store, error) {
+	if r.azure == nil {
+		cfg, err := azure.LoadConfig(r.prefixFor("AZURE_"))
+		if err != nil {
+			return nil, err
+		}
+		r.azure = &cfg
+	}
+	return azure.New(*r.azure, authority)
+}
+
+// prefixFor is empty unless a variable of the cloud is set behind the resolver's prefix.
+func (r *resolver) prefixFor(cloud string) string {
+	if r.env.Covers(cloud) {
+		return string(r.env)
+	}
+	return ""
 }

@@ -21,6 +21,7 @@ func isolate(t *testing.T) {
 	for name, value := range map[string]string{
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_EC2_METADATA_DISABLED": "true",
 		"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret",
+		"AZURE_STORAGE_ENDPOINT": "http://127.0.0.1:1", "AZURE_STORAGE_ACCOUNT": "acct", "AZURE_STORAGE_KEY": "a2V5",
 	} {
 		t.Setenv(name, value)
 	}
@@ -35,11 +36,17 @@ func TestSpellings(t *testing.T) {
 	t.Chdir(dir)
 	resolve := FromEnvironment()
 	for want, spellings := range map[string][]string{
-		dir + "/a b":         {"a b", "./a b/", "file://" + dir + "/a%20b", "FILE://localhost" + dir + "/a b", "file:" + dir + "/a b"},
-		dir + "/50%":         {"50%", "file://" + dir + "/50%", "file://" + dir + "/50%25"},
-		dir + "/at12:00?#":   {"at12:00?#", "file://" + dir + "/at12:00?#"},
-		"s3://lake":          {"s3://lake", "s3://lake/"},
-		"s3://lake/a%20b/c?": {"s3://lake/a%20b/c?/", "S3A://lake//a%20b/./c?"},
+		dir + "/a b":                            {"a b", "./a b/", "file://" + dir + "/a%20b", "FILE://localhost" + dir + "/a b", "file:" + dir + "/a b"},
+		dir + "/50%":                            {"50%", "file://" + dir + "/50%", "file://" + dir + "/50%25"},
+		dir + "/at12:00?#":                      {"at12:00?#", "file://" + dir + "/at12:00?#"},
+		"s3://lake":                             {"s3://lake", "s3://lake/"},
+		"s3://lake/a%20b/c?":                    {"s3://lake/a%20b/c?/", "S3A://lake//a%20b/./c?"},
+		"s3://lake/sig=1/a@b":                   {"s3://lake/sig=1/a@b"},
+		"abfss://box@acct.dfs.core.windows.net": {"az://box", "az://box/"},
+		"abfss://box@acct.dfs.core.windows.net/a%20b/c?": {
+			"az://box/a%20b/c?", "AZ://box//a%20b/./c?/", "abfs://box/a%20b/c?", "abfss://box@acct/a%20b/c?",
+			"abfss://box@acct.dfs.core.windows.net/a%20b/c?", "abfs://box@ACCT.dfs.core.windows.net/a%20b/c?", "wasbs://box@acct.blob.core.windows.net/a%20b/c?",
+		},
 	} {
 		first, _ := resolve(t.Context(), spellings[0])
 		for _, spelling := range spellings {
@@ -53,8 +60,15 @@ func TestSpellings(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	isolate(t)
 	for uri, says := range map[string]string{
-		"az://box/t?sig=hunter2":    "az://",
-		"abfss://box@account/t":     "abfss://",
+		"az://box/t?sv=1&sig=hunter2":                     "AZURE_STORAGE_SAS_TOKEN",
+		"az://box?sig=hunter2":                            "AZURE_STORAGE_SAS_TOKEN",
+		"s3://lake/t?X-Amz-Signature=hunter2":             "AWS_ACCESS_KEY_ID",
+		"az://acct:hunter2/x@box/t":                       "AZURE_STORAGE_ACCOUNT_KEY",
+		"abfss://box:hunter2@acct.dfs.core.windows.net/t": "AZURE_STORAGE_ACCOUNT_KEY",
+		"abfss://acct.dfs.core.windows.net/box/t":         "CONTAINER@ACCOUNT",
+		"abfss://box@other.dfs.core.windows.net/t":        "are for acct.dfs.core.windows.net",
+		"az:///t":                   "az://CONTAINER/PATH",
+		"az:/box/t":                 "two slashes",
 		"https://me:hunter2@host/t": "https://",
 		"s3://me:hunter2@lake/t":    "AWS_ACCESS_KEY_ID",
 		"s3://me:hunter2/x@lake/t":  "AWS_ACCESS_KEY_ID",

@@ -80,3 +80,37 @@ func TestSourcesOnAnotherS3(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDefaultProfileStaysWithItsServer(t *testing.T) {
+	isolate(t)
+	file := filepath.Join(t.TempDir(), "credentials")
+	if err := os.WriteFile(file, []byte("[default]\naws_access_key_id=filed\naws_secret_access_key=s\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	setEach(t, "", "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_SHARED_CREDENTIALS_FILE="+file)
+	setEach(t, sourcePrefix, "AWS_ENDPOINT_URL="+mirror(t, "drop"))
+	says(t, fetch(t, ForSources(), "s3://lake/file"), "refused", "set LAKEMERGE_SOURCE_AWS_ACCESS_KEY_ID")
+}
+
+func TestSourcesOnAnotherAzure(t *testing.T) {
+	table, drop := mirror(t, "table"), "AZURE_STORAGE_ENDPOINT="+mirror(t, "drop")+"/theirs"
+	for name, c := range map[string]struct{ env, want []string }{
+		"nothing":         {nil, []string{"table  token", "sig=tables"}},
+		"another cloud":   {[]string{"AWS_PROFILE=a"}, []string{"table  token", "sig=tables"}},
+		"server and key":  {[]string{drop, "AZURE_STORAGE_KEY=a2V5"}, []string{"drop SharedKey theirs:"}},
+		"server and SAS":  {[]string{drop, "AZURE_STORAGE_SAS_TOKEN=sig=own"}, []string{"drop  token", "sig=own"}},
+		"server, no keys": {[]string{drop}, []string{"refused", "LAKEMERGE_SOURCE_AZURE_STORAGE_SAS_TOKEN"}},
+		"a bad endpoint":  {[]string{"AZURE_STORAGE_ENDPOINT=127.0.0.1:1", "AZURE_STORAGE_KEY=a2V5"}, []string{"refused", "LAKEMERGE_SOURCE_AZURE_STORAGE_ENDPOINT"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolate(t)
+			setEach(t, "", "AZURE_STORAGE_ENDPOINT="+table, "AZURE_STORAGE_KEY=", "AZURE_STORAGE_SAS_TOKEN=sig=tables", "AZURE_STORAGE_TOKEN=fixed")
+			setEach(t, sourcePrefix, c.env...)
+			got := fetch(t, ForSources(), "az://box/file")
+			if says(t, got, c.want...); strings.HasPrefix(got, "drop") && strings.Contains(got, "tables") {
+				t.Errorf("the table's SAS went to the sources' server: %s", got)
+			}
+			says(t, fetch(t, FromEnvironment(), "az://box/file"), "table ", "sig=tables")
+		})
+	}
+}

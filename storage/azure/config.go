@@ -1,0 +1,124 @@
+package azure
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/environ"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+)
+
+// Azurite's account, whose key Microsoft publishes.
+const (
+	emulatorAccount  = "devstoreaccount1"
+	emulatorKey      = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+	emulatorEndpoint = "http://127.0.0.1:10000"
+)
+
+// Config names an account and the way to sign in to it. Of Key, SAS and
+// Credential the first that is set is used; with none, requests are anonymous.
+type Config struct {
+	// Account may be left out where the endpoint or every URI names it.
+	Account string
+	// Endpoint is the blob service's address, if that is not https://ACCOUNT.blob.SUFFIX. A query in it is a SAS.
+	Endpoint string
+	// Suffix names the cloud. The default is core.windows.net.
+	Suffix string
+
+	Key        string
+	SAS        string
+	Credential azcore.TokenCredential
+
+	env environ.Prefix
+}
+
+// LoadConfig reads the AZURE_STORAGE_ variables as the Azure CLI and delta-rs spell them,
+// each behind a prefix, which may be empty. It sends no request.
+func LoadConfig(prefix string) (Config, error) {
+	env := environ.Prefix(prefix)
+	cfg, err := loadConfig(env)
+	if err != nil {
+		return Config{}, failure.Reword(err, env.Spell)
+	}
+	return cfg, nil
+}
+
+func loadConfig(env environ.Prefix) (Config, error) {
+	cfg, err := parseConnectionString(env.Get("AZURE_STORAGE_CONNECTION_STRING"))
+	if err != nil {
+		return cfg, err
+	}
+	cfg.env = env
+	cfg.Account = cmp.Or(cfg.Account, env.Get("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT"))
+	cfg.Endpoint = cmp.Or(cfg.Endpoint, env.Get("AZURE_STORAGE_ENDPOINT", "AZURE_STORAGE_SERVICE_ENDPOINT", "AZURE_ENDPOINT"))
+	cfg.Suffix = cmp.Or(cfg.Suffix, env.Get("AZURE_STORAGE_ENDPOINT_SUFFIX"))
+	if !cfg.hasSecret() && !strings.EqualFold(env.Get("AZURE_STORAGE_AUTH_MODE"), "login") {
+		cfg.Key = env.Get("AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_KEY", "AZURE_STORAGE_ACCESS_KEY", "AZURE_STORAGE_MASTER_KEY")
+		cfg.SAS = env.Get("AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_SAS_KEY")
+	}
+	if isTrue(env.Get("AZURE_STORAGE_USE_EMULATOR")) {
+		cfg.useEmulator(env.Get("AZURITE_BLOB_STORAGE_URL"))
+	}
+	if cfg.hasSecret() || isTrue(env.Get("AZURE_SKIP_SIGNATURE", "AZURE_STORAGE_ANON")) {
+		return cfg, nil
+	}
+	cfg.Credential, err = loadIdentity(env)
+	return cfg, err
+}
+
+func (c Config) hasSecret() bool {
+	return c.Key != "" || c.SAS != "" || strings.Contains(c.Endpoint, "?")
+}
+
+func (c *Config) useEmulator(endpoint string) {
+	c.Account, c.Endpoint = cmp.Or(c.Account, emulatorAccount), cmp.Or(c.Endpoint, endpoint, emulatorEndpoint)
+	if !c.hasSecret() {
+		c.Key = emulatorKey
+	}
+}
+
+func isTrue(value string) bool {
+	switch strings.ToLower(value) {
+	case "true", "1", "yes", "y", "on":
+		return true
+	}
+	return false
+}
+
+// parseConnectionString is our own because the SDK's keeps the account's name to itself.
+func parseConnectionString(text string) (Config, error) {
+	if text == "" {
+		return Config{}, nil
+	}
+	errMalformed := failure.New(storage.ErrConfig, "AZURE_STORAGE_CONNECTION_STRING is malformed; copy it whole and in quotes, "+
+		"with AccountName and AccountKey, or BlobEndpoint and SharedAccessSignature")
+	fields := map[string]string{}
+	for field := range strings.SplitSeq(strings.Trim(text, `"'`), ";") {
+		name, value, ok := strings.Cut(strings.TrimSpace(field), "=")
+		if !ok && name != "" {
+			return Config{}, errMalformed
+		}
+		fields[strings.ToLower(name)] = value
+	}
+	cfg := Config{
+		Account: fields["accountname"], Endpoint: fields["blobendpoint"], Suffix: fields["endpointsuffix"],
+		Key: fields["accountkey"], SAS: fields["sharedaccesssignature"],
+	}
+	if isTrue(fields["usedevelopmentstorage"]) {
+		cfg.useEmulator(withEmulatorPort(fields["developmentstorageproxyuri"]))
+	}
+	if cfg.Account == "" && cfg.Endpoint == "" && cfg.SAS == "" {
+		return Config{}, errMalformed
+	}
+	return cfg, nil
+}
+
+func withEmulatorPort(address string) string {
+	if strings.Count(address, ":") == 1 {
+		return strings.TrimSuffix(address, "/") + ":10000"
+	}
+	return address
+}

@@ -1,0 +1,125 @@
+package azure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/environ"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
+	"github.com/lakemerge/lakemerge/storage/internal/object"
+)
+
+const (
+	credentialsAdvice = "set AZURE_STORAGE_CONNECTION_STRING, AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN"
+	// tokenDeadline covers the SDK's own retries, which for a managed identity take over a minute.
+	tokenDeadline = 2 * time.Minute
+)
+
+// An identity gets tokens from Microsoft Entra ID.
+type identity struct {
+	azcore.TokenCredential
+	secret string
+	// borrowed marks the table's identity in the sources' settings.
+	borrowed bool
+}
+
+// loadIdentity prefers an identity that the variables name to the SDK's default chain.
+func loadIdentity(env environ.Prefix) (azcore.TokenCredential, error) {
+	found, err := namedIdentity(env)
+	if found.TokenCredential == nil && err == nil && env != "" {
+		found, err = namedIdentity("")
+		found.borrowed = true
+	}
+	if found.TokenCredential == nil && err == nil {
+		found.TokenCredential, err = azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: identityOptions(env)})
+	}
+	if err != nil {
+		return nil, failure.New(storage.ErrConfig, "set the Azure identity up: %s; check AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET",
+			failure.Hide(err.Error(), found.secret))
+	}
+	return found, nil
+}
+
+func namedIdentity(env environ.Prefix) (found identity, err error) {
+	tenant := env.Get("AZURE_STORAGE_TENANT_ID", "AZURE_STORAGE_AUTHORITY_ID", "AZURE_TENANT_ID", "AZURE_AUTHORITY_ID")
+	client := env.Get("AZURE_STORAGE_CLIENT_ID", "AZURE_CLIENT_ID")
+	found.secret = env.Get("AZURE_STORAGE_CLIENT_SECRET", "AZURE_CLIENT_SECRET")
+	options := identityOptions(env)
+	switch token, file := env.Get("AZURE_STORAGE_TOKEN"), env.Get("AZURE_FEDERATED_TOKEN_FILE"); {
+	case token != "":
+		found.TokenCredential = fixedToken(token)
+	case found.secret != "" && (tenant == "" || client == ""):
+		err = errors.New("a client secret needs a tenant and a client")
+	case found.secret != "":
+		found.TokenCredential, err = azidentity.NewClientSecretCredential(tenant, client, found.secret,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options})
+	case file != "" && tenant != "" && client != "":
+		found.TokenCredential, err = azidentity.NewWorkloadIdentityCredential(
+			&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: options, TenantID: tenant, ClientID: client, TokenFilePath: file})
+	case client != environ.Prefix("").Get("AZURE_CLIENT_ID") && client != "": // The default chain reads only that name.
+		found.TokenCredential, err = azidentity.NewManagedIdentityCredential(
+			&azidentity.ManagedIdentityCredentialOptions{ClientOptions: options, ID: azidentity.ClientID(client)})
+	}
+	return found, err
+}
+
+func identityOptions(env environ.Prefix) azcore.ClientOptions {
+	host := env.Get("AZURE_STORAGE_AUTHORITY_HOST", "AZURE_AUTHORITY_HOST")
+	if host != "" && !strings.Contains(host, "://") {
+		host = "https://" + host
+	}
+	return azcore.ClientOptions{Cloud: cloud.Configuration{ActiveDirectoryAuthorityHost: host}, Transport: newHTTPClient(object.DefaultLimits)}
+}
+
+// A fixedToken is a bearer token that someone else got. The server says when it has run out.
+type fixedToken string
+
+func (t fixedToken) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	return azcore.AccessToken{Token: string(t), ExpiresOn: time.Now().Add(time.Hour)}, nil
+}
+
+// tokenSource bounds and explains the getting of a token, and knows which words to keep out of messages.
+type tokenSource struct {
+	inner azcore.TokenCredential
+	last  atomic.Pointer[string]
+}
+
+// tokenError carries the explanation through the SDK.
+type tokenError struct{ error }
+
+func (t *tokenSource) GetToken(ctx context.Context, opts policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	ctx, cancel := context.WithTimeout(ctx, tokenDeadline)
+	defer cancel()
+	token, err := t.inner.GetToken(ctx, opts)
+	if err == nil {
+		t.last.Store(&token.Token)
+		return token, nil
+	}
+	reason := strings.Join(strings.Fields(strings.ReplaceAll(t.hide(err.Error()), "--", "")), " ")
+	failed, wasTried := errors.AsType[*azidentity.AuthenticationFailedError](err)
+	switch {
+	case ctx.Err() != nil, wasTried && (failed.RawResponse == nil || isPassing(failed.RawResponse.StatusCode)):
+		err = fmt.Errorf("get a token from Microsoft Entra ID: %.1500s; try again later", reason)
+	case wasTried:
+		err = failure.New(fs.ErrPermission, "the credentials were refused by Microsoft Entra ID: %.1500s", reason)
+	default:
+		err = failure.New(storage.ErrConfig, "no Azure credentials were found; %s, or sign in with az login (%.1500s)", credentialsAdvice, reason)
+	}
+	return token, tokenError{err}
+}
+
+func (t *tokenSource) hide(message string) string {
+	named, _ := t.inner.(identity)
+	return failure.Hide(message, named.secret, valueOf(t.last.Load()))
+}

@@ -1,0 +1,77 @@
+package azure
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"hash/crc64"
+	"io/fs"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+
+	"github.com/lakemerge/lakemerge/storage/internal/object"
+)
+
+// crcTable is that of x-ms-content-crc64, which the server checks each body against.
+var crcTable = crc64.MakeTable(0x9A6C9329AC4BC9B5)
+
+func sum(crc uint64, data []byte) uint64 { return crc64.Update(crc, crcTable, data) }
+
+func (s *service) Put(ctx context.Context, path string, content object.Payload, ifAbsent bool) (string, error) {
+	options := &blockblob.UploadOptions{TransactionalValidation: blob.TransferValidationTypeCRC64(content.Sum)}
+	if ifAbsent {
+		options.AccessConditions = conditions(blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)})
+	}
+	out, err := send(ctx, s, writing, func() (blockblob.UploadResponse, error) {
+		return s.client.NewBlockBlobClient(path).Upload(ctx, streaming.NopCloser(content.Body()), options)
+	})
+	return object.Version(out.ETag), err
+}
+
+type upload struct {
+	*service
+	path string
+	// id keeps the blocks apart from those of any other upload to the same name.
+	id string
+}
+
+func (s *service) Begin(_ context.Context, path string) (object.Upload, error) {
+	return &upload{s, path, rand.Text()}, nil
+}
+
+// blockID has one length for all of a blob's blocks, as the service demands.
+func (u *upload) blockID(number int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%.26s-%06d", u.id, number))
+}
+
+func (u *upload) Send(ctx context.Context, number int, content object.Payload) error {
+	options := &blockblob.StageBlockOptions{TransactionalValidation: blob.TransferValidationTypeCRC64(content.Sum)}
+	_, err := send(ctx, u.service, writing, func() (blockblob.StageBlockResponse, error) {
+		return u.client.NewBlockBlobClient(u.path).StageBlock(ctx, u.blockID(number), streaming.NopCloser(content.Body()), options)
+	})
+	return err
+}
+
+// Complete can be sent again after a lost reply, since the list finds committed blocks too.
+func (u *upload) Complete(ctx context.Context, parts int, _ int64) (string, error) {
+	ids := make([]string, parts)
+	for number := range ids {
+		ids[number] = u.blockID(number)
+	}
+	out, err := send(ctx, u.service, writing, func() (blockblob.CommitBlockListResponse, error) {
+		return u.client.NewBlockBlobClient(u.path).CommitBlockList(ctx, ids, nil)
+	})
+	return object.Version(out.ETag), err
+}
+
+// Abort deletes the blob if it has only uncommitted blocks. Beside an older blob's content, Azure drops them within a week.
+func (u *upload) Abort(ctx context.Context) {
+	if _, err := u.Head(ctx, u.path); errors.Is(err, fs.ErrNotExist) {
+		_ = u.Delete(ctx, u.path)
+	}
+}
