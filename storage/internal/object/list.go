@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"path"
 	"slices"
 	"strings"
 
@@ -111,6 +112,7 @@ func (l *listing) release(bound string) bool {
 				break
 			}
 		}
+		info.Unfinished = !info.IsDir && isProbe(path.Base(info.Path))
 		if !l.yield(info, nil) {
 			return false
 		}
@@ -139,7 +141,7 @@ func (l *listing) wants(info storage.Info) bool {
 		return false
 	}
 	for name := range strings.SplitSeq(info.Path[len(l.prefix):], "/") {
-		if strings.HasPrefix(name, probePrefix) || (l.Skip != nil && l.Skip(name)) {
+		if isProbe(name) && !l.Unfinished || (l.Skip != nil && l.Skip(name)) {
 			return false
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/internal/failure"
@@ -14,6 +15,8 @@ import (
 
 // probePrefix starts the name of the short-lived object that tests conditional writes.
 const probePrefix = ".lakemerge-probe-"
+
+func isProbe(name string) bool { return strings.HasPrefix(name, probePrefix) }
 
 // ErrNoConditions refuses a server on which commits are not safe.
 var ErrNoConditions = failure.New(storage.ErrConfig,

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,6 +44,7 @@ func (s Suite) Run(t *testing.T) {
 	t.Run("ARefusedUploadSparesAnOlderFile", s.refusedUploads)
 	t.Run("AServerThatIgnoresConditionsIsRefused", s.ignoredConditions)
 	t.Run("ConditionsAreCheckedOnce", s.checkedOnce)
+	t.Run("AProbeThatIsLeftIsUnfinished", s.leftProbe)
 }
 
 func hasClass(err error) bool {
@@ -180,5 +182,22 @@ func (s Suite) checkedOnce(t *testing.T) {
 	second := at.PutIfAbsent(t.Context(), "b", nil)
 	if first != nil || second != nil || at.Requests() != "put" || at.Stored() != 3 {
 		t.Errorf("got %v, %v, and %d objects after %s", first, second, at.Stored(), at.Requests())
+	}
+}
+
+func (s Suite) leftProbe(t *testing.T) {
+	at := s.SetUp(t, Quick)
+	at.On("delete", Always, s.Denied)
+	if err := at.PutIfAbsent(t.Context(), "log/0", nil); err != nil {
+		t.Fatal(err)
+	}
+	for unfinished, want := range map[bool][]bool{false: {false}, true: {true, false}} {
+		var got []bool
+		for info, err := range at.List(t.Context(), "log", storage.ListOptions{Recursive: true, Unfinished: unfinished}) {
+			got = append(got, Must(info, err).Unfinished)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got %v; want %v", got, want)
+		}
 	}
 }
