@@ -5,10 +5,8 @@ import (
 	"bufio"
 	"io"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
-
 	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
+	"github.com/lakemerge/lakemerge/lake/column/rowtext"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -52,8 +50,8 @@ func NewWriter(w io.Writer, format Format, schema protocol.Type, terminal bool) 
 
 // A layout writes rows as text. It leaves write errors to its buffered writer, which keeps them.
 type layout interface {
-	// row writes the next row, and must spell each of its values once.
-	row(columns []*cursor, row int)
+	// row writes the next row.
+	row(columns []*rowtext.Column, row int)
 	end()
 }
 
@@ -64,13 +62,10 @@ type textWriter struct {
 }
 
 func (w *textWriter) Write(batch *column.Batch, rows int) error {
-	record, err := arrowconv.ToRecord(memory.DefaultAllocator, w.schema, batch)
+	columns, err := rowtext.Columns(w.schema, batch)
 	if err != nil {
 		return err
 	}
-	defer record.Release()
-	vectors := batch.Vectors
-	columns := newCursors(w.schema, record.Column, &vectors)
 	for row := range rows {
 		w.layout.row(columns, row)
 	}

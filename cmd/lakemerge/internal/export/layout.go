@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/lake/column/rowtext"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -14,15 +15,15 @@ type jsonLayout struct {
 	elements, started bool
 }
 
-func (l *jsonLayout) row(columns []*cursor, row int) {
+func (l *jsonLayout) row(columns []*rowtext.Column, row int) {
 	line := l.out.AvailableBuffer()
 	switch {
 	case !l.elements:
-		line = append(appendObject(line, columns, row), '\n')
+		line = append(rowtext.AppendObject(line, columns, row), '\n')
 	case l.started:
-		line = appendObject(append(line, ",\n"...), columns, row)
+		line = rowtext.AppendObject(append(line, ",\n"...), columns, row)
 	default:
-		line = appendObject(append(line, '\n'), columns, row)
+		line = rowtext.AppendObject(append(line, '\n'), columns, row)
 	}
 	l.started = true
 	_, _ = l.out.Write(line)
@@ -42,12 +43,12 @@ func newCSV(out *bufio.Writer, schema protocol.Type, terminal bool) layout {
 	return l
 }
 
-func (l *csvLayout) row(columns []*cursor, row int) {
+func (l *csvLayout) row(columns []*rowtext.Column, row int) {
 	l.line(len(columns), func(i int) (string, bool) {
-		if columns[i].isNull(row) {
+		if columns[i].IsNull(row) {
 			return "", false
 		}
-		return columns[i].text(row), true
+		return columns[i].Text(row), true
 	})
 }
 
@@ -84,19 +85,19 @@ type tableLayout struct {
 func newTable(out *bufio.Writer, schema protocol.Type) layout {
 	l, header := &tableLayout{out: out}, make([]string, len(schema.Fields))
 	for i, f := range schema.Fields {
-		header[i], l.grid.Right = console.Escape(f.Name), append(l.grid.Right, isNumber(f.Type))
+		header[i], l.grid.Right = console.Escape(f.Name), append(l.grid.Right, f.Type.Kind >= protocol.Byte && f.Type.Kind <= protocol.Decimal)
 	}
 	l.add(header)
 	return l
 }
 
-func (l *tableLayout) row(columns []*cursor, row int) {
+func (l *tableLayout) row(columns []*rowtext.Column, row int) {
 	const null = "null"
 	cells := make([]string, len(columns))
 	for i, c := range columns {
-		if c.isNull(row) {
+		if c.IsNull(row) {
 			cells[i] = null
-		} else if text := c.text(row); text == null || isEasilyMissed(text) {
+		} else if text := c.Text(row); text == null || isEasilyMissed(text) {
 			cells[i] = strconv.Quote(text)
 		} else {
 			cells[i] = console.Escape(text)
