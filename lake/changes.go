@@ -1,0 +1,101 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// A Revision is one commit, with the table as it found it and as it left it.
+type Revision struct {
+	HistoryEntry
+	// Before is nil for version 0. For the oldest version that the log reaches, whose commit
+	// then changed no metadata, it is After.
+	Before, After *Snapshot
+
+	commit *commitFile
+}
+
+// Revisions yields the commits from a version up to this one, oldest first. From the version after this one
+// there are none; a later one, or one that the log no longer reaches, gives ErrNoVersion.
+func (s *Snapshot) Revisions(ctx context.Context, from int64) iter.Seq2[*Revision, error] {
+	return func(yield func(*Revision, error) bool) {
+		err := s.eachRevision(ctx, from, func(r *Revision) error {
+			if !yield(r, nil) {
+				return errScanStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errScanStopped) {
+			yield(nil, err)
+		}
+	}
+}
+
+func (s *Snapshot) eachRevision(ctx context.Context, from int64, visit func(*Revision) error) error {
+	switch {
+	case from == s.version+1:
+		return nil
+	case from < 0 || from > s.version:
+		return fmt.Errorf("%w: %d; the range ends at version %d of %s", ErrNoVersion, from, s.version, s.table.root)
+	}
+	log, err := s.table.list(ctx, from)
+	if err != nil {
+		return err
+	}
+	commits := log.unbroken(s.version)
+	if len(commits) == 0 || commits[0].version > from {
+		return fmt.Errorf("%w: %d; the log of %s has been cleaned of the commits before version %d",
+			ErrNoVersion, from, s.table.root, s.version+1-int64(len(commits)))
+	}
+	var last *Snapshot
+	return s.eachCommit(ctx, commits, func(entry HistoryEntry, c *commitFile) (err error) {
+		r := &Revision{HistoryEntry: entry, Before: last, commit: c}
+		if last == nil {
+			r.Before, r.After, err = s.table.around(ctx, c)
+		} else {
+			r.After, err = last.followedBy(c)
+		}
+		if last = r.After; err != nil {
+			return err
+		}
+		return visit(r)
+	})
+}
+
+// around returns the table before and after a commit.
+func (t *Table) around(ctx context.Context, c *commitFile) (before, after *Snapshot, err error) {
+	if c.version == 0 {
+		after, err = t.emptySnapshot().followedBy(c)
+		return nil, after, err
+	}
+	before, err = t.At(ctx, c.version-1)
+	if errors.Is(err, ErrNoVersion) && !c.redefines() {
+		after, err = t.At(ctx, c.version)
+		return after, after, err
+	} else if err != nil {
+		return nil, nil, err
+	}
+	after, err = before.followedBy(c)
+	return before, after, err
+}
+
+func (s *Snapshot) followedBy(c *commitFile) (*Snapshot, error) {
+	next := s.fork()
+	if next.applyCommit(c); s.version >= 0 && !c.redefines() {
+		return next, nil
+	}
+	return next, next.seal()
+}
+
+// redefines reports whether the commit sets the table's metadata.
+func (c *commitFile) redefines() bool {
+	return slices.ContainsFunc(c.head, func(a protocol.Action) bool { return a.Metadata != nil })
+}
+
+// Redefines reports whether the commit sets the table's metadata, without which its schema stays as it was.
+func (r *Revision) Redefines() bool { return r.commit.redefines() }

@@ -1,0 +1,189 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/dv"
+	"github.com/lakemerge/lakemerge/lake/internal/logpath"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// ChangeTypeColumn is the last column of the change data feed. It holds insert, delete, update_preimage or update_postimage.
+const ChangeTypeColumn = "_change_type"
+
+// FileRows are the rows of a file that its deletion vector does not hide.
+type FileRows struct {
+	protocol.Add
+	// HiddenIn, if set, narrows them to those that this other deletion vector of the file hides.
+	HiddenIn *protocol.DeletionVector
+}
+
+// FileChanges are what a commit did to the table's rows. Files that only moved rows, as a compaction's do, are left out.
+type FileChanges struct {
+	// Feed holds the files of the change data feed. If there are any, they alone tell what changed.
+	Feed []FileRows
+	// Removed and Added are the rows that left the table and that entered it. A row that was only copied is in both.
+	Removed, Added []FileRows
+}
+
+// FileChanges returns what the commit did to rows. It fails as protocol.CheckRead does.
+func (r *Revision) FileChanges(ctx context.Context) (changes FileChanges, err error) {
+	if err := protocol.CheckRead(*r.After.protocol, *r.After.metadata); err != nil {
+		return changes, err
+	}
+	var added []protocol.Add
+	var removes []protocol.Remove
+	for entry, err := range decodeLines(r.commit.data, true) {
+		switch {
+		case err != nil:
+			return changes, r.After.table.damaged("%s: %v", commitName(r.Version), err)
+		case entry.Change != nil:
+			file := protocol.Add{Path: entry.Change.Path, PartitionValues: entry.Change.PartitionValues, Size: entry.Change.Size}
+			changes.Feed = append(changes.Feed, FileRows{Add: file})
+		case entry.Add != nil && entry.Add.DataChange:
+			added = append(added, *entry.Add)
+		case entry.Remove != nil && entry.Remove.DataChange && r.Before != nil:
+			removes = append(removes, *entry.Remove)
+		}
+	}
+	removed, err := r.removedFiles(ctx, removes)
+	changes.Removed, changes.Added = rowsOnlyIn(removed, added), rowsOnlyIn(added, removed)
+	return changes, err
+}
+
+// removedFiles finds the size and the partition of each file, which a remove need not repeat.
+func (r *Revision) removedFiles(ctx context.Context, removes []protocol.Remove) ([]protocol.Add, error) {
+	files, terse := make([]protocol.Add, len(removes)), map[string]int{}
+	for i, remove := range removes {
+		files[i] = protocol.Add{Path: remove.Path, PartitionValues: remove.PartitionValues, Size: remove.Size, DeletionVector: remove.DeletionVector}
+		if remove.Size == 0 || len(remove.PartitionValues) < len(r.Before.metadata.PartitionColumns) {
+			terse[logpath.Key(remove.Path)] = i
+		}
+	}
+	if len(terse) == 0 {
+		return files, nil
+	}
+	before, err := r.After.table.At(ctx, r.Version-1)
+	if err != nil {
+		return nil, err
+	}
+	for add, err := range before.Files(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if i, found := terse[logpath.Key(add.Path)]; found {
+			files[i] = add
+		}
+	}
+	// What is still without a size was no part of the table.
+	return slices.DeleteFunc(files, func(file protocol.Add) bool { return file.Size == 0 }), nil
+}
+
+// rowsOnlyIn returns the rows of some files that others lack. A file that is among both differs in its deletion vector.
+func rowsOnlyIn(files, others []protocol.Add) (rows []FileRows) {
+	vectors := make(map[string]*protocol.DeletionVector, len(others))
+	for _, other := range others {
+		vectors[logpath.Key(other.Path)] = other.DeletionVector
+	}
+	for _, file := range files {
+		if vector, both := vectors[logpath.Key(file.Path)]; !both || vector != nil && vector.ID() != file.DeletionVector.ID() {
+			rows = append(rows, FileRows{file, vector})
+		}
+	}
+	return rows
+}
+
+// Available returns those of the files that hold a row, or ErrMissingFile if one, or a deletion vector, is gone.
+func (t *Table) Available(ctx context.Context, files []FileRows) (nonEmpty []FileRows, err error) {
+	i := 0
+	for hasRows, err := range inOrder(ctx, int64(len(files)), func(ctx context.Context, i int64) (bool, error) { return t.probe(ctx, files[i]) }) {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%w: %q, or its deletion vector", ErrMissingFile, files[i].Path)
+		} else if err != nil {
+			return nil, err
+		}
+		if hasRows {
+			nonEmpty = append(nonEmpty, files[i])
+		}
+		i++
+	}
+	return nonEmpty, nil
+}
+
+func (t *Table) probe(ctx context.Context, file FileRows) (hasRows bool, err error) {
+	hidden, err := dv.Read(ctx, t.root, file.DeletionVector)
+	if err != nil {
+		return false, err
+	}
+	wanted, err := dv.Read(ctx, t.root, file.HiddenIn)
+	if rows, known := file.NumRecords(); err != nil || known && rows == 0 {
+		return false, err
+	}
+	if wanted.AndNot(hidden); file.HiddenIn != nil && wanted.IsEmpty() {
+		return false, nil
+	}
+	var location storage.Location
+	if location, err = t.Locate(file.Path); err == nil {
+		_, err = location.Store.Stat(ctx, location.Path)
+	}
+	return true, err
+}
+
+// Read shows the rows of a file in batches, each valid until visit returns. An error of visit is returned as it is.
+// A last field named ChangeTypeColumn is found by that name, also where columns are mapped by id.
+func (p *Projection) Read(ctx context.Context, file FileRows, visit func(*column.Batch) error) error {
+	feed := *p
+	feed.match = func(have protocol.Type) func(protocol.Field) int {
+		find := p.match(have)
+		return func(want protocol.Field) int {
+			if _, mapped := want.ID(); !mapped && want.Name == ChangeTypeColumn {
+				return have.Index(ChangeTypeColumn)
+			}
+			return find(want)
+		}
+	}
+	f, err := feed.Open(ctx, file.Add)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if file.HiddenIn != nil {
+		unwanted, err := dv.Read(ctx, p.table.root, file.HiddenIn)
+		if err != nil {
+			return f.Blame(err)
+		}
+		unwanted.Flip(0, uint64(f.Rows()))
+		f.Deleted.Or(unwanted)
+	}
+	return p.readLive(ctx, f, visit)
+}
+
+func (p *Projection) readLive(ctx context.Context, f *DataFile, visit func(*column.Batch) error) (stop error) {
+	s := scanner{batch: column.NewBatch(p.schema), live: column.NewBatch(p.schema)}
+	for group := range f.RowGroups() {
+		if first, rows := f.GroupRows(group); f.Hidden(first, rows) == rows {
+			continue
+		}
+		err := f.Batches(group, f.Feeds, s.batch, datafile.BatchOptions{Bytes: 4 << 20, Cursors: 128 << 20}, func(first int64) error {
+			if stop = context.Cause(ctx); stop == nil {
+				if batch := s.withoutDeleted(f, first); batch.Rows > 0 {
+					stop = visit(batch)
+				}
+			}
+			return stop
+		})
+		if stop != nil {
+			return stop
+		} else if err != nil {
+			return f.Blame(err)
+		}
+	}
+	return nil
+}
