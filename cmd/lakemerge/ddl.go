@@ -1,3 +1,112 @@
 package main
 
-func downstreamCommands() []*command { return nil }
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/merge/downstream"
+)
+
+func downstreamCommands() []*command { return []*command{ddlCommand(), changesCommand()} }
+
+type ddl struct {
+	target   downstream.Target
+	from, to *int64
+}
+
+func ddlCommand() *command {
+	d := &ddl{}
+	return &command{
+		name: "ddl", operands: []string{"TABLE"}, summary: "print the schema, or its changes, as SQL for another system",
+		about: `Prints CREATE TABLE or, with --from, the statements that make the schema changes
+of the commits from that version on. For postgres and sqlserver the script checks
+the target's columns and records its version, so that a rerun does nothing.`,
+		examples: []example{
+			{"Create the table in PostgreSQL", "lake/orders --dialect postgres --name public.orders | psql -v ON_ERROR_STOP=1"},
+			{"Follow the changes of versions 8 to 12", "lake/orders --dialect mysql --from 8 --to 12"},
+		},
+		groups: []flagGroup{{"Flags", append(targetFlags("dialect", "write SQL for", &d.target),
+			countFlag("from", "alter the table as the commits from this version on do; version 0 creates it", &d.from),
+			countFlag("to", "end with this version (default: the latest)", &d.to),
+		)}},
+		run: func(ctx context.Context, inv *invocation, _ []string) error { return d.run(ctx, inv) },
+	}
+}
+
+func targetFlags(dialectFlag, purpose string, target *downstream.Target) []flag {
+	return []flag{
+		{dialectFlag, "DIALECT", purpose + " spark, postgres, mysql, sqlserver or oracle", func(value string) error {
+			target.Dialect = strings.ToLower(value)
+			return downstream.Target{Dialect: target.Dialect}.Check()
+		}},
+		wordFlag("name", "SCHEMA.TABLE", "the table's name there (default: that of its folder)", &target.Name),
+	}
+}
+
+func wordFlag(name, form, help string, target *string) flag {
+	return flag{name, form, help, func(value string) error {
+		if *target = value; value == "" {
+			return errors.New("the value is empty")
+		}
+		return nil
+	}}
+}
+
+func checkTarget(dialectFlag string, target downstream.Target) error {
+	if target.Dialect == "" {
+		return usagef("--%s is missing; give spark, postgres, mysql, sqlserver or oracle", dialectFlag)
+	}
+	return target.Check()
+}
+
+func checkRange(from, to *int64) error {
+	if from != nil && to != nil && *from > *to {
+		return usagef("--from %d is after --to %d; both versions belong to the range", *from, *to)
+	}
+	return nil
+}
+
+func (d *ddl) run(ctx context.Context, inv *invocation) error {
+	if err := errors.Join(checkTarget("dialect", d.target), checkRange(d.from, d.to)); err != nil {
+		return err
+	}
+	table, err := openSnapshot(ctx, inv.table, d.to)
+	if err != nil {
+		return err
+	}
+	var script string
+	if d.from == nil {
+		script, err = d.target.Create(table)
+	} else {
+		script, err = d.target.Alter(ctx, table, *d.from)
+	}
+	switch {
+	case err != nil:
+		return err
+	case inv.json:
+		inv.answer(struct {
+			Table   string  `json:"table"`
+			Dialect string  `json:"dialect"`
+			From    *int64  `json:"from"`
+			To      int64   `json:"to"`
+			DDL     string  `json:"ddl"`
+			Error   *string `json:"error"`
+		}{inv.table, d.target.Dialect, d.from, table.Version(), script, nil})
+	default:
+		printScript(inv.stdout, script)
+	}
+	return nil
+}
+
+// printScript escapes control characters only for a terminal, since a server must get names as they are.
+func printScript(out *console.Stream, script string) {
+	if !out.Terminal {
+		out.Printf("%s", script)
+		return
+	}
+	for line := range strings.Lines(script) {
+		out.Printf("%s\n", console.Escape(strings.TrimSuffix(line, "\n")))
+	}
+}

@@ -88,7 +88,7 @@ func (s Script) flat(db database, spell func(flatScript) string) (string, error)
 	if err == nil {
 		f.final, err = flatten(db, schema)
 	}
-	if err != nil {
+	if err != nil || s.Planned && len(f.changes) == 0 {
 		return "", err
 	}
 	return spell(f), nil

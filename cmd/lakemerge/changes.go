@@ -1,0 +1,188 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+type changes struct {
+	downstream.Range
+	from, to             *int64
+	name, output, cursor string
+	mirroring            bool
+	mirror               downstream.Mirror
+}
+
+func changesCommand() *command {
+	c := &changes{}
+	return &command{
+		name: "changes", operands: []string{"TABLE"}, summary: "stream the changed rows, as JSON lines or mirroring files",
+		about: `Prints a JSON line for each row that was inserted, updated or deleted, in the
+order of the commits, or writes a folder for Fabric's Open Mirroring. Updates
+need the table property delta.enableChangeDataFeed=true.`,
+		examples: []example{
+			{"Print what versions 8 to 12 changed", "lake/orders --from 8 --to 12 --key id"},
+			{"Print what is new since the last run", "lake/orders --from 0 --key id --cursor orders.cursor"},
+			{"Keep a mirroring folder up to date", "lake/orders --key id --format mirroring --output landing/orders"},
+		},
+		groups: []flagGroup{{"Flags", []flag{
+			countFlag("from", "start with this version", &c.from),
+			countFlag("to", "end with this version (default: the latest)", &c.to),
+			switchFlag("snapshot", "start with all rows of the first version, as inserts (default: of the latest)", &c.Snapshot),
+			{"key", "COL,...", "the columns that identify a row", c.addKey},
+			wordFlag("cursor", "FILE", "keep the last version fully written here, and resume after it", &c.cursor),
+			wordFlag("name", "NAME", `the events' "table" (default: the name of the table's folder)`, &c.name),
+			{"format", "FORMAT", "jsonl or mirroring (default: jsonl)", c.setFormat},
+			wordFlag("output", "URI", "the mirroring folder, or a file for the JSON lines", &c.output),
+			switchFlag("nested-as-json", "mirror structs, arrays and maps as JSON strings, as Fabric asks", &c.mirror.NestedAsJSON),
+			wordFlag("temp-dir", "DIR", "takes what does not fit in memory (default: the system's)", &c.TempDir),
+		}}},
+		run: func(ctx context.Context, inv *invocation, _ []string) error { return c.run(ctx, inv) },
+	}
+}
+
+func switchFlag(name, help string, target *bool) flag {
+	return flag{name, "", help, func(value string) (err error) {
+		*target, err = option.ParseSwitch(value)
+		return err
+	}}
+}
+
+func (c *changes) addKey(value string) error {
+	names, err := option.ParseList(value)
+	c.Key = append(c.Key, names...)
+	return err
+}
+
+func (c *changes) setFormat(value string) error {
+	if c.mirroring = strings.EqualFold(value, "mirroring"); !c.mirroring && !strings.EqualFold(value, "jsonl") {
+		return errors.New("the formats are jsonl and mirroring")
+	}
+	return nil
+}
+
+func (c *changes) check() error {
+	if c.output == "-" || c.output == "/dev/stdout" {
+		c.output = ""
+	}
+	switch {
+	case c.mirroring && c.output == "":
+		return usagef("--format mirroring writes a folder; name it with --output")
+	case c.mirror.NestedAsJSON && !c.mirroring:
+		return usagef("--nested-as-json goes with --format mirroring")
+	case c.from == nil && c.cursor == "" && !c.mirroring && !c.Snapshot:
+		return usagef("--from is missing; give the first version, such as 0, or a --cursor")
+	}
+	return checkRange(c.from, c.to)
+}
+
+// changesResult is the JSON of a run, but for the events.
+type changesResult struct {
+	Table    string           `json:"table"`
+	From     int64            `json:"from"`
+	To       int64            `json:"to"`
+	Rows     map[string]int64 `json:"rows"`
+	Output   string           `json:"output,omitempty"`
+	Files    []string         `json:"files,omitzero"`
+	Warnings []string         `json:"warnings"`
+	Error    *string          `json:"error"`
+}
+
+func (c *changes) run(ctx context.Context, inv *invocation) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	limitMemory(0)
+	table, err := openSnapshot(ctx, inv.table, c.to)
+	if err != nil {
+		return err
+	}
+	if c.from != nil {
+		c.From = *c.from
+	} else if c.Snapshot {
+		c.From = table.Version()
+	}
+	if c.cursor != "" {
+		if err := c.resume(ctx, table); err != nil {
+			return merge.Classify(err)
+		}
+	}
+	summary, err := c.write(ctx, inv, table)
+	err = explainInterruption(ctx, merge.Classify(err))
+	c.report(inv, table, summary, err)
+	return err
+}
+
+func (c *changes) write(ctx context.Context, inv *invocation, table *lake.Snapshot) (summary downstream.Summary, err error) {
+	switch {
+	case c.mirroring:
+		if c.mirror.Folder, err = resolve.FromEnvironment()(ctx, c.output); err != nil {
+			return summary, err
+		}
+		return c.mirror.Write(ctx, table, c.Range)
+	case c.output != "":
+		done := c.Done
+		c.Done = nil // nothing is written until the whole file is
+		err = writeWhole(ctx, c.output, func(w io.Writer) (err error) {
+			summary, err = downstream.WriteEvents(ctx, w, table, c.name, c.Range)
+			return err
+		})
+		if err == nil && done != nil && c.From <= table.Version() {
+			err = done(table.Version())
+		}
+		return summary, err
+	case inv.json:
+		inv.stdout.Printf(`{"events":[`)
+		return downstream.WriteEvents(ctx, &elements{w: inv.stdout}, table, c.name, c.Range)
+	default:
+		return downstream.WriteEvents(ctx, inv.stdout, table, c.name, c.Range)
+	}
+}
+
+func (c *changes) report(inv *invocation, table *lake.Snapshot, s downstream.Summary, err error) {
+	for _, warning := range s.Warnings {
+		inv.stderr.Message(console.Yellow, "warning", warning)
+	}
+	result := changesResult{
+		Table: inv.table, From: s.From, To: table.Version(), Output: c.output, Warnings: orEmpty(s.Warnings), Error: errorText(err),
+		Rows: map[string]int64{"inserted": s.Inserted, "updated": s.Updated, "deleted": s.Deleted},
+	}
+	var files string
+	if c.mirroring {
+		result.Files, files = orEmpty(s.Files), " in "+console.Count(int64(len(s.Files)), "file")
+	}
+	switch {
+	case inv.json && c.output == "":
+		inv.answered = true
+		inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(encodeJSON(result), []byte("{")))
+	case inv.json:
+		inv.answer(result)
+	case c.output != "" && err == nil:
+		inv.stdout.Printf("Wrote %s%s to %s, up to version %d.\n",
+			console.Count(s.Inserted+s.Updated+s.Deleted, "change"), files, console.Escape(c.output), table.Version())
+	}
+}
+
+// elements turns whole JSON lines into the elements of an array.
+type elements struct {
+	w         io.Writer
+	separator string
+}
+
+func (e *elements) Write(lines []byte) (int, error) {
+	joined := bytes.ReplaceAll(bytes.TrimSuffix(lines, []byte("\n")), []byte("\n"), []byte(",\n"))
+	_, err := e.w.Write(append([]byte(cmp.Or(e.separator, "\n")), joined...))
+	e.separator = ",\n"
+	return len(lines), err
+}

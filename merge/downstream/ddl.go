@@ -1,0 +1,121 @@
+// Package downstream carries a table's changes to other systems: its schema as SQL, and its rows as
+// JSON events or as a Fabric Open Mirroring folder. It talks to no database or broker.
+//
+// Each function takes the version of the table at which its range ends. Errors are in the classes of package merge.
+package downstream
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"path"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+)
+
+// A Target is a table in a SQL system.
+type Target struct {
+	// Dialect is spark, postgres, mysql, sqlserver or oracle.
+	Dialect string
+	// Name is table or schema.table, with double quotes around a part that holds a dot.
+	// It defaults to the name of the Delta table's folder.
+	Name string
+}
+
+// Check refuses a dialect or a name that is not valid.
+func (t Target) Check() error {
+	_, err := t.name("")
+	return cmp.Or(ddl.CheckDialect(t.Dialect), err)
+}
+
+func (t Target) name(folder string) (ddl.Name, error) {
+	if t.Name == "" {
+		return ddl.Name{path.Base(folder)}, nil
+	}
+	return ddl.ParseName(t.Name)
+}
+
+func (t Target) spell(folder string, script ddl.Script) (text string, err error) {
+	if script.Name, err = t.name(folder); err != nil {
+		return "", err
+	}
+	return script.Text(t.Dialect)
+}
+
+// Create returns the script that creates the target with the columns of a version.
+func (t Target) Create(table *lake.Snapshot) (string, error) {
+	step := ddl.Step{Version: table.Version(), After: table.Metadata()}
+	return t.spell(table.Table().Location().Path, ddl.Script{Steps: []ddl.Step{step}, Version: step.Version, Final: step.After})
+}
+
+// Alter returns the script that makes the schema changes of the commits from a version on. Version 0 creates the target.
+func (t Target) Alter(ctx context.Context, table *lake.Snapshot, from int64) (string, error) {
+	script := ddl.Script{Version: table.Version(), Final: table.Metadata()}
+	for r, err := range table.Revisions(ctx, from) {
+		if err != nil {
+			return "", merge.Classify(err)
+		}
+		step := ddl.Step{Version: r.Version, Backfill: backfillOf(r.Info)}
+		if !r.Redefines() && len(step.Backfill) == 0 {
+			continue
+		}
+		if step.After = r.After.Metadata(); r.Before != nil {
+			step.Before = new(r.Before.Metadata())
+		}
+		if step.ReplacesRows, err = replacesAllRows(ctx, r); err != nil {
+			return "", merge.Classify(err)
+		}
+		script.Steps = append(script.Steps, step)
+	}
+	return t.spell(table.Table().Location().Path, script)
+}
+
+// Planned returns the script for the change that merge.Plan reports for a job, as the table's next version.
+// It is empty if the columns stay as they are.
+func (t Target) Planned(job merge.Job, plan *merge.Report) (string, error) {
+	if plan.After == nil {
+		return "", t.Check()
+	}
+	replaces := job.Mode == "overwrite" || job.Mode == "recreate"
+	step := ddl.Step{Before: plan.Before, After: *plan.After, ReplacesRows: replaces}
+	if plan.Version != nil {
+		step.Version = *plan.Version + 1
+	}
+	return t.spell(job.Table, ddl.Script{Steps: []ddl.Step{step}, Version: step.Version, Final: step.After, Planned: true})
+}
+
+// backfillOf returns the values with which an alter filled nulls, by dotted path.
+func backfillOf(info protocol.CommitInfo) (values map[string]string) {
+	if info.Parameters["alter"] != "true" || json.Unmarshal([]byte(info.Parameters["backfill"]), &values) != nil {
+		return nil
+	}
+	return values
+}
+
+func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
+	if r.Before == nil || !replacesRows(r.Info) {
+		return false, nil
+	}
+	changes, err := r.FileChanges(ctx)
+	if err != nil || len(changes.Feed) > 0 {
+		return false, err
+	}
+	files := 0
+	for _, err := range r.After.Files(ctx) {
+		if files++; err != nil {
+			return false, err
+		}
+	}
+	return files == len(changes.Added), nil
+}
+
+// replacesRows reports whether a commit removes all rows, or all of some partitions, and copies none.
+func replacesRows(info protocol.CommitInfo) bool {
+	predicate := info.Parameters["predicate"]
+	return strings.EqualFold(info.Parameters["mode"], "Overwrite") && (predicate == "" || predicate == "[]") ||
+		strings.Contains(info.Operation, "REPLACE TABLE")
+}

@@ -1,0 +1,147 @@
+package downstream
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/column/rowtext"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/mirror"
+)
+
+// rowGroupBytes bounds the rows that wait to be encoded.
+const rowGroupBytes = 64 << 20
+
+// A mirrorFile takes the changes of one version.
+type mirrorFile struct {
+	nestedAsJSON bool
+	layout       *datafile.Layout
+	writer       *datafile.Writer
+	waiting      *column.Batch
+}
+
+// writeFile makes a version's file visible whole, or not at all.
+func (w *mirroring) writeFile(ctx context.Context, c *commit) error {
+	name := mirror.FileName(w.last + 1)
+	upload, err := w.Folder.Store.Create(ctx, w.Folder.Join(name).Path)
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	schema, out := w.fileSchema(c.shape.schema), bufio.NewWriter(upload)
+	f := &mirrorFile{nestedAsJSON: w.NestedAsJSON, layout: datafile.NewLayout(schema), waiting: column.NewBatch(schema)}
+	f.writer = f.layout.NewWriter(out)
+	note, _ := json.Marshal(origin{originFormat, w.table.Metadata().ID, c.version}) // it always encodes
+	f.writer.AddNote(originKey, string(note))
+	counted := w.summary
+	if err := c.read(ctx, w.TempDir, &counted, f.add); err != nil {
+		return err
+	}
+	for _, finish := range []func() error{f.flush, f.writer.Close, out.Flush} {
+		if err := finish(); err != nil {
+			return err
+		}
+	}
+	if _, err := upload.Finish(); err != nil {
+		return err
+	}
+	w.last, w.summary = w.last+1, counted
+	w.summary.Files = append(w.summary.Files, name)
+	return nil
+}
+
+func (m Mirror) fileSchema(table protocol.Type) protocol.Type {
+	schema := plain(table)
+	for i, field := range schema.Fields {
+		if m.NestedAsJSON && isNested(field) {
+			schema.Fields[i].Type = protocol.Of(protocol.String)
+		}
+	}
+	schema.Fields = append(schema.Fields, protocol.Optional(mirror.MarkerColumn, protocol.Of(protocol.Integer)))
+	return schema
+}
+
+// plain returns a type without physical names, ids or NOT NULL, of which a mirror knows nothing.
+func plain(t protocol.Type) protocol.Type {
+	fields := t.Fields
+	t.Fields = nil
+	for i, field := range fields {
+		isKey := t.Kind == protocol.Map && i == 0
+		t.Fields = append(t.Fields, protocol.Field{Name: field.Name, Type: plain(field.Type), Nullable: !isKey})
+	}
+	return t
+}
+
+func (f *mirrorFile) add(c change) error {
+	rows, marker := c.new, int32(mirror.Update)
+	if c.old == nil {
+		marker = mirror.Insert
+	} else if c.new == nil {
+		rows, marker = c.old, mirror.Delete
+	}
+	from, to := rows.Vectors, f.waiting.Vectors
+	for _, field := range c.shape.schema.Fields {
+		leaves := column.CountLeaves(field.Type)
+		if f.nestedAsJSON && isNested(field) {
+			if err := appendAsJSON(&to[0], field, &column.Batch{Rows: rows.Rows, Vectors: from[:leaves]}); err != nil {
+				return err
+			}
+			to = to[1:]
+		} else {
+			for i := range leaves {
+				to[i].AppendVector(&from[i])
+			}
+			to = to[leaves:]
+		}
+		from = from[leaves:]
+	}
+	to[0].Def = column.AppendRepeat(to[0].Def, to[0].MaxDef, rows.Rows)
+	for range rows.Rows {
+		column.Append(&to[0].Values, marker)
+	}
+	if f.waiting.Rows += rows.Rows; f.waiting.Size() < rowGroupBytes {
+		return nil
+	}
+	return f.flush()
+}
+
+func appendAsJSON(to *column.Vector, field protocol.Field, rows *column.Batch) error {
+	columns, err := rowtext.Columns(protocol.StructOf(field), rows)
+	if err != nil {
+		return err
+	}
+	for row := range rows.Rows {
+		if columns[0].IsNull(row) {
+			to.AppendNulls(1)
+		} else {
+			to.Def = append(to.Def, to.MaxDef)
+			to.Values.AppendString(columns[0].Text(row))
+		}
+	}
+	return nil
+}
+
+func (f *mirrorFile) flush() error {
+	if f.waiting.Rows == 0 {
+		return nil
+	}
+	defer f.waiting.Reset()
+	for leaf := range f.waiting.Vectors {
+		encoder := f.layout.NewEncoder(leaf, datafile.Scratch{})
+		if err := encoder.Write(&f.waiting.Vectors[leaf]); err != nil {
+			encoder.Release()
+			return err
+		}
+		chunk, err := encoder.Finish()
+		if err != nil {
+			return err
+		}
+		if err := f.writer.Write(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}

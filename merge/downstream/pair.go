@@ -1,0 +1,114 @@
+package downstream
+
+import (
+	"hash/maphash"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// holdImages keeps the old and new rows of updates until all are there. Without a key they alternate, and are shown at once.
+func (r *reader) holdImages(batch *column.Batch, preimages, postimages []int32) error {
+	if r.leaves == nil {
+		r.odd.AppendRows(batch, preimages)
+		rows := allRows(r.odd.Rows)
+		paired := pick(r.odd, rows[:len(postimages)])
+		r.odd = pick(r.odd, rows[len(postimages):])
+		return r.show(change{r.shape, paired, pick(batch, postimages)})
+	}
+	keys := keysOf(batch, r.leaves)
+	for side, rows := range [][]int32{preimages, postimages} {
+		buckets := [][]*spill.Bucket{r.preimages, r.postimages}[side]
+		parts := make([][]int32, len(buckets))
+		for _, row := range rows {
+			part := maphash.String(r.seed, keys[row]) % uint64(len(parts))
+			parts[part] = append(parts[part], row)
+		}
+		for part, rows := range parts {
+			if err := hold(buckets[part], batch, rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// pair shows the updates of one part. A row whose key changed is a delete and an insert.
+func (r *reader) pair(preimages, postimages *spill.Bucket) error {
+	old := column.NewBatch(r.shape.schema)
+	err := preimages.Drain(func(batch *column.Batch) error {
+		old.AppendRows(batch, allRows(batch.Rows))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	waiting, taken := make(map[string][]int32, old.Rows), make([]bool, old.Rows)
+	for row, key := range keysOf(old, r.leaves) {
+		waiting[key] = append(waiting[key], int32(row))
+	}
+	pickOld := picker(old)
+	err = postimages.Drain(func(batch *column.Batch) error {
+		var before, after, alone []int32
+		for row, key := range keysOf(batch, r.leaves) {
+			if rows := waiting[key]; len(rows) > 0 {
+				before, after, waiting[key], taken[rows[0]] = append(before, rows[0]), append(after, int32(row)), rows[1:], true
+			} else {
+				alone = append(alone, int32(row))
+			}
+		}
+		if err := hold(r.inserts, batch, alone); err != nil {
+			return err
+		}
+		return r.show(change{r.shape, pickOld(before), pick(batch, after)})
+	})
+	if err != nil {
+		return err
+	}
+	var gone []int32
+	for row := range taken {
+		if !taken[row] {
+			gone = append(gone, int32(row))
+		}
+	}
+	return r.show(change{r.shape, pickOld(gone), nil})
+}
+
+func hold(bucket *spill.Bucket, batch *column.Batch, rows []int32) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	return bucket.Add(pick(batch, rows))
+}
+
+func pick(batch *column.Batch, rows []int32) *column.Batch {
+	picked := batch.Empty()
+	if len(rows) > 0 {
+		picked.AppendRows(batch, rows)
+	}
+	return picked
+}
+
+// picker is pick for a large batch that is picked from often.
+func picker(batch *column.Batch) func(rows []int32) *column.Batch {
+	views := make([]*column.View, len(batch.Vectors))
+	for i := range views {
+		views[i] = column.ViewOf(&batch.Vectors[i])
+	}
+	return func(rows []int32) *column.Batch {
+		picked := batch.Empty()
+		for i, view := range views {
+			picked.Vectors[i].AppendRows(view, rows)
+		}
+		picked.Rows = len(rows)
+		return picked
+	}
+}
+
+func allRows(count int) []int32 {
+	rows := make([]int32, count)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+}

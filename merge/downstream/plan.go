@@ -1,0 +1,230 @@
+package downstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// A Range says which changes to carry, and how.
+type Range struct {
+	// From is the first version.
+	From int64
+	// Snapshot gives all rows of the version From as inserts, in place of its changes.
+	Snapshot bool
+	// Key names the columns that identify a row, as any version in the range does.
+	Key []string
+	// TempDir takes what does not fit in memory; empty means the system's temporary folder.
+	TempDir string
+	// Done, if set, is called when all changes up to a version are written. Its error ends the work.
+	Done func(version int64) error
+}
+
+// A Summary counts what was written, also before a failure.
+type Summary struct {
+	// From is the version at which the work began.
+	From                       int64
+	Inserted, Updated, Deleted int64
+	// Files names the data files written to a mirroring folder.
+	Files    []string
+	Warnings []string
+}
+
+func (s *Summary) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// A shape is a schema that the table had for some versions.
+type shape struct {
+	schema protocol.Type
+	// since is the commit that made it, and differences are from the shape before.
+	since       int64
+	differences []reshape.Difference
+	key         []reshape.Path
+	// rows reads data files, and feed reads change files.
+	rows, feed *lake.Projection
+}
+
+func newShape(table *lake.Snapshot) *shape {
+	schema := table.Schema()
+	kind := protocol.Optional(lake.ChangeTypeColumn, protocol.Of(protocol.String))
+	return &shape{
+		schema: schema, since: table.Version(),
+		rows: table.Project(schema), feed: table.Project(protocol.StructOf(append(slices.Clip(schema.Fields), kind)...)),
+	}
+}
+
+// A commit is what it takes to read the changes of one version.
+type commit struct {
+	lake.FileChanges
+	version int64
+	time    time.Time
+	shape   *shape
+	// The removed files are read with removedRows, in the shape removedAs: the earlier one if they have no form in the later.
+	removedRows *lake.Projection
+	removedAs   *shape
+	// matchedOn names the columns on which a merge joined, if the commit tells.
+	matchedOn []string
+}
+
+// A plan holds the commits of a range that changed rows. It is made first, so that a range is refused before any of it is written.
+type plan struct {
+	table *lake.Snapshot
+	// backfills says that the consumer runs no DDL, and so needs the rows that a backfill changes.
+	backfills bool
+	commits   []*commit
+	shapes    []*shape
+}
+
+func (p *plan) read(ctx context.Context, r Range) error {
+	from := r.From
+	if r.Snapshot && from != p.table.Version()+1 {
+		if err := p.addSnapshot(ctx, from); err != nil {
+			return err
+		}
+		from++
+	}
+	for revision, err := range p.table.Revisions(ctx, from) {
+		if err == nil {
+			err = p.add(ctx, revision)
+		}
+		if errors.Is(err, lake.ErrNoVersion) && from <= p.table.Version() {
+			return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return p.findKey(r.Key)
+}
+
+func (p *plan) addSnapshot(ctx context.Context, version int64) error {
+	if version > p.table.Version() {
+		return fault.Usage("there is no version %d in the range, which ends at %d", version, p.table.Version())
+	}
+	table, err := p.table.Table().At(ctx, version)
+	if err != nil {
+		return err
+	}
+	c := &commit{version: version, shape: newShape(table)}
+	if history, err := table.History(ctx, 1); err != nil {
+		return err
+	} else if len(history) > 0 {
+		c.time = history[0].Time
+	}
+	for file, err := range table.Files(ctx) {
+		if err != nil {
+			return err
+		}
+		c.Added = append(c.Added, lake.FileRows{Add: file})
+	}
+	p.shapes = append(p.shapes, c.shape)
+	return p.keep(ctx, c)
+}
+
+// follow returns the shapes before and after a commit.
+func (p *plan) follow(r *lake.Revision) (before, after *shape) {
+	if len(p.shapes) == 0 && r.Before != nil {
+		p.shapes = append(p.shapes, newShape(r.Before))
+	}
+	if len(p.shapes) > 0 {
+		before = p.shapes[len(p.shapes)-1]
+	}
+	if before != nil && !r.Redefines() {
+		return before, before
+	}
+	if after = newShape(r.After); before != nil {
+		after.differences = reshape.Diff(before.schema, after.schema)
+	}
+	p.shapes = append(p.shapes, after)
+	return before, after
+}
+
+func (p *plan) add(ctx context.Context, r *lake.Revision) (err error) {
+	before, after := p.follow(r)
+	c := &commit{version: r.Version, time: r.Time, shape: after, removedRows: after.rows, removedAs: after, matchedOn: mergeKey(r.Info)}
+	if c.FileChanges, err = r.FileChanges(ctx); err != nil || p.changesNoRow(r) {
+		return err
+	}
+	if len(c.Feed) > 0 {
+		c.Removed, c.Added = nil, nil
+	} else if len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
+		return unknown(r.Version, "it rewrote rows while the change data feed was off; set "+protocol.PropChangeDataFeed+"=true for later commits")
+	}
+	if before == after || before == nil {
+		return p.keep(ctx, c)
+	}
+	if r.Info.Operation == "RESTORE" && slices.ContainsFunc(after.differences, func(d reshape.Difference) bool { return d.Kind == reshape.Added }) {
+		return unknown(r.Version, "it restored a dropped column, whose values the log does not list as changes")
+	}
+	if ddl.Breaks(after.differences) {
+		c.removedRows, c.removedAs = before.rows, before
+	} else if len(c.Removed) > 0 {
+		c.removedRows = r.Before.Project(reshape.AsStored(before.schema, after.schema))
+	}
+	return p.keep(ctx, c)
+}
+
+// changesNoRow recognises the commits that rewrite files and still leave the consumer nothing to do.
+func (p *plan) changesNoRow(r *lake.Revision) bool {
+	if metrics := r.Info.Metrics; r.Info.Operation == "MERGE" {
+		return metrics["numTargetRowsInserted"] == "0" && metrics["numTargetRowsUpdated"] == "0" && metrics["numTargetRowsDeleted"] == "0"
+	}
+	for name := range backfillOf(r.Info) {
+		if p.backfills || r.After.Schema().Index(name) < 0 { // DDL fills only top-level columns
+			return false
+		}
+	}
+	return r.Info.Parameters["alter"] == "true"
+}
+
+// keep adds a commit if it has rows, after it has seen that their files are there.
+func (p *plan) keep(ctx context.Context, c *commit) (err error) {
+	for _, files := range []*[]lake.FileRows{&c.Feed, &c.Removed, &c.Added} {
+		if *files, err = p.table.Table().Available(ctx, *files); errors.Is(err, lake.ErrMissingFile) {
+			return unknown(c.version, err.Error()+"; a vacuum removes the files of old versions")
+		} else if err != nil {
+			return err
+		}
+		for i := range *files {
+			(*files)[i].Stats = ""
+		}
+	}
+	if len(c.Feed)+len(c.Removed)+len(c.Added) > 0 {
+		p.commits = append(p.commits, c)
+	}
+	return nil
+}
+
+func unknown(version int64, cause string) error {
+	return fault.Usage("the changes of version %d cannot be known: %s. End the range before it, or start anew with --from %[1]d --snapshot, or a later version", version, cause)
+}
+
+// each writes the commits, and tells of each that is done.
+func (p *plan) each(r Range, write func(*commit) error) error {
+	done := func(version int64) error {
+		if r.Done == nil {
+			return nil
+		}
+		return r.Done(version)
+	}
+	for _, c := range p.commits {
+		if err := write(c); err != nil {
+			return fmt.Errorf("version %d: %w", c.version, err)
+		}
+		if err := done(c.version); err != nil || c.version == p.table.Version() {
+			return err
+		}
+	}
+	if r.From > p.table.Version() {
+		return nil
+	}
+	return done(p.table.Version())
+}

@@ -1,0 +1,167 @@
+package downstream
+
+import (
+	"context"
+	"hash/maphash"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// A change is some rows before and after a commit. Inserts have no old rows, and deletes no new ones.
+type change struct {
+	shape    *shape
+	old, new *column.Batch
+}
+
+const (
+	// heldBytes is the memory for rows that wait for their turn.
+	heldBytes = 128 << 20
+	// partBytes is how much of the change files, as they are stored, is paired at a time.
+	partBytes = 8 << 20
+)
+
+// A reader shows the changes of one commit so that they can be applied in order: a key's delete comes before its insert.
+type reader struct {
+	*commit
+	summary *Summary
+	visit   func(change) error
+
+	leaves []int
+	seed   maphash.Seed
+	// preimages and postimages are split into parts by their key's hash.
+	preimages, postimages []*spill.Bucket
+	inserts               *spill.Bucket
+	// odd holds a preimage that ended a batch, where there is no key.
+	odd      *column.Batch
+	unpaired bool
+}
+
+func (c *commit) read(ctx context.Context, tempDir string, summary *Summary, visit func(change) error) error {
+	r := &reader{commit: c, summary: summary, visit: visit}
+	for _, file := range c.Removed {
+		if err := c.removedRows.Read(ctx, file, func(rows *column.Batch) error { return r.show(change{c.removedAs, rows, nil}) }); err != nil {
+			return err
+		}
+	}
+	for _, file := range c.Added {
+		if err := c.shape.rows.Read(ctx, file, r.insert); err != nil {
+			return err
+		}
+	}
+	if len(c.Feed) == 0 {
+		return nil
+	}
+	store := spill.NewStore(heldBytes, tempDir)
+	defer store.Close()
+	return r.readFeed(ctx, store)
+}
+
+func (r *reader) insert(rows *column.Batch) error { return r.show(change{r.shape, nil, rows}) }
+
+func (r *reader) show(c change) error {
+	counter, rows := &r.summary.Updated, c.new
+	if c.old == nil {
+		counter = &r.summary.Inserted
+	} else if c.new == nil {
+		counter, rows = &r.summary.Deleted, c.old
+	}
+	if rows.Rows == 0 {
+		return nil
+	}
+	err := r.visit(c)
+	if err == nil {
+		*counter += int64(rows.Rows)
+	}
+	return err
+}
+
+func (r *reader) readFeed(ctx context.Context, store *spill.Store) error {
+	var size int64
+	for _, file := range r.Feed {
+		size += file.Size
+	}
+	empty := column.NewBatch(r.shape.schema)
+	r.leaves, r.seed, r.inserts, r.odd = r.pairingLeaves(), maphash.MakeSeed(), store.NewBucket(empty), empty.Empty()
+	for range size/partBytes + 1 {
+		r.preimages, r.postimages = append(r.preimages, store.NewBucket(empty)), append(r.postimages, store.NewBucket(empty))
+	}
+	for _, file := range r.Feed {
+		if err := r.readFile(ctx, file); err != nil {
+			return err
+		}
+	}
+	for part := range r.preimages {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if err := r.pair(r.preimages[part], r.postimages[part]); err != nil {
+			return err
+		}
+	}
+	if r.unpaired {
+		r.summary.warn("version %d does not tell which old row each updated one replaces, so they come as deletes and inserts; pass --key", r.version)
+	}
+	return r.inserts.Drain(r.insert)
+}
+
+// eachBatch shows a change file's rows, and the change type of each.
+func (r *reader) eachBatch(ctx context.Context, file lake.FileRows, visit func(*column.Batch, []output.ChangeType) error) error {
+	var kinds []output.ChangeType
+	return r.shape.feed.Read(ctx, file, func(batch *column.Batch) error {
+		own := len(batch.Vectors) - 1
+		values := &batch.Vectors[own].Values
+		kinds = kinds[:0]
+		for i := range values.Len() {
+			for _, kind := range []output.ChangeType{output.Insert, output.Delete, output.Preimage, output.Postimage} {
+				if string(values.Bytes(i)) == string(kind) {
+					kinds = append(kinds, kind)
+				}
+			}
+		}
+		if len(kinds) != batch.Rows {
+			return fault.BadData("the change file %q has a row without a valid %s", file.Path, lake.ChangeTypeColumn)
+		}
+		return visit(&column.Batch{Rows: batch.Rows, Vectors: batch.Vectors[:own]}, kinds)
+	})
+}
+
+// alternates reports whether each preimage of a file is followed at once by a postimage, as Spark writes an update.
+func (r *reader) alternates(ctx context.Context, file lake.FileRows) (bool, error) {
+	regular, open := true, false
+	err := r.eachBatch(ctx, file, func(_ *column.Batch, kinds []output.ChangeType) error {
+		for _, kind := range kinds {
+			regular, open = regular && open == (kind == output.Postimage), kind == output.Preimage
+		}
+		return nil
+	})
+	return regular && !open, err
+}
+
+func (r *reader) readFile(ctx context.Context, file lake.FileRows) (err error) {
+	var inPairs bool
+	if r.leaves == nil {
+		if inPairs, err = r.alternates(ctx, file); err != nil {
+			return err
+		}
+	}
+	return r.eachBatch(ctx, file, func(batch *column.Batch, kinds []output.ChangeType) error {
+		rows := map[output.ChangeType][]int32{}
+		for row, kind := range kinds {
+			if r.leaves == nil && !inPairs && (kind == output.Preimage || kind == output.Postimage) {
+				r.unpaired, kind = true, map[bool]output.ChangeType{true: output.Delete, false: output.Insert}[kind == output.Preimage]
+			}
+			rows[kind] = append(rows[kind], int32(row))
+		}
+		if err := r.show(change{r.shape, pick(batch, rows[output.Delete]), nil}); err != nil {
+			return err
+		}
+		if err := hold(r.inserts, batch, rows[output.Insert]); err != nil {
+			return err
+		}
+		return r.holdImages(batch, rows[output.Preimage], rows[output.Postimage])
+	})
+}
