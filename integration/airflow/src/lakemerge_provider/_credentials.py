@@ -1,0 +1,183 @@
+"""Turns Airflow connections into the environment variables that lakemerge reads.
+
+Fields mean what they mean to Airflow's Amazon and Azure providers, so existing connections work.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from lakemerge_provider._compat import AirflowFailException, AirflowNotFoundException, BaseHook
+
+Variables = dict[str, str]
+
+SOURCE_PREFIX = "LAKEMERGE_SOURCE_"
+AWS_IDENTITY = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE")
+AWS_OLD_IDENTITY = ("AWS_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_DEFAULT_PROFILE")
+AZURE_KEYS = ("AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN")
+SECRET_NAME = re.compile(rf"({SOURCE_PREFIX})?(AWS|AZURE)_\w*(SECRET|_KEY|_TOKEN|_PASSWORD|CONNECTION_STRING)")
+SECRET_PART = re.compile(r"\b(?:AccountKey|sig)=([^;&]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, repr=False)
+class _Connection:
+    id: str
+    type: str
+    host: str | None
+    login: str | None
+    password: str | None
+    extra: Mapping[str, Any]
+
+    def field(self, name: str) -> Any:
+        return self.extra.get(name) or self.extra.get(f"extra__{self.type}__{name}")
+
+    def refuse(self, problem: str) -> AirflowFailException:
+        return AirflowFailException(f"connection {self.id!r} {problem}")
+
+
+def environment(
+    base: Mapping[str, str], conn_id: str | Sequence[str] | None, source_conn_id: str | Sequence[str] | None
+) -> Variables:
+    """Returns base, with the variables of each cloud that has a connection replaced."""
+    env = dict(base)
+    for prefix, ids in (("", conn_id), (SOURCE_PREFIX, source_conn_id)):
+        for family, connection in _by_family(ids).items():
+            # Both sides start from the worker's settings, never from each other's.
+            variables = _KINDS[connection.type][1](connection, _family(base, family))
+            if prefix:
+                _set_source_apart(connection, variables, env)
+            env = _without(env, *_family(env, prefix + family)) | {prefix + name: value for name, value in variables.items()}
+    return env
+
+
+def secrets(env: Mapping[str, str]) -> list[str]:
+    """The secret values, and the keys and signatures inside them, longest first."""
+    whole = {value for name, value in env.items() if value and SECRET_NAME.fullmatch(name)}
+    parts = {part for value in whole for part in SECRET_PART.findall(value)}
+    return sorted(whole | parts, key=len, reverse=True)
+
+
+def _set_source_apart(connection: _Connection, source: Variables, table: Variables) -> None:
+    """Keeps lakemerge from falling back on the table's identity or server, as it does where the sources name none."""
+    lent = AWS_IDENTITY if connection.type == "aws" else ("AZURE_CLIENT_ID",)
+    if table.keys() & lent and not source.keys() & lent and not source.keys() & AZURE_KEYS:
+        raise connection.refuse("has no credentials, so the sources would be read with the table's; give it its own")
+    if not source and connection.type == "aws":
+        source["AWS_REGION"] = "us-east-1"  # any variable will do, and S3 corrects a region
+
+
+def _by_family(ids: str | Sequence[str] | None) -> dict[str, _Connection]:
+    found: dict[str, _Connection] = {}
+    for connection in map(_fetch, [ids] if isinstance(ids, str) else ids or []):
+        if connection.type not in _KINDS:
+            raise connection.refuse(f"has the type {connection.type!r}; use one of {', '.join(_KINDS)}")
+        if (other := found.setdefault(_KINDS[connection.type][0], connection)) is not connection:
+            raise connection.refuse(f"is for the same cloud as {other.id!r}; give one as conn_id and one as source_conn_id")
+    return found
+
+
+def _fetch(conn_id: str) -> _Connection:
+    try:
+        found = BaseHook.get_connection(conn_id)
+    except AirflowNotFoundException as error:
+        raise AirflowFailException(f"there is no connection {conn_id!r}; add it to Airflow, or correct the task") from error
+    return _Connection(conn_id, found.conn_type or "", found.host, found.login, found.password, found.extra_dejson)
+
+
+def _family(env: Mapping[str, str], start: str) -> Variables:
+    return {name: value for name, value in env.items() if name.startswith(start)}
+
+
+def _without(env: Variables, *names: str) -> Variables:
+    return {name: value for name, value in env.items() if name not in names}
+
+
+def _filled(**variables: object) -> Variables:
+    return {name: str(value) for name, value in variables.items() if value}
+
+
+def _aws(connection: _Connection, worker: Variables) -> Variables:
+    # A key must not meet the worker's session token, nor an endpoint yield to the worker's.
+    if identity := _aws_identity(connection):
+        worker = _without(worker, *AWS_IDENTITY, *AWS_OLD_IDENTITY)
+    of_s3 = (connection.field("service_config") or {}).get("s3", {})
+    if endpoint := of_s3.get("endpoint_url", connection.field("endpoint_url")):
+        worker = _without(worker, "AWS_ENDPOINT_URL_S3")
+    verify = connection.field("verify")
+    bundle = verify if isinstance(verify, str) and verify.lower() not in ("true", "false") else None
+    return (
+        worker | identity | _filled(AWS_ENDPOINT_URL=endpoint, AWS_REGION=connection.field("region_name"), AWS_CA_BUNDLE=bundle)
+    )
+
+
+def _aws_identity(connection: _Connection) -> Variables:
+    if connection.field("role_arn"):
+        key, secret, token = _assume_role(connection)
+    else:
+        key, secret, token = connection.login, connection.password, connection.field("aws_session_token")
+        if not (key and secret):
+            key, secret = connection.field("aws_access_key_id") or key, connection.field("aws_secret_access_key") or secret
+    if key and secret:
+        return _filled(AWS_ACCESS_KEY_ID=key, AWS_SECRET_ACCESS_KEY=secret, AWS_SESSION_TOKEN=token)
+    if key or secret:
+        raise connection.refuse("has half of a key; give the key's id as the login and its secret as the password")
+    return _filled(AWS_PROFILE=connection.field("profile_name"))
+
+
+def _assume_role(connection: _Connection) -> tuple[str | None, str | None, str | None]:
+    try:
+        from airflow.providers.amazon.aws.hooks.base_aws import AwsBaseHook
+    except ImportError as error:
+        raise connection.refuse("has a role_arn; install apache-airflow-providers-amazon to assume it") from error
+    role = AwsBaseHook(aws_conn_id=connection.id, client_type="s3").get_credentials()
+    return role.access_key, role.secret_key, role.token
+
+
+def _azure(connection: _Connection, worker: Variables) -> Variables:
+    # The worker's connection string or key would go before this connection's.
+    worker = _without(worker, *_family(worker, "AZURE_STORAGE_"), "AZURE_ENDPOINT", "AZURE_SKIP_SIGNATURE")
+    if connection_string := connection.field("connection_string"):
+        return worker | {"AZURE_STORAGE_CONNECTION_STRING": connection_string}
+    tenant, sas = connection.field("tenant_id"), connection.field("sas_token")
+    address = connection.field("account_url") or connection.host
+    if sas and sas.startswith(("https://", "http://")):
+        address, sas = sas, None
+    if address and "?" in address:
+        address, _, sas = address.partition("?")
+    account, endpoint = _azure_account(connection, address)
+    place = _filled(AZURE_STORAGE_ACCOUNT_NAME=account, AZURE_STORAGE_ENDPOINT=endpoint)
+    if tenant:
+        if not (connection.login and connection.password):
+            raise connection.refuse("has a tenant_id; give the client's id as the login and its secret as the password")
+        client = _filled(AZURE_TENANT_ID=tenant, AZURE_CLIENT_ID=connection.login, AZURE_CLIENT_SECRET=connection.password)
+        return worker | place | client
+    if sas and not connection.field("shared_access_key"):
+        return worker | place | {"AZURE_STORAGE_SAS_TOKEN": sas.lstrip("?")}
+    if key := connection.field("shared_access_key") or connection.password or connection.field("account_key"):
+        return worker | place | {"AZURE_STORAGE_ACCOUNT_KEY": key}
+    identity, tenant = connection.field("managed_identity_client_id"), connection.field("workload_identity_tenant_id")
+    if identity:
+        worker = _without(worker, "AZURE_CLIENT_SECRET")
+    return worker | place | _filled(AZURE_CLIENT_ID=identity, AZURE_TENANT_ID=tenant)
+
+
+def _azure_account(connection: _Connection, address: str | None) -> tuple[str | None, str | None]:
+    """The account's name, and its blob endpoint unless that is the public cloud's."""
+    login = connection.login if connection.type == "wasb" and not connection.field("tenant_id") else None
+    if not address or not re.search(r"[.:]", address):
+        return login or address, None
+    url = urlsplit(address if "://" in address else f"https://{address}")
+    name, _, domain = (url.hostname or "").partition(".")
+    if domain in ("blob.core.windows.net", "dfs.core.windows.net"):
+        return name, None
+    endpoint = f"{url.scheme}://{url.netloc.replace('.dfs.', '.blob.')}/{url.path.strip('/')}".rstrip("/")
+    return login or url.path.strip("/") or name, endpoint
+
+
+_KINDS: dict[str, tuple[str, Callable[[_Connection, Variables], Variables]]] = {
+    "aws": ("AWS_", _aws),
+    "wasb": ("AZURE_", _azure),
+    "adls": ("AZURE_", _azure),
+}

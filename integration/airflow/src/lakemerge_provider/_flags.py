@@ -1,0 +1,33 @@
+"""Spells options as flags, without knowing any: the binary checks them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeGuard
+
+from lakemerge_provider._compat import AirflowFailException
+
+
+def flags(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = "--" + name.lstrip("-").replace("_", "-")
+        if value is True:
+            yield flag
+        elif isinstance(value, Mapping):
+            yield from (f"{flag}={key}={_text(flag, item)}" for key, item in value.items())
+        elif is_list(value) and len(value):
+            yield from (f"{flag}={_text(flag, item)}" for item in value)
+        elif value is not None and value is not False:
+            yield f"{flag}={_text(flag, value)}"
+
+
+def is_list(value: object) -> TypeGuard[Collection[Any]]:
+    """True also of the lazy sequence in which a mapped task's results arrive."""
+    return isinstance(value, Collection) and not isinstance(value, str)
+
+
+def _text(flag: str, value: Any) -> str:
+    # Leaving these out would turn key=[] into an append, and only=[] into every table.
+    if value is None or (is_list(value) and not len(value)):
+        raise AirflowFailException(f"{flag} has an empty value; fill it in, or give the option as None to leave it out")
+    if is_list(value):
+        return ",".join(_text(flag, item) for item in value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,40 @@
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+# Airflow reads its settings when it is imported. No client may find the machine's own accounts, or report home.
+home = tempfile.TemporaryDirectory()
+for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_", "AZURE_", "LAKEMERGE_SOURCE_"))]:
+    del os.environ[name]
+os.environ |= {
+    "AIRFLOW_HOME": home.name,
+    "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+    "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",
+    "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "False",
+    "SCARF_ANALYTICS": "false",
+    "DO_NOT_TRACK": "1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+
+from fake import Fake  # noqa: E402
+from minio_server import Minio, running_minio  # noqa: E402
+
+
+def pytest_unconfigure() -> None:
+    home.cleanup()
+
+
+@pytest.fixture
+def fake(tmp_path: Path) -> Fake:
+    return Fake(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Minio]:
+    with running_minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
