@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.log import redact
 from structlog.testing import capture_logs
 
 from lakemerge_provider.hooks import LakemergeHook
@@ -154,3 +155,8 @@ def test_secrets_that_a_program_prints_reach_neither_log_nor_report(fake, connec
         report = LakemergeHook(connect(AWS), source_conn_id=sources, binary=str(fake.binary)).run("load").check()
     assert report == {"error": "*** *** ***", "tables": [{"table": "the-key", "warnings": ["*** *** ***"], "error": None}]}
     assert logs[-1]["event"] == "*** *** ***"
+
+
+def test_airflow_is_told_to_mask_secrets(fake, connect):
+    variables(fake, connect(wasb(connection_string="AccountKey=inner-key")), env={"API_TOKEN": "the-token", "DAY": "Monday"})
+    assert redact("inner-key the-token Monday") == "*** *** Monday"
