@@ -13,7 +13,9 @@ import (
 // What an option takes is read from the form that its help shows, such as COL=TYPE,...
 func (r *reader) setOption(job *merge.Job, o option.Option, value *yaml.Node) {
 	set := func(at *yaml.Node, text string) {
-		if err := o.Set(job, text); err != nil {
+		if err := o.Set(job, text); err != nil && o.Value == "" {
+			r.fail(at.Line, "%s %q: give true or false", o.Name, r.asWritten(at.Value))
+		} else if err != nil {
 			r.fail(at.Line, "%s %q: %v", o.Name, r.asWritten(at.Value), err)
 		}
 	}

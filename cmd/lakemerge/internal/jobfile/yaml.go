@@ -6,7 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
+	"sort"
 	"strings"
 	"unicode/utf8"
 
@@ -29,23 +29,34 @@ func (r *reader) decode(content []byte) *yaml.Node {
 	if !r.checkCharacters(content) {
 		return nil
 	}
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(r.hideParameters(string(content))))
-	if err = decoder.Decode(&document); errors.Is(err, io.EOF) {
+	text := r.hideParameters(string(content))
+	documents, err := parseYAML(text)
+	switch {
+	case err != nil:
+		r.failSyntax(err, text)
+	case len(documents) == 0:
 		r.fail(1, "the file is empty; write \"tables:\" and %s", entryForm)
-		return nil
+	case len(documents) > 1:
+		r.fail(documents[1].Line, "a second YAML document starts here; put all the entries under one tables")
+	default:
+		return documents[0].Content[0]
 	}
-	for err == nil {
-		if err = decoder.Decode(&second); err == nil && !isEmpty(second.Content[0]) {
-			r.fail(second.Line, "a second YAML document starts here; put all the entries under one tables")
-			return nil
+	return nil
+}
+
+// parseYAML returns the documents that are not empty.
+func parseYAML(text string) (documents []*yaml.Node, err error) {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		document := new(yaml.Node)
+		if err := decoder.Decode(document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if !isEmpty(document.Content[0]) {
+			documents = append(documents, document)
 		}
 	}
-	if !errors.Is(err, io.EOF) {
-		r.failSyntax(err, content)
-		return nil
-	}
-	return document.Content[0]
 }
 
 // checkCharacters finds the line of a character that YAML forbids, which the parser does not tell.
@@ -63,29 +74,18 @@ func (r *reader) checkCharacters(content []byte) bool {
 	return true
 }
 
-var (
-	syntaxError   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-)
+var errorPrefix = regexp.MustCompile(`^(yaml: )?(line \d+: )?`)
 
-func (r *reader) failSyntax(err error, content []byte) {
-	parts := syntaxError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	advice := "check the indentation here and below, use no tabs, and quote a value that has any of :#,[]{} or starts with one of *&%@!"
-	if anchor := unknownAnchor.FindStringSubmatch(parts[2]); anchor != nil {
-		before, _, _ := bytes.Cut(content, []byte("*"+anchor[1]))
-		line, advice = bytes.Count(before, []byte("\n"))+1, "define it above, or quote a value that starts with *"
-	} else if line > 0 && isParserError(parts[2]) {
-		line++
-	}
-	r.fail(max(line, 1), "this is not YAML: %s; %s", parts[2], advice)
-}
-
-// isParserError tells the errors whose line the library counts from 0 from its scanner's, which it counts from 1.
-func isParserError(text string) bool {
-	return slices.ContainsFunc([]string{"key", "node content", "'-'", "','", "<document start>"}, func(what string) bool {
-		return strings.HasPrefix(text, "did not find expected "+what)
+// failSyntax blames the first line with which the text has its error. The parser's own line,
+// if it gives one, is where the enclosing list or map starts, which may be the top of the file.
+func (r *reader) failSyntax(err error, text string) {
+	lines := strings.SplitAfter(text, "\n")
+	at := sort.Search(len(lines)-1, func(last int) bool {
+		_, early := parseYAML(strings.Join(lines[:last+1], ""))
+		return early != nil && early.Error() == err.Error()
 	})
+	r.fail(at+1, "this is not YAML: %s; check the indentation, use no tabs, and quote a value that has any of :#,[]{} or starts with one of *&%%@!",
+		errorPrefix.ReplaceAllString(err.Error(), ""))
 }
 
 // A member is a key of a map and its value. Neither node is an alias.

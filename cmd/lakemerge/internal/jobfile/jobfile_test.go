@@ -1,0 +1,258 @@
+package jobfile
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+func parse(text string, parameters map[string]string) ([]Entry, error) {
+	return Parse([]byte(text), Options{
+		Path:    "jobs/j.yaml",
+		Lookup:  func(name string) (string, bool) { value, ok := parameters[name]; return value, ok },
+		Nearest: func(_ string, known []string) string { return known[0] },
+	})
+}
+
+// head is an entry of four lines, to which a case adds keys.
+const head = "tables:\n- name: a\n  table: t\n  sources: in\n"
+
+func withKeys(keys string) string { return head + "  " + strings.ReplaceAll(keys, "\n", "\n  ") + "\n" }
+
+var parameters = map[string]string{"DAY": "01", "EMPTY": "", "KEYS": "a,b", "BIG": strings.Repeat("x", 1<<20)}
+
+var valueCases = map[string]merge.Job{
+	"key: id":                                {Key: []string{"id"}},
+	"key: a, b":                              {Key: []string{"a", "b"}},
+	"key: ${KEYS}":                           {Key: []string{"a", "b"}},
+	"key: [${KEYS}]":                         {Key: []string{"a,b"}},
+	`key: ["x, y", 'z\,', " w", no, 01]`:     {Key: []string{"x, y", `z\,`, " w", "no", "01"}},
+	"key:\n- 1e3\n- 2026-01-31\n- 0x1F":      {Key: []string{"1e3", "2026-01-31", "0x1F"}},
+	`pattern: ["*.{csv,tsv}", "a,b"]`:        {Pattern: []string{"*.{csv,tsv}", "a,b"}},
+	"strict: Yes\nreload: off":               {Strict: true},
+	"on: {add: hold, missing: null}":         {On: map[merge.ChangeKind]merge.Action{"add": "hold", "missing": "null"}},
+	"on: [add=hold, {widen: reject}]":        {On: map[merge.ChangeKind]merge.Action{"add": "hold", "widen": "reject"}},
+	`cast: {"a,b": "decimal(10,2)"}`:         {Cast: map[string]string{"a,b": "decimal(10,2)"}},
+	"cast: p=decimal(10,2),q=long":           {Cast: map[string]string{"p": "decimal(10,2)", "q": "long"}},
+	"cast:\n  c${DAY}: map<long,long>":       {Cast: map[string]string{"c01": "map<long,long>"}},
+	`property: {a: "x,y=z", b: 1.10}`:        {Properties: map[string]string{"a": "x,y=z", "b": "1.10"}},
+	`property: {a: $${DAY}, b: $5, c: ""}`:   {Properties: map[string]string{"a": "${DAY}", "b": "$5", "c": ""}},
+	`null: [NA, null, ~, "a,b"]`:             {Text: merge.TextOptions{Null: []string{"NA", "null", "~", "a,b"}}},
+	"null: NULL":                             {Text: merge.TextOptions{Null: []string{"NULL"}}},
+	`delimiter: ","` + "\nskip-rows: 010":    {Text: merge.TextOptions{Delimiter: ",", SkipRows: new(10)}},
+	"quarantine: bad/${DAY}${EMPTY:-}":       {Text: merge.TextOptions{Quarantine: "jobs/bad/01"}},
+	"quarantine: ${NONE:-s3://b/q, r}":       {Text: merge.TextOptions{Quarantine: "s3://b/q, r"}},
+	"quarantine: null # ${NONE}":             {},
+	"memory: 1GiB":                           {Memory: 1 << 30},
+	"key: id\ndelete-when: {op: [D, 'x,y']}": {Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D", "x,y"}}},
+}
+
+func TestValues(t *testing.T) {
+	for keys, want := range valueCases {
+		want.Sources = []string{"jobs/in"}
+		if entries, err := parse(withKeys(keys), parameters); err != nil {
+			t.Errorf("%s: %v", keys, err)
+		} else if !reflect.DeepEqual(entries[0].Job, want) {
+			t.Errorf("%s: got %+v", keys, entries[0].Job)
+		}
+	}
+}
+
+const layered = `---
+x-keyed: &keyed {key: [k], order-by: at}
+x-other: &other {order-by: ignored, reload: true}
+defaults:
+  group: g
+  sources: [../in, /abs, "s3://b/in"]
+  key: [a, b]
+  strict: true
+  cast: &casts {a: long, b: long}
+tables:
+  - {name: plain, table: [t, "file:///u"]}
+  - {name: own, table: t, key: c, strict: false, cast: {c: date}, group: ~}
+  - {name: cleared, table: t, key: [], cast: {}}
+  - {name: merged, table: t, key: own, <<: [*keyed, *other], cast: {<<: *casts, b: date}}
+---
+`
+
+func TestDefaultsAndAnchors(t *testing.T) {
+	sources, casts, table := []string{"jobs/../in", "/abs", "s3://b/in"}, map[string]string{"a": "long", "b": "long"}, []string{"jobs/t"}
+	want := []Entry{
+		{"plain", "g", []string{"jobs/t", "file:///u"}, merge.Job{Sources: sources, Key: []string{"a", "b"}, Strict: true, Cast: casts}, 11},
+		{"own", "", table, merge.Job{Sources: sources, Key: []string{"c"}, Cast: map[string]string{"c": "date"}}, 12},
+		{"cleared", "g", table, merge.Job{Sources: sources, Strict: true}, 13},
+		{"merged", "g", table, merge.Job{
+			Sources: sources, Key: []string{"own"}, OrderBy: "at", Reload: true, Strict: true, Cast: map[string]string{"a": "long", "b": "date"},
+		}, 14},
+	}
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(layered)
+	for _, text := range []string{layered, "\ufeff" + strings.ReplaceAll(layered, "\n", "\r\n"), utf16} {
+		if got, err := parse(text, nil); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	}
+}
+
+// mergeBomb doubles a map thirty times.
+func mergeBomb() string {
+	text := "x-0: &m0 {strict: true}\n"
+	for i := range 30 {
+		text += fmt.Sprintf("x-%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
+	}
+	return text + "defaults: *m30\n" + head
+}
+
+var mistakeCases = map[string]string{
+	"":                                     `line 1: the file is empty`,
+	"- a":                                  `line 1: a job file is a map`,
+	"defaults:":                            `line 1: tables is missing`,
+	"tables: []":                           `line 1: tables is empty`,
+	"tables:\n  a: {table: t}":             `line 2: tables is not a list`,
+	"tables:\n- a":                         `line 2: an entry of tables is a map`,
+	"tables:\n- {table: t, sources: s}":    `line 2: the entry has no name`,
+	"tables:\n- {name: a, sources: s}":     `line 2: the entry "a" has no table`,
+	"tables:\n- {name: a, table: t}":       `line 2: the entry "a" has no sources`,
+	"tables:\n- {name: 'a,b'}":             `line 2: name "a,b" could not be given to --only`,
+	"tables:\n- {table: [t, t]}":           `line 2: table lists "t" twice`,
+	"tables:\n- {sources: [a, ~]}":         `line 2: sources has an empty item`,
+	head + "default: {}":                   `line 5: there is no key "default"; did you mean defaults`,
+	head + "strict: true":                  `line 5: strict belongs under defaults`,
+	head + "defaults: {name: b}":           `line 5: name cannot be a default`,
+	head + "defaults: [a]":                 `line 5: defaults is a map`,
+	head + "tables: []":                    `line 5: "tables" is already given on line 1`,
+	head + "---\n" + head:                  `line 5: a second YAML document`,
+	head + head[8:]:                        `line 5: the name "a" is already used on line 2`,
+	head + "\tkey: id":                     `line 5: this is not YAML`,
+	head + " key: id":                      `line 5: this is not YAML`,
+	head + "- name: b\n  key: 'a\n" + head: `line 6: this is not YAML`,
+
+	head + "- {name: b, group: a, table: t, sources: s}": `line 5: the group "a" is also the name of the entry on line 2`,
+	withKeys("memory: 1G") + "defaults: {memory: lots}":  `line 6: memory "lots": give a size`,
+
+	withKeys("table: u"):                   `line 5: "table" is already given on line 3`,
+	withKeys("on:\n  add: hold\n  add: x"): `line 7: "add" is already given on line 6`,
+	withKeys("key:"):                       `line 5: key has no value`,
+	withKeys(`key: ""`):                    `line 5: key "": .* is empty`,
+	withKeys("key: [[a]]"):                 `line 5: key takes no list or map here`,
+	withKeys("key: {a: b}"):                `line 5: key takes no list or map here`,
+	withKeys("key: [a\nstrict: true"):      `line 5: this is not YAML`,
+	withKeys("key: a: b"):                  `line 5: this is not YAML`,
+	withKeys("key: caf\xe9"):               `line 5: .*save the file as UTF-8`,
+	withKeys("key: !Ref a"):                `line 5: the tag !Ref`,
+	withKeys("key: *none"):                 `line 5: this is not YAML: unknown anchor`,
+	withKeys("pattern: *.csv"):             `line 5: this is not YAML: .*quote a value`,
+	withKeys("format: [csv, tsv]"):         `line 5: format takes one value`,
+	withKeys("strict: maybe"):              `line 5: strict "maybe": give true or false`,
+	withKeys("cast: {p: decimal(10,2)}"):   `line 5: cast: "2\)" has no value; quote`,
+	withKeys("cast: {p: [long]}"):          `line 5: cast takes no list or map here`,
+	withKeys("property: {a=b: c}"):         `line 5: property: the key "a=b" has an equals sign`,
+	withKeys("key: ${NONE}"):               `line 5: the parameter NONE is not set`,
+	withKeys("key: a${EMPTY}"):             `line 5: the parameter EMPTY is empty`,
+	withKeys("key: ${DAY"):                 `line 5: key: write a parameter as`,
+	withKeys("memory: ${KEYS}"):            `line 5: memory "\$\{KEYS\}"`,
+	withKeys("reload: true\nmode: merge"):  `line 6: .*needs --key`,
+	withKeys("on: {add: hodl}"):            `line 5: .*add=hodl`,
+	withKeys("cast: {a: lnog}"):            `line 5: .*"lnog" is not a type`,
+	withKeys("timezone: Mars"):             `line 5: .*is not a zone`,
+	withKeys("pattern: a/b"):               `line 5: .*a pattern matches a file's name`,
+	withKeys("enable-feature: none"):       `line 5: .*can enable`,
+	withKeys("<<: [a]"):                    `line 5: << takes a map`,
+	withKeys("on: &self {<<: *self}"):      `line 5: << merges this map into itself`,
+	withKeys("key: &self [*self]"):         `line 5: key takes no list or map here`,
+	withKeys("{{ ds }}: x"):                `line 5: a key is a word`,
+}
+
+func TestEachMistakeHasItsLine(t *testing.T) {
+	for text, want := range mistakeCases {
+		if entries, err := parse(text, parameters); entries != nil || err == nil || !regexp.MustCompile(`^jobs/j\.yaml, `+want+`.*$`).MatchString(err.Error()) {
+			t.Errorf("%q: got %v, want only %s", text, err, want)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	many := func(n int, format string) (text string) {
+		var all strings.Builder
+		for i := range n {
+			fmt.Fprintf(&all, format, i)
+		}
+		return all.String()
+	}
+	for _, c := range []struct{ text, want string }{
+		{head + strings.Repeat("#", MaxSize), "larger than 1 MiB"},
+		{mergeBomb(), "more than 32 MiB"},
+		{withKeys("key: " + strings.Repeat("${BIG}", 40)), "more than 32 MiB"},
+		{"defaults: {table: t, sources: [" + many(5000, "s%d,") + "]}\ntables:\n" + many(5000, "- name: n%d\n"), "more than 32 MiB"},
+		{"defaults: {sources: s, table: [" + many(5001, "t%d,") + "]}\ntables: [name: a, name: b]", "more than 10000 tables"},
+		{"tables: " + strings.Repeat("[", 100_000), "max depth"},
+		{head + many(1000, "  k%d: 1\n"), `line 24: there is no key "k19"; did you mean name?`},
+	} {
+		if _, err := parse(c.text, parameters); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 4000 {
+			t.Errorf("%.60q: got %.200v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestAParameterIsOnlyEverText(t *testing.T) {
+	pieces := []string{"a", " ", "\n", "\n  reload: true", ": ", ",", "]", "}", "#", "'", `"`, `\`, "*x", "${V}", "null", "\ufdd00\ufdd1"}
+	rapid.Check(t, func(t *rapid.T) {
+		value := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 1, 6).Draw(t, "pieces"), "")
+		entries, err := parse(withKeys("key: [${V}]\nproperty: {p: '${V}'}\nnull: ${V}"), map[string]string{"V": value})
+		want := merge.Job{
+			Sources: []string{"jobs/in"}, Key: []string{value}, Properties: map[string]string{"p": value}, Text: merge.TextOptions{Null: []string{value}},
+		}
+		if err != nil || len(entries) != 1 || !reflect.DeepEqual(entries[0].Job, want) {
+			t.Fatalf("got %+v, %v", entries, err)
+		}
+	})
+}
+
+// The reader goes by the form that an option's help shows, so each option must behave as its form says.
+func TestOptionsDoAsTheirFormSays(t *testing.T) {
+	samples := [][2]string{{"a=long", "b=long"}, {"a=b", "a=c"}, {"1", "2"}, {"0/2", "1/2"}, {"true", "false"}}
+	for _, group := range option.Groups {
+		for _, o := range group.Options {
+			for _, pair := range samples {
+				var both, last merge.Job
+				if o.Set(&both, pair[0]) != nil || o.Set(&both, pair[1]) != nil || o.Set(&last, pair[1]) != nil {
+					continue
+				}
+				if adds := !reflect.DeepEqual(both, last); adds != takesMany(o) {
+					t.Errorf("a second --%s adds to the first: %t; but its form is %q", o.Name, adds, o.Value)
+				}
+			}
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add(layered)
+	for keys := range valueCases {
+		f.Add(withKeys(keys))
+	}
+	for text := range mistakeCases {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "expect-schema") { // it would read any file of the machine
+			t.Skip()
+		}
+		entries, err := parse(text, map[string]string{"DAY": "01", "EMPTY": ""})
+		if (err == nil) == (len(entries) == 0) || err != nil && !strings.HasPrefix(err.Error(), "jobs/j.yaml, line ") {
+			t.Fatalf("got %d entries and %v", len(entries), err)
+		}
+		for _, entry := range entries {
+			if entry.Job.Table = entry.Tables[0]; entry.Name == "" || entry.Job.Validate() != nil {
+				t.Fatalf("%+v was let through", entry)
+			}
+		}
+	})
+}
