@@ -1,24 +1,22 @@
-# Paths are relative to this file. ${LAKE} comes from --set or the environment.
+# Paths are relative to this file. LAKE comes from --set or the environment.
 defaults:
-  property:
-    owner: sales
+  group: sales
+  key: [id]
+  property: {owner: sales}
 
 tables:
   - name: orders
-    group: sales
     table: ${LAKE:-../scratch}/orders
     sources: [orders]
-    key: [id]
-
-  - name: order-places
-    group: sales
-    table: ${LAKE:-../scratch}/order-places
-    sources: [orders, narrowed]
-    include: [id, address, price]
-    cast: {id: long, price: "decimal(12,2)"}
 
   - name: late-orders
     table: ${LAKE:-../scratch}/orders
-    sources: narrowed
-    key: id
-    on: {narrow: ${NARROW:-upcast}}
+    sources: [narrowed]
+    on: {narrow: upcast}
+
+  - name: prices
+    group: finance
+    table: ${LAKE:-../scratch}/prices
+    sources: [orders, narrowed]
+    include: [id, price]
+    cast: {id: long, price: "decimal(12,2)"}

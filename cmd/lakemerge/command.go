@@ -37,23 +37,57 @@ type flag struct {
 	set               func(string) error
 }
 
-func commands() []*command {
-	return slices.Concat(
-		[]*command{loadCommand(), planCommand(), runCommand(), schemaCommand(), scanCommand(), historyCommand()},
-		controlCommands(), upkeepCommands(), downstreamCommands(),
-		[]*command{versionCommand(), helpCommand()},
-	)
+// A commandGroup is a section of the overview.
+type commandGroup struct {
+	title    string
+	commands []*command
 }
 
+func commandGroups() []commandGroup {
+	return []commandGroup{
+		{"Load files", []*command{loadCommand(), planCommand(), runCommand()}},
+		{"Read a table", []*command{schemaCommand(), scanCommand(), historyCommand()}},
+		{"Control its schema", controlCommands()},
+		{"Keep it up", upkeepCommands()},
+		{"Carry changes downstream", downstreamCommands()},
+		{"About lakemerge", []*command{completionCommand(), versionCommand(), helpCommand()}},
+	}
+}
+
+func commands() (all []*command) {
+	for _, group := range commandGroups() {
+		all = append(all, group.commands...)
+	}
+	return all
+}
+
+// flags returns the command's own flags, and those that all have.
+func (c *command) flags() (all []flag) {
+	for _, group := range c.groups {
+		all = append(all, group.flags...)
+	}
+	return append(all, commonFlags.flags...)
+}
+
+// Those that all commands have are read before the line is parsed, and only checked with it.
+var commonFlags = flagGroup{"General", []flag{
+	{name: "json", help: "print one JSON object, on failure too"},
+	{"log-format", "FORMAT", "text or json: what standard error holds (default text)", func(value string) error {
+		if value != "text" && value != "json" {
+			return errors.New("give text or json")
+		}
+		return nil
+	}},
+	{name: "help", help: "show this help"},
+}}
+
 func findCommand(name string) (*command, error) {
-	var names []string
 	for _, cmd := range commands() {
 		if cmd.name == name {
 			return cmd, nil
 		}
-		names = append(names, cmd.name)
 	}
-	if near := nearest(name, names); near != "" {
+	if near := nearest(name, commandNames()); near != "" {
 		return nil, usagef("there is no command %q; did you mean %s?", name, near)
 	}
 	return nil, usagef("there is no command %q; see lakemerge --help", name)
@@ -61,8 +95,15 @@ func findCommand(name string) (*command, error) {
 
 // chooseCommand takes the command's name out of the arguments.
 func chooseCommand(args []string) (*command, []string, error) {
-	at := slices.IndexFunc(args, func(arg string) bool { return arg != "--json" && !strings.HasPrefix(arg, "--json=") })
-	if at < 0 {
+	at := 0
+	for ; at < len(args); at++ { // the flags that all commands have may come first
+		if name, _, attached := strings.Cut(args[at], "="); name == "--log-format" && !attached {
+			at++
+		} else if name != "--json" && name != "--log-format" {
+			break
+		}
+	}
+	if at >= len(args) {
 		return nil, nil, usagef("no command is given, as in: lakemerge load TABLE SOURCE...\nlakemerge --help lists the commands, with examples")
 	}
 	name := args[at]
@@ -106,13 +147,11 @@ func (c *command) parse(args []string) (operands []string, help bool, err error)
 	set.SetOutput(io.Discard)
 	set.BoolVarP(&help, "help", "h", false, "")
 	set.Bool("json", false, "")
-	for _, group := range c.groups {
-		for _, f := range group.flags {
-			if f.value == "" {
-				set.BoolFunc(f.name, "", f.set)
-			} else {
-				set.Func(f.name, "", f.set)
-			}
+	for _, f := range c.flags() {
+		if f.value != "" {
+			set.Func(f.name, "", f.set)
+		} else if set.Lookup(f.name) == nil {
+			set.BoolFunc(f.name, "", f.set)
 		}
 	}
 	err = set.ParseAll(args, func(f *pflag.Flag, value string) error {

@@ -11,8 +11,9 @@ import (
 
 const (
 	introduction = "lakemerge loads files into Delta Lake tables while their schema drifts.\n"
-	locations    = `  TABLE and SOURCE are local paths, or file:// or s3:// URIs. S3 is set up by the
-  usual AWS variables and profiles; for MinIO, set AWS_ENDPOINT_URL as well.
+	locations    = `  TABLE and SOURCE are local paths, or file://, s3://, az:// or abfss:// URIs.
+  S3 is set up by the usual AWS variables and profiles; for MinIO, set
+  AWS_ENDPOINT_URL as well. Azure is set up by the AZURE_STORAGE_ variables.
 `
 	exitCodes = `  0  done, or nothing new
   1  a storage fault, lost races or an interruption; run it again
@@ -23,11 +24,6 @@ const (
   On any exit but 0, the table's rows and schema are as they were.
 `
 )
-
-var commonFlags = flagGroup{"General", []flag{
-	{name: "json", help: "print one JSON object, on failure too"},
-	{name: "help", help: "show this help"},
-}}
 
 func helpCommand() *command {
 	return &command{
@@ -49,7 +45,7 @@ func helpCommand() *command {
 }
 
 func (inv *invocation) showHelp(text string) {
-	if inv.json {
+	if inv.helped = true; inv.json {
 		inv.answer(map[string]any{"help": text, "error": nil})
 	} else {
 		inv.stdout.Printf("%s", text)
@@ -61,15 +57,22 @@ func section(out *console.Stream, title, body string) string {
 }
 
 func overview(out *console.Stream) string {
-	var list, examples strings.Builder
-	for _, cmd := range commands() {
-		fmt.Fprintf(&list, "  %-8s %s\n", cmd.name, cmd.summary)
-		if slices.Contains(cmd.operands, "TABLE") {
-			examples.WriteString(cmd.exampleLine(cmd.examples[0]))
+	sections := []string{introduction, section(out, "Usage", "  lakemerge COMMAND [arguments] [flags]\n")}
+	var examples strings.Builder
+	for i, group := range commandGroups() {
+		var list strings.Builder
+		for j, cmd := range group.commands {
+			fmt.Fprintf(&list, "  %-11s %s\n", cmd.name, cmd.summary)
+			if i == 0 || j == 0 && slices.Contains(cmd.operands, "TABLE") { // the main job in full, and a taste of the rest
+				examples.WriteString(cmd.exampleLine(cmd.examples[0]))
+			}
+		}
+		if list.Len() > 0 {
+			sections = append(sections, section(out, group.title, list.String()))
 		}
 	}
-	return introduction + section(out, "Usage", "  lakemerge COMMAND [arguments] [flags]\n") + section(out, "Commands", list.String()) +
-		section(out, "Examples", examples.String()) + section(out, "Locations", locations) + section(out, "Exit codes", exitCodes)
+	sections = append(sections, section(out, "Examples", examples.String()), section(out, "Locations", locations), section(out, "Exit codes", exitCodes))
+	return strings.Join(sections, "")
 }
 
 func (c *command) exampleLine(e example) string {

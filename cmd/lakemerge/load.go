@@ -34,6 +34,7 @@ func withJob(do action, cmd *command) *command {
 		}
 		cmd.groups = append(cmd.groups, flagGroup{group.Title, flags})
 	}
+	cmd.groups = append(cmd.groups, monitoringFlags)
 	cmd.operands = []string{"TABLE", "SOURCE..."}
 	cmd.failed = func(table string, err error) any {
 		return complete(merge.Report{Table: table, Status: merge.StatusFailed}, err)

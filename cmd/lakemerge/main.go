@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	_ "time/tzdata" // --timezone must work in an image that holds this binary alone
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
@@ -38,25 +39,36 @@ type invocation struct {
 	table string
 	// answered says that standard output has its JSON object, and committed that the table has changed.
 	answered, committed bool
+	// helped says that help was shown in place of the command's work.
+	helped bool
 	// outcomes are those of the jobs that have ended.
 	outcomes []outcome
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	start := time.Now()
 	inv := &invocation{stdout: console.NewStream(stdout), stderr: console.NewStream(stderr), json: asksForJSON(args)}
+	if peekValue(args, "log-format") == "json" {
+		inv.stderr.Structure()
+	}
 	defer startProfile(inv.stderr)()
 	cmd, args, err := chooseCommand(args)
 	if err == nil {
 		err = inv.execute(ctx, cmd, args)
 	}
-	if err = inv.checkOutput(explainInterruption(ctx, err)); err == nil {
-		return exitOK
+	err = inv.checkOutput(explainInterruption(ctx, err))
+	inv.writeMetrics(ctx, cmd, args, err, time.Since(start))
+	if err != nil {
+		if inv.json && !inv.answered {
+			inv.answer(cmd.failure(inv.table, err))
+		}
+		inv.showError(err)
 	}
-	if inv.json && !inv.answered {
-		inv.answer(cmd.failure(inv.table, err))
-	}
-	inv.stderr.Message(console.Red, "error", err.Error())
 	return exitCode(err)
+}
+
+func (inv *invocation) showError(err error) {
+	inv.stderr.Message(console.Red, "error", err.Error(), console.Field{Name: "exit_code", Value: exitCode(err)})
 }
 
 // checkOutput adds the fate of standard output to a command's result.
@@ -76,6 +88,8 @@ func (inv *invocation) checkOutput(err error) error {
 
 func exitCode(err error) int {
 	switch {
+	case err == nil:
+		return exitOK
 	case errors.Is(err, merge.ErrRejected):
 		return exitRejected
 	case errors.Is(err, merge.ErrHeld):
@@ -98,13 +112,30 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // asksForJSON looks for --json without parsing, so that a line that does not parse is answered in JSON too.
 func asksForJSON(args []string) (asks bool) {
-	if end := slices.Index(args, "--"); end >= 0 {
-		args = args[:end]
-	}
-	for _, arg := range args {
+	for _, arg := range beforeTerminator(args) {
 		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
 			asks = !slices.Contains([]string{"false", "f", "0"}, strings.ToLower(value))
 		}
 	}
 	return asks
+}
+
+// peekValue finds a flag's last value without parsing, for the flags that must work on a line that does not parse.
+func peekValue(args []string, name string) (value string) {
+	args = beforeTerminator(args)
+	for i, arg := range args {
+		if attached, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			value = attached
+		} else if arg == "--"+name && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+			value = args[i+1]
+		}
+	}
+	return value
+}
+
+func beforeTerminator(args []string) []string {
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end]
+	}
+	return args
 }

@@ -74,7 +74,7 @@ func cannotWrite(path string, err error) error {
 	}
 	for _, mistake := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.EISDIR, syscall.ENOTDIR, syscall.EROFS} {
 		if errors.Is(err, mistake) {
-			return usagef("cannot write %s: %w; give --output a file in a folder that exists and may be written", path, err)
+			return usagef("cannot write %s: %w; name a file in a folder that exists and may be written", path, err)
 		}
 	}
 	return fmt.Errorf("cannot write %s: %w", path, err)

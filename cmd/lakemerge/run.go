@@ -55,7 +55,7 @@ The exit code is 1 if any table may be retried, else the lowest of the failures'
 		}}, {"Resources", []flag{
 			{"parallel", "N", "work on up to N tables at once (default 1)", f.setParallel},
 			{"memory", "SIZE", "the memory that they share (default: the most that an entry asks for)", f.setMemory},
-		}}},
+		}}, monitoringFlags},
 		failed: func(_ string, err error) any { return runSummary[outcome]{[]outcome{}, errorText(err)} },
 		run: func(ctx context.Context, inv *invocation, operands []string) error {
 			entries, err := f.read(inv, operands[0])

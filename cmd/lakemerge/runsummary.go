@@ -51,7 +51,7 @@ func (inv *invocation) showOutcome(o outcome) {
 		inv.stdout.Printf("%s\n", inv.stdout.Paint(console.Bold, "== "+console.Escape(o.Name)))
 	}
 	if one.report(o.Report); o.err != nil {
-		one.stderr.Message(console.Red, "error", o.err.Error())
+		one.showError(o.err)
 	} else if inv.json && !inv.stderr.IsStructured() { // a scheduler's log shows how far the run is
 		one.stderr.Message(console.Faint, "done", strings.ReplaceAll(strings.TrimSpace(summary(o.Report)), "\n", " "))
 	}

@@ -83,3 +83,21 @@ func TestProgress(t *testing.T) {
 		})
 	}
 }
+
+func TestStructuredProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := NewStream(&out)
+		log.Interactive = true
+		log.Structure()
+		p := StartProgress(log.About("orders"))
+		p.Update("writing", 1, 4)
+		time.Sleep(logInterval + time.Second)
+		p.Stop()
+		want := `{"time":"2000-01-01T00:00:10.000Z","level":"info","event":"progress","msg":"writing 25% after 10s",` +
+			`"name":"orders","stage":"writing","done":1,"total":4,"seconds":10}` + "\n"
+		if out.String() != want {
+			t.Errorf("got %s", &out)
+		}
+	})
+}

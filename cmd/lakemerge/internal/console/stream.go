@@ -99,9 +99,10 @@ func (s *Stream) Paint(style Style, text string) string {
 }
 
 // Message writes an escaped message after a label. Further lines are indented, so that none can pass for a message.
-func (s *Stream) Message(style Style, label, text string) {
+// Only a structured log shows the fields.
+func (s *Stream) Message(style Style, label, text string, fields ...Field) {
 	if s.structured {
-		s.Record(label, text)
+		s.Record(label, text, fields...)
 		return
 	}
 	lines := strings.Split(strings.TrimRight(s.attributed(text), "\n"), "\n")

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var completionCases = []struct{ line, want string }{
+	{"lo", "load"},
+	{"run --p", "--parallel --plan"},
+	{"load t in --delete-m", "--delete-missing"},
+	{"load t in --format j", "json jsonl"},
+	{"scan t --format j", "jsonl"},
+	{"history t --log-format ", "json text"},
+	{"completion ", "bash fish zsh"},
+	{"help sca", "scan"},
+	{"load t in --key ", ""},
+}
+
+// completeIn runs a program that prints one completion a line, in a folder with one file.
+func completeIn(t *testing.T, shell string, args ...string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	program := exec.CommandContext(ctx, needProgram(t, shell), args...)
+	program.Dir = t.TempDir()
+	program.Env = bareEnvironment("HOME="+t.TempDir(), "TERM=dumb")
+	provideFile(t, filepath.Join(program.Dir, "nightly.yaml"), "")
+	out, err := program.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	var words []string
+	for line := range strings.Lines(string(out)) {
+		if fields := strings.Fields(line); len(fields) > 0 {
+			words = append(words, fields[0])
+		}
+	}
+	slices.Sort(words)
+	return strings.Join(slices.Compact(words), " ")
+}
+
+func TestBashCompletion(t *testing.T) {
+	t.Parallel()
+	const driver = `source <(lakemerge completion bash); COMP_WORDS=(lakemerge "$@") COMP_CWORD=$#; _lakemerge; printf '%s\n' "${COMPREPLY[@]}"`
+	inBash := func(line string) string {
+		words := strings.Split(strings.TrimSuffix(strings.ReplaceAll(line, "=", " = "), "= "), " ")
+		if strings.HasSuffix(line, "=") {
+			words[len(words)-1] = "="
+		}
+		return completeIn(t, "bash", append([]string{"-c", driver, "bash"}, words...)...)
+	}
+	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
+		{"load t in --on narrow=", "hold reject upcast"},
+		{"load t in --on=narrow=u", "upcast"},
+		{"load t in --format=p", "parquet"},
+		{"--log-format json run --li", "--list"},
+		{"run ni", ""}, // left to bash, which completes files
+	}...) {
+		if got := inBash(c.line); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.line, got, c.want)
+		}
+	}
+	for _, cmd := range commands() {
+		offered := strings.Fields(inBash(cmd.name + " --"))
+		for _, f := range cmd.flags() {
+			if !slices.Contains(offered, "--"+f.name) {
+				t.Errorf("%s --%s is not offered", cmd.name, f.name)
+			}
+		}
+	}
+}
+
+func TestFishCompletion(t *testing.T) {
+	t.Parallel()
+	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
+		{"load t in --on narrow=u", "narrow=upcast"}, {"run ni", "nightly.yaml"}, {"load t in --metrics-file ni", "nightly.yaml"},
+	}...) {
+		if got := completeIn(t, "fish", "--no-config", "-c", `lakemerge completion fish | source; complete -C "lakemerge $argv[1]"`, c.line); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.line, got, c.want)
+		}
+	}
+}
+
+// Zsh completes only on a terminal, so a second zsh types the line and a tab, and writes down what the line became.
+func TestZshCompletion(t *testing.T) {
+	t.Parallel()
+	const driver = `zmodload zsh/zpty; zpty shell zsh -f -i
+zpty -w shell 'autoload compinit; compinit -u -D; source <(lakemerge completion zsh)'
+zpty -w shell 'note() { print -r -- ${${=BUFFER}[-1]} >>~/lines; BUFFER= }; zle -N note; bindkey "^B" note; print RE""ADY'
+zpty -r shell out '*READY*'
+for line; do zpty -w -n shell "lakemerge $line"$'\t\x02'; done
+zpty -w shell 'print DO""NE'
+zpty -r shell out '*DONE*'
+cat ~/lines`
+	got := completeIn(t, "zsh", "-f", "-c", driver, "zsh", "lo", "run --par", "run ni", "load t --format=parq", "load t --on narrow=u", "completion f")
+	if want := `--format=parquet --parallel= fish load narrow=upcast nightly.yaml`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
