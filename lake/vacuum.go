@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,12 +28,17 @@ func (s *Snapshot) AnnounceVacuum(ctx context.Context, upTo time.Time) (Committe
 	return txn.Commit(ctx)
 }
 
-// isExposedTo reports whether a racing commit announces a vacuum that may take this one's files.
-// A txn action counts, since its version may stand for a file.
+// isExposedTo reports whether a racing commit announces a vacuum that may take this one's files:
+// those written since Begin, and those taken over from an earlier attempt.
 func (t *Txn) isExposedTo(winner protocol.CommitInfo) bool {
 	upTo, err := strconv.ParseInt(winner.Parameters[vacuumUpTo], 10, 64)
-	return err == nil && winner.Operation == VacuumStart && len(t.adds)+len(t.changes)+len(t.apps) > 0 &&
-		t.begun.Before(time.UnixMilli(upTo).Add(clockSkew))
+	if err != nil || winner.Operation != VacuumStart {
+		return false
+	}
+	upTo += clockSkew.Milliseconds()
+	hasFiles := len(t.adds)+len(t.changes)+len(t.apps) > 0 // the version of a txn action may stand for one
+	return hasFiles && t.begun.UnixMilli() < upTo ||
+		slices.ContainsFunc(t.adds, func(add protocol.Add) bool { return add.ModificationTime < upTo })
 }
 
 // EachTombstone visits the removed files that this version remembers: at least those within the table's retention.

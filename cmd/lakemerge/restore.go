@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+)
+
+func restoreCommand() *command {
+	var version *int64
+	cmd := &command{
+		name: "restore", summary: "go back to an earlier version, in a new commit",
+		about: `Gives the table the rows, schema and properties of an earlier version, in one
+new commit. The record of loaded files goes back too, so the next load takes
+the undone files again, unless they are taken out of the sources.`,
+		examples: []example{
+			{"Undo all after version 41", "lake/orders --version 41"},
+			{"Check that a version can still be restored", "s3://lake/orders --version 7 --dry-run"},
+		},
+		groups: []flagGroup{{"Flags", []flag{countFlag("version", "the version to go back to (required)", &version)}}},
+	}
+	blank := func(common upkeep.Report) any { return upkeep.RestoreReport{Report: common} }
+	return withUpkeep(cmd, blank, func(ctx context.Context, options upkeep.Options) (upkeepResult, error) {
+		if version == nil {
+			return upkeepResult{}, usagef("restore needs --version N, the version to go back to; lakemerge history lists them")
+		}
+		r, err := upkeep.Restore(ctx, upkeep.RestoreOptions{Options: options, Version: *version})
+		return upkeepResult{r, &r.Report, restoreSummary(r)}, err
+	})
+}
+
+func restoreSummary(r *upkeep.RestoreReport) string {
+	if r.Status == merge.StatusUnchanged {
+		return fmt.Sprintf("Nothing differs from version %d. ", r.RestoredVersion)
+	}
+	text := fmt.Sprintf("%s version %d: %s back, %s out", didOrWould(r.Report, "Restored", "restore"), r.RestoredVersion,
+		filesText(r.Files.Added, r.Bytes.Added), filesText(r.Files.Removed, r.Bytes.Removed))
+	if r.Metadata {
+		text += ", with its schema and properties"
+	}
+	if r.Record {
+		text += ".\nSource files loaded since then count as new again"
+	}
+	return text + ".\n"
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+)
+
+func vacuumCommand() *command {
+	var vacuum upkeep.VacuumOptions
+	cmd := &command{
+		name: "vacuum", summary: "delete files that are no longer needed, and the expired log",
+		about: `Deletes the files that no version within the retention needs, what crashed runs
+have left, and the part of the log that is past delta.logRetentionDuration.
+Versions older than the retention may no longer be read or restored.`,
+		examples: []example{
+			{"List what would go", "lake/orders --dry-run"},
+			{"Keep a month of versions", "s3://lake/orders --retain 30d"},
+		},
+		groups: []flagGroup{{"Flags", []flag{
+			{"retain", "TIME", "keep what was in use within this time, such as 168h or 7d (default: the table's retention)", func(value string) error {
+				retain, err := parseRetention(value)
+				vacuum.Retain = &retain
+				return err
+			}},
+			{"force", "", "allow a --retain below the table's retention", setSwitch(&vacuum.Force)},
+		}}},
+	}
+	blank := func(common upkeep.Report) any { return upkeep.VacuumReport{Report: common, Paths: []string{}} }
+	return withUpkeep(cmd, blank, func(ctx context.Context, options upkeep.Options) (upkeepResult, error) {
+		vacuum.Options = options
+		r, err := upkeep.Vacuum(ctx, vacuum)
+		return upkeepResult{r, &r.Report, vacuumSummary(r)}, err
+	})
+}
+
+var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
+
+// parseRetention reads Go's durations, with days and weeks besides.
+func parseRetention(value string) (time.Duration, error) {
+	inHours := daysOrWeeks.ReplaceAllStringFunc(strings.ToLower(strings.TrimSpace(value)), func(part string) string {
+		n, err := strconv.ParseFloat(part[:len(part)-1], 64)
+		if err != nil {
+			return part
+		}
+		if strings.HasSuffix(part, "w") {
+			n *= 7
+		}
+		return strconv.FormatFloat(24*n, 'f', -1, 64) + "h"
+	})
+	retain, err := time.ParseDuration(inHours)
+	if err != nil || retain < 0 {
+		return 0, errors.New("give a time with its unit, such as 168h, 7d or 2w")
+	}
+	return retain, nil
+}
+
+func vacuumSummary(r *upkeep.VacuumReport) string {
+	if r.Status == merge.StatusUnchanged {
+		return "Nothing to delete. "
+	}
+	var text strings.Builder
+	if r.Status == merge.StatusPlanned {
+		for _, path := range r.Paths {
+			text.WriteString(console.Escape(path) + "\n")
+		}
+	}
+	var kinds []string
+	for _, kind := range []struct {
+		count int
+		what  string
+	}{{r.Files.Data, "of data"}, {r.Files.Temporary, "temporary"}, {r.Files.Ledger, "of the ledger"}, {r.Files.Log, "of the log"}} {
+		if kind.count > 0 {
+			kinds = append(kinds, console.Number(kind.count)+" "+kind.what)
+		}
+	}
+	fmt.Fprintf(&text, "%s %s: %s.\n", didOrWould(r.Report, "Deleted", "delete"), filesText(r.Files.Total, r.Bytes), strings.Join(kinds, ", "))
+	return text.String()
+}

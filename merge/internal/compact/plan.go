@@ -1,0 +1,125 @@
+// Package compact chooses a table's small files and those with deletion vectors, and writes their rows as full files.
+package compact
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+)
+
+// A Bin is the files of one partition that are replaced together.
+type Bin struct {
+	// Partition is equal for the bins of one partition.
+	Partition string
+	Old, New  []protocol.Add
+	// Done says that New holds all the live rows of Old.
+	Done bool
+	// Spliced and Encoded count the row groups of Old that were copied as stored, and those that were not.
+	Spliced, Encoded int64
+
+	values protocol.PartitionValues
+	out    *output.Table
+}
+
+// Discard deletes what was written for the bin.
+func (b *Bin) Discard(ctx context.Context) error {
+	if b.out == nil {
+		return nil
+	}
+	return b.out.Discard(ctx)
+}
+
+// A Compactor works on one version of a table.
+type Compactor struct {
+	snapshot   *lake.Snapshot
+	projection *lake.Projection
+	// shape writes nothing. Each bin has a table like it, to be kept or discarded alone.
+	shape *output.Table
+}
+
+// New returns a compactor that aims at files of the target size.
+func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) *Compactor {
+	metadata := snapshot.Metadata()
+	config := output.Config{
+		Location: snapshot.Table().Location(), Schema: snapshot.Schema(), PartitionColumns: metadata.PartitionColumns,
+		StorePartitions: snapshot.Protocol().Has(protocol.FeatureMaterializePartitions), Properties: metadata.Configuration,
+		TargetFileSize: target, Budget: budget,
+	}
+	if id, version := metadata.RowTrackingColumns(); id != "" {
+		long := protocol.Of(protocol.Long)
+		config.Schema.Fields, config.Hidden = append(config.Schema.Fields, protocol.Optional(id, long), protocol.Optional(version, long)), 2
+	}
+	return &Compactor{snapshot: snapshot, projection: snapshot.Project(config.Schema), shape: output.NewTable(config)}
+}
+
+// Plan returns a bin for each partition with a deletion vector or several small files. A file is small below half
+// the target. Write leaves at most one such in a partition, which is why a second plan is empty.
+// Files that another engine has clustered stay as they are, as the protocol demands.
+func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
+	bins := map[string]*Bin{}
+	for add, err := range c.snapshot.Files(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if add.ClusteringProvider != "" || add.DeletionVector == nil && add.Size >= c.shape.TargetFileSize/2 {
+			continue
+		}
+		key, values, err := c.partitionOf(add)
+		if err != nil {
+			return nil, err
+		}
+		if bins[key] == nil {
+			bins[key] = &Bin{Partition: key, values: values}
+		}
+		add.Stats = ""
+		bins[key].Old = append(bins[key].Old, add)
+	}
+	var worthwhile []*Bin
+	for _, key := range slices.Sorted(maps.Keys(bins)) {
+		if old := bins[key].Old; len(old) > 1 || old[0].DeletionVector != nil {
+			// Rows that arrived together stay together, and so statistics keep telling files apart.
+			slices.SortStableFunc(old, func(a, b protocol.Add) int { return cmp.Compare(a.ModificationTime, b.ModificationTime) })
+			worthwhile = append(worthwhile, bins[key])
+		}
+	}
+	return worthwhile, nil
+}
+
+// partitionOf returns a file's partition in one spelling, whichever engine wrote it. Only a timestamp
+// without a zone keeps its own, because each reader takes that in the zone of its session.
+func (c *Compactor) partitionOf(add protocol.Add) (key string, _ protocol.PartitionValues, _ error) {
+	partitioner, err := c.partitioner(add)
+	if err != nil {
+		return "", nil, err
+	}
+	values := partitioner.Values(0)
+	for _, leaf := range c.shape.PartitionLeaves {
+		field := c.shape.Leaves[leaf].Path[0]
+		name := field.PhysicalName()
+		if field.Type.Kind == protocol.Timestamp && !strings.HasSuffix(add.PartitionValues[name], "Z") {
+			values[name] = add.PartitionValues[name]
+		}
+		key += strconv.Quote(values[name])
+	}
+	return key, values, nil
+}
+
+func (c *Compactor) partitioner(add protocol.Add) (*output.Partitioner, error) {
+	values := make([]*column.Vector, len(c.shape.PartitionLeaves))
+	for i, leaf := range c.shape.PartitionLeaves {
+		var err error
+		if values[i], err = c.projection.PartitionValue(add, leaf); err != nil {
+			return nil, err
+		}
+	}
+	return c.shape.Partitioner(func(i int) *column.Vector { return values[i] }), nil
+}

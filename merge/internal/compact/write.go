@@ -1,0 +1,167 @@
+package compact
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+)
+
+// openFileBytes is what an open file holds at most besides its footer: all of a small one.
+const openFileBytes = 512 << 10
+
+// Write fills the bins, a few at a time, and tells the size of each old file that it has read.
+// After a failure some are done; the caller discards what it does not commit.
+func (c *Compactor) Write(ctx context.Context, bins []*Bin, progress func(bytes int64)) error {
+	share := c.shape.Budget
+	lanes := max(min(len(bins), share.OpenFiles(), 2*share.Readers()), 1)
+	share.Memory /= int64(lanes)
+	c.projection.ReadAhead = share.ReadAhead()
+	err := flow.Each(ctx, len(bins), lanes, func(i int) error { return c.fill(ctx, bins[i], share, progress) })
+	if _, ok := errors.AsType[*column.ValueError](err); ok {
+		return fault.Mark(fault.ErrBadData, err)
+	}
+	return err
+}
+
+// A filling is one bin being written.
+type filling struct {
+	*Bin
+	store       *spill.Store
+	partitioner *output.Partitioner
+	// layout and sink come with the first file, since the new files store decimals as that does.
+	layout *datafile.Layout
+	sink   *output.Sink
+	batch  *column.Batch
+	live   []int32
+	rows   int64
+}
+
+func (c *Compactor) fill(ctx context.Context, bin *Bin, share budget.Budget, progress func(int64)) (err error) {
+	config := c.shape.Config
+	config.Budget = share
+	bin.out = output.NewTable(config)
+	w := &filling{Bin: bin, store: spill.NewStore(share.Buffered(), share.TempDir), batch: column.NewBatch(config.Schema)}
+	defer w.store.Close()
+	defer w.batch.Free()
+	if w.partitioner, err = c.partitioner(bin.Old[0]); err != nil {
+		return err
+	}
+	// Files are opened ahead of their turn, which hides a store's latency.
+	opening := flow.NewQueue(flow.NewLimit(share.Batch(), share.Requests()), share.Requests())
+	for i := 0; i < len(bin.Old) && err == nil; i++ {
+		var f *lake.DataFile
+		err = opening.Add(ctx, flow.Task{
+			Bytes: min(bin.Old[i].Size, openFileBytes),
+			Make: func() (err error) {
+				f, err = c.projection.Open(ctx, bin.Old[i])
+				return err
+			},
+			Use: func() error {
+				defer progress(f.Add.Size)
+				taken := f
+				f = nil
+				return w.take(ctx, taken)
+			},
+			Drop: func() {
+				if f != nil {
+					f.Close()
+				}
+			},
+		})
+	}
+	if err = opening.Close(); w.sink != nil {
+		err = w.sink.Close(ctx, err)
+	}
+	return w.finish(err)
+}
+
+// take adds the live rows of a file, and closes it once they are written.
+func (w *filling) take(ctx context.Context, f *lake.DataFile) (err error) {
+	if w.sink == nil {
+		w.layout = w.out.Layout.Like(f.File, func(leaf int) int { return f.Feeds[w.out.DataLeaves[leaf]].Verbatim() })
+		w.sink = w.out.NewSink(w.store, w.layout)
+	}
+	w.rows += f.Rows() - int64(f.Deleted.GetCardinality())
+	for group := 0; group < f.RowGroups() && err == nil; group++ {
+		first, rows := f.GroupRows(group)
+		switch hidden := f.Hidden(first, rows); {
+		case hidden == rows:
+		case hidden == 0 && w.isWorthSplicing(f, group):
+			w.Spliced++
+			err = w.sink.WriteGroup(ctx, w.partitioner, w.splice(ctx, f, group))
+		default:
+			w.Encoded++
+			err = w.encode(ctx, f, group)
+		}
+	}
+	return cmp.Or(err, w.sink.After(ctx, nil, f.Close))
+}
+
+// isWorthSplicing reports whether a row group is a good one as it is. One above
+// the target is cut, or the file before it could end below half the target.
+func (w *filling) isWorthSplicing(f *lake.DataFile, group int) bool {
+	const enoughRows, enoughBytes = 20_000, 4 << 20
+	_, rows := f.GroupRows(group)
+	size := f.GroupSize(group)
+	return size <= w.out.TargetFileSize && (rows >= enoughRows || size >= enoughBytes)
+}
+
+func (w *filling) splice(ctx context.Context, f *lake.DataFile, group int) output.Group {
+	transfer := func(leaf int) datafile.Transfer {
+		feed := f.Feeds[w.out.DataLeaves[leaf]]
+		return datafile.Transfer{Group: group, Feed: feed, Layout: w.layout, To: leaf, Trusted: true, Scratch: w.out.Scratch()}
+	}
+	return output.Group{
+		Size:   f.GroupSize(group),
+		Memory: func(leaf int) int64 { return f.Memory(transfer(leaf)) },
+		Chunk: func(leaf int) (*datafile.Chunk, error) {
+			chunk, err := f.Copy(ctx, transfer(leaf))
+			return chunk, f.Blame(err)
+		},
+	}
+}
+
+func (w *filling) encode(ctx context.Context, f *lake.DataFile, group int) error {
+	const worthWorkers = 256 << 10
+	options := w.out.Budget.Batches()
+	if f.GroupSize(group) >= worthWorkers {
+		options.Each = func(n int, do func(int) error) error { return flow.Each(ctx, n, w.out.Budget.Workers(), do) }
+	}
+	var written error // no fault of the file that is read
+	err := f.Batches(group, f.Feeds, w.batch, options, func(first int64) error {
+		if w.live = f.LiveRows(w.live[:0], first, w.batch.Rows); len(w.live) > 0 {
+			written = w.sink.Write(ctx, w.batch, w.live)
+		}
+		return cmp.Or(written, context.Cause(ctx))
+	})
+	return cmp.Or(written, f.Blame(err))
+}
+
+// finish waits for the new files, and proves from their own counts that no row was lost or doubled.
+func (w *filling) finish(failure error) error {
+	adds, err := w.out.Wait()
+	if err = cmp.Or(failure, err); err != nil {
+		return err
+	}
+	var written int64
+	for i := range adds {
+		rows, _ := adds[i].NumRecords()
+		written, adds[i].PartitionValues = written+rows, w.values
+	}
+	if written != w.rows {
+		return fmt.Errorf("nothing was changed: %d rows were written for the %d of the partition of %q; this is a fault in lakemerge, please report it",
+			written, w.rows, w.Old[0].Path)
+	}
+	w.New, w.Done = adds, true
+	return nil
+}

@@ -1,0 +1,134 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+)
+
+// reviewApps starts the ids of the txn actions that close reviews. Version 0 leaves one open.
+const reviewApps = "lakemerge.review."
+
+// RestoreOptions describe a call of [Restore].
+type RestoreOptions struct {
+	Options
+	// Version is the one to go back to.
+	Version int64
+}
+
+// RestoreReport says what [Restore] did, or would do.
+type RestoreReport struct {
+	Report
+	RestoredVersion int64 `json:"restored_version"`
+	// Files and Bytes count a file whose deletion vector changes as both added and removed.
+	Files Turnover `json:"files"`
+	Bytes Turnover `json:"bytes"`
+	// Metadata says that the schema or a property goes back, and Record that the record of loaded files does.
+	Metadata bool `json:"metadata"`
+	Record   bool `json:"record"`
+}
+
+// Restore gives the table the rows, schema and properties of an earlier version, in one new commit. The record of
+// loaded files goes back with them, so that the next load takes the undone files again. It copies no data.
+func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error) {
+	report := &RestoreReport{RestoredVersion: options.Version}
+	r := restorer{newRun(options.Options, &report.Report), report}
+	err := r.end(r.attemptUntilSettled(ctx, r.attempt))
+	if err != nil {
+		*report = RestoreReport{Report: report.Report, RestoredVersion: options.Version}
+	}
+	return report, err
+}
+
+type restorer struct {
+	*run
+	result *RestoreReport
+}
+
+func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
+	r.begin("comparing versions", 0)
+	earlier, err := now.Table().At(ctx, r.result.RestoredVersion)
+	if err != nil {
+		return err
+	}
+	if earlier.Version() > now.Version() {
+		return lake.ErrConflict // it was committed between the two looks at the log
+	}
+	apps, err := r.appsOf(ctx, now, earlier)
+	if err != nil {
+		return err
+	}
+	// This comes last, because it looks for the files, which a vacuum may take at any time.
+	back, err := now.BeginRestore(ctx, earlier)
+	if err != nil {
+		return err
+	}
+	r.result.Files, r.result.Bytes = turnover(back.Added, back.Removed)
+	_, r.result.Record = apps[ledger.AppID]
+	r.result.Metadata = back.ChangesMetadata
+	if len(back.Added)+len(back.Removed)+len(apps) == 0 && !back.ChangesMetadata {
+		return nil
+	}
+	if r.DryRun {
+		r.report.Status = merge.StatusPlanned
+		return nil
+	}
+	for id, version := range apps {
+		back.Txn.SetAppVersion(id, version)
+	}
+	back.Txn.OnRebase = func(context.Context, *lake.Snapshot) error { return lake.ErrConflict } // any racer may have moved a record on
+	r.begin("committing", 0)
+	committed, err := back.Txn.Commit(ctx)
+	if err == nil {
+		r.report.Status = StatusRestored
+		r.landed(committed)
+	}
+	return err
+}
+
+// appsOf returns the txn actions that must go back. Those of other applications, and the count of
+// staged batches, stay: they stand for things outside the table, which a restore does not undo.
+func (r restorer) appsOf(ctx context.Context, now, earlier *lake.Snapshot) (map[string]int64, error) {
+	apps, then := map[string]int64{}, earlier.Apps()
+	for id, version := range now.Apps() {
+		if strings.HasPrefix(id, reviewApps) && then[id] != version {
+			apps[id] = then[id]
+		}
+	}
+	head, state, err := earlier.AppVersion(ctx, ledger.AppID)
+	if err != nil {
+		return nil, err
+	}
+	if state == lake.AppMayHaveExpired {
+		r.warn("the record of loaded files of version %d has expired under %s, so the undone files still count as loaded; "+
+			"name them and pass --reload to load them again", earlier.Version(), protocol.PropTxnRetention)
+		return apps, nil
+	}
+	present, state, err := now.AppVersion(ctx, ledger.AppID)
+	if err != nil || present == head && state != lake.AppMayHaveExpired {
+		return apps, err
+	}
+	apps[ledger.AppID] = head
+	// The rows matter more. A load then stops at the lost record, as it would have at that version.
+	if _, err = ledger.Open(ctx, now.Table().Location(), head); errors.Is(err, ledger.ErrLost) {
+		r.warn("loads will stop after this restore: %v", err)
+		return apps, nil
+	}
+	return apps, err
+}
+
+func turnover(added, removed []protocol.Add) (files, bytes Turnover) {
+	return Turnover{int64(len(added)), int64(len(removed))}, Turnover{totalSize(added), totalSize(removed)}
+}
+
+func totalSize(files []protocol.Add) (total int64) {
+	for _, add := range files {
+		total += add.Size
+	}
+	return total
+}

@@ -1,0 +1,139 @@
+// Package upkeep keeps a Delta table in shape over the years: [Optimize] joins small files, [Vacuum] deletes
+// what no version within the retention needs, and [Restore] goes back to an earlier version.
+//
+// Each may run beside loads and other engines, and may be run again after any failure. Its report is never nil,
+// and its error is in one of package merge's classes.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/race"
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+// The statuses of work that was done. The others are merge.StatusUnchanged, StatusPlanned and StatusFailed.
+const (
+	StatusOptimized merge.Status = "optimized"
+	StatusVacuumed  merge.Status = "vacuumed"
+	StatusRestored  merge.Status = "restored"
+)
+
+// requests is the number of small reads or deletions that wait for the store at once.
+const requests = 16
+
+// Options are what all upkeep takes. Only Table is required.
+type Options struct {
+	// Table is the local path or URI of the Delta table.
+	Table string
+	// DryRun reports what would be done, and needs only read access.
+	DryRun bool
+	// Resolve and Progress are as in merge.Job.
+	Resolve  storage.Resolver
+	Progress func(merge.Progress)
+}
+
+// Report is what the reports of all upkeep have.
+type Report struct {
+	Table  string       `json:"table"`
+	Status merge.Status `json:"status"`
+	// Version is the table's afterwards, or nil if the table could not be read.
+	Version  *int64   `json:"version"`
+	Warnings []string `json:"warnings"`
+	Error    *string  `json:"error"`
+}
+
+// Turnover is what a commit adds to the table and removes from it, as data files or as their bytes.
+type Turnover struct {
+	Added   int64 `json:"added"`
+	Removed int64 `json:"removed"`
+}
+
+// A run is upkeep under way. It makes attempts, each against one version of the table.
+type run struct {
+	Options
+	report *Report
+	mu     sync.Mutex // for Progress
+}
+
+func newRun(options Options, report *Report) *run {
+	*report = Report{Table: options.Table, Status: merge.StatusUnchanged, Warnings: []string{}}
+	if options.Resolve == nil {
+		options.Resolve = resolve.FromEnvironment()
+	}
+	return &run{Options: options, report: report}
+}
+
+// attemptUntilSettled shows the latest version to attempt, again for as long as that loses a race.
+func (r *run) attemptUntilSettled(ctx context.Context, attempt func(context.Context, *lake.Snapshot) error) error {
+	if r.Table == "" {
+		return fault.Usage("name the table")
+	}
+	location, err := r.Resolve(ctx, r.Table)
+	if err != nil {
+		return err
+	}
+	for tries := 1; ; tries++ {
+		started := time.Now()
+		snapshot, err := lake.Open(location).Latest(ctx)
+		if err != nil {
+			return err
+		}
+		r.report.Version, r.report.Warnings = new(snapshot.Version()), []string{}
+		if err = race.Explain(ctx, snapshot, attempt(ctx, snapshot)); !errors.Is(err, lake.ErrConflict) {
+			return err
+		}
+		if tries == race.MostAttempts {
+			return fmt.Errorf("gave up after %d attempts; run again: %w", tries, err)
+		}
+		r.begin("starting again, since another writer came first", 0)
+		if err := race.Pause(ctx, time.Since(started), tries); err != nil {
+			return err
+		}
+	}
+}
+
+// end classifies the run's error and enters it in the report.
+func (r *run) end(err error) error {
+	if err = merge.Classify(err); err != nil {
+		r.report.Status, r.report.Error = merge.StatusFailed, new(err.Error())
+	}
+	return err
+}
+
+func (r *run) warn(format string, args ...any) {
+	r.report.Warnings = append(r.report.Warnings, fmt.Sprintf(format, args...))
+}
+
+// landed enters a commit in the report.
+func (r *run) landed(committed lake.Committed) {
+	r.report.Version = new(committed.Snapshot.Version())
+	if committed.CheckpointErr != nil {
+		r.warn("%v", committed.CheckpointErr)
+	}
+	if committed.CleanLogErr != nil {
+		r.warn("expired files of the log could not be deleted: %v", committed.CleanLogErr)
+	}
+}
+
+// begin starts a stage, and returns the function that advances it.
+func (r *run) begin(stage string, total int64) (advance func(done int64)) {
+	now := merge.Progress{Stage: stage, Total: total}
+	advance = func(done int64) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if now.Done += done; r.Progress != nil {
+			r.Progress(now)
+		}
+	}
+	advance(0)
+	return advance
+}

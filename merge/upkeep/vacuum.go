@@ -1,0 +1,214 @@
+package upkeep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+const (
+	// longestLoad is the age from which a file that no commit names is surely no running load's: Delta's default retention.
+	longestLoad = 7 * 24 * time.Hour
+	// deletedAtOnce is how many files go between two looks at the log, for a restore that has brought some back.
+	deletedAtOnce = 500
+)
+
+// VacuumOptions describe a call of [Vacuum].
+type VacuumOptions struct {
+	Options
+	// Retain is how long files outlive their use; nil means the table's delta.deletedFileRetentionDuration.
+	Retain *time.Duration
+	// Force allows a Retain below the table's, which may break other engines' running reads and writes.
+	Force bool
+}
+
+// VacuumReport says what [Vacuum] deleted, or would delete. After a failure it says how far the deletion came.
+type VacuumReport struct {
+	Report
+	RetainHours float64 `json:"retain_hours"`
+	Files       Deleted `json:"files"`
+	Bytes       int64   `json:"bytes"`
+	// Paths are relative to the table.
+	Paths []string `json:"paths"`
+}
+
+// Deleted counts files by their kind.
+type Deleted struct {
+	// Total is the sum of the others.
+	Total int `json:"deleted"`
+	// Data counts data files, deletion vectors and change files, committed or not.
+	Data      int `json:"data"`
+	Temporary int `json:"temporary"`
+	Ledger    int `json:"ledger"`
+	Log       int `json:"log"`
+}
+
+// Vacuum deletes the files that no version within the retention needs, what crashed runs have left, the segments of
+// the record of loaded files that belong to no version that can be restored, and the expired part of the log.
+//
+// Where a short retention reaches files that a running load may own, it first commits a
+// notice, at which that load starts again. Other engines' writers do not heed it.
+func Vacuum(ctx context.Context, options VacuumOptions) (*VacuumReport, error) {
+	report := &VacuumReport{Paths: []string{}}
+	v := &vacuum{run: newRun(options.Options, &report.Report), result: report, retain: options.Retain, force: options.Force}
+	return report, v.end(v.attemptUntilSettled(ctx, v.attempt))
+}
+
+type vacuum struct {
+	*run
+	result *VacuumReport
+	retain *time.Duration
+	force  bool
+}
+
+func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
+	cutoff, err := v.cutoff(snapshot)
+	if err != nil {
+		return err
+	}
+	v.begin("listing files", 0)
+	found, err := listFolder(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	// The log is read after the listing, so that it knows all that was committed while that ran.
+	v.begin("reading the log", 0)
+	if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
+		return err
+	}
+	expired, err := snapshot.ExpiredLog(ctx)
+	if err != nil {
+		return err
+	}
+	uses := newUses(snapshot.Table(), found, cutoff)
+	if err := uses.read(ctx, snapshot, expired.Kept); err != nil {
+		return err
+	}
+	unused := uses.unused()
+	segments, err := v.deadSegments(ctx, snapshot, uses, unused)
+	if err != nil {
+		return err
+	}
+	if unused = append(unused, segments...); v.DryRun {
+		v.enter(found, merge.StatusPlanned, append(asLogFiles(expired.Files), unused...)...)
+		return nil
+	}
+	if err := v.announce(ctx, snapshot, uses, unused); err != nil {
+		return err
+	}
+	advance := v.begin("deleting", int64(len(expired.Files)+len(unused)))
+	// The log goes first, so that no version is ever in it without its record.
+	if err := v.delete(ctx, found, asLogFiles(expired.Files), 1, advance); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(unused, deletedAtOnce) {
+		if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
+			return err
+		}
+		if some, err = uses.stillUnused(ctx, snapshot, some); err != nil {
+			return err
+		}
+		if err := v.delete(ctx, found, some, requests, advance); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cutoff runs the gates, and returns the time up to which what is unused may go.
+func (v *vacuum) cutoff(snapshot *lake.Snapshot) (time.Time, error) {
+	if err := protocol.CheckMaintain(snapshot.Protocol(), snapshot.Metadata()); err != nil {
+		return time.Time{}, err
+	}
+	own := snapshot.Metadata().Configuration.FileRetention()
+	retain := own
+	if v.retain != nil {
+		retain = *v.retain
+	}
+	switch v.result.RetainHours = retain.Hours(); {
+	case retain < 0:
+		return time.Time{}, fault.Usage("--retain cannot be negative")
+	case retain < own && !v.force:
+		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (delta.deletedFileRetentionDuration), "+
+			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own))
+	}
+	return time.Now().Add(-retain), nil
+}
+
+func hours(d time.Duration) string {
+	if d%time.Hour != 0 && d < 24*time.Hour {
+		return d.String()
+	}
+	return fmt.Sprintf("%.0fh", d.Hours())
+}
+
+// lookAgain returns the latest version, unless that has another protocol or retention than the vacuum went by.
+func (v *vacuum) lookAgain(ctx context.Context, read *lake.Snapshot) (*lake.Snapshot, error) {
+	latest, err := read.Table().Latest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v.report.Version = new(latest.Version())
+	if !latest.Protocol().Equal(read.Protocol()) || latest.Metadata().Configuration.FileRetention() != read.Metadata().Configuration.FileRetention() {
+		return nil, &lake.ConflictError{Version: latest.Version(), Rule: lake.MetadataChanged}
+	}
+	return latest, nil
+}
+
+// announce warns running loads, if one may own a file that is about to go.
+func (v *vacuum) announce(ctx context.Context, snapshot *lake.Snapshot, uses *uses, unused []*file) error {
+	var newest time.Time
+	for _, f := range unused {
+		if uses.mayBeUncommitted(f) && f.Modified.After(newest) {
+			newest = f.Modified
+		}
+	}
+	if time.Since(newest) >= longestLoad {
+		return nil
+	}
+	committed, err := snapshot.AnnounceVacuum(ctx, newest)
+	if err == nil {
+		v.landed(committed)
+	}
+	return err
+}
+
+func asLogFiles(infos []storage.Info) []*file {
+	files := make([]*file, len(infos))
+	for i, info := range infos {
+		files[i] = &file{Info: info, kind: logFile}
+	}
+	return files
+}
+
+func (v *vacuum) delete(ctx context.Context, from *folder, files []*file, atOnce int, advance func(int64)) error {
+	deleted := make([]*file, len(files))
+	err := flow.Each(ctx, len(files), atOnce, func(i int) error {
+		if err := from.delete(ctx, files[i]); err != nil {
+			return err
+		}
+		deleted[i] = files[i]
+		advance(1)
+		return nil
+	})
+	v.enter(from, StatusVacuumed, slices.DeleteFunc(deleted, func(f *file) bool { return f == nil })...)
+	return err
+}
+
+func (v *vacuum) enter(from *folder, status merge.Status, files ...*file) {
+	r := v.result
+	counts := map[kind]*int{dataFile: &r.Files.Data, temporaryFile: &r.Files.Temporary, segmentFile: &r.Files.Ledger, logFile: &r.Files.Log}
+	for _, f := range files {
+		*counts[f.kind]++
+		r.Files.Total++
+		r.Status, r.Bytes, r.Paths = status, r.Bytes+f.Size, append(r.Paths, from.relative(f.Path))
+	}
+}
