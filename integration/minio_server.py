@@ -24,6 +24,7 @@ START_SECONDS = 60
 
 class Minio:
     def __init__(self, port: int) -> None:
+        self.port = port
         self.endpoint, self.key, self.secret = f"http://{HOST}:{port}", "lakemerge", secrets.token_hex(16)
         self.env = {"AWS_ENDPOINT_URL": self.endpoint, "AWS_ACCESS_KEY_ID": self.key, "AWS_SECRET_ACCESS_KEY": self.secret}
         self.s3 = self.client("s3")
@@ -49,6 +50,11 @@ class Minio:
         }
 
 
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as free:
+        return int(free.getsockname()[1])
+
+
 def is_ready(port: int) -> bool:
     connection = HTTPConnection(HOST, port, timeout=5)
     try:
@@ -61,18 +67,16 @@ def is_ready(port: int) -> bool:
 
 
 @contextmanager
-def running_minio(root: Path) -> Iterator[Minio]:
-    """Starts the minio on PATH. Without one the tests fail; they are never skipped."""
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
-    server, log = Minio(port), root / "log"
+def running_minio(root: Path, again: Minio | None = None) -> Iterator[Minio]:
+    """Starts the minio on PATH, or one that was stopped. Without it the tests fail; they are never skipped."""
+    server, log = again or Minio(free_port()), root / "log"
     env = {"MINIO_ROOT_USER": server.key, "MINIO_ROOT_PASSWORD": server.secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
     env |= {"PATH": os.environ["PATH"], "HOME": str(root)}
-    command = ["minio", "server", str(root / "data"), "--address", f"{HOST}:{port}"]
+    command = ["minio", "server", str(root / "data"), "--address", f"{HOST}:{server.port}"]
     with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
         try:
             deadline = time.monotonic() + START_SECONDS
-            while not is_ready(port):
+            while not is_ready(server.port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
                 time.sleep(0.1)
