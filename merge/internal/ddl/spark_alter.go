@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -35,6 +36,12 @@ func (a *sparkAlter) statements() []string {
 	if a.empties() {
 		return []string{"CREATE OR REPLACE" + a.create(a.table, a.change)[len("CREATE"):]}
 	}
+	were, are := a.requirements(a.before, nil), a.requirements(a.after, nil)
+	for _, r := range were {
+		if !slices.Contains(are, r) {
+			a.alter("DROP CONSTRAINT IF EXISTS %s", r.name)
+		}
+	}
 	a.alterStruct(nil, a.before, a.after)
 	var copied reshape.Path
 	for _, d := range a.differences {
@@ -50,7 +57,37 @@ func (a *sparkAlter) statements() []string {
 	for _, d := range a.differences {
 		a.alterField(d)
 	}
+	for _, r := range are {
+		if !slices.Contains(were, r) {
+			a.alter("ADD CONSTRAINT %s CHECK (%s)", r.name, r.condition)
+		}
+	}
 	return append(a.features(), a.list...)
+}
+
+// A requirement is the constraint that stands for NOT NULL, which Spark cannot give to a field that exists.
+// It must go while its field changes, and so it differs whenever that does.
+type requirement struct{ name, condition, field string }
+
+func (a *sparkAlter) requirements(schema protocol.Type, parent reshape.Path) (found []requirement) {
+	for _, field := range reshape.At(schema, parent).Type.Fields {
+		path := parent.Child(field.Name)
+		if !field.Nullable {
+			first, end := reshape.Leaves(schema, path)
+			r := requirement{
+				name: fmt.Sprintf("not_null_%08x", crc32.ChecksumIEEE([]byte(a.path(path)))), condition: a.path(path) + " IS NOT NULL",
+				field: fmt.Sprint(field.PhysicalName(), reshape.FormerNames(field), field.Type, enforce.Lengths(schema)[first:end]),
+			}
+			if len(parent) > 0 {
+				r.condition += " OR " + a.path(parent) + " IS NULL"
+			}
+			found = append(found, r)
+		}
+		if reshape.IsStruct(field.Type) {
+			found = append(found, a.requirements(schema, path)...)
+		}
+	}
+	return found
 }
 
 func (a *sparkAlter) parentExists(path reshape.Path) string {
@@ -139,8 +176,6 @@ func (a *sparkAlter) alterField(d reshape.Difference) {
 	case d.Kind == reshape.Dropped, len(a.outsideCollections(d.Path)) < len(d.Path):
 	case d.Kind == reshape.Nullability && d.After.Nullable:
 		a.alter("ALTER COLUMN %s DROP NOT NULL", path)
-	case (d.Kind == reshape.Nullability || d.Kind == reshape.Added || needsCopy(d)) && !d.After.Nullable:
-		a.alter("ALTER COLUMN %s SET NOT NULL", path)
 	}
 }
 

@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -66,10 +67,15 @@ ALTER TABLE T ADD COLUMNS (´lakemerge_tmp_0´ STRING AFTER ´a´)
 UPDATE T SET ´lakemerge_tmp_0´ = CAST(´a´ AS STRING) WHERE ´a´ IS NOT NULL
 ALTER TABLE T DROP COLUMN ´a´
 ALTER TABLE T RENAME COLUMN ´lakemerge_tmp_0´ TO ´a´`},
+		"not null": {definition(t, "a long!@1", "k long!@2"), definition(t, "b long!@1", "k long!@2"), `
+ALTER TABLE T DROP CONSTRAINT IF EXISTS not_null_X
+ALTER TABLE T RENAME COLUMN ´a´ TO ´b´
+ALTER TABLE T ADD CONSTRAINT not_null_X CHECK (´b´ IS NOT NULL)`},
 		"same": {definition(t, "a long"), definition(t, "a long"), "\n"},
 	} {
 		statements, err := Spark("/t", c.before, *c.after)
 		got := strings.NewReplacer("delta`.`/t`", "T", "`", "´").Replace("\n" + strings.Join(statements, "\n"))
+		got = regexp.MustCompile(`_[0-9a-f]{8}`).ReplaceAllString(got, "_X")
 		if got = strings.ReplaceAll(got, "´T", "T"); err != nil || got != c.want {
 			t.Errorf("%s: got %s\nwant %s\nerror %v", name, got, c.want, err)
 		}
