@@ -99,7 +99,7 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 		}
 	}
 	location, _ := u.table.Locate(logPath) // one on another store has no path, and is known by its name alone
-	use(location.Path, fileName(logPath), location.Path == u.folder.Join(protocol.DecodePath(logPath)).Path)
+	use(location.Path, fileName(logPath), u.folder.relative(location.Path) == protocol.DecodePath(logPath))
 	if vector == nil {
 		return parts, nil
 	}

@@ -1,0 +1,230 @@
+package upkeep_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage/storagetest"
+)
+
+// TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// wornTable has all that upkeep deals with. Its next commit writes a checkpoint.
+func wornTable(t tester) *fixture {
+	f := twoPartitions(t, "enableDeletionVectors=true", "enableChangeDataFeed=true", "checkpointInterval=2")
+	f.upsert(`"id":3,"p":"b","v":"new"`)
+	old := f.list("table/_delta_log")
+	f.upsert(`"id":1,"p":"a","v":"new"`)
+	f.upsert(`"id":4,"p":"a","v":"new"`)
+	f.append(`"id":6,"p":"b","v":"new"`)
+	f.write("table/p=a/part-00000000-0000-0000-0000-000000000000.parquet", "a crashed load's")
+	f.write("table/_lakemerge/0000000000000000042.ledger", "a crashed load's")
+	for _, name := range old {
+		f.ages.by.Store(name, 40*day)
+	}
+	return f
+}
+
+func (f *fixture) clone(t tester) *fixture {
+	twin := inMemory(t, f.job)
+	for _, name := range f.list("") {
+		twin.write(name, f.read(name))
+		if age, ok := f.ages.by.Load(name); ok {
+			twin.ages.by.Store(name, age)
+		}
+	}
+	return twin
+}
+
+var commands = map[string]func(context.Context, upkeep.Options) error{
+	"optimize": func(ctx context.Context, o upkeep.Options) error {
+		_, err := upkeep.Optimize(ctx, upkeep.OptimizeOptions{Options: o})
+		return err
+	},
+	"vacuum": func(ctx context.Context, o upkeep.Options) error {
+		_, err := upkeep.Vacuum(ctx, upkeep.VacuumOptions{Options: o, Retain: forced.Retain, Force: true})
+		return err
+	},
+	"restore": func(ctx context.Context, o upkeep.Options) error {
+		_, err := upkeep.Restore(ctx, upkeep.RestoreOptions{Options: o, Version: 2})
+		return err
+	},
+}
+
+// state spells the rows, the number of files that hold them, and how many sources count as loaded.
+func (f *fixture) state() string {
+	job := merge.Job{Table: "table", Sources: []string{"in"}, Key: []string{"id"}, Resolve: f.resolve}
+	plan, err := merge.Plan(f.t.Context(), job)
+	check(f.t, err)
+	return fmt.Sprint(f.rows(), len(f.adds()), plan.Files.Skipped)
+}
+
+// disturbances runs a command on copies of a table for as long as disturb reports that it got in its way.
+func disturbances(t *testing.T, name string, cleansUp bool, disturb func(n int, f *fixture) (what string, err error)) {
+	start := wornTable(t)
+	calm := start.clone(t)
+	check(t, commands[name](t.Context(), calm.options()))
+	before, after, survived := start.state(), calm.state(), 0
+	for n := 1; ; n++ {
+		f := start.clone(t)
+		what, err := disturb(n, f)
+		if what == "" {
+			check(t, err)
+			t.Logf("%d disturbances, of which the command survived %d", n-1, survived)
+			return
+		}
+		unknown, state := errors.Is(err, lake.ErrUnknownOutcome), f.state()
+		if err == nil && state != after || err != nil && state != before && (!unknown || state != after) {
+			t.Fatalf("after %s, with error %v, the table is %s", what, err, state)
+		}
+		if slices.ContainsFunc([]error{merge.ErrUsage, merge.ErrBadData}, func(class error) bool { return errors.Is(err, class) }) {
+			t.Fatalf("after %s no scheduler would retry: %v", what, err)
+		}
+		if err == nil {
+			survived++
+		} else if cleansUp && !unknown && name != "vacuum" {
+			sameLines(t, "files after "+what, f.list("table"), start.list("table"))
+		}
+		check(t, commands[name](t.Context(), f.options()))
+		equal(t, "the table after "+what+" and a rerun", f.state(), after)
+		if name == "vacuum" {
+			left := func(f *fixture) []string {
+				return slices.DeleteFunc(f.list("table"), func(file string) bool { return file >= logName(6, "") && file < "table/_delta_log/_" })
+			}
+			sameLines(t, "files after "+what+" and a rerun", left(f), left(calm))
+		}
+	}
+}
+
+func TestEachStorageCallFailsInTurn(t *testing.T) {
+	for name, command := range commands {
+		for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
+			t.Run(name+"/"+string(fault), func(t *testing.T) {
+				t.Parallel()
+				disturbances(t, name, fault != storagetest.Crash, func(n int, f *fixture) (string, error) {
+					faulty := storagetest.NewFaulty(f.through)
+					faulty.FailAt(n, fault)
+					err := command(t.Context(), f.via(faulty).options())
+					if !faulty.Injected() {
+						return "", err
+					}
+					return fmt.Sprint(faulty.Calls()[n-1]), err
+				})
+			})
+		}
+	}
+}
+
+func TestCancellingAtEachStep(t *testing.T) {
+	for name, command := range commands {
+		t.Run(name, func(t *testing.T) {
+			disturbances(t, name, true, func(n int, f *fixture) (step string, _ error) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				options := f.options()
+				options.Progress = func(p merge.Progress) {
+					if n--; n == 0 {
+						step = fmt.Sprint(p)
+						cancel()
+					}
+				}
+				err := command(ctx, options)
+				return step, err
+			})
+		})
+	}
+}
+
+func TestAnyOrderOfUpkeepKeepsTheRowsOfAModel(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		job := with(rapid.SliceOfDistinct(rapid.SampledFrom([]string{
+			"enableDeletionVectors=true", "enableChangeDataFeed=true", "columnMapping.mode=name", "enableRowTracking=true", "checkpointInterval=2",
+		}), rapid.ID).Draw(t, "properties")...)
+		if rapid.Bool().Draw(t, "partitioned") {
+			job.PartitionBy = []string{"p"}
+		}
+		job.Key = []string{"id"}
+		f, model := inMemory(t, job), map[int]string{}
+		for step := range rapid.IntRange(2, 10).Draw(t, "steps") {
+			switch action := rapid.IntRange(0, 5).Draw(t, "action"); {
+			case step == 0 || action < 2:
+				var rows []string
+				for _, id := range rapid.SliceOfNDistinct(rapid.IntRange(0, 7), 1, 4, rapid.ID).Draw(t, "ids") {
+					model[id] = fmt.Sprintf(`"id":%d,"p":%d,"v":%d`, id, (id+step)%2, step)
+					rows = append(rows, model[id])
+				}
+				f.upsert(rows...)
+			case action == 2:
+				f.optimize(upkeep.OptimizeOptions{})
+			case action == 3:
+				f.age("table/_delta_log", 40*day)
+				f.vacuum(forced)
+			default:
+				version := rapid.Int64Range(0, f.snapshot().Version()).Draw(t, "version")
+				report, err := f.tryRestore(version)
+				if errors.Is(err, lake.ErrNoVersion) {
+					continue
+				}
+				check(t, err)
+				sameLines(t, "warnings", report.Warnings, nil)
+				f.wantRows(f.rowsAt(version)...)
+				for _, name := range f.list("in") { // the undone ones load again
+					f.load(job, name)
+				}
+			}
+			var want []string
+			for _, row := range model {
+				want = append(want, row)
+			}
+			f.wantRows(want...)
+		}
+	})
+}
+
+func TestUpkeepBesideLoadsLosesNoRow(t *testing.T) {
+	f := onDisk(t, with("enableDeletionVectors=true", "checkpointInterval=4"))
+	f.append(`"id":0,"v":0`)
+	const rounds = 6
+	want, failures := []string{fmt.Sprintf(`"id":0,"v":%d`, rounds)}, make([]error, 4)
+	var appended, merged []string
+	for i := 1; i <= rounds; i++ {
+		want = append(want, fmt.Sprintf(`"id":%d,"v":0`, i))
+		appended, merged = append(appended, f.source(want[i])), append(merged, f.source(fmt.Sprintf(`"id":0,"v":%d`, i)))
+	}
+	var racers sync.WaitGroup
+	for i, round := range []func(n int) error{
+		func(n int) error { _, err := f.try(merge.Job{}, appended[n]); return err },
+		func(n int) error { _, err := f.try(merge.Job{Key: []string{"id"}}, merged[n]); return err },
+		func(int) error { return commands["optimize"](t.Context(), f.options()) },
+		func(int) error { return commands["vacuum"](t.Context(), f.options()) },
+	} {
+		racers.Go(func() {
+			for n := 0; n < rounds && failures[i] == nil; n++ {
+				failures[i] = round(n)
+			}
+		})
+	}
+	racers.Wait()
+	check(t, errors.Join(failures...))
+	f.wantRows(want...)
+	equal(t, "status of a load", f.load(f.job, "in").Status, merge.StatusUnchanged)
+}

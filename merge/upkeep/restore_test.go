@@ -1,0 +1,198 @@
+package upkeep_test
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+)
+
+func (f *fixture) tryRestore(version int64) (*upkeep.RestoreReport, error) {
+	return upkeep.Restore(f.t.Context(), upkeep.RestoreOptions{Options: f.options(), Version: version})
+}
+
+// restore checks that the dry run foretells the outcome, that the version's rows return, and that a second run does nothing.
+func (f *fixture) restore(version int64) *upkeep.RestoreReport {
+	f.t.Helper()
+	var plan *upkeep.RestoreReport
+	f.readOnly(func(options upkeep.Options) {
+		var err error
+		plan, err = upkeep.Restore(f.t.Context(), upkeep.RestoreOptions{Options: options, Version: version})
+		check(f.t, err)
+	})
+	before := f.snapshot().Protocol()
+	report, err := f.tryRestore(version)
+	check(f.t, err)
+	f.wantRows(f.rowsAt(version)...)
+	equal(f.t, "planned files", plan.Files, report.Files)
+	equal(f.t, "the protocol is as it was", f.snapshot().Protocol().Equal(before), true)
+	again, err := f.tryRestore(version)
+	check(f.t, err)
+	equal(f.t, "status of a second run", again.Status, merge.StatusUnchanged)
+	return report
+}
+
+func TestRestoreGoesBackAndForth(t *testing.T) {
+	for _, feature := range []string{"deletionVectors", "changeDataFeed", "columnMapping", "typeWidening"} {
+		t.Run(feature, func(t *testing.T) {
+			f := inMemory(t, merge.Job{Cast: map[string]string{"id": "integer"}})
+			f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`, `"id":3,"v":"a"`)
+			f.job = merge.Job{EnableFeatures: []string{feature}, Properties: map[string]string{"owner": "me"}}
+			f.upsert(`"id":1,"v":"b"`)
+			f.upsert(`"id":2,"v":"c","w":true`, `"id":9000000000,"v":"c"`)
+			latest := f.rows()
+			f.restore(1)
+			f.restore(0)
+			equal(t, "schema", f.snapshot().Schema().String(), "struct<id:integer,v:string>")
+			equal(t, "owner", f.snapshot().Metadata().Configuration["owner"], "")
+			f.restore(2)
+			equal(t, "status of a load", f.load(f.job, "in").Status, merge.StatusUnchanged)
+			f.restore(1)
+			f.job.Key = []string{"id"}
+			report := f.load(f.job, "in")
+			equal(t, "loaded, skipped and warnings", [3]int{report.Files.Loaded, report.Files.Skipped, len(report.Warnings)}, [3]int{1, 2, 0})
+			f.wantRows(latest...)
+		})
+	}
+}
+
+func (f *fixture) setApps(apps map[string]int64) {
+	txn := f.snapshot().Begin()
+	for id, version := range apps {
+		txn.SetAppVersion(id, version)
+	}
+	_, err := txn.Commit(f.t.Context())
+	check(f.t, err)
+}
+
+// create makes an empty table, as another engine would.
+func (f *fixture) create(protocol, fields, properties string) {
+	f.write(logName(0, "json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{%s}}}`,
+		protocol, `{"type":"struct","fields":[`+fields+`]}`, properties))
+}
+
+const idField = `{"name":"id","type":"long","nullable":true,"metadata":{}}`
+
+func TestRestoreTakesBackOnlyTheLedgerAndReviews(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.create(`{"minReaderVersion":1,"minWriterVersion":2}`, idField, "")
+	f.setApps(map[string]int64{"lakemerge.review.old": 1, "stream": 1})
+	f.append(`"id":1`)
+	f.setApps(map[string]int64{"lakemerge.review.new": 1, "lakemerge.stage": 3, "stream": 2})
+	equal(t, "the record goes back", f.restore(1).Record, true)
+	want := map[string]int64{"lakemerge.ledger": 0, "lakemerge.review.old": 1, "lakemerge.review.new": 0, "lakemerge.stage": 3, "stream": 2}
+	if got := f.snapshot().Apps(); !maps.Equal(got, want) {
+		t.Fatalf("the txn actions are %v", got)
+	}
+	f.vacuum(forced)
+	equal(t, "files to load again", f.load(f.job, "in").Files.Loaded, 1)
+}
+
+func TestRestoreGivesNoIDTwice(t *testing.T) {
+	f := inMemory(t, with("columnMapping.mode=name", "enableRowTracking=true"))
+	f.append(`"id":1`)
+	f.append(`"id":2,"a":"x"`)
+	f.restore(0)
+	sameLines(t, "row ids", f.rowIDs(), []string{"1 0 0"})
+	f.append(`"id":3,"b":"y"`)
+	id, _ := f.snapshot().Schema().Fields[1].ID()
+	equal(t, "column id", id, 3)
+	sameLines(t, "row ids", f.rowIDs(), []string{"1 0 0", "3 2 3"})
+
+	for _, step := range []int{1, -1} {
+		f = inMemory(t, merge.Job{})
+		f.create(`{"minReaderVersion":1,"minWriterVersion":6}`, idField+fmt.Sprintf(
+			`,{"name":"n","type":"long","nullable":true,"metadata":{"delta.identity.start":0,"delta.identity.step":%d}}`, step), "")
+		f.append(`"id":1`)
+		f.append(`"id":2`)
+		f.restore(1)
+		f.append(`"id":3`)
+		f.restore(0)
+		f.append(`"id":4`)
+		f.wantRows(fmt.Sprintf(`"id":4,"n":%d`, 3*step))
+	}
+}
+
+func TestRestoreKeepsInCommitTimestampsAndTakesBackClustering(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.create(`{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["clustering","domainMetadata"]}`, idField, "")
+	f.job = with("enableInCommitTimestamps=true")
+	f.append(`"id":1,"late":1`)
+	f.commit(`{"domainMetadata":{"domain":"delta.clustering","configuration":"{\"clusteringColumns\":[[\"late\"]]}","removed":false}}`)
+	commit := f.read(logName(*f.restore(0).Version, "json"))
+	for _, want := range []string{`"inCommitTimestamp":`, `"delta.inCommitTimestampEnablementVersion":"1"`, `clusteringColumns\":[]`, `"operation":"RESTORE"`} {
+		equal(t, commit+" has "+want, strings.Contains(commit, want), true)
+	}
+}
+
+func TestRestoreOfAnAppendOnlyTable(t *testing.T) {
+	f := inMemory(t, with("appendOnly=true"))
+	f.append(`"id":1`)
+	f.append(`"id":2`)
+	_, err := f.tryRestore(0)
+	refused(t, err, merge.ErrUsage, "appendOnly")
+	f.alter(func(m *protocol.Metadata) { m.Configuration[protocol.PropAppendOnly] = "false" })
+	f.restore(0)
+	equal(t, "append-only again", f.snapshot().Metadata().Configuration.IsTrue(protocol.PropAppendOnly), true)
+}
+
+func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
+	for _, part := range []string{"deletion_vector_", "part-", "feature"} {
+		f := inMemory(t, with("enableDeletionVectors=true"))
+		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
+		f.upsert(`"id":1,"v":"b"`)
+		old, word := f.list("table"), part
+		f.justOptimize()
+		for _, name := range old {
+			if strings.Contains(name, part) {
+				f.remove(name)
+			}
+		}
+		if part == "feature" {
+			word = "deletionVectors"
+			f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}`)
+		}
+		before := f.list("table")
+		report, err := f.tryRestore(1)
+		refused(t, err, merge.ErrUsage, "version 1", word)
+		equal(t, "files of a failure", report.Files, upkeep.Turnover{})
+		sameLines(t, "files", f.list("table"), before)
+	}
+}
+
+func TestRestoreWarnsOfALostRecord(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.append(`"id":1`)
+	first := f.list("table/_lakemerge")[0]
+	f.append(`"id":2`)
+	f.remove(first)
+	equal(t, "warnings", len(f.restore(0).Warnings), 1)
+	_, err := f.try(f.job, "in")
+	refused(t, err, merge.ErrUsage, "--reload")
+}
+
+func TestRestoreRacesALoad(t *testing.T) {
+	restore := func(f *fixture) {
+		_, err := f.tryRestore(0)
+		check(t, err)
+	}
+	for name, race := range map[string]func(*fixture){
+		"load first": func(f *fixture) { restore(f.overtaken("commit", func() { f.append(`"id":3`) })); f.wantRows(`"id":1`) },
+		"restore first": func(f *fixture) {
+			f.overtaken("commit", func() { restore(f) }).append(`"id":3`)
+			f.wantRows(`"id":1`, `"id":3`)
+		},
+	} {
+		t.Log(name)
+		f := inMemory(t, merge.Job{})
+		f.append(`"id":1`)
+		f.append(`"id":2`)
+		race(f)
+		f.load(f.job, "in")
+		f.wantRows(`"id":1`, `"id":2`, `"id":3`)
+	}
+}
