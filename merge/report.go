@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // Status is the outcome of a job.
@@ -71,7 +72,7 @@ type Report struct {
 }
 
 func newReport(table string) *Report {
-	return &Report{Table: table, Changes: []Change{}, Notes: []string{}, Warnings: []string{}}
+	return &Report{Table: storage.Redact(table), Changes: []Change{}, Notes: []string{}, Warnings: []string{}}
 }
 
 func (r *Report) fail(err error) {

@@ -133,6 +133,9 @@ func (inv *invocation) execute(ctx context.Context, cmd *command, args []string)
 	if len(operands) > 0 && slices.Contains(cmd.operands, "TABLE") {
 		inv.table = operands[0]
 	}
+	if secret := inv.refuseSecrets(args); secret != nil {
+		return secret
+	}
 	if err == nil {
 		err = cmd.checkOperands(operands)
 	}

@@ -56,7 +56,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		err = inv.execute(ctx, cmd, args)
 	}
-	err = inv.checkOutput(explainInterruption(ctx, err))
+	err = withoutSecrets(inv.checkOutput(explainInterruption(ctx, err)))
 	inv.writeMetrics(ctx, cmd, args, err, time.Since(start))
 	if err != nil {
 		if inv.json && !inv.answered {

@@ -65,7 +65,7 @@ type run struct {
 }
 
 func newRun(options Options, report *Report) *run {
-	*report = Report{Table: options.Table, Status: merge.StatusUnchanged, Warnings: []string{}}
+	*report = Report{Table: storage.Redact(options.Table), Status: merge.StatusUnchanged, Warnings: []string{}}
 	if options.Resolve == nil {
 		options.Resolve = resolve.FromEnvironment()
 	}
