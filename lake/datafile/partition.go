@@ -62,6 +62,9 @@ func PartitionDir(columns []protocol.Field, values protocol.PartitionValues) str
 		if len(name) > longestName {
 			names[i] = strings.TrimRight(names[i], "%0123456789ABCDEF") // no half of an escape
 		}
+		if stem, ok := strings.CutSuffix(names[i], "."); ok { // Azure and Windows would drop it
+			names[i] = stem + "%2E"
+		}
 	}
 	return strings.Join(names, "/")
 }

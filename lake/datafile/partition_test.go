@@ -61,6 +61,9 @@ func TestPartitionDir(t *testing.T) {
 	if want := "b%3Dc=..%2Fé 12%3A30%25%0A/a=__HIVE_DEFAULT_PARTITION__"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+	if got := datafile.PartitionDir(columns[1:], protocol.PartitionValues{"a": "A.B. Inc."}); got != "a=A.B. Inc%2E" {
+		t.Errorf("a last dot: got %s", got)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		value := strings.Repeat(rapid.StringN(1, 5, -1).Draw(t, "value"), rapid.IntRange(1, 300).Draw(t, "times"))
 		name := datafile.PartitionDir(columns[1:], protocol.PartitionValues{"a": value})

@@ -132,6 +132,20 @@ func TestRequestsOfAWriter(t *testing.T) {
 	}
 }
 
+func TestNamesThatAzureWouldChangeAreRefused(t *testing.T) {
+	f, s := setUp(t, objecttest.Quick)
+	for _, name := range []string{"a./b", "a.", `a\b`} {
+		expect(t, name, s.Put(t.Context(), name, nil), storage.ErrConfig, "choose another")
+		writer := objecttest.Must(s.Create(t.Context(), name))
+		_, err := writer.Write(objecttest.Content)
+		writer.Abort()
+		expect(t, name, err, storage.ErrConfig, "choose another")
+	}
+	if f.Requests() != "" {
+		t.Errorf("sent %s", f.Requests())
+	}
+}
+
 func TestABlobIsReadAsItIsStored(t *testing.T) {
 	f, s := setUp(t, objecttest.Quick)
 	f.On("", 1, func(w http.ResponseWriter, r *http.Request) {

@@ -8,12 +8,15 @@ import (
 	"fmt"
 	"hash/crc64"
 	"io/fs"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/internal/failure"
 	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
@@ -22,7 +25,18 @@ var crcTable = crc64.MakeTable(0x9A6C9329AC4BC9B5)
 
 func sum(crc uint64, data []byte) uint64 { return crc64.Update(crc, crcTable, data) }
 
+// checkName refuses what Azure would store under another name, which a vacuum would not find in the log.
+func checkName(path string) error {
+	if strings.Contains(path+"/", "./") || strings.Contains(path, `\`) {
+		return failure.New(storage.ErrConfig, "Azure changes a name that ends in a dot or holds a backslash; choose another")
+	}
+	return nil
+}
+
 func (s *service) Put(ctx context.Context, path string, content object.Payload, ifAbsent bool) (string, error) {
+	if err := checkName(path); err != nil {
+		return "", err
+	}
 	options := &blockblob.UploadOptions{TransactionalValidation: blob.TransferValidationTypeCRC64(content.Sum)}
 	if ifAbsent {
 		options.AccessConditions = conditions(blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)})
@@ -41,6 +55,9 @@ type upload struct {
 }
 
 func (s *service) Begin(_ context.Context, path string) (object.Upload, error) {
+	if err := checkName(path); err != nil {
+		return nil, err
+	}
 	return &upload{s, path, rand.Text()}, nil
 }
 
