@@ -56,7 +56,7 @@ func errorOr(err error, next func() error) error {
 
 func (a *appender) visitor(ctx context.Context, o *source.Open) source.Visitor {
 	return func(rows *source.Rows) error {
-		batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors)}
+		batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors[:len(a.out.Leaves)])}
 		if err := a.completeAppended(o, batch); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error
 	queued := false
 	for group := 0; group < o.Parquet.RowGroups() && err == nil; group++ {
 		var partitioner *output.Partitioner
-		if a.changes == nil && a.isWorthSplicing(o.Parquet, group) && a.meetsRulesAsIs(ctx, o, group) {
+		if a.changes == nil && !a.isMirror() && a.isWorthSplicing(o.Parquet, group) && a.meetsRulesAsIs(ctx, o, group) {
 			partitioner, err = a.onlyPartition(ctx, o, group)
 		}
 		switch {

@@ -15,7 +15,7 @@ import (
 func (w *writing) mergeRows(ctx context.Context) error {
 	rules := upsert.Rules{
 		Keys: w.keys, OrderBy: w.orderBy, InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
-		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: -1,
+		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: -1, InRowOrder: w.isMirror(),
 	}
 	if w.out.Hidden > 0 {
 		rules.RowVersion = len(w.out.Leaves) - 1

@@ -29,7 +29,7 @@ func (a *attempt) findFiles(ctx context.Context) (err error) {
 	a.budget.Remote = isRemote(a.location.String()) || slices.ContainsFunc(a.found, func(f discover.File) bool { return isRemote(f.URI) })
 	a.reading.Budget = a.budget
 	a.found, err = a.withoutQuarantined(a.found)
-	return err
+	return errorOr(err, func() error { return a.recogniseMirror(ctx) })
 }
 
 // withoutQuarantined keeps a quarantine that lies in a source folder from being loaded in its turn.
@@ -87,7 +87,7 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 		return nil, false, err
 	}
 	if a.Reload {
-		return a.found, len(a.found) > 0 || a.DeleteMissing, nil
+		return a.found, len(a.found) > 0 || a.DeleteMissing, a.checkSequence(a.found)
 	}
 	loaded, err := a.findLoaded(ctx)
 	if err != nil {
@@ -110,7 +110,7 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 	if a.report.Files.Skipped = len(a.found) - len(files); a.report.Files.Skipped > 0 {
 		err = a.warnOfRestore(ctx)
 	}
-	return files, len(files) > 0, err
+	return files, len(files) > 0, errorOr(err, func() error { return a.checkSequence(files) })
 }
 
 // findLoaded marks the files whose content the table holds. It reads only those that have been touched.

@@ -18,6 +18,8 @@ import (
 // settings are a job that has been checked, with its defaults filled in.
 type settings struct {
 	Job
+	// given is the job without the defaults.
+	given      Job
 	policy     evolve.Policy
 	budget     budget.Budget
 	reading    source.Options
@@ -25,7 +27,7 @@ type settings struct {
 }
 
 func newSettings(job Job) (*settings, error) {
-	s := &settings{Job: job}
+	s := &settings{Job: job, given: job}
 	s.TargetFileSize = cmp.Or(s.TargetFileSize, DefaultTargetFileSize)
 	s.MaxRewrite = cmp.Or(s.MaxRewrite, DefaultMaxRewrite)
 	s.budget = budget.Budget{Memory: cmp.Or(s.Memory, DefaultMemory), TempDir: s.TempDir}

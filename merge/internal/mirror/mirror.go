@@ -52,8 +52,13 @@ func ReadMetadata(ctx context.Context, folder storage.Location) (*Metadata, erro
 	return &m, nil
 }
 
-// FileName returns the name of a data file. Numbers start at 1.
-func FileName(number int64) string { return fmt.Sprintf("%020d.parquet", number) }
+const digits = 20
+
+// FileName returns the name of a Parquet file. Numbers start at 1.
+func FileName(number int64) string { return fmt.Sprintf("%0*d.parquet", digits, number) }
+
+// Numbered returns the name of a data file with another number.
+func Numbered(number int64, name string) string { return FileName(number)[:digits] + name[digits:] }
 
 var numbered = regexp.MustCompile(`^(\d{20})\.`)
 

@@ -44,6 +44,9 @@ type reading struct {
 func (r *reading) show(first int64, lines []int64, batch *column.Batch) error {
 	r.rows.Batch, r.rows.first, r.rows.lines = batch, first, lines
 	if marker := r.shape.marker; marker != nil {
+		if err := marker.checkMarkers(r.set.options.Markers, &batch.Vectors[len(batch.Vectors)-1]); err != nil {
+			return r.fail(err)
+		}
 		r.rows.Deletes = marker.marks(r.rows.Deletes, &batch.Vectors[len(batch.Vectors)-1])
 	}
 	return r.fail(r.visit(&r.rows))

@@ -32,7 +32,9 @@ type Options struct {
 	NormalizeNames  bool
 	// Marker, if it has a column, tells the rows that delete their key.
 	Marker Marker
-	Budget budget.Budget
+	// Markers lists, for a mirroring folder, all that the marker's column may hold.
+	Markers []int
+	Budget  budget.Budget
 	// Sample lets text files be judged by their beginning. Any step may then fail with text.ErrSampleMisled.
 	Sample bool
 }
@@ -260,7 +262,7 @@ func (s *Set) Remarks() (notes, warnings []string) {
 			notes, warnings = append(notes, f.profile.Notes()...), append(warnings, f.profile.Warnings()...)
 		}
 	}
-	if name := s.options.Marker.Column; name != "" && !marked {
+	if name := s.options.Marker.Column; name != "" && !marked && s.options.Markers == nil {
 		warnings = append(warnings, fmt.Sprintf("no source has the column %q that --delete-when names, so it deletes nothing", name))
 	}
 	return notes, append(warnings, s.options.Rules.Unmatched()...)

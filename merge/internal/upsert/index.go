@@ -165,14 +165,14 @@ func (x *index) push(ref int64, order []byte, previous int32) int32 {
 // fold takes in a later row for a key, so that the chain does what loading the files one by one would.
 func (x *index) fold(e *entry, ref int64, order []byte) error {
 	m, latest := x.merge, &x.events[e.latest]
-	if order == nil && e.lastOrdinal >= m.sources[x.source].firstOrdinal {
+	if order == nil && !m.rules.InRowOrder && e.lastOrdinal >= m.sources[x.source].firstOrdinal {
 		return m.duplicate(e.lastOrdinal, ref>>1)
 	}
 	e.lastOrdinal = ref >> 1
 	earlier, later := m.shapes[m.sources[latest.source].shape], m.shapes[m.sources[x.source].shape]
 	switch {
 	case order == nil && m.rules.InsertOnly, order != nil && bytes.Compare(order, x.orders.Bytes(int(latest.order))) < 0:
-	case latest.source == x.source, m.rules.InsertOnly,
+	case latest.source == x.source && (!m.rules.InRowOrder || !latest.deletes()), m.rules.InsertOnly,
 		!latest.deletes() && (later.whole || later == earlier && !later.nested):
 		x.replace(latest, ref, order)
 	default:

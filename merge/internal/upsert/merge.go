@@ -30,6 +30,8 @@ type Rules struct {
 	OrderBy       int
 	InsertOnly    bool
 	DeleteMissing bool
+	// InRowOrder lets a source have a key again, and applies its rows one after the other.
+	InRowOrder bool
 	// NullMissing overwrites with null what a source lacks, which otherwise keeps its value.
 	NullMissing bool
 	// RowVersion is the hidden leaf of row tracking that an update resets, or -1.
