@@ -176,7 +176,7 @@ const startAnew = "a mirror cannot follow that; end the range before it, or fill
 func (w *mirroring) check(key []string) error {
 	for _, c := range w.commits {
 		switch schema := c.shape.schema; {
-		case len(key) == 0 && len(c.Feed)+len(c.Removed) > 0:
+		case len(key) == 0 && !c.appends:
 			return fault.Usage("version %d updates or deletes rows, which a mirror without a key cannot; pass --key, for a new folder", c.version)
 		case slices.ContainsFunc(c.shape.key, func(path reshape.Path) bool { return len(path) > 1 }):
 			return fault.Usage("a mirror's key consists of top-level columns; choose another --key than %s", strings.Join(key, ","))
@@ -191,7 +191,7 @@ func (w *mirroring) check(key []string) error {
 	for _, s := range w.shapes {
 		for _, d := range s.differences {
 			if slices.Contains([]reshape.Kind{reshape.Renamed, reshape.Dropped, reshape.Widened, reshape.Retyped}, d.Kind) {
-				w.summary.warn("version %d has a %s of column %q, which Fabric follows only in a new folder", s.since, d.Kind, d.Path)
+				w.summary.warn("version %d changes column %q (%s), which Fabric follows only in a new folder", s.since, d.Path, d.Kind)
 			}
 		}
 	}
@@ -221,6 +221,9 @@ func (w *mirroring) settleMetadata(ctx context.Context, stored *mirror.Metadata,
 		return nil
 	}
 	if stored == nil {
+		if len(key) == 0 {
+			w.summary.warn("the folder has no key, so it will never take an update or a delete; pass --key, for a new folder, if the table has those")
+		}
 		data, _ := json.Marshal(mirror.Metadata{KeyColumns: key}) // strings always encode
 		err := w.Folder.Store.PutIfAbsent(ctx, w.Folder.Join(mirror.MetadataName).Path, append(data, '\n'))
 		if !errors.Is(err, fs.ErrExist) {

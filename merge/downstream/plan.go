@@ -9,7 +9,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
-	"github.com/lakemerge/lakemerge/merge/internal/ddl"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
@@ -62,6 +61,10 @@ func newShape(table *lake.Snapshot) *shape {
 	}
 }
 
+func (s *shape) has(kind reshape.Kind) bool {
+	return slices.ContainsFunc(s.differences, func(d reshape.Difference) bool { return d.Kind == kind })
+}
+
 // A commit is what it takes to read the changes of one version.
 type commit struct {
 	lake.FileChanges
@@ -73,6 +76,8 @@ type commit struct {
 	removedAs   *shape
 	// matchedOn names the columns on which a merge joined, if the commit tells.
 	matchedOn []string
+	// appends says that all its changes are inserts.
+	appends bool
 }
 
 // A plan holds the commits of a range that changed rows. It is made first, so that a range is refused before any of it is written.
@@ -113,7 +118,7 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 	if err != nil {
 		return err
 	}
-	c := &commit{version: version, shape: newShape(table)}
+	c := &commit{version: version, shape: newShape(table), appends: true}
 	if history, err := table.History(ctx, 1); err != nil {
 		return err
 	} else if len(history) > 0 {
@@ -155,21 +160,23 @@ func (p *plan) add(ctx context.Context, r *lake.Revision) (err error) {
 	}
 	if len(c.Feed) > 0 {
 		c.Removed, c.Added = nil, nil
-	} else if len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
+	}
+	if err := p.keep(ctx, c); err != nil {
+		return err
+	}
+	c.appends = len(c.Removed)+len(c.Feed) == 0 || len(c.Feed) > 0 && r.Info.Parameters["mode"] == "Append"
+	switch {
+	case len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed):
 		return unknown(r.Version, "it rewrote rows while the change data feed was off; set "+protocol.PropChangeDataFeed+"=true for later commits")
-	}
-	if before == after || before == nil {
-		return p.keep(ctx, c)
-	}
-	if r.Info.Operation == "RESTORE" && slices.ContainsFunc(after.differences, func(d reshape.Difference) bool { return d.Kind == reshape.Added }) {
+	case before == after || before == nil:
+	case r.Info.Operation == "RESTORE" && after.has(reshape.Added) && r.After.Metadata().MappingMode() != protocol.MappingNone:
 		return unknown(r.Version, "it restored a dropped column, whose values the log does not list as changes")
-	}
-	if ddl.Breaks(after.differences) {
+	case after.has(reshape.Retyped) || after.has(reshape.Dropped) && after.has(reshape.Added):
 		c.removedRows, c.removedAs = before.rows, before
-	} else if len(c.Removed) > 0 {
+	case len(c.Removed) > 0:
 		c.removedRows = r.Before.Project(reshape.AsStored(before.schema, after.schema))
 	}
-	return p.keep(ctx, c)
+	return nil
 }
 
 // changesNoRow recognises the commits that rewrite files and still leave the consumer nothing to do.

@@ -51,16 +51,13 @@ func newChange(step Step) (c change, err error) {
 	return c, err
 }
 
-// Breaks reports whether rows of an earlier schema may have no form in the later one.
-func Breaks(differences []reshape.Difference) bool {
-	return slices.ContainsFunc(differences, func(d reshape.Difference) bool {
+// empties reports whether the target's rows must go first, since they are replaced and may have no form in the later schema.
+func (c change) empties() bool {
+	return c.ReplacesRows && slices.ContainsFunc(c.differences, func(d reshape.Difference) bool {
 		return d.Kind == reshape.Dropped || d.Kind == reshape.Retyped || d.Kind == reshape.Length && !lengthens(d) ||
 			(d.Kind == reshape.Added || d.Kind == reshape.Nullability) && !d.After.Nullable
 	})
 }
-
-// empties reports whether the target's rows must go before its columns can change.
-func (c change) empties() bool { return c.ReplacesRows && Breaks(c.differences) }
 
 // lengthens reports whether a change of length keeps every value as it is.
 func lengthens(d reshape.Difference) bool {

@@ -1,0 +1,144 @@
+package downstream_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// editCommit replaces text in a commit, to make it like another writer's.
+func (f *fixture) editCommit(version int, pairs ...string) {
+	path := fmt.Sprintf("table/_delta_log/%020d.json", version)
+	data, err := f.store.Get(f.t.Context(), path)
+	f.check(err)
+	f.check(f.store.Put(f.t.Context(), path, []byte(strings.NewReplacer(pairs...).Replace(string(data)))))
+}
+
+func (f *fixture) wantRefusal(r downstream.Range, cause string) {
+	f.t.Helper()
+	var out strings.Builder
+	_, err := downstream.WriteEvents(f.t.Context(), &out, f.latest("table"), "", r)
+	if !errors.Is(err, merge.ErrUsage) || !strings.Contains(err.Error(), cause) || out.Len() > 0 {
+		f.t.Fatalf("got %v after %q, want a refusal with %q", err, out.String(), cause)
+	}
+}
+
+func TestChangedKeyIsDeleteAndInsert(t *testing.T) {
+	f := newFixture(t)
+	f.load(merge.Job{Properties: withFeed}, `{"id":1,"c":{"k":"a"}}`)
+	f.load(merge.Job{Key: byID}, `{"id":1,"c":{"k":"b"}}`)
+	f.wantEvents(downstream.Range{From: 1, Key: []string{"C.k"}},
+		`1 DELETE {"c.k":"a"} {"id":1,"c":{"k":"a"}}>null`, `1 INSERT {"c.k":"b"} null>{"id":1,"c":{"k":"b"}}`)
+	f.wantRefusal(downstream.Range{Key: []string{"c"}}, "primitive")
+}
+
+func TestRowsAreNeverPairedByGuess(t *testing.T) {
+	f := newFixture(t)
+	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
+	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":2,"v":2}`)
+	f.load(merge.Job{Key: byID}, `{"id":1,"v":3}`)
+	f.editCommit(1, `"MERGE"`, `"UPDATE"`)
+	f.editCommit(2, `"MERGE"`, `"UPDATE"`)
+	f.wantEvents(downstream.Range{From: 1},
+		`1 DELETE null {"id":1,"v":1}>null`, `1 DELETE null {"id":2,"v":1}>null`, `1 INSERT null null>{"id":1,"v":2}`, `1 INSERT null null>{"id":2,"v":2}`,
+		`2 UPDATE null {"id":1,"v":2}>{"id":1,"v":3}`)
+	if _, summary := f.events(downstream.Range{From: 1}); len(summary.Warnings) != 1 {
+		t.Error(summary.Warnings)
+	}
+}
+
+func TestDeletesWithoutTheFeed(t *testing.T) {
+	f, deleting := newFixture(t), merge.Job{Key: byID, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}}
+	f.load(merge.Job{Properties: map[string]string{protocol.PropDeletionVectors: "true"}}, `{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4}`, `{"id":5}`, `{"id":6}`)
+	for _, id := range []int{2, 1} {
+		f.load(deleting, fmt.Sprintf(`{"id":%d,"op":"D"}`, id))
+	}
+	f.wantEvents(downstream.Range{From: 1}, `1 DELETE null {"id":2}>null`, `2 DELETE null {"id":1}>null`)
+	_, err := upkeep.Restore(t.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.store.Resolve}, Version: 1})
+	f.check(err)
+	f.wantEvents(downstream.Range{From: 3}, `3 INSERT null null>{"id":1}`)
+}
+
+func TestCleanedLog(t *testing.T) {
+	f := newFixture(t)
+	for id := range 4 {
+		f.load(merge.Job{Properties: map[string]string{"delta.checkpointInterval": "2"}}, fmt.Sprintf(`{"id":%d}`, id))
+	}
+	for version := range 2 {
+		f.check(f.store.Delete(t.Context(), fmt.Sprintf("table/_delta_log/%020d.json", version)))
+	}
+	f.wantRefusal(downstream.Range{From: 1}, "cleaned")
+	f.wantEvents(downstream.Range{From: 2}, `2 INSERT null null>{"id":2}`, `3 INSERT null null>{"id":3}`)
+	if _, summary := f.events(downstream.Range{From: 2, Snapshot: true}); summary.Inserted != 4 {
+		t.Error(summary)
+	}
+}
+
+type failingWriter struct{ writes int }
+
+func (w *failingWriter) Write(p []byte) (int, error) {
+	if w.writes--; w.writes < 0 {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
+}
+
+func TestOnlyWholeVersionsAreDone(t *testing.T) {
+	f := newFixture(t)
+	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`)
+	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":2,"v":2}`)
+	var done []int64
+	_, err := downstream.WriteEvents(t.Context(), &failingWriter{2}, f.latest("table"), "", downstream.Range{Done: func(version int64) error {
+		done = append(done, version)
+		return nil
+	}})
+	if !errors.Is(err, io.ErrClosedPipe) || !slices.Equal(done, []int64{0}) {
+		t.Errorf("%v after versions %v", err, done)
+	}
+}
+
+// TestLargeUpdateIsPairedInParts has change files beyond what is paired at a time.
+func TestLargeUpdateIsPairedInParts(t *testing.T) {
+	f, random := newFixture(t), rand.NewChaCha8([32]byte{})
+	rows := func(version int) (rows []string) {
+		for id := range 2500 {
+			noise := make([]byte, 1024)
+			_, _ = random.Read(noise)
+			rows = append(rows, fmt.Sprintf(`{"id":%d,"v":%d,"noise":"%x"}`, id, version, noise))
+		}
+		return rows
+	}
+	f.load(merge.Job{Properties: withFeed}, rows(0)...)
+	f.load(merge.Job{Key: byID}, rows(1)...)
+	events, summary := f.events(downstream.Range{})
+	copied := map[string]string{}
+	apply(f, copied, events)
+	if f.same(slices.Sorted(maps.Values(copied)), f.rows(f.latest("table"))); summary.Updated != 2500 {
+		t.Error(summary)
+	}
+}
+
+func TestMirrorWithoutKeyAndWithJSON(t *testing.T) {
+	f := newFixture(t)
+	f.load(merge.Job{Properties: withFeed, Cast: map[string]string{"id": "integer"}}, `{"s":{"l":[1,2]},"id":1}`, `{"id":2}`)
+	f.load(merge.Job{}, `{"id":5000000000}`)
+	mirror := downstream.Mirror{Folder: storage.Location{Store: f.store, Path: "zone"}, NestedAsJSON: true}
+	_, err := mirror.Write(t.Context(), f.latest("table"), downstream.Range{})
+	f.check(err)
+	f.same(f.loadMirror(), []string{`{"id":1,"s":"{\"l\":[1,2]}"}`, `{"id":2}`, `{"id":5000000000}`})
+	f.load(merge.Job{Key: byID}, `{"id":1,"v":1}`)
+	if _, err := mirror.Write(t.Context(), f.latest("table"), downstream.Range{}); !errors.Is(err, merge.ErrUsage) {
+		t.Errorf("an update without a key: %v", err)
+	}
+}
