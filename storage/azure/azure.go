@@ -48,7 +48,7 @@ func newStore(cfg Config, authority string, limits object.Limits, transport poli
 	if s.client, err = s.connect(clientOptions(transport)); err != nil {
 		return nil, err
 	}
-	return object.New(s, object.Traits{Limits: limits, Sum: sum, HonoursConditions: !at.custom, SlashMaySortFirst: true}), nil
+	return object.New(s, object.Traits{Limits: limits, HonoursConditions: !at.custom, SlashMaySortFirst: true}), nil
 }
 
 func (s *service) connect(options *container.ClientOptions) (*container.Client, error) {

@@ -55,7 +55,7 @@ func TestFaults(t *testing.T) {
 		},
 		Passing: map[string]http.HandlerFunc{
 			"throttled": refuse(503, "ServerBusy"), "slow": refuse(500, "OperationTimedOut"), "too many": refuse(429, ""),
-			"conflict": refuse(409, "OperationNotAllowedInCurrentState"), "damaged": refuse(400, "Crc64Mismatch"), "reset": objecttest.Reset,
+			"conflict": refuse(409, "OperationNotAllowedInCurrentState"), "damaged": refuse(400, "Md5Mismatch"), "reset": objecttest.Reset,
 		},
 		Denied: refuse(403, "AuthorizationPermissionMismatch"),
 	}.Run(t)

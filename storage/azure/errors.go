@@ -92,7 +92,7 @@ func (s *service) refusal(act action, reply *azcore.ResponseError) error {
 		return failure.New(fs.ErrPermission, "the credentials were refused (%s); %s", reason, s.remedy(credentialsAdvice+" anew, and check this machine's clock"))
 	case "InvalidBlockList":
 		return errors.New("the upload's blocks were discarded by someone else; try again")
-	case "Crc64Mismatch", "Md5Mismatch":
+	case "Md5Mismatch":
 		return failure.New(errPassing, "the bytes were damaged on their way (%s); try again later", reason)
 	}
 	return s.byStatus(act, reply.StatusCode, reason)

@@ -3,11 +3,10 @@ package azure
 import (
 	"bytes"
 	"cmp"
+	"crypto/md5"
 	"encoding/base64"
-	"encoding/binary"
 	"encoding/xml"
 	"fmt"
-	"hash/crc64"
 	"html"
 	"io"
 	"maps"
@@ -78,9 +77,9 @@ func refuse(status int, code string) http.HandlerFunc {
 
 func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	op, crc := operation(r), binary.LittleEndian.AppendUint64(nil, crc64.Checksum(body, crcTable))
-	if err != nil || (op == "put" || op == "part") && r.Header.Get("X-Ms-Content-Crc64") != base64.StdEncoding.EncodeToString(crc) {
-		refuse(http.StatusBadRequest, "Crc64Mismatch")(w, r)
+	op, sum := operation(r), md5.Sum(body)
+	if err != nil || (op == "put" || op == "part") && r.Header.Get("Content-Md5") != base64.StdEncoding.EncodeToString(sum[:]) {
+		refuse(http.StatusBadRequest, "Md5Mismatch")(w, r)
 		return
 	}
 	f.mu.Lock()

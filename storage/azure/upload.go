@@ -2,11 +2,11 @@ package azure
 
 import (
 	"context"
+	"crypto/md5"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"hash/crc64"
 	"io/fs"
 	"strings"
 
@@ -20,10 +20,10 @@ import (
 	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
-// crcTable is that of x-ms-content-crc64, which the server checks each body against.
-var crcTable = crc64.MakeTable(0x9A6C9329AC4BC9B5)
-
-func sum(crc uint64, data []byte) uint64 { return crc64.Update(crc, crcTable, data) }
+// checksum lets the server refuse a damaged body. Azure also takes a CRC-64, but Azurite does not.
+func checksum(content object.Payload) blob.TransferValidationType {
+	return blob.TransferValidationTypeMD5(content.Sum(md5.New()))
+}
 
 // checkName refuses what Azure would store under another name, which a vacuum would not find in the log.
 func checkName(path string) error {
@@ -37,7 +37,7 @@ func (s *service) Put(ctx context.Context, path string, content object.Payload, 
 	if err := checkName(path); err != nil {
 		return "", err
 	}
-	options := &blockblob.UploadOptions{TransactionalValidation: blob.TransferValidationTypeCRC64(content.Sum)}
+	options := &blockblob.UploadOptions{TransactionalValidation: checksum(content)}
 	if ifAbsent {
 		options.AccessConditions = conditions(blob.ModifiedAccessConditions{IfNoneMatch: new(azcore.ETagAny)})
 	}
@@ -67,7 +67,7 @@ func (u *upload) blockID(number int) string {
 }
 
 func (u *upload) Send(ctx context.Context, number int, content object.Payload) error {
-	options := &blockblob.StageBlockOptions{TransactionalValidation: blob.TransferValidationTypeCRC64(content.Sum)}
+	options := &blockblob.StageBlockOptions{TransactionalValidation: checksum(content)}
 	_, err := send(ctx, u.service, writing, func() (blockblob.StageBlockResponse, error) {
 		return u.client.NewBlockBlobClient(u.path).StageBlock(ctx, u.blockID(number), streaming.NopCloser(content.Body()), options)
 	})

@@ -3,8 +3,11 @@ package s3
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
+	"encoding/binary"
 	"encoding/xml"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"net/http"
@@ -69,11 +72,15 @@ func refuse(status int, code string) http.HandlerFunc {
 	}
 }
 
-func etag(data []byte) string { return fmt.Sprintf(`"%x"`, sum(0, data)) }
+func checksum(data []byte) string {
+	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data)))
+}
+
+func etag(data []byte) string { return fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(data)) }
 
 func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
-	if crc := r.Header.Get("X-Amz-Checksum-Crc32"); err != nil || (crc != "" && crc != spellSum(sum(0, body))) {
+	if crc := r.Header.Get("X-Amz-Checksum-Crc32"); err != nil || (crc != "" && crc != checksum(body)) {
 		refuse(http.StatusBadRequest, "BadDigest")(w, r)
 		return
 	}

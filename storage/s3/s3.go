@@ -48,7 +48,7 @@ func newStore(cfg aws.Config, bucket string, limits object.Limits) (storage.Stor
 	if err := checkEndpoint(s.endpoint); err != nil {
 		return nil, failure.Reword(err, s.env.Spell)
 	}
-	return object.New(s, object.Traits{Limits: s.limits, Sum: sum, HonoursConditions: s.endpoint == ""}), nil
+	return object.New(s, object.Traits{Limits: s.limits, HonoursConditions: s.endpoint == ""}), nil
 }
 
 func (s *service) configure(o *awss3.Options) {
@@ -66,7 +66,7 @@ func (s *service) configure(o *awss3.Options) {
 	o.Logger = logging.Nop{}
 	o.Retryer = retryer(s.limits)
 	o.HTTPClient = guard(o.HTTPClient, s.limits)
-	// Writers sum their bytes as they arrive, which spares the SDK a pass of its own.
+	// Each payload is summed once, in place. The SDK would copy it on every attempt.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 }

@@ -3,7 +3,6 @@ package s3
 import (
 	"context"
 	"encoding/base64"
-	"encoding/binary"
 	"hash/crc32"
 	"net/http"
 	"sync"
@@ -33,19 +32,11 @@ func (s *service) Put(ctx context.Context, path string, content object.Payload, 
 	return object.Version(out.ETag), nil
 }
 
-func sum(crc uint64, data []byte) uint64 {
-	return uint64(crc32.Update(uint32(crc), crc32.IEEETable, data))
-}
-
-func spellSum(crc uint64) string {
-	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(crc)))
-}
-
 func (s *service) checksum(content object.Payload) *string {
 	if !s.checksums {
 		return nil
 	}
-	return new(spellSum(content.Sum))
+	return new(base64.StdEncoding.EncodeToString(content.Sum(crc32.NewIEEE())))
 }
 
 // skipPayloadHash leaves a body's integrity to its CRC, which is in a signed header.

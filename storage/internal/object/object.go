@@ -66,8 +66,6 @@ type Upload interface {
 // Traits are what differs between services.
 type Traits struct {
 	Limits
-	// Sum extends the checksum of a payload.
-	Sum func(sum uint64, data []byte) uint64
 	// HonoursConditions spares a cloud's own server the proof that it refuses to create an object twice.
 	HonoursConditions bool
 	// SlashMaySortFirst says that a recursive listing may bring "a/b" before "a-b".

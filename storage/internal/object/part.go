@@ -1,6 +1,7 @@
 package object
 
 import (
+	"hash"
 	"io"
 	"sync"
 )
@@ -14,7 +15,6 @@ var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 type part struct {
 	blocks []*[blockSize]byte
 	size   int64
-	sum    uint64
 }
 
 func (p *part) append(data []byte) {
@@ -27,16 +27,13 @@ func (p *part) append(data []byte) {
 	}
 }
 
-// ReadAt serves a section reader, which keeps within the size.
-func (p *part) ReadAt(dst []byte, off int64) (int, error) {
-	for n := 0; n < len(dst); {
-		at := off + int64(n)
-		n += copy(dst[n:], p.blocks[at/blockSize][at%blockSize:])
+func (p *part) payload() Payload {
+	pieces := make([][]byte, len(p.blocks))
+	for i, block := range p.blocks {
+		pieces[i] = block[:min(p.size-int64(i)*blockSize, blockSize)]
 	}
-	return len(dst), nil
+	return Payload{pieces, p.size}
 }
-
-func (p *part) payload() Payload { return Payload{new(*p), p.size, p.sum} }
 
 // release is for a part that the server has taken whole. After a failure the transport may still be reading it.
 func (p *part) release() {
@@ -48,11 +45,29 @@ func (p *part) release() {
 
 // A Payload is a request's body, which can be read again for each attempt.
 type Payload struct {
-	data io.ReaderAt
-	Size int64
-	// Sum is the service's checksum.
-	Sum uint64
+	pieces pieces
+	Size   int64
 }
 
 // Body returns a new reader of the whole payload.
-func (p Payload) Body() io.ReadSeeker { return io.NewSectionReader(p.data, 0, p.Size) }
+func (p Payload) Body() io.ReadSeeker { return io.NewSectionReader(p.pieces, 0, p.Size) }
+
+// Sum returns the payload's checksum.
+func (p Payload) Sum(h hash.Hash) []byte {
+	for _, piece := range p.pieces {
+		h.Write(piece)
+	}
+	return h.Sum(nil)
+}
+
+// pieces have one length, but for the last.
+type pieces [][]byte
+
+// ReadAt serves a section reader, which keeps within the size.
+func (p pieces) ReadAt(dst []byte, off int64) (int, error) {
+	for n := 0; n < len(dst); {
+		at, length := off+int64(n), int64(len(p[0]))
+		n += copy(dst[n:], p[at/length][at%length:])
+	}
+	return len(dst), nil
+}

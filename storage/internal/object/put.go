@@ -1,7 +1,6 @@
 package object
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,7 +37,7 @@ func (s *store) PutIfAbsent(ctx context.Context, path string, data []byte) error
 }
 
 func (s *store) put(ctx context.Context, path string, data []byte, ifAbsent bool) error {
-	_, err := s.service.Put(ctx, path, Payload{bytes.NewReader(data), int64(len(data)), s.Sum(0, data)}, ifAbsent)
+	_, err := s.service.Put(ctx, path, Payload{pieces{data}, int64(len(data))}, ifAbsent)
 	return err
 }
 

@@ -51,10 +51,9 @@ func (w *writer) Write(p []byte) (int, error) {
 		if w.ctx.Err() != nil {
 			return done, w.failure()
 		}
-		piece := p[done:][:min(int64(len(p)-done), limit-w.filling.size)]
-		w.filling.append(piece)
-		w.filling.sum = w.store.Sum(w.filling.sum, piece)
-		done, w.size = done+len(piece), w.size+int64(len(piece))
+		n := int(min(int64(len(p)-done), limit-w.filling.size))
+		w.filling.append(p[done : done+n])
+		done, w.size = done+n, w.size+int64(n)
 	}
 	return len(p), nil
 }
