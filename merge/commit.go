@@ -62,6 +62,9 @@ func (w *writing) warnOfAftermath(committed lake.Committed) {
 	if committed.CheckpointErr != nil {
 		w.warn("the load is committed, but its checkpoint could not be written: %v", committed.CheckpointErr)
 	}
+	if committed.CleanLogErr != nil {
+		w.warn("the load is committed, but expired files of the log could not be deleted: %v", committed.CleanLogErr)
+	}
 	if retention, limited := w.metadata.Configuration.TxnRetention(); limited {
 		w.warn("under %s the record of loaded files is lost if no load commits for %s", protocol.PropTxnRetention, retention)
 	}
