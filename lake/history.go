@@ -30,22 +30,31 @@ func (s *Snapshot) History(ctx context.Context, limit int) ([]HistoryEntry, erro
 		return nil, err
 	}
 	var history []HistoryEntry
-	err = s.eachCommit(ctx, log.unbroken(s.version), func(entry HistoryEntry, _ *commitFile) error {
+	commits := log.unbroken(s.version)
+	slices.Reverse(commits)
+	err = s.eachCommit(ctx, commits, func(entry HistoryEntry, _ *commitFile) error {
 		history = append(history, entry)
 		return nil
 	})
-	slices.Reverse(history)
+	if errors.Is(err, ErrConflict) {
+		return history, nil // the log ends here by now
+	}
 	return history, err
 }
 
+// eachCommit reads commits that were listed. One that a clean-up has taken since is a conflict.
 func (s *Snapshot) eachCommit(ctx context.Context, commits []listedCommit, visit func(HistoryEntry, *commitFile) error) error {
+	next := 0
 	for c, err := range inOrder(ctx, int64(len(commits)), func(ctx context.Context, i int64) (*commitFile, error) {
 		return s.commit(ctx, commits[i].version)
 	}) {
-		if err != nil {
+		if errors.Is(err, errMissingCommit) {
+			return &ConflictError{Version: commits[next].version, Rule: LogCleaned}
+		} else if err != nil {
 			return err
 		}
-		entry := HistoryEntry{Version: c.version, Time: commits[c.version-commits[0].version].modified.UTC(), Info: c.info()}
+		entry := HistoryEntry{Version: c.version, Time: commits[next].modified.UTC(), Info: c.info()}
+		next++
 		if entry.Info.InCommitTimestamp != nil {
 			entry.Time = time.UnixMilli(*entry.Info.InCommitTimestamp).UTC()
 		} else if entry.Info.Timestamp > 0 {
@@ -105,7 +114,9 @@ func (s *Snapshot) oldestReadable(ctx context.Context, log listing, commits []li
 		return s, nil
 	}
 	if commits[0].version == 0 {
-		return s.table.replay(ctx, noCheckpoint, 0)
+		if oldest, err := s.table.replay(ctx, noCheckpoint, 0); !errors.Is(err, errMissingCommit) {
+			return oldest, err
+		}
 	}
 	for _, c := range log.checkpoints {
 		if c.version >= commits[0].version-1 && c.version <= s.version {

@@ -42,6 +42,7 @@ func withUpkeep(cmd *command, blank func(upkeep.Report) any, do func(context.Con
 		for _, warning := range result.common.Warnings {
 			inv.stderr.Message(console.Yellow, "warning", warning)
 		}
+		inv.stderr.Record("result", inv.table+": "+string(result.common.Status), console.Field{Name: "report", Value: result.report})
 		if inv.json {
 			inv.answer(result.report)
 		} else if err == nil {

@@ -106,7 +106,7 @@ func (f *fixture) via(store storage.Store) *fixture {
 	return &fixture{f.t, f.root, store, f.ages, f.job}
 }
 
-// hooked calls before ahead of each commit, and each read of a data file.
+// hooked calls before ahead of some steps of a job.
 type hooked struct {
 	storage.Store
 	before func(method, path string)
@@ -119,6 +119,13 @@ func (h hooked) PutIfAbsent(ctx context.Context, path string, data []byte) error
 	return h.Store.PutIfAbsent(ctx, path, data)
 }
 
+func (h hooked) Get(ctx context.Context, path string) ([]byte, error) {
+	if path >= logName(0, "") && path < logName(6, "") {
+		h.before("read an old commit", path)
+	}
+	return h.Store.Get(ctx, path)
+}
+
 func (h hooked) Open(ctx context.Context, file storage.Info) (storage.Reader, error) {
 	if strings.Contains(file.Path, "part-") {
 		h.before("read", file.Path)
@@ -126,7 +133,7 @@ func (h hooked) Open(ctx context.Context, file storage.Info) (storage.Reader, er
 	return h.Store.Open(ctx, file)
 }
 
-// overtaken returns a fixture whose job lets a racer go first, once, when it is about to "commit" or to "read" a data file.
+// overtaken returns a fixture whose job lets a racer go first, once, when it comes to one of hooked's steps.
 func (f *fixture) overtaken(step string, racer func()) *fixture {
 	var once sync.Once
 	return f.via(hooked{f.through, func(method, _ string) {

@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // longLog makes versions 0 to 10 with checkpoints at 3, 6 and 9. Those up to 7 are 40 days old.
@@ -66,6 +67,40 @@ func TestLogIsCutAfterACheckpoint(t *testing.T) {
 	f.append(noise(12, 1)...)
 	f.wantLogFrom(6)
 	equal(t, "status of a load", f.load(f.job, "in").Status, merge.StatusUnchanged)
+}
+
+func TestACommitTakesOnOnlyPartOfABacklog(t *testing.T) {
+	f := inMemory(t, with("checkpointInterval=150"))
+	f.append(`"id":1`)
+	for version := int64(1); version < 600; version++ {
+		if f.write(logName(version, "json"), `{"commitInfo":{}}`); version%150 == 0 {
+			check(t, f.snapshot().Checkpoint(t.Context()))
+		}
+	}
+	f.age("table", 40*day)
+	f.append(`"id":2`)
+	equal(t, "the log's start", f.list("table/_delta_log")[0], logName(150, "checkpoint.parquet"))
+	f.vacuum(upkeep.VacuumOptions{})
+	equal(t, "the log's start", f.list("table/_delta_log")[0], logName(450, "checkpoint.parquet"))
+}
+
+// Loads read the history, and each of their checkpoints may clean the log.
+func TestReadersOfTheLogSurviveItsCleanUp(t *testing.T) {
+	for name, read := range map[string]func(*fixture){
+		"vacuum": func(f *fixture) { f.justVacuum() },
+		"history": func(f *fixture) {
+			snapshot, err := lake.Open(storage.Location{Store: f.through, Path: "table"}).Latest(t.Context())
+			check(t, err)
+			history, err := snapshot.History(t.Context(), 0)
+			check(t, err)
+			equal(t, "the commits", [2]int64{history[0].Version, int64(len(history))}, [2]int64{10, 5})
+		},
+	} {
+		t.Log(name)
+		f := longLog(t)
+		read(f.overtaken("read an old commit", f.justVacuum))
+		f.wantLogFrom(6)
+	}
 }
 
 func TestWhatHoldsTheLogBack(t *testing.T) {

@@ -115,7 +115,7 @@ func needs(ctx context.Context, table *folder, heads []int64) (map[int64]bool, e
 		return err
 	})
 	needed := map[int64]bool{}
-	for _, id := range slices.Concat(append(older, heads)...) {
+	for _, id := range slices.Concat(heads, slices.Concat(older...)) {
 		needed[id] = true
 	}
 	return needed, err

@@ -2,6 +2,7 @@ package upkeep_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -11,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
@@ -245,6 +247,23 @@ func TestOptimizeReusesNoFileThatAVacuumMayHaveTaken(t *testing.T) {
 	f := twoPartitions(t)
 	f.overtaken("commit", func() { f.upsert(`"id":1,"p":"a","v":"new"`); f.justVacuum() }).justOptimize()
 	equal(t, "rows", len(f.rows()), 5)
+}
+
+func TestAVacuumsNoticeStopsOnlyCommitsThatMayOwnItsFiles(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.append(`"id":1`)
+	for _, c := range []struct {
+		// The notice is for files older than reach. The commit adds one of this age.
+		reach, age time.Duration
+		conflicts  bool
+	}{{0, 0, true}, {time.Hour, 0, false}, {time.Hour, 2 * time.Hour, true}} {
+		txn := f.snapshot().Begin()
+		txn.Add(protocol.Add{Path: "a.parquet", ModificationTime: time.Now().Add(-c.age).UnixMilli()})
+		_, err := f.snapshot().AnnounceVacuum(t.Context(), time.Now().Add(-c.reach))
+		check(t, err)
+		_, err = txn.Commit(t.Context())
+		equal(t, fmt.Sprint("conflict of ", c), errors.Is(err, lake.ErrConflict), c.conflicts)
+	}
 }
 
 // midWrite lets a racer run while a file is open for writing.
