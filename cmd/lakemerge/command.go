@@ -47,8 +47,8 @@ func commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Load files", []*command{loadCommand(), planCommand(), runCommand()}},
 		{"Read a table", []*command{schemaCommand(), scanCommand(), historyCommand()}},
-		{"Control its schema", controlCommands()},
-		{"Keep it up", upkeepCommands()},
+		{"Control schema changes", controlCommands()},
+		{"Maintain a table", upkeepCommands()},
 		{"Carry changes downstream", downstreamCommands()},
 		{"About lakemerge", []*command{completionCommand(), versionCommand(), helpCommand()}},
 	}
@@ -69,7 +69,7 @@ func (c *command) flags() (all []flag) {
 	return append(all, commonFlags.flags...)
 }
 
-// Those that all commands have are read before the line is parsed, and only checked with it.
+// commonFlags are read before the line is parsed, and only checked with it.
 var commonFlags = flagGroup{"General", []flag{
 	{name: "json", help: "print one JSON object, on failure too"},
 	{"log-format", "FORMAT", "text or json: what standard error holds (default text)", func(value string) error {

@@ -10,6 +10,7 @@ import (
 )
 
 const (
+	helpColumns  = 80
 	introduction = "lakemerge loads files into Delta Lake tables while their schema drifts.\n"
 	locations    = `  TABLE and SOURCE are local paths, or file://, s3://, az:// or abfss:// URIs.
   S3 is set up by the usual AWS variables and profiles; for MinIO, set
@@ -64,7 +65,7 @@ func overview(out *console.Stream) string {
 		for j, cmd := range group.commands {
 			fmt.Fprintf(&list, "  %-11s %s\n", cmd.name, cmd.summary)
 			if i == 0 || j == 0 && slices.Contains(cmd.operands, "TABLE") { // the main job in full, and a taste of the rest
-				examples.WriteString(cmd.exampleLine(cmd.examples[0]))
+				examples.WriteString(cmd.shortExample())
 			}
 		}
 		if list.Len() > 0 {
@@ -73,6 +74,16 @@ func overview(out *console.Stream) string {
 	}
 	sections = append(sections, section(out, "Examples", examples.String()), section(out, "Locations", locations), section(out, "Exit codes", exitCodes))
 	return strings.Join(sections, "")
+}
+
+// shortExample returns the first example that fits on a line, if any does.
+func (c *command) shortExample() string {
+	for _, e := range c.examples {
+		if line := c.exampleLine(e); len(line) <= helpColumns+1 {
+			return line
+		}
+	}
+	return ""
 }
 
 func (c *command) exampleLine(e example) string {
@@ -100,11 +111,10 @@ func (c *command) help(out *console.Stream) string {
 func (f flag) synopsis() string { return strings.TrimRight("  --"+f.name+" "+f.value, " ") }
 
 func (g flagGroup) help(indent int) string {
-	const columns = 80
 	var text strings.Builder
 	for _, f := range g.flags {
 		left := f.synopsis()
-		for _, line := range wrap(f.help, columns-indent) {
+		for _, line := range wrap(f.help, helpColumns-indent) {
 			fmt.Fprintf(&text, "%-*s%s\n", indent, left, line)
 			left = ""
 		}

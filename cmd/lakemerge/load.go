@@ -66,7 +66,7 @@ func perform(ctx context.Context, do action, job merge.Job, stderr *console.Stre
 	defer progress.Stop()
 	job.Progress = func(p merge.Progress) { progress.Update(p.Stage, p.Done, p.Total) }
 	report, err := do(ctx, job)
-	err = explainInterruption(ctx, err)
+	err = withoutSecrets(explainInterruption(ctx, err))
 	return outcome{Report: complete(*report, err), err: err, took: time.Since(start)}
 }
 

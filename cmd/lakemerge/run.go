@@ -129,7 +129,7 @@ func (f *runFlags) read(inv *invocation, path string) ([]jobfile.Entry, error) {
 	}
 	entries, err := jobfile.Parse(content, jobfile.Options{Path: path, Lookup: lookup, Nearest: closest})
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
-		if err == nil || !strings.Contains(string(content), "${"+name) {
+		if err == nil || !strings.Contains(string(content), "${"+name) { // a mistake may have kept it from being looked up
 			inv.stderr.Message(console.Yellow, "warning", "--set "+name+" has no effect, since no entry uses ${"+name+"}")
 		}
 	}

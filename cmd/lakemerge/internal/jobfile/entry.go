@@ -10,7 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
-	"github.com/lakemerge/lakemerge/storage"
 )
 
 var entryKeys = sync.OnceValue(func() []string {
@@ -112,8 +111,6 @@ func (r *reader) paths(m member) (paths []string) {
 		case !ok:
 		case text == "" || isNull(item):
 			r.fail(item.Line, "%s has an empty item; give a path or a URI", m.key)
-		case storage.Redact(text) != text && uri.MatchString(text):
-			r.fail(item.Line, "%s holds a password or a signature; give credentials in the AWS_ or AZURE_STORAGE_ variables", m.key)
 		case seen[text] && m.key == "table":
 			r.fail(item.Line, "table lists %q twice; keep one", r.asWritten(item.Value))
 		default:

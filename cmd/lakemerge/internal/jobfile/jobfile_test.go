@@ -130,7 +130,8 @@ var mistakeCases = map[string]string{
 	head + "tables: []":                    `line 5: "tables" is already given on line 1`,
 	head + "---\n" + head:                  `line 5: a second YAML document`,
 	head + head[8:]:                        `line 5: the name "a" is already used on line 2`,
-	head + "\tkey: id":                     `line 5: this is not YAML`,
+	head + "\tkey: id":                     `line 5: this is not YAML: .* has a tab`,
+	withKeys("key:\u00a0id\nstrict: true"): `line [56]: this is not YAML: .* no-break space`,
 	head + " key: id":                      `line 5: this is not YAML`,
 	head + "- name: b\n  key: 'a\n" + head: `line 6: this is not YAML`,
 
@@ -164,6 +165,7 @@ var mistakeCases = map[string]string{
 	withKeys("timezone: Mars"):             `line 5: .*is not a zone`,
 	withKeys("pattern: a/b"):               `line 5: .*a pattern matches a file's name`,
 	withKeys("enable-feature: none"):       `line 5: .*can enable`,
+	withKeys("quarantine: az://b/q?sig=x"): `line 5: quarantine holds a password or a signature`,
 	withKeys("<<: [a]"):                    `line 5: << takes a map`,
 	withKeys("on: &self {<<: *self}"):      `line 5: << merges this map into itself`,
 	withKeys("key: &self [*self]"):         `line 5: key takes no list or map here`,

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // Parameters are filled into values after the YAML is parsed, so that none can add structure. But braces
@@ -67,6 +69,9 @@ func (r *reader) text(node *yaml.Node, key string) (string, bool) {
 		}
 		return ""
 	})
+	if uri.MatchString(text) && storage.Redact(text) != text { // a report or a metric would repeat it
+		r.fail(node.Line, "%s holds a password or a signature; give credentials in the AWS_ or AZURE_STORAGE_ variables", key)
+	}
 	return text, r.failures == before
 }
 

@@ -84,8 +84,11 @@ func (r *reader) failSyntax(err error, text string) {
 		_, early := parseYAML(strings.Join(lines[:last+1], ""))
 		return early != nil && early.Error() == err.Error()
 	})
-	r.fail(at+1, "this is not YAML: %s; check the indentation, use no tabs, and quote a value that has any of :#,[]{} or starts with one of *&%%@!",
-		errorPrefix.ReplaceAllString(err.Error(), ""))
+	advice := "check the indentation, and quote a value that has any of :#,[]{} or starts with one of *&%@!"
+	if strings.ContainsAny(lines[max(at-1, 0)]+lines[at], "\t\u00a0") {
+		advice = "this line or the one above has a tab or a no-break space; use plain spaces"
+	}
+	r.fail(at+1, "this is not YAML: %s; %s", errorPrefix.ReplaceAllString(err.Error(), ""), advice)
 }
 
 // A member is a key of a map and its value. Neither node is an alias.
