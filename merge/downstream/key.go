@@ -61,7 +61,7 @@ func (p *plan) trace(name string) []reshape.Path {
 // keyField finds a field that can be part of a key.
 func keyField(schema protocol.Type, name string) reshape.Path {
 	path := reshape.Find(schema, name)
-	for end := range len(path) {
+	for end := range path {
 		if t := reshape.At(schema, path[:end+1]).Type; t.IsRepeated() || t.IsNested() && end == len(path)-1 {
 			return nil
 		}

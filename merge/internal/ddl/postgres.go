@@ -124,35 +124,41 @@ BEGIN
   applied := coalesce(substring(remark FROM '%s([0-9]+)')::bigint, -1);
 `
 
-// script is one block, which skips the versions that the table's comment records, and checks the columns before each other.
+func (p postgres) inspect(columns []flatColumn) string {
+	return "    EXECUTE inspect INTO actual USING target;\n    expected := " + p.columns(columns) + ";\n"
+}
+
+func (postgres) stop(version int64) string {
+	return "      RAISE EXCEPTION '" + mismatch(version) + "'\n" +
+		"        USING DETAIL = format('%s has %s; expected %s', target, coalesce(actual, 'no columns'), expected);\n    END IF;\n"
+}
+
+// guarded skips a change that the target has, and else checks the columns first.
+func (p postgres) guarded(c flatChange) string {
+	statements := terminated(c.statements, "      ")
+	if c.Before == nil {
+		statements = p.inspect(c.are) + "    IF actual IS NULL THEN\n" + statements + "    ELSIF actual <> expected THEN\n" + p.stop(c.Version)
+	} else {
+		statements = p.inspect(c.were) + "    IF actual = expected THEN\n" + statements +
+			"    ELSIF remark !~ ' version=[0-9]+ planned' OR actual IS DISTINCT FROM " + p.columns(c.are) + " THEN\n" + p.stop(c.Version-1)
+	}
+	return fmt.Sprintf("  IF applied < %d THEN\n%s  END IF;\n", c.Version, statements)
+}
+
+const postgresClosing = `  IF applied <= %[1]d THEN
+%[2]s    IF actual IS DISTINCT FROM expected THEN
+%[3]s  END IF;
+  IF applied < %[1]d THEN
+    EXECUTE format('COMMENT ON TABLE %%s IS %%L', target, concat_ws(chr(10),
+      nullif(regexp_replace(remark, E'\n?%[4]s[^\n]*', ''), ''), '%[5]s'));
+  END IF;
+END
+`
+
+// script is one block, which keeps its record in the table's comment.
 func (p postgres) script(s flatScript) string {
-	body := fmt.Sprintf(postgresOpening, p.text(s.table), p.text(s.Name.table()), newerRecord, s.recordPrefix())
-	inspect := func(columns []flatColumn) string {
-		return "    EXECUTE inspect INTO actual USING target;\n    expected := " + p.columns(columns) + ";\n"
-	}
-	stop := func(version int64) string {
-		return "      RAISE EXCEPTION '" + mismatch(version) + "'\n" +
-			"        USING DETAIL = format('%s has %s; expected %s', target, coalesce(actual, 'no columns'), expected);\n    END IF;\n"
-	}
-	for _, c := range s.changes {
-		body += c.heading("  ")
-		if len(c.statements) == 0 {
-			continue
-		}
-		body += fmt.Sprintf("  IF applied < %d THEN\n", c.Version)
-		if c.Before == nil {
-			body += inspect(c.are) + "    IF actual IS NULL THEN\n" + terminated(c.statements, "      ") +
-				"    ELSIF actual <> expected THEN\n" + stop(c.Version)
-		} else {
-			body += inspect(c.were) + "    IF actual = expected THEN\n" + terminated(c.statements, "      ") +
-				"    ELSIF remark !~ ' version=[0-9]+ planned' OR actual IS DISTINCT FROM " + p.columns(c.are) + " THEN\n" + stop(c.Version-1)
-		}
-		body += "  END IF;\n"
-	}
-	body += fmt.Sprintf("  IF applied <= %d THEN\n", s.Version) + inspect(s.final) + "    IF actual IS DISTINCT FROM expected THEN\n" + stop(s.Version) + "  END IF;\n" +
-		fmt.Sprintf("  IF applied < %d THEN\n", s.Version) +
-		"    EXECUTE format('COMMENT ON TABLE %s IS %L', target, concat_ws(chr(10),\n" +
-		`      nullif(regexp_replace(remark, E'\n?` + recordFormat + `[^\n]*', ''), ''), '` + s.record() + "'));\n  END IF;\nEND\n"
+	body := fmt.Sprintf(postgresOpening, p.text(s.table), p.text(s.Name.table()), newerRecord, s.recordPrefix()) + s.each("  ", p.guarded) +
+		fmt.Sprintf(postgresClosing, s.Version, p.inspect(s.final), p.stop(s.Version), recordFormat, s.record())
 	tag := "$lakemerge$"
 	for strings.Contains(body, tag) {
 		tag = strings.TrimSuffix(tag, "$") + "_$"

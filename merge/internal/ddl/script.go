@@ -99,10 +99,18 @@ func (s flatScript) unguarded(preamble string) string {
 	if len(s.changes) == 0 {
 		return ""
 	}
+	return preamble + s.each("", func(c flatChange) string { return terminated(c.statements, "") })
+}
+
+// each spells the changes that have statements, and gives every one a heading.
+func (s flatScript) each(indent string, spell func(flatChange) string) string {
+	var text strings.Builder
 	for _, c := range s.changes {
-		preamble += c.heading("") + terminated(c.statements, "")
+		if text.WriteString(c.heading(indent)); len(c.statements) > 0 {
+			text.WriteString(spell(c))
+		}
 	}
-	return preamble
+	return text.String()
 }
 
 func (f flatChange) heading(indent string) string {

@@ -121,25 +121,26 @@ func (s sqlserver) compare(indent string, columns []flatColumn) string {
 	return indent + "EXEC sp_executesql @compare, @parameters, @target, " + s.text(string(list)) + ", @differing OUTPUT;\n"
 }
 
-// script runs each statement as a batch of its own, since a batch is compiled against the columns that there are at its start.
-func (s sqlserver) script(f flatScript) string {
-	text := fmt.Sprintf(sqlserverOpening, s.text(f.table), s.text(f.Name.table()), f.recordPrefix(), recordFormat, newerRecord)
-	stop := func(version int64) string { return " THROW 50000, N'" + mismatch(version) + "', 1;\n" }
-	for _, c := range f.changes {
-		if text += c.heading(""); len(c.statements) == 0 {
-			continue
-		}
-		text += fmt.Sprintf("IF @applied < %d\nBEGIN\n", c.Version)
-		check, excuse, version := "  IF OBJECT_ID(@target) IS NULL\n", "", c.Version
-		if c.Before != nil {
-			check, excuse, version = s.compare("  ", c.were)+"  IF @differing = 0\n", " OR ISNULL(@record, N'') NOT LIKE N'% planned'", c.Version-1
-		}
-		text += check + "  BEGIN\n"
-		for _, statement := range c.statements {
-			text += "    EXEC (" + s.text(statement) + ");\n"
-		}
-		text += "  END\n  ELSE\n  BEGIN\n" + s.compare("    ", c.are) + "    IF @differing > 0" + excuse + stop(version) + "  END;\nEND;\n"
+func (sqlserver) stop(version int64) string {
+	return " THROW 50000, N'" + mismatch(version) + "', 1;\n"
+}
+
+// guarded runs each statement as a batch of its own, since a batch is compiled against the columns that there are at its start.
+func (s sqlserver) guarded(c flatChange) string {
+	check, unplanned, version := "  IF OBJECT_ID(@target) IS NULL\n", "", c.Version
+	if c.Before != nil {
+		check, unplanned, version = s.compare("  ", c.were)+"  IF @differing = 0\n", " OR ISNULL(@record, N'') NOT LIKE N'% planned'", c.Version-1
 	}
-	return text + s.compare("", f.final) + fmt.Sprintf("IF @applied <= %d AND @differing > 0", f.Version) + stop(f.Version) +
+	batches := make([]string, len(c.statements))
+	for i, statement := range c.statements {
+		batches[i] = "EXEC (" + s.text(statement) + ")"
+	}
+	return fmt.Sprintf("IF @applied < %d\nBEGIN\n%s  BEGIN\n%s  END\n  ELSE\n  BEGIN\n%s    IF @differing > 0%s%s  END;\nEND;\n",
+		c.Version, check, terminated(batches, "    "), s.compare("    ", c.are), unplanned, s.stop(version))
+}
+
+func (s sqlserver) script(f flatScript) string {
+	return fmt.Sprintf(sqlserverOpening, s.text(f.table), s.text(f.Name.table()), f.recordPrefix(), recordFormat, newerRecord) + f.each("", s.guarded) +
+		s.compare("", f.final) + fmt.Sprintf("IF @applied <= %d AND @differing > 0", f.Version) + s.stop(f.Version) +
 		fmt.Sprintf(sqlserverRecording, f.Version, f.record())
 }
