@@ -199,7 +199,7 @@ func TestTokenFailures(t *testing.T) {
 		reply := httptest.NewRecorder()
 		reply.WriteHeader(status)
 		fmt.Fprint(reply, "the secret hunter2 is wrong")
-		return &azidentity.AuthenticationFailedError{RawResponse: reply.Result()} //nolint:bodyclose // It is in memory.
+		return &azidentity.AuthenticationFailedError{RawResponse: reply.Result()}
 	}
 	get := func(err error) error {
 		return objecttest.Calls["get"](t.Context(), signedIn(t, refuse(403, "AuthorizationFailure"), func() (azcore.AccessToken, error) {

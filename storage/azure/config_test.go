@@ -121,3 +121,10 @@ func TestSourcesBorrowOnlyAnIdentityAndOnlyForAzure(t *testing.T) {
 	_, err := settle("SOURCE_", "box")
 	expect(t, "another server", err, storage.ErrConfig, "SOURCE_AZURE_STORAGE_ACCOUNT_KEY")
 }
+
+func TestSourcesCanBeAnotherClientOfThePodsToken(t *testing.T) {
+	setOnly(t, "AZURE_FEDERATED_TOKEN_FILE=f SOURCE_AZURE_TENANT_ID=t SOURCE_AZURE_CLIENT_ID=c")
+	if got, err := settle("SOURCE_", "box@theirs"); err != nil || !strings.HasSuffix(got, "WorkloadIdentityCredential") {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -171,8 +171,8 @@ func (f *fake) list(w http.ResponseWriter, query url.Values) {
 	defer func() {
 		fmt.Fprintf(w, "</Blobs><NextMarker>%s</NextMarker></EnumerationResults>", html.EscapeString(next))
 	}()
-	if real, isEmpty := strings.CutPrefix(last, "empty:"); isEmpty {
-		next = real
+	if marker, isEmpty := strings.CutPrefix(last, "empty:"); isEmpty {
+		next = marker
 		return
 	}
 	sent := 0

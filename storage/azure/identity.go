@@ -1,10 +1,12 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -56,7 +58,9 @@ func namedIdentity(env environ.Prefix) (found identity, err error) {
 	client := env.Get("AZURE_STORAGE_CLIENT_ID", "AZURE_CLIENT_ID")
 	found.secret = env.Get("AZURE_STORAGE_CLIENT_SECRET", "AZURE_CLIENT_SECRET")
 	options := identityOptions(env)
-	switch token, file := env.Get("AZURE_STORAGE_TOKEN"), env.Get("AZURE_FEDERATED_TOKEN_FILE"); {
+	// A pod has one token file, for whichever clients trust it.
+	file := cmp.Or(env.Get("AZURE_FEDERATED_TOKEN_FILE"), os.Getenv("AZURE_FEDERATED_TOKEN_FILE"))
+	switch token := env.Get("AZURE_STORAGE_TOKEN"); {
 	case token != "":
 		found.TokenCredential = fixedToken(token)
 	case found.secret != "" && (tenant == "" || client == ""):
@@ -67,7 +71,7 @@ func namedIdentity(env environ.Prefix) (found identity, err error) {
 	case file != "" && tenant != "" && client != "":
 		found.TokenCredential, err = azidentity.NewWorkloadIdentityCredential(
 			&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: options, TenantID: tenant, ClientID: client, TokenFilePath: file})
-	case client != environ.Prefix("").Get("AZURE_CLIENT_ID") && client != "": // The default chain reads only that name.
+	case client != os.Getenv("AZURE_CLIENT_ID") && client != "": // The default chain reads only that name.
 		found.TokenCredential, err = azidentity.NewManagedIdentityCredential(
 			&azidentity.ManagedIdentityCredentialOptions{ClientOptions: options, ID: azidentity.ClientID(client)})
 	}
