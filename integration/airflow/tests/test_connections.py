@@ -6,6 +6,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from airflow.sdk.log import redact
 from structlog.testing import capture_logs
 
+from azurite_server import ContainerLake, running_azurite
 from lakemerge_provider.hooks import LakemergeHook
 
 SOURCE = "LAKEMERGE_SOURCE_"
@@ -160,3 +161,14 @@ def test_secrets_that_a_program_prints_reach_neither_log_nor_report(fake, connec
 def test_airflow_is_told_to_mask_secrets(fake, connect):
     variables(fake, connect(wasb(connection_string="AccountKey=inner-key")), env={"API_TOKEN": "the-token", "DAY": "Monday"})
     assert redact("inner-key the-token Monday") == "*** *** Monday"
+
+
+def test_azure_connections_reach_a_real_server(connect, tmp_path):
+    with running_azurite(tmp_path, "account") as server:
+        lake = ContainerLake(tmp_path, server)
+        source = lake.put("in/a.csv", b"id\n1\n")
+        reader = connect(wasb(sas_token=f"{server.endpoint}?{server.sas('rl')}"))
+        writer = connect(adls(password=server.key, account_url=server.endpoint))
+        assert LakemergeHook(reader).run("load", [lake.uri, source]).exit_code == 2
+        assert LakemergeHook(writer, source_conn_id=reader).run("load", [lake.uri, source]).check()["status"] == "loaded"
+        assert len(lake.commits()) == 1

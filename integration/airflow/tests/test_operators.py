@@ -65,8 +65,8 @@ def test_commands(fake, kind, arguments, words):
     assert fake.call["args"] == words.split()
 
 
-def test_listing_gives_each_name_once_from_a_file_beside_the_dag(fake):
-    fake.answers({"tables": [{"name": "a", "table": "x"}, {"name": "b", "table": "y"}, {"name": "b", "table": "z"}]})
+def test_listing_gives_the_names_in_a_file_beside_the_dag(fake):
+    fake.answers({"tables": [{"name": "a", "table": "x"}, {"name": "b", "table": ["y", "z"]}]})
     dag = DAG("dag")
     dag.fileloc = "/dags/team/dag.py"
     assert fake.execute(fake.task(LakemergeListOperator, job_file="job.yaml", dag=dag)) == ["a", "b"]
@@ -154,12 +154,16 @@ def test_a_hold_does_not_hide_another_tables_failure(fake, other, raised):
 
 
 def test_the_log_has_lines_at_their_levels_and_the_report(fake):
-    fake.does(r"""os.write(2, b'50% \xff\n\nwarning: w\nerror: e'); print('{"status": "loaded"}')""")
+    fake.does(
+        r"""
+        os.write(2, b'50% \xff\n\nwarning: w\n{"time":"t","level":"error"}\nerror: e'); print('{"status": "loaded"}')"""
+    )
     with capture_logs() as logs:
         load(fake)
-    assert [(entry["log_level"], entry["event"]) for entry in logs[-4:]] == [
+    assert [(entry["log_level"], entry["event"]) for entry in logs[-5:]] == [
         ("info", "50% \ufffd"),
         ("warning", "warning: w"),
+        ("error", '{"time":"t","level":"error"}'),
         ("error", "error: e"),
         ("info", 'Report: {"status": "loaded"}'),
     ]

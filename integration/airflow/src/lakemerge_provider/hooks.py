@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -22,6 +23,10 @@ Report = dict[str, Any]
 EXIT_RETRY, EXIT_HELD = 1, 4
 EXITS_BY_SIGNAL = (128 + signal.SIGINT, 128 + signal.SIGTERM)  # lakemerge's own, after a second signal
 KILL_GRACE = 20.0
+_LEVELS = {
+    logging.ERROR: re.compile(r'error: |\{"time":"[^"]*","level":"error"'),
+    logging.WARNING: re.compile(r'warning: |\{"time":"[^"]*","level":"warning"'),
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +129,7 @@ class LakemergeHook(BaseHook):
     def _log_line(self, line: str) -> None:
         if line := self._redact(line).rstrip():
             self._last_line = line
-            level = {"error": logging.ERROR, "warning": logging.WARNING}.get(line.partition(":")[0], logging.INFO)
+            level = next((level for level, start in _LEVELS.items() if start.match(line)), logging.INFO)
             self.log.log(level, "%s", line)
 
     def _parse(self, stdout: bytes) -> Report | None:

@@ -166,5 +166,4 @@ class LakemergeListOperator(_JobFileOperator):
     """Returns the names in a job file, to map a LakemergeRunOperator over. It takes the same parameters."""
 
     def execute(self, context: Context) -> list[str]:
-        tables = self._run_job(context, list=True)["tables"]
-        return list(dict.fromkeys(table["name"] for table in tables))  # an entry with several tables is one task
+        return [entry["name"] for entry in self._run_job(context, list=True)["tables"]]
