@@ -50,7 +50,9 @@ func (c *command) operandChoices() []string {
 }
 
 var (
-	wordChoices = regexp.MustCompile(`(?:^|: )((?:[a-z-]+,\s)*[a-z-]+,?\sor\s[a-z-]+)(?:$|[;:]| \()`)
+	// Two words with "or" are a list only at the start; elsewhere it takes three.
+	wordChoices = regexp.MustCompile(`((?:^|(?:[a-z-]+,\s)+)[a-z-]+,?\sor\s[a-z-]+)(?:$|[;:]|\s\()`)
+	aside       = regexp.MustCompile(`, which [^,]*`)
 	pairChoices = regexp.MustCompile(`(?m)^([a-z]+=)([a-z|]+)$`)
 	separators  = regexp.MustCompile(`,?\sor\s|,\s`)
 )
@@ -65,7 +67,7 @@ func (f flag) choices() (words []string) {
 			words = append(words, pair[1]+value)
 		}
 	}
-	if list := wordChoices.FindStringSubmatch(f.help); list != nil && words == nil {
+	if list := wordChoices.FindStringSubmatch(aside.ReplaceAllString(f.help, "")); list != nil && words == nil {
 		return separators.Split(list[1], -1)
 	}
 	return words

@@ -17,6 +17,7 @@ var completionCases = []struct{ line, want string }{
 	{"load t in --format j", "json jsonl"},
 	{"scan t --format j", "jsonl"},
 	{"history t --log-format ", "json text"},
+	{"ddl t --dialect s", "spark sqlserver"},
 	{"completion ", "bash fish zsh"},
 	{"help sca", "scan"},
 	{"load t in --key ", ""},
@@ -43,6 +44,19 @@ func completeIn(t *testing.T, shell string, args ...string) string {
 	}
 	slices.Sort(words)
 	return strings.Join(slices.Compact(words), " ")
+}
+
+func TestChoicesComeFromTheHelp(t *testing.T) {
+	for help, want := range map[string]string{
+		"a, b-c or d\n(default: a or d)":      "a b-c d",
+		"a, which is usual, or b (default a)": "a b",
+		"take the files of a folder or glob":  "",
+		"what to do:\nadd=a|b\nwiden=c":       "add=a add=b widen=c",
+	} {
+		if got := strings.Join(flag{value: "X", help: help}.choices(), " "); got != want {
+			t.Errorf("%q: got %q, want %q", help, got, want)
+		}
+	}
 }
 
 func TestBashCompletion(t *testing.T) {
