@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -128,9 +129,11 @@ func (s *Snapshot) oldestReadable(ctx context.Context, log listing, commits []li
 	return s, nil
 }
 
-// sameColumns compares names, types and nullability, but not the fields' metadata.
+// sameColumns compares names, types and nullability, and of the fields' metadata the physical name, length and comment.
 func sameColumns(a, b protocol.Type) bool {
 	return a.Equal(b) && slices.EqualFunc(a.Fields, b.Fields, func(f, g protocol.Field) bool {
-		return f.Nullable == g.Nullable && sameColumns(f.Type, g.Type)
+		same := func(key string) bool { return bytes.Equal(f.Metadata[key], g.Metadata[key]) }
+		return f.Nullable == g.Nullable && f.PhysicalName() == g.PhysicalName() &&
+			same("__CHAR_VARCHAR_TYPE_STRING") && same("comment") && sameColumns(f.Type, g.Type)
 	})
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-const clusteringDomain = "delta.clustering"
-
 // A Restoration is a commit that takes a table back to an earlier version.
 type Restoration struct {
 	// Txn has passed the feature gates. The caller may add txn actions, and commits it.

@@ -61,8 +61,8 @@ func (w *Writer) Stats(properties protocol.Properties) (string, error) {
 
 // indexedLeaves returns the leaves that get statistics. An array, map or variant gets none, and counts as one column.
 func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
-	list, listed := properties[protocol.PropStatsColumns]
-	named, limit := splitColumnList(list), properties.IndexedColumns()
+	_, listed := properties[protocol.PropStatsColumns]
+	named, limit := properties.StatsColumns(), properties.IndexedColumns()
 	var indexed []int
 	var last []string
 	columns := 0
@@ -86,31 +86,6 @@ func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
 		}
 	}
 	return indexed
-}
-
-// splitColumnList reads "a, b.c, `d.e`" as paths of folded names.
-func splitColumnList(list string) [][]string {
-	var paths [][]string
-	var path []string
-	var name []rune
-	quoted, previous := false, rune(0)
-	for _, r := range protocol.FoldName(list) + "," {
-		switch {
-		case r == '`':
-			if quoted = !quoted; quoted && previous == '`' {
-				name = append(name, r)
-			}
-		case quoted || r != '.' && r != ',' && r != ' ':
-			name = append(name, r)
-		case r != ' ':
-			path, name = append(path, string(name)), nil
-			if r == ',' {
-				paths, path = append(paths, path), nil
-			}
-		}
-		previous = r
-	}
-	return paths
 }
 
 func jsonBounds(t protocol.Type, b *bounds) (least, most any, ok bool) {

@@ -62,6 +62,11 @@ func (p Properties) constraintKeys() []string {
 	})
 }
 
+// NewConstraints returns the keys of the CHECK constraints that earlier properties lack, or spell otherwise.
+func (p Properties) NewConstraints(earlier Properties) []string {
+	return slices.DeleteFunc(p.constraintKeys(), func(key string) bool { return p[key] == earlier[key] })
+}
+
 func (p Properties) integer(key string, fallback int64) int64 {
 	if n, err := strconv.ParseInt(p[key], 10, 64); err == nil {
 		return n
@@ -71,6 +76,34 @@ func (p Properties) integer(key string, fallback int64) int64 {
 
 // IndexedColumns returns how many leading leaf columns get statistics, or -1 for all. PropStatsColumns overrides it.
 func (p Properties) IndexedColumns() int { return int(max(p.integer(PropIndexedColumns, 32), -1)) }
+
+// StatsColumns reads PropStatsColumns, such as "a, b.c, `d.e`", as paths of folded names.
+func (p Properties) StatsColumns() [][]string {
+	if p[PropStatsColumns] == "" {
+		return nil
+	}
+	var paths [][]string
+	var path []string
+	var name []rune
+	quoted, previous := false, rune(0)
+	for _, r := range FoldName(p[PropStatsColumns]) + "," {
+		switch {
+		case r == '`':
+			if quoted = !quoted; quoted && previous == '`' {
+				name = append(name, r)
+			}
+		case quoted || r != '.' && r != ',' && r != ' ':
+			name = append(name, r)
+		case r != ' ':
+			path, name = append(path, string(name)), nil
+			if r == ',' {
+				paths, path = append(paths, path), nil
+			}
+		}
+		previous = r
+	}
+	return paths
+}
 
 // CheckpointInterval returns the number of commits between checkpoints.
 func (p Properties) CheckpointInterval() int64 {

@@ -1,6 +1,10 @@
 package protocol
 
-import "github.com/google/uuid"
+import (
+	"cmp"
+
+	"github.com/google/uuid"
+)
 
 const (
 	propRowIDColumn      = "delta.rowTracking.materializedRowIdColumnName"
@@ -17,12 +21,17 @@ func (m Metadata) RowTrackingColumns() (id, version string) {
 	return id, version
 }
 
-// startRowTracking adds what row tracking needs in a new table.
+// StartsRowTracking reports whether row tracking is on, and was not under earlier properties.
+func (p Properties) StartsRowTracking(earlier Properties) bool {
+	return p.IsTrue(propRowTracking) && !earlier.IsTrue(propRowTracking)
+}
+
+// startRowTracking adds what row tracking needs. The hidden columns keep the names that they have had.
 func startRowTracking(properties Properties) (features []string) {
 	if !properties.IsTrue(propRowTracking) {
 		return nil
 	}
-	properties[propRowIDColumn] = "_row-id-col-" + uuid.NewString()
-	properties[propRowVersionColumn] = "_row-commit-version-col-" + uuid.NewString()
+	properties[propRowIDColumn] = cmp.Or(properties[propRowIDColumn], "_row-id-col-"+uuid.NewString())
+	properties[propRowVersionColumn] = cmp.Or(properties[propRowVersionColumn], "_row-commit-version-col-"+uuid.NewString())
 	return []string{"domainMetadata"}
 }

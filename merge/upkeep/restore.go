@@ -9,10 +9,8 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
-
-// reviewApps starts the ids of the txn actions that close reviews. Version 0 leaves one open.
-const reviewApps = "lakemerge.review."
 
 // RestoreOptions describe a call of [Restore].
 type RestoreOptions struct {
@@ -96,7 +94,7 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 func (r restorer) appsOf(ctx context.Context, now, earlier *lake.Snapshot) (map[string]int64, error) {
 	apps, then := map[string]int64{}, earlier.Apps()
 	for id, version := range now.Apps() {
-		if strings.HasPrefix(id, reviewApps) && then[id] != version {
+		if strings.HasPrefix(id, review.AppID("")) && then[id] != version {
 			apps[id] = then[id]
 		}
 	}
