@@ -8,7 +8,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -16,34 +15,28 @@ import (
 // An appender adds the rows of the sources to the table: whole row groups by splicing, and all else row by row.
 type appender struct {
 	*writing
+	// to takes the files, and has the leaves of the table's own.
+	to     *output.Table
 	sink   *output.Sink
 	layout *datafile.Layout
 	// lone means that the sources have one row group in all, which there is nothing to combine with.
 	lone bool
 }
 
-func (w *writing) appendRows(ctx context.Context) error {
-	a := &appender{writing: w, layout: w.out.Layout, lone: w.sources.RowGroups() == 1}
+func (w *writing) appendRows(ctx context.Context, to *output.Table) error {
+	a := &appender{writing: w, to: to, layout: to.Layout, lone: w.sources.RowGroups() == 1}
 	if !slices.ContainsFunc(w.out.PartitionLeaves, func(leaf int) bool { return !w.sources.IsConstant(leaf) }) {
-		a.layout = w.sources.Layout(a.layout, w.out.DataLeaves)
+		a.layout = w.sources.Layout(a.layout, to.DataLeaves)
 	}
-	if len(w.rewrites) > 0 && w.hasChangeFeed() {
-		w.startChanges() // or the feed would show every rewritten row as deleted and inserted
-	}
-	a.sink = w.out.NewSink(w.store, a.layout)
+	a.sink = to.NewSink(w.store, a.layout)
 	w.progress.begin("loading", w.sources.Bytes())
-	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
+	return a.sink.Close(ctx, w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		if o.Parquet == nil {
 			defer o.Close()
 			return errorOr(o.Read(ctx, a.visitor(ctx, o), w.rejecter(o)), o.Finish)
 		}
 		return a.appendParquet(ctx, o)
-	})
-	if err = a.sink.Close(ctx, err); err != nil || len(w.rewrites) == 0 {
-		return err
-	}
-	_, files, err := w.tableFiles(ctx, func(protocol.Add) bool { return false })
-	return errorOr(err, func() error { return w.widen(ctx, files) })
+	}))
 }
 
 // errorOr returns err, or else takes the next step.
@@ -128,7 +121,7 @@ func (a *appender) onlyPartition(ctx context.Context, o *source.Open, group int)
 			return nil, o.Blame(err)
 		}
 	}
-	return a.out.Partitioner(func(i int) *column.Vector { return &firstRows[i] }), nil
+	return a.to.Partitioner(func(i int) *column.Vector { return &firstRows[i] }), nil
 }
 
 // repeats reports whether every row of a flat vector is the same as the given one.
@@ -148,7 +141,7 @@ func (a *appender) splice(ctx context.Context, o *source.Open, group int) output
 	_, rows := o.Parquet.GroupRows(group)
 	a.counts.Inserted += rows
 	transfer := func(leaf int) datafile.Transfer {
-		return datafile.Transfer{Group: group, Feed: o.Feeds[a.out.DataLeaves[leaf]], Layout: a.layout, To: leaf, Scratch: a.out.Scratch()}
+		return datafile.Transfer{Group: group, Feed: o.Feeds[a.to.DataLeaves[leaf]], Layout: a.layout, To: leaf, Scratch: a.out.Scratch()}
 	}
 	return output.Group{
 		Size:   o.Parquet.GroupSize(group),

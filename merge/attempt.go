@@ -28,7 +28,13 @@ type attempt struct {
 	// refreshed lists the files that are skipped but have been touched.
 	refreshed []ledger.Entry
 	sources   *source.Set
+	docket    *docket
+	// newRenames holds the old names of the job's renamings for which the table has neither name.
+	newRenames []string
 
+	// base is the table's metadata with the job's properties, and mapped if those switch column mapping on.
+	base       protocol.Metadata
+	clustering [][]string
 	// The table as the commit will leave it.
 	protocol protocol.Protocol
 	metadata protocol.Metadata
@@ -36,10 +42,9 @@ type attempt struct {
 	// stored is the schema with the hidden columns of row tracking after it, where rows may be copied.
 	stored protocol.Type
 	// rules is nil if the table has none.
-	rules *enforce.Rules
-	// rewrites lists the leaves whose new type needs the stored files to be rewritten.
-	rewrites       []int
-	rewriteMayFail bool
+	rules    *enforce.Rules
+	rewrites rewrites
+	revision revision
 	// keys and orderBy index the schema's leaves. orderBy is -1 if there is none.
 	keys    []int
 	orderBy int
@@ -49,28 +54,46 @@ func (a *attempt) do(ctx context.Context, sample bool) error {
 	if err := a.openTable(ctx); err != nil {
 		return err
 	}
-	if err := a.findFiles(ctx); err != nil {
+	if a.alteration != nil {
+		return a.alter(ctx)
+	}
+	if err := errorOr(a.completeLastBatch(ctx), func() error { return a.findFiles(ctx) }); err != nil {
 		return err
 	}
 	files, anyNew, err := a.chooseFiles(ctx)
-	if err != nil || !anyNew {
-		return a.unchanged(err)
+	if err != nil {
+		return err
+	} else if !anyNew {
+		return a.nothingNew()
 	}
-	options := a.reading
-	options.Sample = sample
-	a.progress.begin("reading schemas", int64(len(files)))
-	if a.sources, err = source.Inspect(ctx, files, a.schema, options, a.progress.add); err != nil {
+	if err := errorOr(a.checkExpected(), func() error { return a.inspect(ctx, files, sample) }); err != nil {
 		return err
 	}
 	defer a.addRemarks()
-	if err := a.decide(ctx); err != nil || len(a.schema.Fields) == 0 {
+	if err := a.decide(ctx); err != nil || len(a.schema.Fields) == 0 || a.Mode == ModeSchema && !a.changesTable() {
 		return a.unchanged(err)
 	}
-	if err := a.write(ctx); err != nil {
+	if err := a.write(ctx); err != nil || a.Mode == ModeSchema {
 		return err
 	}
-	a.report.Files.Loaded = len(files)
+	a.report.Files.Loaded = len(a.sources.Files)
 	return nil
+}
+
+// nothingNew ends an attempt that has no file to read, and says what waits for one.
+func (a *attempt) nothingNew() error {
+	if err := a.checkExpected(); err != nil {
+		a.warn("%v", err) // no error, since the load's own change must not fail its retry
+	}
+	if _, err := a.rename(a.Rename, true); err != nil {
+		return err
+	}
+	if len(a.report.Changes) > 0 {
+		a.report.Changes = []Change{}
+		a.warn("there is nothing new, so --rename waits for the next load; alter renames at once")
+	}
+	a.metadata = a.base
+	return a.unchanged(nil)
 }
 
 func (a *attempt) openTable(ctx context.Context) (err error) {
@@ -86,6 +109,9 @@ func (a *attempt) openTable(ctx context.Context) (err error) {
 	if err := protocol.CheckAppend(a.protocol, a.metadata); err != nil {
 		return err
 	}
+	if a.clustering, err = a.snapshot.ClusteringColumns(); err != nil {
+		return err
+	}
 	return a.configure()
 }
 
@@ -99,7 +125,7 @@ func (a *attempt) unchanged(err error) error {
 	case a.snapshot == nil && a.sources != nil:
 		a.warn("no source has a row or a column with a type, so no table was created")
 	case a.snapshot != nil && a.isReconfigured():
-		a.warn("there is nothing new, so --property and --enable-feature wait for the next load")
+		a.warn("there is nothing new, so --property and --enable-feature wait for the next load; alter sets them at once")
 	}
 	return nil
 }

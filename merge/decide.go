@@ -2,6 +2,7 @@ package merge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,43 +11,101 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
+
+// errShardDrifts starts a shard again. Shards that each went by their own files would widen, narrow and infer by who came first.
+var errShardDrifts = errors.New("the shard's files change the schema")
 
 // decide settles the table's new schema and metadata, or refuses the load with every problem in the report.
 func (a *attempt) decide(ctx context.Context) error {
-	sources := a.sources.Sources()
-	policy := a.policy
-	policy.Properties = a.metadata.Configuration
-	decision := evolve.Unite(a.schema, sources, policy)
-	a.schema, a.report.Warnings = decision.Schema, append(a.report.Warnings, decision.Warnings...)
-	for _, c := range decision.Changes {
-		a.report.Changes = append(a.report.Changes, Change{
-			Kind: ChangeKind(c.Kind), Column: c.Column, From: c.From, To: c.To, Action: Action(c.Action), Source: c.Source, Reason: c.Reason, Remedy: c.Remedy,
-		})
-	}
-	if len(a.schema.Fields) == 0 && !decision.Rejected() {
-		return a.checkSnapshot(0)
-	}
-	if err := a.findKeys(sources); err != nil {
+	if err := a.openDocket(ctx); err != nil {
 		return err
 	}
-	if a.snapshot != nil {
-		a.requireFeatures()
-		if err := a.planWidenings(ctx, decision.Widenings); err != nil {
+	sources := a.sources.Sources()
+	decision := a.unite(sources)
+	if a.Shard != nil && a.Shard.Count > 1 && !a.seesAllShards && (decision.Changed || decision.Rejected() || decision.Held()) {
+		return errShardDrifts
+	}
+	if len(a.schema.Fields) == 0 && !decision.Rejected() {
+		if a.snapshot == nil && !a.DeleteMissing {
+			return nil
+		}
+		return a.checkSnapshot(0)
+	}
+	a.keepOldNames()
+	a.dropAndOrder(decision.Drops, sources)
+	if a.Mode == ModeRecreate && a.snapshot != nil && !decision.Rejected() {
+		if err := a.describeRecreation(); err != nil {
 			return err
 		}
 	}
-	if err := a.report.verdict(); err != nil {
+	if err := errorOr(a.findKeys(sources), func() error { return a.settle(ctx, decision.Widenings) }); err != nil {
 		return err
 	}
-	return a.describeTable(decision.Changed)
+	if held := a.verdict(); held != nil {
+		return a.hold(ctx, held)
+	}
+	if err := errorOr(a.checkQueue(ctx), func() error { return a.sources.Bind(a.stored) }); err != nil {
+		return err
+	}
+	a.sources.Keep(a.Shard.has)
+	return nil
 }
 
-func (a *attempt) describeTable(schemaChanged bool) (err error) {
+// unite makes the union the attempt's schema, and reports its changes.
+func (a *attempt) unite(sources []evolve.Source) evolve.Decision {
+	policy, wasDropped := a.policy, a.shape().WasDropped()
+	policy.Properties = a.metadata.Configuration
+	policy.Ignores = func(path []string) bool {
+		name := reshape.Path(path).String()
+		if wasDropped(path) && a.Mode != ModeRecreate {
+			if warning := fmt.Sprintf("column %q was dropped, so the sources load without it; alter --add brings it back", name); !slices.Contains(a.report.Warnings, warning) {
+				a.warn("%s", warning)
+			}
+			return true
+		}
+		return a.docket.declinedAddition(name) != nil
+	}
+	decision := evolve.Unite(a.schema, sources, policy)
+	a.schema, a.report.Warnings = decision.Schema, append(a.report.Warnings, decision.Warnings...)
+	a.takeChanges(decision.Changes)
+	return decision
+}
+
+func (a *attempt) dropAndOrder(drops [][]string, sources []evolve.Source) {
+	for _, path := range drops {
+		if refusal := a.shape().Drop(path); refusal != nil {
+			a.report.refuse(func(c Change) bool { return c.Action == ActionDrop && c.Column == reshape.Path(path).String() },
+				"the source lacks it, and it cannot be dropped: "+refusal.Reason, refusal.Remedy)
+		}
+	}
+	for i, s := range sources {
+		if a.ColumnOrder == OrderSource && (i == 0 || !s.Schema.Equal(sources[i-1].Schema)) {
+			a.schema = reshape.InOrderOf(a.schema, s.Schema)
+		}
+	}
+}
+
+// settle plans what the new schema needs of the protocol and the stored files, and describes the table unless a change is rejected.
+func (a *attempt) settle(ctx context.Context, widenings []evolve.Widening) error {
+	if a.snapshot != nil {
+		a.requireFeatures()
+		if err := errorOr(a.planWidenings(ctx, widenings), func() error { return a.planReshaping(ctx) }); err != nil {
+			return err
+		}
+	}
+	if verdict := a.verdict(); errors.Is(verdict, ErrRejected) {
+		return verdict
+	}
+	return a.describeTable()
+}
+
+func (a *attempt) describeTable() (err error) {
 	if a.snapshot == nil {
 		err = a.describeNewTable()
 	} else {
-		err = a.describeEvolvedTable(schemaChanged)
+		err = a.describeEvolvedTable()
 	}
 	if err == nil {
 		err = protocol.CheckAppend(a.protocol, a.metadata)
@@ -54,7 +113,8 @@ func (a *attempt) describeTable(schemaChanged bool) (err error) {
 	if err == nil {
 		a.schema, err = a.metadata.Schema() // with the physical names of new fields
 	}
-	if err == nil {
+	// A rule that cannot be evaluated stands in the way only of a commit that could break it.
+	if err == nil && (a.Mode != ModeSchema || a.snapshot == nil || a.checksRules()) {
 		a.rules, err = enforce.Compile(a.schema, a.metadata, a.started)
 	}
 	if err != nil {
@@ -64,36 +124,28 @@ func (a *attempt) describeTable(schemaChanged bool) (err error) {
 	a.warnOfProtocol()
 	a.warnOfNames()
 	a.stored = protocol.StructOf(slices.Clip(a.schema.Fields)...)
-	if id, version := a.metadata.RowTrackingColumns(); id != "" && a.snapshot != nil && (a.Mode == ModeMerge || len(a.rewrites) > 0) {
+	if id, version := a.metadata.RowTrackingColumns(); id != "" && a.snapshot != nil && (a.Mode == ModeMerge || a.rewrites.any() || len(a.revision.fills) > 0) {
 		long := protocol.Of(protocol.Long)
 		a.stored.Fields = append(a.stored.Fields, protocol.Optional(id, long), protocol.Optional(version, long))
 	}
-	return a.sources.Bind(a.stored)
-}
-
-// refuse turns the accepted changes that match into rejections.
-func (a *attempt) refuse(matches func(Change) bool, reason, remedy string) {
-	for i, c := range a.report.Changes {
-		if (c.Action == ActionApply || c.Action == ActionHold) && matches(c) {
-			a.report.Changes[i].Action, a.report.Changes[i].Reason, a.report.Changes[i].Remedy = ActionReject, reason, remedy
-		}
-	}
+	return nil
 }
 
 // requireFeatures rejects the changes that would raise the protocol without the user's consent.
 func (a *attempt) requireFeatures() {
 	missing := a.protocol.Missing(a.schema)
-	require := func(feature string, t protocol.Type, kind ChangeKind, alternative string) {
+	require := func(feature string, t protocol.Type, alternative string, kinds ...ChangeKind) {
 		if slices.Contains(missing, feature) {
-			a.refuse(func(c Change) bool { return c.Kind == kind && mentions(c.To, t) },
+			a.report.refuse(func(c Change) bool { return c.Kind.in(kinds...) && mentions(c.To, t) },
 				fmt.Sprintf("%s needs the table feature %s, which shuts out older readers", t, feature), "pass --enable-feature "+feature+alternative)
 		}
 	}
 	naive := protocol.Of(protocol.TimestampNtz)
-	require(protocol.FeatureTimestampNtz, naive, KindAdd, ", or --timezone ZONE to store instants")
-	require(protocol.FeatureTimestampNtz, naive, KindWiden, "")
-	require(protocol.FeatureVariant, protocol.Variant(), KindAdd, "")
-	require(protocol.FeatureVariant, protocol.Variant(), KindWiden, "")
+	if a.alteration == nil {
+		require(protocol.FeatureTimestampNtz, naive, ", or --timezone ZONE to store instants", KindAdd)
+	}
+	require(protocol.FeatureTimestampNtz, naive, "", KindAdd, KindWiden, KindRetype)
+	require(protocol.FeatureVariant, protocol.Variant(), "", KindAdd, KindWiden, KindRetype)
 }
 
 // mentions reports whether the spelling of a type holds another type, and not just a field of that name.
@@ -102,7 +154,11 @@ func mentions(spelling string, t protocol.Type) bool {
 }
 
 // verdict sums up the changes that stop the load. A rejection goes before a hold.
-func (r *Report) verdict() error {
+func (a *attempt) verdict() error {
+	r, done := a.report, "loaded"
+	if a.alteration != nil {
+		done = "altered"
+	}
 	for _, class := range []struct {
 		action Action
 		err    error
@@ -123,7 +179,7 @@ func (r *Report) verdict() error {
 		if first.Source != "" {
 			subject += fmt.Sprintf(" in %q", first.Source)
 		}
-		return fault.Mark(class.err, fmt.Errorf("nothing was loaded: %s is %s%s", subject, class.verb, more))
+		return fault.Mark(class.err, fmt.Errorf("nothing was %s: %s is %s%s", done, subject, class.verb, more))
 	}
 	return nil
 }

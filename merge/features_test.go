@@ -140,11 +140,17 @@ func TestRowsKeepTheirIDs(t *testing.T) {
 	}
 }
 
-func TestRowTrackingCannotStartOnStoredRows(t *testing.T) {
+func TestRowTrackingStartsOnStoredRowsByAlter(t *testing.T) {
 	f := inMemory(t)
-	f.put("in/a.parquet", "id long", "1")
+	f.put("in/a.parquet", "id long, v string", `1,"a"`, `2,"b"`)
 	f.load(merge.Job{})
-	f.refuse(merge.Job{EnableFeatures: []string{"rowTracking"}}, merge.ErrUsage, "rowTracking", "Spark")
+	f.refuse(merge.Job{EnableFeatures: []string{"rowTracking"}}, merge.ErrUsage, "rowTracking", "alter")
+	f.alter(merge.Alteration{EnableFeatures: []string{"rowTracking"}})
+	f.wantDataChange(false)
+	before := f.trackedRows()
+	f.alter(merge.Alteration{Rename: map[string]string{"v": "w"}})
+	sameLines(t, "rows with their ids", f.trackedRows(), before)
+	f.wantRows(`1,"a"`, `2,"b"`)
 }
 
 func TestVariantsAreCarriedThrough(t *testing.T) {

@@ -176,8 +176,13 @@ func (f *fixture) load(job merge.Job) *merge.Report {
 // refuse runs a job that must fail, leave the table's folder as it was, and say the words in its error or its changes.
 func (f *fixture) refuse(job merge.Job, class error, words ...string) *merge.Report {
 	f.t.Helper()
+	return f.wantRefusal(func() (*merge.Report, error) { return f.planAndLoad(job) }, class, words)
+}
+
+func (f *fixture) wantRefusal(run func() (*merge.Report, error), class error, words []string) *merge.Report {
+	f.t.Helper()
 	before := f.list("table")
-	report, err := f.planAndLoad(job)
+	report, err := run()
 	if !errors.Is(err, class) {
 		f.t.Fatalf("got error %v, want one of class %q", err, class)
 	}
@@ -186,9 +191,70 @@ func (f *fixture) refuse(job merge.Job, class error, words ...string) *merge.Rep
 		said = append(said, c.Reason, c.Remedy)
 	}
 	mentions(f.t, strings.Join(said, " | "), words...)
-	sameLines(f.t, "the table's files", f.list("table"), before)
+	sameLines(f.t, "the table's files", f.withoutReviews(f.list("table"), class), f.withoutReviews(before, class))
 	equal(f.t, "rows of a failed job", report.Rows, merge.RowCounts{})
 	return report
+}
+
+func (f *fixture) tryAlter(a merge.Alteration) (*merge.Report, error) {
+	a.Table, a.Resolve = "table", f.complete(merge.Job{}).Resolve
+	return merge.Alter(f.t.Context(), a)
+}
+
+// dryRunAndAlter makes an alteration, after checking that its dry run writes nothing and foretells the outcome.
+func (f *fixture) dryRunAndAlter(a merge.Alteration) (*merge.Report, error) {
+	f.t.Helper()
+	before, dry := f.list("table"), a
+	dry.DryRun = true
+	plan, planErr := f.tryAlter(dry)
+	sameLines(f.t, "files after a dry run", f.list("table"), before)
+	report, err := f.tryAlter(a)
+	if classOf(planErr) != classOf(err) || !slices.Equal(plan.Changes, report.Changes) {
+		f.t.Fatalf("the dry run gave %+v, %v, and the alteration %+v, %v", plan.Changes, planErr, report.Changes, err)
+	}
+	equal(f.t, "planned rows", plan.Rows, report.Rows)
+	equal(f.t, "planned removals", plan.Files.Removed, report.Files.Removed)
+	return report, err
+}
+
+// alter makes an alteration, which must take one commit, and none when it is made again.
+func (f *fixture) alter(a merge.Alteration) *merge.Report {
+	f.t.Helper()
+	before := f.snapshot().Version()
+	report, err := f.dryRunAndAlter(a)
+	check(f.t, err)
+	equal(f.t, "status", report.Status, merge.StatusAltered)
+	again, err := f.dryRunAndAlter(a)
+	check(f.t, err)
+	equal(f.t, "status of a rerun", again.Status, merge.StatusUnchanged)
+	equal(f.t, "version", f.snapshot().Version(), before+1)
+	return report
+}
+
+// refuseAlter is refuse for an alteration.
+func (f *fixture) refuseAlter(a merge.Alteration, class error, words ...string) {
+	f.t.Helper()
+	f.wantRefusal(func() (*merge.Report, error) { return f.dryRunAndAlter(a) }, class, words)
+}
+
+// wantDataChange checks what the last commit's file actions say of themselves.
+func (f *fixture) wantDataChange(want bool) {
+	f.t.Helper()
+	actions := 0
+	for line := range strings.Lines(f.read(commitName(f.snapshot().Version()))) {
+		if strings.HasPrefix(line, `{"add"`) || strings.HasPrefix(line, `{"remove"`) {
+			actions++
+			equal(f.t, "dataChange", strings.Contains(line, `"dataChange":true`), want)
+		}
+	}
+	equal(f.t, "has file actions", actions > 0, true)
+}
+
+// withoutReviews leaves out the one thing that a held load writes.
+func (*fixture) withoutReviews(names []string, class error) []string {
+	return slices.DeleteFunc(names, func(name string) bool {
+		return errors.Is(class, merge.ErrHeld) && strings.HasSuffix(name, ".held.json")
+	})
 }
 
 // race runs the jobs at once.

@@ -10,27 +10,60 @@ import (
 
 const engineName = "lakemerge"
 
+// The operations of loads, as Spark names them where it has the like.
+const (
+	operationWrite    = "WRITE"
+	operationMerge    = "MERGE"
+	operationRecreate = "CREATE OR REPLACE TABLE AS SELECT"
+	operationStage    = "STAGE"
+	operationSchema   = "UPDATE SCHEMA"
+)
+
+// recordingOperations are those of our commits that set the record of loaded files.
+var recordingOperations = []string{operationWrite, operationMerge, operationRecreate, operationStage, "RESTORE"}
+
 // describeCommit names the operation, its parameters and its metrics as Spark does.
 func (w *writing) describeCommit() {
 	w.txn.EngineInfo = engineName
 	removedFiles, removedBytes := int64(len(w.replaced.Removed)-len(w.replaced.Readded)), totalSize(w.replaced.Removed)-totalSize(w.replaced.Readded)
 	outputRows := w.counts.Inserted + w.counts.Updated - w.counts.UpdatedInPlace + w.replaced.RowsCopied
 	metrics := map[string]int64{"numOutputRows": outputRows}
-	if w.Mode == ModeAppend {
-		w.txn.Operation, w.txn.Parameters = "WRITE", map[string]string{"mode": "Append", "partitionBy": jsonText(append([]string{}, w.metadata.PartitionColumns...))}
+	if w.Mode != ModeMerge {
+		w.txn.Operation, w.txn.Parameters = w.operation()
 		metrics["numFiles"], metrics["numOutputBytes"] = int64(len(w.adds)), totalSize(w.adds)
 		if removedFiles > 0 {
 			metrics["numRemovedFiles"], metrics["numRemovedBytes"], metrics["numCopiedRows"] = removedFiles, removedBytes, w.replaced.RowsCopied
 		}
 	} else {
-		w.txn.Operation, w.txn.Parameters = "MERGE", w.mergeParameters()
+		w.txn.Operation, w.txn.Parameters = operationMerge, w.mergeParameters()
 		w.addMergeMetrics(metrics)
 		metrics["numTargetFilesRemoved"], metrics["numTargetBytesRemoved"] = removedFiles, removedBytes
 	}
+	w.noteOrigins()
 	w.txn.Metrics = map[string]string{}
 	for name, value := range metrics {
 		w.txn.Metrics[name] = strconv.FormatInt(value, 10)
 	}
+}
+
+func (w *writing) operation() (name string, parameters map[string]string) {
+	parameters = map[string]string{"mode": "Overwrite", "partitionBy": jsonText(append([]string{}, w.metadata.PartitionColumns...))}
+	switch w.Mode {
+	case ModeSchema:
+		if w.alteration != nil {
+			return w.alterOperation()
+		}
+		return operationSchema, map[string]string{}
+	case ModeStage:
+		return operationStage, map[string]string{"batch": w.batch.folder.String()}
+	case ModeRecreate:
+		return operationRecreate, parameters
+	case ModeAppend:
+		parameters["mode"] = "Append"
+	case ModeOverwritePartitions:
+		parameters["partitionOverwriteMode"] = "Dynamic"
+	}
+	return operationWrite, parameters
 }
 
 func (w *writing) addMergeMetrics(metrics map[string]int64) {

@@ -16,7 +16,29 @@ type Mode string
 const (
 	ModeAppend Mode = "append"
 	ModeMerge  Mode = "merge"
+	// ModeSchema evolves the schema and loads no row. A source may then be a Delta table.
+	ModeSchema Mode = "schema"
+	// ModeOverwrite replaces the rows, ModeOverwritePartitions those of the partitions that the sources have rows for,
+	// and ModeRecreate the rows and the schema.
+	ModeOverwrite           Mode = "overwrite"
+	ModeOverwritePartitions Mode = "overwrite-partitions"
+	ModeRecreate            Mode = "recreate"
+	// ModeStage evolves the schema and writes the rows to Job.StageDir, for another engine to merge.
+	ModeStage Mode = "stage"
 )
+
+// ColumnOrder says whose order the table's columns have.
+type ColumnOrder string
+
+// The orders of columns.
+const (
+	// OrderTable keeps the table's order, with new columns last.
+	OrderTable  ColumnOrder = "table"
+	OrderSource ColumnOrder = "source"
+)
+
+// A Shard is one of Count parts of a job's files, numbered from 0.
+type Shard struct{ Index, Count int }
 
 // A Job describes one load. Only Table and Sources are required.
 type Job struct {
@@ -35,6 +57,8 @@ type Job struct {
 	NormalizeNames bool
 	// Reload loads files even if the table already holds their content.
 	Reload bool
+	// Shard, if set, loads only that part of the files, so that several workers can append at once.
+	Shard *Shard
 
 	// Mode defaults to ModeMerge if Key is set, and else to ModeAppend.
 	Mode Mode
@@ -50,11 +74,21 @@ type Job struct {
 	DeleteMissing bool
 	// AllowEmpty lets a snapshot without rows empty the table.
 	AllowEmpty bool
+	// StageDir is the folder that takes the batches of ModeStage.
+	StageDir string
 
 	// On overrides the action for a kind of schema change.
 	On map[ChangeKind]Action
 	// Strict rejects every kind of change that On does not name.
 	Strict bool
+	// Review holds every kind of change that On does not name.
+	Review bool
+	// ExpectSchema is the path or URI of a file with what "lakemerge schema --json" prints. A table of another shape rejects the load.
+	ExpectSchema string
+	// Rename gives columns new names, once. Sources with either name land in them from then on.
+	Rename map[string]string
+	// ColumnOrder defaults to OrderTable.
+	ColumnOrder ColumnOrder
 	// Cast converts source columns, value by value, to the named Delta types before the schemas are united.
 	Cast map[string]string
 	// Include keeps only the named source columns, and Exclude leaves the named ones out.
@@ -84,8 +118,10 @@ type Job struct {
 	// TempDir takes what does not fit in Memory; empty means the system's temporary folder.
 	TempDir string
 
-	// Resolve finds the store of a path or URI. By default it serves local files and S3, configured by the environment.
+	// Resolve finds the store of a path or URI. By default it serves local files, S3 and Azure, configured by the environment.
 	Resolve storage.Resolver
+	// ResolveSource does that for Sources. The default is Resolve, if that is set, and else resolve.ForSources.
+	ResolveSource storage.Resolver
 	// Progress, if set, is told how far the job is. Calls come from any goroutine, one at a time.
 	Progress func(Progress)
 }

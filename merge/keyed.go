@@ -7,51 +7,49 @@ import (
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
-	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
 
-func (w *writing) mergeRows(ctx context.Context) error {
-	rules := upsert.Rules{
+func (w *writing) keyRules() upsert.Rules {
+	return upsert.Rules{
 		Keys: w.keys, OrderBy: w.orderBy, InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
 		NullMissing: w.policy.Action(evolve.Missing) == evolve.Null, RowVersion: -1, InRowOrder: w.isMirror(),
 	}
+}
+
+func (w *writing) mergeRows(ctx context.Context) error {
+	rules := w.keyRules()
 	if w.out.Hidden > 0 {
 		rules.RowVersion = len(w.out.Leaves) - 1
 	}
 	w.addTableRules(&rules)
 	merge := upsert.New(rules, w.out, w.store)
-	if err := w.stage(ctx, merge); err != nil {
+	if err := w.readInto(ctx, merge); err != nil {
 		return err
 	}
-	if err := w.checkSnapshot(merge.SourceRows()); err != nil {
-		return err
-	}
-	couldMatch := merge.CouldMatch(w.rewriter.Projection)
-	if w.DeleteMissing {
-		couldMatch = func(protocol.Add) bool { return true }
-	}
-	files, others, err := w.tableFiles(ctx, couldMatch)
+	couldMatch := merge.CouldMatch(w.rewriter.Projection, column.Leaves(w.asStored()))
+	concerns := func(add protocol.Add) bool { return w.DeleteMissing || couldMatch(add) }
+	files, others, err := w.tableFiles(ctx, concerns)
 	if err != nil {
 		return err
 	}
 	w.txn.ReadFiles(files...)
-	w.txn.ReadWhere(couldMatch)
+	w.txn.ReadWhere(concerns)
 	env := upsert.Env{
-		Files: files, Rewriter: w.rewriter, Sink: w.out.NewSink(w.store, w.out.Layout),
+		Files: files, CouldMatch: couldMatch, Rewriter: w.rewriter, Sink: w.out.NewSink(w.store, w.out.Layout),
 		ChangeRefusal: protocol.CheckChange(w.protocol, w.metadata), Begin: w.progress.begin,
 	}
 	if w.hasChangeFeed() {
 		env.Changes = w.startChanges
 	}
 	w.counts, err = merge.Run(ctx, env)
-	return errorOr(env.Sink.Close(ctx, err), func() error { return w.widen(ctx, others) })
+	return errorOr(env.Sink.Close(ctx, err), func() error { return w.renew(ctx, others) })
 }
 
-func (w *writing) stage(ctx context.Context, merge *upsert.Merge) error {
+func (w *writing) readInto(ctx context.Context, merge *upsert.Merge) error {
 	w.progress.begin("reading sources", w.sources.Bytes())
-	return w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
+	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		defer o.Close()
 		merge.BeginSource(o.Label(), o.Unit(), o.Bindings())
 		stage := func(rows *source.Rows) error {
@@ -63,12 +61,5 @@ func (w *writing) stage(ctx context.Context, merge *upsert.Merge) error {
 		}
 		return errorOr(o.Read(ctx, stage, w.rejecter(o)), o.Finish)
 	})
-}
-
-// checkSnapshot refuses an empty snapshot, which is more often a failed export than an emptied table.
-func (a *attempt) checkSnapshot(rows int64) error {
-	if a.DeleteMissing && rows == 0 && !a.AllowEmpty {
-		return fault.BadData("the sources have no rows, so --delete-missing would delete every row of the table; pass --allow-empty if that is meant")
-	}
-	return nil
+	return errorOr(err, func() error { return w.checkSnapshot(merge.SourceRows()) })
 }

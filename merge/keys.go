@@ -7,6 +7,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // findKeys finds the leaves of --key and --order-by, and rejects the sources that lack one.
@@ -28,6 +29,9 @@ func (a *attempt) findKeys(sources []evolve.Source) error {
 
 func (a *attempt) findRequired(flag, name string, sources []evolve.Source) (int, error) {
 	leaves := column.Leaves(a.schema)
+	if path := reshape.Find(a.schema, name); path != nil && findLeaf(leaves, name) < 0 {
+		name = path.String() // a former name
+	}
 	leaf := findLeaf(leaves, name)
 	if at := a.schema.Index(name); at >= 0 && a.schema.Fields[at].Type.IsNested() || leaf >= 0 && leaves[leaf].MaxRep > 0 {
 		return 0, fault.Usage("%s %q must name a primitive column, outside arrays and maps", flag, name)

@@ -14,14 +14,15 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge/internal/race"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
 // Load runs a job. The report is never nil, and after an error it says how far the decision came.
 //
-// After an error the table is as it was, with one exception: an error that is
-// [lake.ErrUnknownOutcome] means that the store never confirmed the commit. Running
+// After an error the table is as it was, with one exception: an error that is [lake.ErrUnknownOutcome]
+// means that the store never confirmed the commit, or the manifest that follows it in [ModeStage]. Running
 // the job again is always safe. Any number of jobs may load one table at once.
 func Load(ctx context.Context, job Job) (*Report, error) { return execute(ctx, job, false) }
 
@@ -37,12 +38,26 @@ type run struct {
 	table    *lake.Table
 	// quarantine has no store if there is none.
 	quarantine storage.Location
-	progress   progress
+	// stageDir has no store unless the job stages.
+	stageDir storage.Location
+	// expected is the shape that the table must have, if the job names one.
+	expected *reshape.Shape
+	// alteration is set where the run alters the table and has no sources.
+	alteration *Alteration
+	// seesAllShards makes a shard decide by the schemas of all the new files, as one load of them all would.
+	seesAllShards bool
+	progress      progress
 }
 
 func execute(ctx context.Context, job Job, planOnly bool) (*Report, error) {
-	r := &run{planOnly: planOnly, progress: progress{tell: job.Progress}}
-	report, err := newReport(job.Table), r.prepare(ctx, job)
+	return (&run{planOnly: planOnly}).execute(ctx, job, newSettings)
+}
+
+func (r *run) execute(ctx context.Context, job Job, settle func(Job) (*settings, error)) (report *Report, err error) {
+	report, r.progress.tell = newReport(job.Table), job.Progress
+	if r.settings, err = settle(job); err == nil {
+		err = r.prepare(ctx)
+	}
 	if err == nil {
 		report, err = r.attemptUntilSettled(ctx)
 	}
@@ -52,10 +67,7 @@ func execute(ctx context.Context, job Job, planOnly bool) (*Report, error) {
 	return report, err
 }
 
-func (r *run) prepare(ctx context.Context, job Job) (err error) {
-	if r.settings, err = newSettings(job); err != nil {
-		return err
-	}
+func (r *run) prepare(ctx context.Context) (err error) {
 	if r.location, err = r.Resolve(ctx, r.Table); err != nil {
 		return err
 	}
@@ -65,17 +77,27 @@ func (r *run) prepare(ctx context.Context, job Job) (err error) {
 			return err
 		}
 	}
+	if r.StageDir != "" {
+		if err := r.locateStage(ctx); err != nil {
+			return err
+		}
+	}
+	if r.ExpectSchema != "" {
+		return r.readExpected(ctx)
+	}
 	return nil
 }
 
 func (r *run) attemptUntilSettled(ctx context.Context) (*Report, error) {
-	// A plan is not worth a second start, and reads each text file whole at once.
-	sample := !r.planOnly
+	// A plan is not worth a second start, and reads each text file whole at once. So does a load that reads no rows later.
+	sample := !r.planOnly && r.Mode != ModeSchema
 	for tries := 1; ; tries++ {
 		a := &attempt{run: r, report: newReport(r.Table), started: time.Now()}
 		err := a.do(ctx, sample)
 		err = race.Explain(ctx, a.snapshot, err)
 		switch {
+		case errors.Is(err, errShardDrifts):
+			r.seesAllShards = true
 		case sample && a.wasMisled(err):
 			sample = false
 		case !errors.Is(err, lake.ErrConflict):

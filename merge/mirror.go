@@ -60,11 +60,11 @@ func (a *attempt) followMirror(folder storage.Location, key []string) error {
 	switch other := job.DeleteWhen; {
 	case len(key) > 0 && len(job.Key) > 0 && !slices.Equal(sorted(key), sorted(job.Key)):
 		return fault.Usage("the key of the mirroring folder %s is %s; leave out --key", folder, strings.Join(key, ","))
-	case len(key) > 0 && job.Mode != "" && job.Mode != ModeMerge && job.Mode != "schema" && job.Mode != "stage", job.InsertOnly, job.DeleteMissing,
+	case len(key) > 0 && !job.Mode.in("", ModeMerge, ModeSchema, ModeStage), job.InsertOnly, job.Shard != nil, job.DeleteMissing,
 		slices.ContainsFunc(job.Exclude, isMarker), other != nil && (!isMarker(other.Column) || !slices.Equal(other.Values, []string{deletes})):
 		return fault.Usage("%s is a mirroring folder, whose column %s says what each row does; "+
-			"leave out --mode, --insert-only, --delete-when, --delete-missing and an --exclude of that column", folder, mirror.MarkerColumn)
-	case len(job.Key) == 0 && job.Mode != "schema":
+			"leave out --mode, --shard, --insert-only, --delete-when, --delete-missing and an --exclude of that column", folder, mirror.MarkerColumn)
+	case len(job.Key) == 0 && job.Mode != ModeSchema:
 		job.Key = key
 	}
 	if len(job.Include) > 0 {

@@ -22,14 +22,18 @@ import (
 // listing could lack a file that a racer has loaded, whose rows a snapshot would then delete.
 func (a *attempt) findFiles(ctx context.Context) (err error) {
 	a.progress.begin("finding files", 0)
-	if a.found, err = discover.Find(ctx, a.Resolve, a.Sources, discover.Options{Pattern: a.Pattern, Table: a.location}); err != nil {
+	options := discover.Options{Pattern: a.Pattern, Table: a.location, TakeTables: a.Mode == ModeSchema}
+	if a.found, err = discover.Find(ctx, a.ResolveSource, a.Sources, options); err != nil {
 		return err
 	}
 	isRemote := func(uri string) bool { return strings.Contains(uri, "://") }
 	a.budget.Remote = isRemote(a.location.String()) || slices.ContainsFunc(a.found, func(f discover.File) bool { return isRemote(f.URI) })
 	a.reading.Budget = a.budget
-	a.found, err = a.withoutQuarantined(a.found)
-	return errorOr(err, func() error { return a.recogniseMirror(ctx) })
+	a.found, err = a.withoutQuarantined(a.withoutStaged(a.found))
+	if err = errorOr(err, func() error { return a.recogniseMirror(ctx) }); a.Shard != nil && !a.seesAllShards {
+		a.found = slices.DeleteFunc(a.found, func(f discover.File) bool { return !a.Shard.has(f) })
+	}
+	return err
 }
 
 // withoutQuarantined keeps a quarantine that lies in a source folder from being loaded in its turn.
@@ -87,7 +91,7 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 		return nil, false, err
 	}
 	if a.Reload {
-		return a.found, len(a.found) > 0 || a.DeleteMissing, a.checkSequence(a.found)
+		return a.found, slices.ContainsFunc(a.found, a.Shard.has) || a.DeleteMissing, a.checkSequence(a.found)
 	}
 	loaded, err := a.findLoaded(ctx)
 	if err != nil {
@@ -95,22 +99,30 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 	}
 	uris := make([]string, len(a.found))
 	for i, f := range a.found {
-		if uris[i] = f.URI; loaded[i] {
+		if uris[i] = f.URI; !loaded[i] {
+			files = append(files, f)
+		}
+		if !a.Shard.has(f) {
 			continue
 		}
-		if _, known := a.record.Lookup(f.URI); known && !a.DeleteMissing {
+		if anyNew = anyNew || !loaded[i]; loaded[i] {
+			a.report.Files.Skipped++
+		} else if _, known := a.record.Lookup(f.URI); known && !a.takesSnapshot() && a.Mode != ModeOverwritePartitions {
 			a.warn("%q has changed since it was loaded, and is loaded again", f.Name)
 		}
-		files = append(files, f)
 	}
-	if a.DeleteMissing && (len(files) > 0 || !a.record.IsSnapshot(uris)) {
-		a.refreshed = nil
+	switch {
+	case a.takesSnapshot() && (anyNew || !a.record.IsSnapshot(uris)) && (len(a.found) > 0 || a.DeleteMissing):
+		a.refreshed, a.report.Files.Skipped = nil, 0
 		return a.found, true, nil
+	case a.Mode == ModeOverwritePartitions:
+		files = a.withPartitionMates(files)
+		a.report.Files.Skipped = len(a.found) - len(files)
 	}
-	if a.report.Files.Skipped = len(a.found) - len(files); a.report.Files.Skipped > 0 {
+	if a.report.Files.Skipped > 0 {
 		err = a.warnOfRestore(ctx)
 	}
-	return files, len(files) > 0, errorOr(err, func() error { return a.checkSequence(files) })
+	return files, anyNew, errorOr(err, func() error { return a.checkSequence(files) })
 }
 
 // findLoaded marks the files whose content the table holds. It reads only those that have been touched.
@@ -154,7 +166,8 @@ func (a *attempt) warnOfRestore(ctx context.Context) error {
 			return err
 		}
 		for _, commit := range history {
-			if strings.HasPrefix(commit.Info.EngineInfo, engineName) {
+			ours := strings.HasPrefix(commit.Info.EngineInfo, engineName)
+			if ours && slices.Contains(recordingOperations, commit.Info.Operation) {
 				return nil
 			}
 			if commit.Info.Operation == "RESTORE" {
@@ -172,7 +185,7 @@ func (a *attempt) warnOfRestore(ctx context.Context) error {
 
 // recordFiles writes the record of this attempt's files on top of a ledger, and returns its id.
 func (a *attempt) recordFiles(ctx context.Context, onto *ledger.Ledger) (int64, error) {
-	update := ledger.Update{Snapshot: a.DeleteMissing}
+	update := ledger.Update{Snapshot: a.takesSnapshot()}
 	for _, f := range a.sources.Files {
 		if a.movedOn(onto, f.URI) && !a.Reload {
 			return 0, fmt.Errorf("%w: it loaded %q", lake.ErrConflict, f.Name)

@@ -18,6 +18,8 @@ const (
 	StatusRejected  Status = "rejected"
 	StatusHeld      Status = "held"
 	StatusFailed    Status = "failed"
+	// StatusAltered is what Alter gives in place of StatusLoaded.
+	StatusAltered Status = "altered"
 )
 
 // ChangeKind is a way in which a source's schema differs from the table's.
@@ -32,6 +34,23 @@ const (
 	KindMissing      ChangeKind = "missing"
 )
 
+// The kinds of change that only a person asks for. From and To are types, except where noted.
+const (
+	KindDrop   ChangeKind = "drop"
+	KindRetype ChangeKind = "retype"
+	// KindLength is a change among string, char(n) and varchar(n).
+	KindLength ChangeKind = "length"
+	// KindRename has the names, KindComment the comments, and KindNullability "nullable" and "not null".
+	KindRename      ChangeKind = "rename"
+	KindComment     ChangeKind = "comment"
+	KindNullability ChangeKind = "nullability"
+	// KindBackfill has the value in To. KindProperty has the property's key in Column, and its values.
+	KindBackfill ChangeKind = "backfill"
+	KindProperty ChangeKind = "property"
+	// KindPurge takes the bytes of dropped columns out of the data files, and has no column.
+	KindPurge ChangeKind = "purge"
+)
+
 // Action is what a job does about a schema change.
 type Action string
 
@@ -44,6 +63,9 @@ const (
 	ActionUpcast Action = "upcast"
 	ActionKeep   Action = "keep"
 	ActionNull   Action = "null"
+	ActionDrop   Action = "drop"
+	// ActionCast is a checked cast to the table's type, which an approval gives an incompatible change.
+	ActionCast Action = "cast"
 )
 
 // A Report says what a job did, would do, or refused to do.
@@ -59,6 +81,8 @@ type Report struct {
 	Rows    RowCounts  `json:"rows"`
 	// Reviews lists the reviews that hold the job up, or whose approval it uses.
 	Reviews []string `json:"reviews,omitempty"`
+	// Manifest is the URI of the manifest of the batch that ModeStage wrote or completed.
+	Manifest string `json:"manifest,omitempty"`
 	// Notes say what was detected or skipped in text sources.
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
@@ -78,7 +102,7 @@ func newReport(table string) *Report {
 func (r *Report) fail(err error) {
 	r.Status, r.Created, r.Error = StatusFailed, false, new(err.Error())
 	if errors.Is(err, ErrRejected) {
-		r.Status = StatusRejected
+		r.Status, r.After = StatusRejected, nil
 	} else if errors.Is(err, ErrHeld) {
 		r.Status = StatusHeld
 	}
@@ -116,8 +140,19 @@ type RowCounts struct {
 	Updated     int64 `json:"updated"`
 	Deleted     int64 `json:"deleted"`
 	Quarantined int64 `json:"quarantined"`
+	// Staged counts the rows written for another engine to merge, those that delete included.
+	Staged int64 `json:"staged,omitempty"`
 	// Unchanged counts matched rows that stay as they are.
 	Unchanged int64 `json:"unchanged"`
 	// Skipped counts matched rows that stay because the source's row is older, by Job.OrderBy.
 	Skipped int64 `json:"skipped"`
+}
+
+// refuse turns the accepted changes that match into rejections.
+func (r *Report) refuse(matches func(Change) bool, reason, remedy string) {
+	for i, c := range r.Changes {
+		if (c.Action == ActionApply || c.Action == ActionHold || c.Action == ActionDrop) && matches(c) {
+			r.Changes[i].Action, r.Changes[i].Reason, r.Changes[i].Remedy = ActionReject, reason, remedy
+		}
+	}
 }

@@ -2,7 +2,6 @@ package merge
 
 import (
 	"cmp"
-	"os"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -27,6 +26,14 @@ type settings struct {
 }
 
 func newSettings(job Job) (*settings, error) {
+	if job.Table != "" && len(job.Sources) == 0 {
+		return nil, fault.Usage("name at least one source: a file, a folder or a glob")
+	}
+	return settingsOf(job)
+}
+
+// settingsOf also serves a run without sources.
+func settingsOf(job Job) (*settings, error) {
 	s := &settings{Job: job, given: job}
 	s.TargetFileSize = cmp.Or(s.TargetFileSize, DefaultTargetFileSize)
 	s.MaxRewrite = cmp.Or(s.MaxRewrite, DefaultMaxRewrite)
@@ -36,10 +43,15 @@ func newSettings(job Job) (*settings, error) {
 			s.Mode = ModeMerge
 		}
 	}
+	if s.ResolveSource == nil {
+		if s.ResolveSource = s.Resolve; s.Resolve == nil {
+			s.ResolveSource = resolve.ForSources()
+		}
+	}
 	if s.Resolve == nil {
 		s.Resolve = resolve.FromEnvironment()
 	}
-	for _, check := range []func() error{s.checkCombination, s.checkTempDir, s.makePolicy, s.makeReading, s.checkProperties} {
+	for _, check := range []func() error{s.checkCombination, s.checkMode, s.budget.CheckTempDir, s.makePolicy, s.makeReading, s.checkProperties} {
 		if err := check(); err != nil {
 			return nil, err
 		}
@@ -49,15 +61,10 @@ func newSettings(job Job) (*settings, error) {
 
 func (s *settings) checkCombination() error {
 	keyed, marker := len(s.Key) > 0, s.DeleteWhen
-	for _, rule := range []struct {
-		broken  bool
-		message string
-	}{
+	return firstBroken([]usageRule{
 		{s.Table == "", "name the table to load"},
-		{len(s.Sources) == 0, "name at least one source: a file, a folder or a glob"},
-		{s.Mode != ModeAppend && s.Mode != ModeMerge, "--mode is append or merge"},
-		{s.Mode == ModeMerge && !keyed, "--mode merge needs --key, the columns that identify a row"},
-		{s.Mode == ModeAppend && keyed, "--key makes the load a merge; leave out --key or --mode append"},
+		{s.Strict && s.Review, "--strict rejects the changes that --review holds; leave one out, and name the exceptions with --on"},
+		{!slices.Contains([]ColumnOrder{"", OrderTable, OrderSource}, s.ColumnOrder), "--column-order is table or source"},
 		{!keyed && (s.InsertOnly || s.OrderBy != "" || marker != nil || s.DeleteMissing),
 			"--insert-only, --order-by, --delete-when and --delete-missing need --key, the columns that identify a row"},
 		{hasRepeat(s.Key), "--key names a column twice"},
@@ -65,13 +72,21 @@ func (s *settings) checkCombination() error {
 		{marker != nil && (marker.Column == "" || len(marker.Values) == 0), "--delete-when needs a column and its values, as in op=D"},
 		{marker != nil && hasRepeat(append([]string{marker.Column}, s.Key...)), "--delete-when cannot name a column of --key"},
 		{marker != nil && s.InsertOnly, "--insert-only leaves matched rows alone, so --delete-when could delete none; leave one out"},
-		{s.AllowEmpty && !s.DeleteMissing, "--allow-empty needs --delete-missing"},
 		{s.Text.Quarantine != "" && s.DeleteMissing,
 			"--quarantine cannot go with --delete-missing, where a row that is set aside would look deleted; leave one out"},
 		{s.Text.MaxBadRows != nil && s.Text.Quarantine == "", "--max-bad-rows needs --quarantine, the folder that takes the rows"},
 		{s.Text.MaxBadRows != nil && *s.Text.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
 		{min(s.TargetFileSize, s.MaxRewrite, s.Memory) < 0, "--target-file-size, --max-rewrite and --memory cannot be negative"},
-	} {
+	})
+}
+
+type usageRule struct {
+	broken  bool
+	message string
+}
+
+func firstBroken(rules []usageRule) error {
+	for _, rule := range rules {
 		if rule.broken {
 			return fault.Usage("%s", rule.message)
 		}
@@ -93,24 +108,19 @@ func foldAll(names []string) []string {
 	return folded
 }
 
-// checkTempDir refuses at once what would else fail only on the night that the job first spills.
-func (s *settings) checkTempDir() error {
-	if s.TempDir == "" {
-		return nil
-	}
-	if info, err := os.Stat(s.TempDir); err != nil || !info.IsDir() {
-		return fault.Usage("--temp-dir %q is not a folder; create it, or name another", s.TempDir)
-	}
-	return nil
-}
-
 func (s *settings) makePolicy() (err error) {
 	on := make(map[string]string, len(s.On))
 	for kind, action := range s.On {
 		on[string(kind)] = string(action)
 	}
-	s.policy, err = evolve.NewPolicy(on, s.Strict)
-	s.policy.Appends = s.Mode == ModeAppend
+	var otherwise evolve.Action
+	if s.Strict {
+		otherwise = evolve.Reject
+	} else if s.Review {
+		otherwise = evolve.Hold
+	}
+	s.policy, err = evolve.NewPolicy(on, otherwise)
+	s.policy.Appends = len(s.Key) == 0 && s.Mode != ModeSchema
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -30,10 +31,15 @@ type writing struct {
 	// changes is nil unless the commit needs change files.
 	changes *output.Changes
 
+	// batch is nil unless the rows are staged.
+	batch *stagedBatch
+
 	counts      upsert.Counts
 	replaced    rewrite.Result
 	adds        []protocol.Add
 	changeFiles []protocol.ChangeFile
+	// tracked holds the stored files that are added again, to get row ids.
+	tracked []protocol.Add
 }
 
 func (a *attempt) write(ctx context.Context) (err error) {
@@ -56,7 +62,7 @@ func (a *attempt) write(ctx context.Context) (err error) {
 		err = w.commit(ctx)
 	}
 	w.cleanUp(ctx, claim, err)
-	return err
+	return errorOr(err, func() error { return w.publishBatch(ctx) })
 }
 
 func (a *attempt) newWriting() *writing {
@@ -73,7 +79,7 @@ func (a *attempt) newWriting() *writing {
 		pen: &quarantine.Pen{Folder: a.quarantine, Table: a.location.String(), Limit: a.Text.MaxBadRows, TempDir: a.TempDir},
 	}
 	w.rewriter = &rewrite.Rewriter{
-		Table: w.out, Widened: a.rewrites, CountOnly: a.planOnly && !a.rewriteMayFail, Progress: a.progress.add,
+		Table: w.out, CountOnly: a.planOnly && !a.rewrites.mayFail, Progress: a.progress.add,
 		UseVectors: a.protocol.Enabled(protocol.FeatureDeletionVectors, a.metadata.Configuration),
 	}
 	if a.snapshot == nil {
@@ -83,10 +89,27 @@ func (a *attempt) newWriting() *writing {
 	w.txn = a.snapshot.Begin()
 	w.txn.SetProtocol(a.protocol)
 	w.txn.SetMetadata(a.metadata)
-	w.rewriter.Projection = a.snapshot.Project(a.stored)
+	if w.rewriter.Projection = a.snapshot.Project(a.asStored()); a.rewrites.any() {
+		w.rewriter.Outdated = w.isOutdated
+	}
 	w.txn.RowsPreserved = config.Hidden > 0
 	w.rewriter.Projection.Convert, w.rewriter.Projection.ReadAhead = convertStored, a.budget.ReadAhead()
 	return w
+}
+
+// asStored returns the new schema as it is read from the stored files: under their names, and before any checked cast.
+func (a *attempt) asStored() protocol.Type {
+	if a.snapshot == nil {
+		return a.stored
+	}
+	schema := a.stored
+	for _, r := range a.revision.casts {
+		schema = reshape.Update(schema, r.path, func(field protocol.Field) protocol.Field {
+			field.Type = r.from
+			return field
+		})
+	}
+	return reshape.AsStored(a.snapshot.Schema(), schema)
 }
 
 // convertStored also takes the one step outside the lattice, from long to double, which it checks value by value.
@@ -98,11 +121,7 @@ func convertStored(dst *column.Vector, to protocol.Type, src *column.Vector, fro
 }
 
 func (w *writing) writeFiles(ctx context.Context) (err error) {
-	if w.Mode == ModeMerge {
-		err = w.mergeRows(ctx)
-	} else {
-		err = w.appendRows(ctx)
-	}
+	err = errorOr(w.checkStoredRows(ctx), func() error { return w.writeRows(ctx) })
 	w.changeFiles, err = w.changes.Close(ctx, err)
 	if w.replaced, err = w.rewriter.Finish(ctx, err); err != nil {
 		return w.refuseStoredValue(err)
@@ -113,8 +132,25 @@ func (w *writing) writeFiles(ctx context.Context) (err error) {
 	return w.checkBalance()
 }
 
-func (w *writing) hasChangeFeed() bool {
-	return w.snapshot != nil && w.metadata.Configuration.IsTrue(protocol.PropChangeDataFeed)
+func (w *writing) writeRows(ctx context.Context) (err error) {
+	switch {
+	case w.alteration != nil:
+		return w.reviseFiles(ctx)
+	case w.Mode == ModeMerge:
+		return w.mergeRows(ctx)
+	case w.Mode == ModeStage:
+		err = w.stageRows(ctx)
+	case w.Mode != ModeSchema:
+		if w.rewrites.any() && w.hasChangeFeed() {
+			w.startChanges() // or the feed would show every rewritten row as deleted and inserted
+		}
+		err = w.appendRows(ctx, w.out)
+	}
+	return errorOr(err, func() error { return w.settleStoredFiles(ctx) })
+}
+
+func (a *attempt) hasChangeFeed() bool {
+	return a.snapshot != nil && a.metadata.Configuration.IsTrue(protocol.PropChangeDataFeed)
 }
 
 func (w *writing) startChanges() *output.Changes {
@@ -130,7 +166,7 @@ func (w *writing) rejecter(o *source.Open) func(text.BadRow) error {
 	return func(row text.BadRow) error { return w.pen.Add(o.File, row) }
 }
 
-// tableFiles lists the table's files: those that match, and the others if a widening needs them too.
+// tableFiles lists the table's files: those that match, and the others if the new schema needs them too.
 func (w *writing) tableFiles(ctx context.Context, matches func(protocol.Add) bool) (matching, others []protocol.Add, err error) {
 	if w.snapshot == nil {
 		return nil, nil, nil
@@ -141,21 +177,21 @@ func (w *writing) tableFiles(ctx context.Context, matches func(protocol.Add) boo
 			return nil, nil, err
 		case matches(add):
 			matching = append(matching, add)
-		case len(w.rewrites) > 0:
+		case w.rewrites.any():
 			others = append(others, add)
 		}
 	}
 	return matching, others, nil
 }
 
-// widen rewrites the files in which no row changes.
-func (w *writing) widen(ctx context.Context, files []protocol.Add) error {
-	if len(w.rewrites) == 0 {
+// renew rewrites the files in which no row changes.
+func (w *writing) renew(ctx context.Context, files []protocol.Add) error {
+	if !w.rewrites.any() {
 		return nil
 	}
 	w.txn.ReadAll()
-	w.progress.begin("widening files", totalSize(files))
-	return w.rewriter.Widen(ctx, files)
+	w.progress.begin("rewriting files", totalSize(files))
+	return w.rewriter.Renew(ctx, files)
 }
 
 func totalSize(files []protocol.Add) (total int64) {
@@ -176,9 +212,13 @@ func (w *writing) checkBalance() error {
 		change += w.replaced.RowsCopied
 	}
 	if want := w.counts.Inserted - w.counts.Deleted; change != want {
-		return fmt.Errorf("nothing was loaded: the files written would change the table by %d rows, not by %d; this is a fault in lakemerge, please report it", change, want)
+		return unbalanced(change, want)
 	}
 	return nil
+}
+
+func unbalanced(change, want int64) error {
+	return fmt.Errorf("nothing was loaded: the files written would change the table by %d rows, not by %d; this is a fault in lakemerge, please report it", change, want)
 }
 
 // cleanUp deletes what a failed attempt wrote, unless its commit may have landed.
@@ -194,7 +234,7 @@ func (w *writing) cleanUp(ctx context.Context, claim *lake.Claim, failure error)
 		}
 		return
 	}
-	err := w.out.Discard(ctx)
+	err := errors.Join(w.out.Discard(ctx), w.batch.discard(ctx))
 	if err == nil && claim != nil {
 		err = claim.Withdraw(ctx)
 	}

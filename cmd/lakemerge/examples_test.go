@@ -19,7 +19,7 @@ var (
 // A YAML block is the file that the line above it names.
 func TestManualExamples(t *testing.T) {
 	bash := needProgram(t, "bash")
-	for _, page := range []string{"jobs.md", "operations.md"} {
+	for _, page := range []string{"control.md", "modes.md", "jobs.md", "operations.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			dir, text := t.TempDir(), readText(t, "../../docs/"+page)

@@ -28,17 +28,15 @@ of Parquet, Arrow, CSV or JSON files.`,
 func withJob(do action, cmd *command) *command {
 	var job merge.Job
 	for _, group := range option.Groups {
-		flags := make([]flag, len(group.Options))
-		for i, o := range group.Options {
-			flags[i] = flag{o.Name, o.Value, o.Help, func(value string) error { return o.Set(&job, value) }}
+		var flags []flag
+		for _, o := range group.Options {
+			flags = append(flags, jobFlags(&job, o.Name)...)
 		}
 		cmd.groups = append(cmd.groups, flagGroup{group.Title, flags})
 	}
 	cmd.groups = append(cmd.groups, monitoringFlags)
 	cmd.operands = []string{"TABLE", "SOURCE..."}
-	cmd.failed = func(table string, err error) any {
-		return complete(merge.Report{Table: table, Status: merge.StatusFailed}, err)
-	}
+	cmd.failed = failedReport
 	cmd.run = func(ctx context.Context, inv *invocation, operands []string) error {
 		job.Table, job.Sources, job.Memory = operands[0], operands[1:], limitMemory(job.Memory)
 		result := perform(ctx, do, job, inv.stderr)
@@ -47,6 +45,20 @@ func withJob(do action, cmd *command) *command {
 		return result.err
 	}
 	return cmd
+}
+
+// jobFlags returns the flags that set the named options of a job.
+func jobFlags(job *merge.Job, names ...string) []flag {
+	flags := make([]flag, len(names))
+	for i, name := range names {
+		o, _ := option.Find(name)
+		flags[i] = flag{o.Name, o.Value, o.Help, func(value string) error { return o.Set(job, value) }}
+	}
+	return flags
+}
+
+func failedReport(table string, err error) any {
+	return complete(merge.Report{Table: table, Status: merge.StatusFailed}, err)
 }
 
 // An outcome is what became of one job.
@@ -73,7 +85,7 @@ func perform(ctx context.Context, do action, job merge.Job, stderr *console.Stre
 // record keeps an outcome for the metrics, and puts it in a structured log.
 func (inv *invocation) record(o outcome) {
 	inv.outcomes = append(inv.outcomes, o)
-	inv.committed = inv.committed || o.Status == merge.StatusLoaded
+	inv.committed = inv.committed || o.Status == merge.StatusLoaded || o.Status == merge.StatusAltered
 	inv.stderr.About(o.Name).Record("result", o.Table+": "+string(o.Status),
 		console.Field{Name: "seconds", Value: o.took.Seconds()}, console.Field{Name: "report", Value: o.Report})
 }

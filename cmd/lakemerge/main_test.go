@@ -2,20 +2,17 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"testing/fstest"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
@@ -53,26 +50,6 @@ func TestReportForPeople(t *testing.T) {
 	(&invocation{stdout: terminal, stderr: terminal}).report(report)
 	if strings.Count(screen.String(), "fix: c") != 1 {
 		t.Errorf("a terminal shows\n%s", &screen)
-	}
-}
-
-func TestSchemaDiffFollowsRenames(t *testing.T) {
-	parse := func(text string) protocol.Type {
-		schema, err := protocol.ParseType(text)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return schema
-	}
-	before, after := parse("struct<a:long,l:array<struct<x:integer>>,gone:date,n:long>"), parse("struct<b:long,l:array<struct<x:long,y:date>>,n:string>")
-	after.Fields[0].Metadata = map[string]json.RawMessage{"delta.columnMapping.physicalName": []byte(`"a"`)}
-	before.Fields[3].Nullable = false
-	want := []schemaChange{
-		{"rename", "b", "a", "b"}, {"widen", "l.element.x", "integer", "long"}, {"add", "l.element.y", "", "date"},
-		{"nullability", "n", "not null", "nullable"}, {"retype", "n", "long", "string"}, {"drop", "gone", "date", ""},
-	}
-	if got := diffFields("", before, after); !slices.Equal(got, want) {
-		t.Errorf("got %v", got)
 	}
 }
 

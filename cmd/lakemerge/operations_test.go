@@ -54,7 +54,7 @@ func TestEveryCommandLogsItsMistakesAsJSON(t *testing.T) {
 func TestLogOfARun(t *testing.T) {
 	dir := t.TempDir()
 	provideFile(t, filepath.Join(dir, "a.csv"), "title\n\nid;v\n1;2\n3;4\n")
-	provideFile(t, filepath.Join(dir, "b.csv"), "id,new\n1,2\n")
+	provideFile(t, filepath.Join(dir, "b.csv"), "id,v,new\n1,2,3\n")
 	provideFile(t, filepath.Join(dir, "job.yaml"), "tables: [{name: a, table: t, sources: a.csv}, {name: b, table: t, sources: b.csv, strict: true}]")
 	code, records := logOf(t, "--log-format", "json", "run", filepath.Join(dir, "job.yaml"), "--json", "--set", "X=1")
 	var got []string

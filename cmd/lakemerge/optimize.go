@@ -5,18 +5,12 @@ import (
 	"fmt"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 )
 
 func optimizeCommand() *command {
 	var job merge.Job
-	var flags []flag
-	for _, name := range []string{"target-file-size", "memory", "temp-dir"} {
-		o, _ := option.Find(name)
-		flags = append(flags, flag{o.Name, o.Value, o.Help, func(value string) error { return o.Set(&job, value) }})
-	}
 	cmd := &command{
 		name: "optimize", summary: "join small data files, and purge deletion vectors",
 		about: `Replaces each partition's files of under half the target size, and those with
@@ -26,7 +20,7 @@ groups are copied as they are stored. The old files stay until a vacuum.`,
 			{"Compact a table", "lake/orders"},
 			{"See what larger files would take", "s3://lake/orders --target-file-size 1GiB --dry-run"},
 		},
-		groups: []flagGroup{{"Flags", flags}},
+		groups: []flagGroup{{"Flags", jobFlags(&job, "target-file-size", "memory", "temp-dir")}},
 	}
 	blank := func(common upkeep.Report) any { return upkeep.OptimizeReport{Report: common} }
 	return withUpkeep(cmd, blank, func(ctx context.Context, options upkeep.Options) (upkeepResult, error) {

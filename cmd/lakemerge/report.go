@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
@@ -9,7 +10,9 @@ import (
 )
 
 // report prints all of a job's outcome but its error.
-func (inv *invocation) report(r *merge.Report) {
+func (inv *invocation) report(r *merge.Report) { inv.reportWith(r, summary(r)) }
+
+func (inv *invocation) reportWith(r *merge.Report, summary string) {
 	for _, note := range r.Notes {
 		inv.stderr.Message(console.Faint, "note", note)
 	}
@@ -20,7 +23,7 @@ func (inv *invocation) report(r *merge.Report) {
 		inv.answer(r)
 	} else {
 		writeDiff(inv.stdout, r.Changes)
-		inv.stdout.Printf("%s", summary(r))
+		inv.stdout.Printf("%s", summary)
 	}
 	// A scheduler may keep only standard error, which must then say what stopped the job.
 	if inv.json || !inv.stdout.SharesReader(inv.stderr) {
@@ -38,18 +41,31 @@ func isProblem(c merge.Change) bool {
 	return c.Action == merge.ActionReject || c.Action == merge.ActionHold
 }
 
-// writeDiff prints a line for each change, and under a problem its cause and remedy.
-func writeDiff(out *console.Stream, changes []merge.Change) {
+// diffLines returns a line for each change.
+func diffLines(out *console.Stream, changes []merge.Change) []string {
 	rows := make([][]string, len(changes))
 	for i, c := range changes {
-		if rows[i] = []string{c.Column, describe(c)}; c.Column == "" && c.From+c.To == "" {
+		switch rows[i] = []string{c.Column, describe(c)}; {
+		case c.Column != "":
+		case c.Kind == merge.KindComment || c.Kind == merge.KindPurge:
+			rows[i][0] = "the table"
+		case c.From+c.To == "":
 			rows[i] = []string{"the schema", "cannot be stored"}
 		}
 	}
-	for i, line := range console.Align(rows) {
-		c := changes[i]
+	lines := console.Align(rows)
+	for i, c := range changes {
 		mark, style := markOf(c)
-		out.Printf("%s\n", out.Paint(style, mark+" "+line))
+		lines[i] = out.Paint(style, mark+" "+lines[i])
+	}
+	return lines
+}
+
+// writeDiff prints the changes, and under a problem its cause and remedy.
+func writeDiff(out *console.Stream, changes []merge.Change) {
+	for i, line := range diffLines(out, changes) {
+		c := changes[i]
+		out.Printf("%s\n", line)
 		if !isProblem(c) {
 			continue
 		}
@@ -67,12 +83,12 @@ func markOf(c merge.Change) (string, console.Style) {
 		return "!", console.Red
 	case c.Action == merge.ActionHold:
 		return "?", console.Yellow
+	case c.Action == merge.ActionDrop, c.Kind == merge.KindDrop, c.Kind == merge.KindPurge:
+		return "-", console.Red
 	case c.Action != merge.ActionApply:
 		return "=", console.Faint
 	case c.Kind == merge.KindAdd:
 		return "+", console.Green
-	case c.Kind == merge.KindMissing:
-		return "-", console.Red
 	default:
 		return "~", console.Yellow
 	}
@@ -85,7 +101,7 @@ var (
 	}
 	actionPhrases = map[merge.Action]string{
 		merge.ActionIgnore: " is new; ignored", merge.ActionKeep: " is missing; the column stays",
-		merge.ActionNull: " is missing; set to null", merge.ActionHold: "; held",
+		merge.ActionNull: " is missing; set to null", merge.ActionDrop: " is missing; dropped", merge.ActionHold: "; held",
 	}
 )
 
@@ -94,6 +110,19 @@ func describe(c merge.Change) string {
 	switch {
 	case c.Action == merge.ActionUpcast:
 		return c.From + " arrives as " + c.To + "; upcast"
+	case c.Action == merge.ActionCast:
+		return c.From + " arrives as " + c.To + "; cast"
+	case c.Kind == merge.KindRename:
+		return "renamed from " + c.From
+	case c.Kind == merge.KindBackfill:
+		return "nulls become " + strconv.Quote(c.To)
+	case c.Kind == merge.KindPurge:
+		return "loses the bytes of dropped columns"
+	case c.Kind == merge.KindComment || c.Kind == merge.KindProperty:
+		if c.To == "" {
+			return string(c.Kind) + " removed"
+		}
+		return string(c.Kind) + " " + strconv.Quote(c.To)
 	case c.From != "" && c.To != "":
 		types = c.From + " → " + c.To
 	}
@@ -114,6 +143,10 @@ func summary(r *merge.Report) string {
 	if r.Files.Skipped > 0 {
 		skipped = fmt.Sprintf(" (%s loaded before)", console.Count(r.Files.Skipped, "file"))
 	}
+	rowless := r.Files.Loaded == 0 && r.Rows == merge.RowCounts{}
+	if rowless {
+		files = "the schema alone"
+	}
 	switch {
 	case r.Status == merge.StatusUnchanged:
 		return fmt.Sprintf("Nothing new%s. %s %s.\n", skipped, table, at)
@@ -125,6 +158,12 @@ func summary(r *merge.Report) string {
 		return ""
 	case r.Created:
 		at = "was created, and " + at
+	}
+	switch {
+	case r.Manifest != "":
+		return fmt.Sprintf("Staged %s%s: %s, listed in %s.\n%s %s.\n", files, skipped, console.Count(r.Rows.Staged, "row"), console.Escape(r.Manifest), table, at)
+	case rowless:
+		return fmt.Sprintf("Loaded %s%s.\n%s %s.\n", files, skipped, table, at)
 	}
 	return fmt.Sprintf("Loaded %s%s: %s.\n%s %s.\n", files, skipped, rowCounts(r.Rows), table, at)
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
@@ -26,10 +26,7 @@ func schemaCommand() *command {
 		},
 		groups: []flagGroup{{"Flags", []flag{
 			countFlag("version", "show this version (default: the latest)", &version),
-			{"history", "", "show each change of the schema, oldest first", func(value string) (err error) {
-				history, err = option.ParseSwitch(value)
-				return err
-			}},
+			{"history", "", "show each change of the schema, oldest first", setSwitch(&history)},
 		}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error {
 			snapshot, err := openSnapshot(ctx, inv.table, version)
@@ -42,15 +39,15 @@ func schemaCommand() *command {
 }
 
 type schemaResult struct {
-	Table            string            `json:"table"`
-	Version          int64             `json:"version"`
-	Columns          []columnInfo      `json:"columns"`
-	PartitionColumns []string          `json:"partition_columns"`
-	Properties       map[string]string `json:"properties"`
-	Protocol         protocol.Protocol `json:"protocol"`
-	Schema           protocol.Type     `json:"schema"`
-	History          []schemaStep      `json:"history,omitzero"`
-	Error            *string           `json:"error"`
+	Table            string             `json:"table"`
+	Version          int64              `json:"version"`
+	Columns          []columnInfo       `json:"columns"`
+	PartitionColumns []string           `json:"partition_columns"`
+	Properties       map[string]string  `json:"properties"`
+	Protocol         protocol.Protocol  `json:"protocol"`
+	Schema           protocol.Type      `json:"schema"`
+	History          []merge.SchemaStep `json:"history,omitzero"`
+	Error            *string            `json:"error"`
 }
 
 func (inv *invocation) showSchema(ctx context.Context, snapshot *lake.Snapshot, history bool) error {
@@ -61,11 +58,10 @@ func (inv *invocation) showSchema(ctx context.Context, snapshot *lake.Snapshot, 
 	}
 	maps.Copy(result.Properties, metadata.Configuration)
 	if history {
-		versions, err := snapshot.SchemaHistory(ctx)
-		if err != nil {
-			return merge.Classify(err)
+		var err error
+		if result.History, err = merge.SchemaHistory(ctx, snapshot); err != nil {
+			return err
 		}
-		result.History = schemaSteps(versions)
 	}
 	switch {
 	case inv.json:
@@ -110,6 +106,12 @@ func appendFieldRows(rows [][]string, indent string, f protocol.Field, partition
 	}
 	if partition {
 		remarks = append(remarks, "partition")
+	}
+	for _, key := range []string{"__CHAR_VARCHAR_TYPE_STRING", "comment"} {
+		var text string
+		if json.Unmarshal(f.Metadata[key], &text) == nil && text != "" {
+			remarks = append(remarks, text)
+		}
 	}
 	if !holdsStruct(f.Type) {
 		return append(rows, []string{indent + f.Name, f.Type.String(), strings.Join(remarks, ", ")})

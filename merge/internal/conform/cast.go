@@ -11,18 +11,32 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
+// A Caster converts the rows of one primitive type to another, as Cast does.
+type Caster func(dst, src *column.Vector) error
+
+// NewCaster returns an error if no value could pass. zone, which may be nil, is that of wall-clock times.
+func NewCaster(to, from protocol.Type, zone *time.Location) (Caster, error) {
+	kernel, err := newKernel(to, from, zone)
+	if err != nil {
+		return nil, err
+	}
+	c := conversion{from, to, kernel}
+	return func(dst, src *column.Vector) error {
+		if bad := c.apply(dst, src); bad != nil {
+			return c.describe(bad, src)
+		}
+		return nil
+	}, nil
+}
+
 // Cast appends the rows of src, whose primitive type is from, to dst as the type to. Each value is converted exactly,
 // or the error is a *column.ValueError that has no Column yet, and dst is as it was. Casts that need a zone fail.
 func Cast(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error {
-	kernel, err := newKernel(to, from, nil)
+	cast, err := NewCaster(to, from, nil)
 	if err != nil {
 		return err
 	}
-	c := conversion{from, to, kernel}
-	if bad := c.apply(dst, src); bad != nil {
-		return c.describe(bad, src)
-	}
-	return nil
+	return cast(dst, src)
 }
 
 // A kernel appends the converted values, or stops at the first that does not fit. It keeps no state between calls.

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // A node is a field of a source, with what the rules say about it.
@@ -37,33 +38,35 @@ func (n *node) column() string {
 
 // find returns the fields of a source that a rule names, and notes that it has matched.
 func (r *rule) find(root *node) []*node {
-	found := root.find(r.pattern, r.wildcards)
+	found := root.find(r.pattern, r)
 	if len(found) > 0 {
 		r.matched.Store(true)
 	}
 	return found
 }
 
-func (n *node) find(pattern string, wildcards bool) []*node {
+// find takes a renamed field by its former names too. An exclusion does so only on the
+// way to the field: it is the remedy for a file that has both, and must leave the other.
+func (n *node) find(pattern string, r *rule) []*node {
 	if len(n.children) == 0 {
 		return nil
 	}
-	found := n.named(pattern, wildcards)
+	found := n.named(pattern, r.wildcards, r.flag != excludeFlag)
 	for dot := range len(pattern) {
-		if pattern[dot] == '.' && (wildcards || len(found) == 0) {
-			for _, child := range n.named(pattern[:dot], wildcards) {
-				found = append(found, child.find(pattern[dot+1:], wildcards)...)
+		if pattern[dot] == '.' && (r.wildcards || len(found) == 0) {
+			for _, child := range n.named(pattern[:dot], r.wildcards, true) {
+				found = append(found, child.find(pattern[dot+1:], r)...)
 			}
 		}
 	}
 	if len(found) == 0 && n.Type.Kind == protocol.Array {
-		return n.children[0].find(pattern, wildcards)
+		return n.children[0].find(pattern, r)
 	}
 	return found
 }
 
 // named returns the children whose whole name matches.
-func (n *node) named(pattern string, wildcards bool) []*node {
+func (n *node) named(pattern string, wildcards, formerly bool) []*node {
 	// "items.*_at" is about the elements' fields, so only a lone * stands for "element", "key" or "value".
 	if wildcards && (pattern == "*" || n.Type.Kind == protocol.Struct && strings.Contains(pattern, "*")) {
 		var found []*node
@@ -79,6 +82,11 @@ func (n *node) named(pattern string, wildcards bool) []*node {
 		for i := range n.children {
 			name := protocol.FoldName(n.children[i].Name)
 			n.byName[name] = append(n.byName[name], &n.children[i])
+		}
+	}
+	if formerly && n.byName[pattern] == nil {
+		if at := reshape.Index(n.Type, pattern); at >= 0 {
+			return []*node{&n.children[at]}
 		}
 	}
 	return append([]*node(nil), n.byName[pattern]...)

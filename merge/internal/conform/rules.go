@@ -34,6 +34,8 @@ type Rules struct {
 	zone                      *time.Location
 }
 
+const excludeFlag = "--exclude"
+
 type rule struct {
 	flag, name string
 	// pattern is the folded name.
@@ -55,7 +57,7 @@ func NewRules(options Options) (*Rules, error) {
 	if rules.includes, err = namedRules("--include", options.Include); err != nil {
 		return nil, err
 	}
-	if rules.excludes, err = namedRules("--exclude", options.Exclude); err != nil {
+	if rules.excludes, err = namedRules(excludeFlag, options.Exclude); err != nil {
 		return nil, err
 	}
 	if rules.zone, err = loadZone(options.Timezone); err != nil {
@@ -86,7 +88,7 @@ func castRules(casts map[string]string) ([]*rule, error) {
 		if r.to, err = protocol.ParseType(casts[r.name]); err != nil {
 			return nil, fault.Usage("--cast %q: %w", r.name, err)
 		}
-		if slices.ContainsFunc(column.Leaves(protocol.StructOf(protocol.Optional(r.name, r.to))), unstorable) {
+		if slices.ContainsFunc(column.Leaves(protocol.StructOf(protocol.Optional(r.name, r.to))), Unstorable) {
 			return nil, fault.Usage("--cast %q: %s cannot hold values; name a type such as string or long", r.name, r.to)
 		}
 		if earlier, twice := types[r.pattern]; twice && !earlier.Equal(r.to) {
@@ -97,7 +99,8 @@ func castRules(casts map[string]string) ([]*rule, error) {
 	return rules, nil
 }
 
-func unstorable(leaf column.Leaf) bool {
+// Unstorable reports whether a leaf can hold no value.
+func Unstorable(leaf column.Leaf) bool {
 	return leaf.Type.Kind == protocol.Void || leaf.Type.Kind == protocol.Foreign || leaf.Type.IsNested()
 }
 

@@ -21,6 +21,8 @@ type Options struct {
 	Pattern []string
 	// Table is the table being loaded, whose own files are never sources. It may be unset.
 	Table storage.Location
+	// TakeTables lets a source be a Delta table, which is returned as one File.
+	TakeTables bool
 }
 
 // A File is one source file.
@@ -34,12 +36,14 @@ type File struct {
 	Name string
 	// Folders holds the name=value folders in the file's path, outermost first. Files may share one slice.
 	Folders []FolderValue
+	// IsTable marks a Delta table, whose folder Info describes.
+	IsTable bool
 }
 
 // Find returns the files of each source in turn, those of a folder or glob in path order.
 // A file that is found twice keeps its first place.
 func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts Options) ([]File, error) {
-	f := finder{resolve: resolve, seen: map[string]bool{}, folders: folderCache{}}
+	f := finder{resolve: resolve, takeTables: opts.TakeTables, seen: map[string]bool{}, folders: folderCache{}}
 	if opts.Table.Store != nil {
 		f.table = opts.Table.String()
 	}
@@ -62,9 +66,10 @@ func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts 
 }
 
 type finder struct {
-	resolve storage.Resolver
-	table   string // URI
-	pattern namePattern
+	resolve    storage.Resolver
+	table      string // URI
+	pattern    namePattern
+	takeTables bool
 
 	files   []File
 	seen    map[string]bool
@@ -141,6 +146,14 @@ func (f *finder) splitGlob(ctx context.Context, source string) (root, glob, erro
 }
 
 func (f *finder) addFolder(ctx context.Context, from root, below glob) error {
+	if f.takeTables && len(below) == 0 {
+		if _, err := from.Store.Stat(ctx, from.Join(deltaLog).Path); err == nil {
+			f.files = append(f.files, File{Store: from.Store, Info: from.info, URI: from.String(), Name: from.text, IsTable: true})
+			return nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	found, err := search(ctx, from.Location, below)
 	if err != nil {
 		return err
@@ -162,7 +175,7 @@ func (f *finder) addFolder(ctx context.Context, from root, below glob) error {
 
 func deltaTableError(name string) error {
 	return fault.Usage("source %q is a Delta table, whose files may hold deleted rows and lack columns; "+
-		"export it with 'lakemerge scan TABLE --format parquet --output FILE' and load that file", name)
+		"export it with 'lakemerge scan TABLE --format parquet --output FILE' and load that file, or take its schema alone with --mode schema", name)
 }
 
 // name spells a path at or below the root as the user would.

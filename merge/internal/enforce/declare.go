@@ -136,7 +136,7 @@ func (d declaration) spell(t protocol.Type) string {
 	for i, field := range t.Fields {
 		parts[i] = d.parts[protocol.FoldName(field.Name)].spell(field.Type)
 		if t.Kind == protocol.Struct {
-			parts[i] = quoteName(field.Name) + ":" + parts[i]
+			parts[i] = QuoteName(field.Name) + ":" + parts[i]
 		}
 	}
 	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
@@ -144,7 +144,8 @@ func (d declaration) spell(t protocol.Type) string {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-func quoteName(name string) string {
+// QuoteName spells a name for Spark's SQL.
+func QuoteName(name string) string {
 	if plainName.MatchString(name) {
 		return name
 	}

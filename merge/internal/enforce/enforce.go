@@ -118,6 +118,14 @@ func (r *Rules) Check(batch *column.Batch) (asIs bool, err error) {
 	return len(d.replaced) == 0, err
 }
 
+// CheckStored checks stored rows against the lengths, invariants and constraints. It takes a batch, and tells asIs, as Check does.
+func (r *Rules) CheckStored(batch *column.Batch) (asIs bool, err error) {
+	if r == nil {
+		return true, nil
+	}
+	return (&Rules{leaves: r.leaves, lengths: r.lengths, checks: r.checks, reads: r.reads}).Check(batch)
+}
+
 // apply orders the rules so that each sees the values that will be stored.
 func (r *Rules) apply(d *draft) error {
 	if !d.Updated {

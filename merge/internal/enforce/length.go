@@ -34,9 +34,9 @@ func (l Length) String() string {
 	return fmt.Sprintf("varchar(%d)", l.chars)
 }
 
-// fit returns a value as Spark stores it: without the trailing spaces that are beyond the length, and a char padded.
-func (l Length) fit(text []byte) (_ []byte, fits bool) {
-	if !l.padded && len(text) <= l.chars {
+// Fit returns a value as Spark stores it: without the trailing spaces that are beyond the length, and a char padded.
+func (l Length) Fit(text []byte) (_ []byte, fits bool) {
+	if !l.set || !l.padded && len(text) <= l.chars {
 		return text, true
 	}
 	switch excess := utf8.RuneCount(text) - l.chars; {
@@ -54,7 +54,7 @@ func (l Length) apply(d *draft, index int, leaf column.Leaf) error {
 	fitted, changed := v.Empty(), false
 	for i := range v.Values.Len() {
 		given := v.Values.Bytes(i)
-		text, fits := l.fit(given)
+		text, fits := l.Fit(given)
 		if !fits {
 			return &column.ValueError{
 				Row: int64(v.RowOfValue(i)), Column: leaf.Name(), Value: column.Describe(leaf.Type, &v.Values, i),

@@ -29,6 +29,25 @@ func Named(schema protocol.Type, properties protocol.Properties, path []string) 
 	return dependent(schema, properties, func(c sqlexpr.Column) bool { return startsWith(c.Path, path) })
 }
 
+// Derives says why the values at a path cannot be set alone, as a generated column is made of them or they are generated, or returns "".
+func Derives(schema protocol.Type, path []string) string {
+	for _, field := range schema.Fields {
+		generation, err := generationOf(field)
+		if field.Name == path[0] && (generation.text != "" || isIdentity(field)) {
+			return "the table generates its values"
+		}
+		if err == nil && generation.text != "" && generation.reads(schema, func(c sqlexpr.Column) bool { return startsWith(path, c.Path) }) {
+			return generation.String() + " depends on it"
+		}
+	}
+	return ""
+}
+
+func (r rule) reads(schema protocol.Type, matters func(sqlexpr.Column) bool) bool {
+	expr, err := sqlexpr.Compile(r.text, schema, time.Time{})
+	return err == nil && slices.ContainsFunc(expr.Columns(), matters)
+}
+
 func startsWith(path, start []string) bool {
 	return len(start) <= len(path) && slices.Equal(start, path[:len(start)])
 }
@@ -42,7 +61,7 @@ func dependent(schema protocol.Type, properties protocol.Properties, matters fun
 		}
 	}
 	for _, r := range rules {
-		if expr, err := sqlexpr.Compile(r.text, schema, time.Time{}); err == nil && slices.ContainsFunc(expr.Columns(), matters) {
+		if r.reads(schema, matters) {
 			return r.String() + " depends on it"
 		}
 	}

@@ -115,7 +115,7 @@ func (r *Rules) compute(d *draft, f formula, row int) (sqlexpr.Value, error) {
 	if err != nil || !limited || value.IsNull() {
 		return value, err
 	}
-	text, fits := limit.fit([]byte(value.Text()))
+	text, fits := limit.Fit([]byte(value.Text()))
 	if !fits {
 		described := sqlexpr.Describe(r.leaves[f.leaf].Type, value)
 		return value, f.violation(d, row, fmt.Sprintf("makes %s give %s, which is too long for %s; correct the row", f, described, limit))

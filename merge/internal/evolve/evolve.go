@@ -30,6 +30,8 @@ type Change struct {
 	Source string
 	// Reason and Remedy are set if the change is rejected or held.
 	Reason, Remedy string
+	// ByPolicy says that the action is the policy's choice, which a person's decision may overrule.
+	ByPolicy bool
 }
 
 // A Widening says that a leaf's stored values take a new type.
@@ -53,6 +55,8 @@ type Decision struct {
 	Changes   []Change
 	Widenings []Widening
 	Warnings  []string
+	// Drops lists the fields that the policy drops. Schema still has them.
+	Drops [][]string
 }
 
 // Rejected reports whether any change is rejected.
@@ -76,5 +80,6 @@ func Unite(table protocol.Type, sources []Source, policy Policy) Decision {
 			u.Changes = append(u.Changes, noColumns(&sources[i]))
 		}
 	}
+	u.suggestRenames(root)
 	return u.Decision
 }

@@ -60,7 +60,11 @@ func policy(t *testing.T, spec string) evolve.Policy {
 			on[kind] = action
 		}
 	}
-	p, err := evolve.NewPolicy(on, strings.Contains(spec, "strict"))
+	var otherwise evolve.Action
+	if strings.Contains(spec, "strict") {
+		otherwise = evolve.Reject
+	}
+	p, err := evolve.NewPolicy(on, otherwise)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -261,10 +265,10 @@ func TestBadPolicies(t *testing.T) {
 	for want, on := range map[string]map[string]string{
 		"no such kind":          {"rename": "apply"},
 		"apply, hold or reject": {"widen": "ignore"},
-		"not supported yet":     {"missing": "drop"},
+		"null, drop, hold":      {"missing": "apply"},
 		"give one":              {"add": "hold", "ADD": "apply"},
 	} {
-		if _, err := evolve.NewPolicy(on, false); !errors.Is(err, fault.ErrUsage) || !strings.Contains(err.Error(), want) {
+		if _, err := evolve.NewPolicy(on, ""); !errors.Is(err, fault.ErrUsage) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", on, err, want)
 		}
 	}

@@ -22,6 +22,16 @@ func added(n *node, t protocol.Type, action Action) Change {
 	}
 }
 
+// bothNames rejects an addition under the former name of a renamed field. A source keeps that name only if it has the present one too.
+func bothNames(n *node, c Change) Change {
+	if renamed := n.parent.formerly[protocol.FoldName(n.name)]; renamed != "" {
+		c.Action = Reject
+		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", printable(renamed))
+		c.Remedy = "leave this one out with " + exclude(n) + ", or make it a column of its own with alter " + flag("--add", n.column()+"="+c.To)
+	}
+	return c
+}
+
 func widened(n *node, from, to protocol.Type, source *Source) Change {
 	remedy := "widen it with --on widen=apply"
 	if from.Kind != protocol.Void {
@@ -58,7 +68,7 @@ func missing(n *node, appends bool) Change {
 	}
 	if appends && !n.stored.Nullable {
 		c.Action, c.Reason = Reject, "the source lacks this column, which is NOT NULL"
-		c.Remedy = "supply the column, or drop its NOT NULL constraint"
+		c.Remedy = "supply the column, or allow nulls with alter " + flag("--drop-not-null", n.column())
 	}
 	return c
 }

@@ -1,12 +1,11 @@
 package evolve
 
 import (
-	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // FormerTypesKey is the field metadata key that lists the types a column once had, or that arrived beside
@@ -25,10 +24,7 @@ type formerTypes struct {
 func formerTypesOf(field protocol.Field) *formerTypes {
 	var former formerTypes
 	// A record that cannot be read is no record, which only makes the rules stricter.
-	var entries string
-	if raw, ok := field.Metadata[FormerTypesKey]; ok && json.Unmarshal(raw, &entries) == nil {
-		former.own = strings.Fields(entries)
-	}
+	former.own = strings.Fields(reshape.Text(field, FormerTypesKey))
 	if changes, err := field.TypeChanges(); err == nil {
 		for _, change := range changes {
 			former.recorded = append(former.recorded, entry(change.FieldPath, change.From))
@@ -61,9 +57,31 @@ func (f *formerTypes) writeTo(field *protocol.Field) bool {
 		return false
 	}
 	slices.Sort(f.own)
-	metadata := make(map[string]json.RawMessage, len(field.Metadata)+1)
-	maps.Copy(metadata, field.Metadata)
-	metadata[FormerTypesKey], _ = json.Marshal(strings.Join(f.own, " ")) // a string always encodes
-	field.Metadata = metadata
+	*field = reshape.WithText(*field, FormerTypesKey, strings.Join(f.own, " "))
 	return true
+}
+
+// Rewritten returns a struct's field after the values at a position in it were rewritten in a type outside the lattice.
+// No file has an earlier type any more, so the protocol's record of those becomes part of the former types.
+func Rewritten(field protocol.Field, position string) (protocol.Field, error) {
+	former := formerTypesOf(field)
+	changes, err := field.TypeChanges()
+	field = reshape.WithText(field, "delta.typeChanges", "")
+	for _, change := range changes {
+		if change.FieldPath == position {
+			former.add(position, change.From)
+		} else if err == nil {
+			field, err = field.WithTypeChange(change)
+		}
+	}
+	former.writeTo(&field)
+	return field, err
+}
+
+// Remember returns a struct's field with one more former type at a position in it.
+func Remember(field protocol.Field, position string, t protocol.Type) protocol.Field {
+	former := formerTypesOf(field)
+	former.add(position, t)
+	former.writeTo(&field)
+	return field
 }

@@ -1,6 +1,7 @@
 package evolve
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -33,6 +34,7 @@ const (
 	Upcast Action = "upcast"
 	Keep   Action = "keep"
 	Null   Action = "null"
+	Drop   Action = "drop"
 )
 
 // allowed lists each kind's actions, the default first.
@@ -41,7 +43,7 @@ var allowed = map[Kind][]Action{
 	Widen:        {Apply, Hold, Reject},
 	Narrow:       {Reject, Hold, Upcast},
 	Incompatible: {Reject, Hold},
-	Missing:      {Keep, Null, Hold, Reject},
+	Missing:      {Keep, Null, Drop, Hold, Reject},
 }
 
 // A Policy gives the action for each kind of change. The zero Policy takes the defaults.
@@ -51,22 +53,22 @@ type Policy struct {
 	Appends bool
 	// Properties are the table's. A column that one of its CHECK constraints reads is not widened.
 	Properties protocol.Properties
+	// Ignores, if set, picks new fields that are left out whatever the action for an addition is.
+	Ignores func(path []string) bool
 
-	on     map[Kind]Action
-	strict bool
+	on        map[Kind]Action
+	otherwise Action
 }
 
-// NewPolicy checks the actions chosen by kind. If strict, the kinds that are not named are rejected.
-func NewPolicy(on map[string]string, strict bool) (Policy, error) {
-	policy := Policy{on: map[Kind]Action{}, strict: strict}
+// NewPolicy checks the actions chosen by kind. The kinds that are not named take otherwise, or if that is empty their default.
+func NewPolicy(on map[string]string, otherwise Action) (Policy, error) {
+	policy := Policy{on: map[Kind]Action{}, otherwise: otherwise}
 	for _, name := range slices.Sorted(maps.Keys(on)) {
 		kind, action := Kind(normal(name)), Action(normal(on[name]))
 		given := flag("--on", name+"="+on[name])
 		switch earlier, twice := policy.on[kind]; {
 		case allowed[kind] == nil:
 			return Policy{}, fault.Usage("%s: no such kind of change; use %s", given, oneOf(slices.Sorted(maps.Keys(allowed))))
-		case kind == Missing && action == "drop":
-			return Policy{}, fault.Usage("%s is not supported yet; use %s", given, oneOf(allowed[kind]))
 		case !slices.Contains(allowed[kind], action):
 			return Policy{}, fault.Usage("%s: the action for %s is %s", given, kind, oneOf(allowed[kind]))
 		case twice && earlier != action:
@@ -79,13 +81,12 @@ func NewPolicy(on map[string]string, strict bool) (Policy, error) {
 
 // Action returns what the policy does about a kind of change.
 func (p Policy) Action(kind Kind) Action {
-	if action, chosen := p.on[kind]; chosen {
-		return action
-	}
-	if p.strict {
-		return Reject
-	}
-	return allowed[kind][0]
+	return cmp.Or(p.on[kind], p.otherwise, allowed[kind][0])
+}
+
+// Holds reports whether any kind of change waits for a person.
+func (p Policy) Holds() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(allowed)), func(kind Kind) bool { return p.Action(kind) == Hold })
 }
 
 func normal(word string) string { return strings.ToLower(strings.TrimSpace(word)) }

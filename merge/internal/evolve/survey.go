@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // A node is one position in the schemas, with all that the table and the sources say about it.
@@ -20,6 +21,8 @@ type node struct {
 	// children holds the table's first, then new ones as they appear.
 	children []*node
 	index    map[childKey]*node
+	// formerly gives the present name of a stored child for each folded former one.
+	formerly map[string]string
 
 	// sightings holds each distinct type, void aside, in the order of its first source.
 	sightings []sighting
@@ -78,6 +81,12 @@ func (n *node) store(field *protocol.Field) {
 	n.stored = field
 	for i := range field.Type.Fields {
 		n.adopt(field.Type, i).store(&field.Type.Fields[i])
+		for _, name := range reshape.FormerNames(field.Type.Fields[i]) {
+			if n.formerly == nil {
+				n.formerly = map[string]string{}
+			}
+			n.formerly[protocol.FoldName(name)] = field.Type.Fields[i].Name
+		}
 	}
 	if field.Type.Kind == protocol.Struct {
 		n.unmissed = slices.Clone(n.children)

@@ -31,7 +31,7 @@ func (p place) enter(name string) place {
 // report records a change with the policy's action, unless it has one. Only a refusal needs explaining.
 func (u *union) report(c Change) {
 	if c.Action == "" {
-		c.Action = u.policy.Action(c.Kind)
+		c.Action, c.ByPolicy = u.policy.Action(c.Kind), true
 	}
 	if c.Action != Reject && c.Action != Hold {
 		c.Reason, c.Remedy = "", ""
@@ -48,7 +48,7 @@ func (u *union) storedFields(n *node) []protocol.Field {
 			continue
 		}
 		if child.lacking != nil && (n.parent != nil || !enforce.Supplies(*child.stored)) {
-			u.report(missing(child, u.policy.Appends))
+			u.reportMissing(child)
 		}
 		field := *child.stored
 		u.resolveField(child, &field)
@@ -57,15 +57,29 @@ func (u *union) storedFields(n *node) []protocol.Field {
 	return fields
 }
 
+// reportMissing drops a field only if it is nullable and no source has it.
+func (u *union) reportMissing(n *node) {
+	c := missing(n, u.policy.Appends)
+	if c.Action == "" && u.policy.Action(Missing) == Drop {
+		if n.first != nil || !n.stored.Nullable {
+			c.Action = Keep
+		} else {
+			u.Drops = append(u.Drops, n.path())
+		}
+	}
+	u.report(c)
+}
+
 // addition reports a new field of a stored struct, and returns it unless it is left out.
 func (u *union) addition(n *node) []protocol.Field {
-	action := u.policy.Action(Add)
+	var action Action
+	ignored := u.policy.Ignores != nil && u.policy.Ignores(n.path())
 	if u.creating {
 		action = Apply
 	}
-	if action == Ignore && n.clash == nil {
+	if ignored || !u.creating && u.policy.Action(Add) == Ignore && n.clash == nil {
 		if len(n.sightings) > 0 {
-			u.report(added(n, n.sightings[0].Type, action))
+			u.report(added(n, n.sightings[0].Type, Ignore))
 		}
 		return nil
 	}
@@ -73,7 +87,7 @@ func (u *union) addition(n *node) []protocol.Field {
 	fields := u.newField(n)
 	if len(fields) > 0 {
 		u.Changed = true
-		u.report(added(n, fields[0].Type, action))
+		u.report(bothNames(n, added(n, fields[0].Type, action)))
 		// The addition goes before the problems inside it.
 		last := u.Changes[len(u.Changes)-1]
 		u.Changes = slices.Insert(u.Changes[:len(u.Changes)-1], at, last)

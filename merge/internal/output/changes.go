@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
@@ -29,7 +30,7 @@ type Changes struct {
 // NewChanges starts the change files of the table's commit. The caller closes them; the table's Discard deletes them too.
 func (t *Table) NewChanges(store *spill.Store) *Changes {
 	config := t.Config
-	config.Schema, config.Hidden = t.OwnSchema(), 1
+	config.Schema, config.Hidden = reshape.AllNullable(t.OwnSchema()), 1 // a row's earlier image may be from before a column was NOT NULL
 	config.Schema.Fields = append(slices.Clip(config.Schema.Fields), protocol.Optional("_change_type", protocol.Of(protocol.String)))
 	files := NewTable(config)
 	files.folder, files.inFlight, files.created = "_change_data", t.inFlight, t.created

@@ -137,7 +137,11 @@ func (t *Table) create(ctx context.Context, series *Series) (*file, error) {
 	for i, leaf := range t.PartitionLeaves {
 		fields[i] = t.Leaves[leaf].Path[0]
 	}
-	f := &file{path: path.Join(t.folder, datafile.PartitionDir(fields, series.Partition), "part-"+uuid.NewString()+".parquet")}
+	id := uuid.NewString()
+	f := &file{path: path.Join(t.folder, datafile.PartitionDir(fields, series.Partition), "part-"+id+".parquet")}
+	if t.Name != nil {
+		f.path = t.Name(series.Partition, id)
+	}
 	location := t.Location.Join(f.path)
 	f.number = t.Track(location)
 	var err error

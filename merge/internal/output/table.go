@@ -34,6 +34,8 @@ type Config struct {
 	// EmptyAsNull stores an empty partition value as null, which is otherwise refused.
 	EmptyAsNull bool
 	Budget      budget.Budget
+	// Name, if set, gives each file's path in the place of partition folders. id is new for each file.
+	Name func(partition protocol.PartitionValues, id string) string
 }
 
 // A Table takes the new files of one attempt to commit. It is safe for concurrent use.

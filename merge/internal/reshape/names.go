@@ -14,7 +14,7 @@ const FormerNamesKey = "lakemerge.formerNames.v1"
 
 // FormerNames returns the names that a field has had, oldest first.
 func FormerNames(field protocol.Field) (names []string) {
-	if field.Metadata[FormerNamesKey] == nil || json.Unmarshal([]byte(Text(field, FormerNamesKey)), &names) != nil {
+	if text := Text(field, FormerNamesKey); text == "" || json.Unmarshal([]byte(text), &names) != nil {
 		return nil
 	}
 	return names

@@ -32,6 +32,9 @@ func (p Path) Within(outer Path) bool {
 	return len(p) >= len(outer) && slices.EqualFunc(p[:len(outer)], outer, sameName)
 }
 
+// Is reports whether two paths are one, ignoring case.
+func (p Path) Is(other Path) bool { return slices.EqualFunc(p, other, sameName) }
+
 func sameName(a, b string) bool { return protocol.FoldName(a) == protocol.FoldName(b) }
 
 // Find returns the path of the field that a user names, or nil. The name is tried whole, then as a dotted
@@ -59,6 +62,19 @@ func Find(t protocol.Type, name string) Path {
 		}
 	}
 	return nil
+}
+
+// Follow returns the present spelling of a path whose names may be former ones, or nil if the schema lacks it.
+func Follow(t protocol.Type, path Path) Path {
+	found := Path{}
+	for _, name := range path {
+		at := Index(t, name)
+		if at < 0 {
+			return nil
+		}
+		found, t = append(found, t.Fields[at].Name), t.Fields[at].Type
+	}
+	return found
 }
 
 // Place returns the path that a new field would have: inside the struct that its name starts with, or else at the top.
@@ -126,15 +142,25 @@ func Owner(schema protocol.Type, path Path) (owner Path, position string) {
 
 // Text returns a string in a field's metadata, or "".
 func Text(field protocol.Field, key string) (text string) {
-	_ = json.Unmarshal(field.Metadata[key], &text) // what cannot be read counts as absent
+	if raw := field.Metadata[key]; raw != nil {
+		_ = json.Unmarshal(raw, &text) // what cannot be read counts as absent
+	}
 	return text
 }
 
 // WithText returns the field with a string in its metadata, or without the key if that is empty.
 func WithText(field protocol.Field, key, text string) protocol.Field {
+	var value json.RawMessage
+	if text != "" {
+		value, _ = json.Marshal(text) // a string always encodes
+	}
+	return withMetadata(field, key, value)
+}
+
+func withMetadata(field protocol.Field, key string, value json.RawMessage) protocol.Field {
 	metadata := make(map[string]json.RawMessage, len(field.Metadata)+1)
 	maps.Copy(metadata, field.Metadata)
-	if metadata[key], _ = json.Marshal(text); text == "" { // a string always encodes
+	if metadata[key] = value; value == nil {
 		delete(metadata, key)
 	}
 	field.Metadata = metadata

@@ -1,11 +1,10 @@
-// Package rewrite replaces data files of a table: with copies that have wider
-// types, changed rows or fewer rows, or with the same file under a larger deletion vector.
+// Package rewrite replaces data files of a table: with copies that have a new
+// schema, changed rows or fewer rows, or with the same file under a larger deletion vector.
 package rewrite
 
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -22,8 +21,8 @@ import (
 type Rewriter struct {
 	Table      *output.Table
 	Projection *lake.Projection
-	// Widened lists the leaves whose stored values must take the schema's type.
-	Widened []int
+	// Outdated, if set, picks the files that the new schema needs copies of, whether or not a row changes.
+	Outdated func(*lake.DataFile) bool
 	// UseVectors hides rows with deletion vectors where nothing else calls for a copy.
 	UseVectors bool
 	// CountOnly notes what would be replaced, and copies nothing.
@@ -66,17 +65,13 @@ func (r *Rewriter) Each(ctx context.Context, files []protocol.Add, visit func(i 
 	})
 }
 
-// MustWiden reports whether a file holds values of a widened leaf.
-func (r *Rewriter) MustWiden(f *lake.DataFile) bool {
-	return slices.ContainsFunc(r.Widened, func(leaf int) bool {
-		return f.Feeds[leaf].Convert != nil && !f.Feeds[leaf].LevelsOnly
-	})
-}
+// MustRenew reports whether a file is outdated.
+func (r *Rewriter) MustRenew(f *lake.DataFile) bool { return r.Outdated != nil && r.Outdated(f) }
 
-// Widen copies those of the files that hold values of a widened leaf.
-func (r *Rewriter) Widen(ctx context.Context, files []protocol.Add) error {
+// Renew copies those of the files that are outdated.
+func (r *Rewriter) Renew(ctx context.Context, files []protocol.Add) error {
 	return r.Each(ctx, files, func(_ int, f *lake.DataFile) error {
-		if !r.MustWiden(f) {
+		if !r.MustRenew(f) {
 			return nil
 		}
 		return r.Copy(ctx, f, nil)
@@ -86,13 +81,15 @@ func (r *Rewriter) Widen(ctx context.Context, files []protocol.Add) error {
 func liveRows(f *lake.DataFile) int64 { return f.Rows() - int64(f.Deleted.GetCardinality()) }
 
 // Remove takes a file out of the table. rows counts those that it stores, hidden ones included.
-func (r *Rewriter) Remove(add protocol.Add, rows int64) {
+// It returns the number of the others.
+func (r *Rewriter) Remove(add protocol.Add, rows int64) (live int64) {
 	if add.DeletionVector != nil {
 		rows -= add.DeletionVector.Cardinality
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.result.Removed, r.result.RowsRemoved = append(r.result.Removed, add), r.result.RowsRemoved+rows
+	return rows
 }
 
 // Hide gives a file a deletion vector of the rows in its Deleted, to which the caller has added.
@@ -160,8 +157,12 @@ func (r *Rewriter) Copy(ctx context.Context, f *lake.DataFile, edits Edits) erro
 func (r *Rewriter) partitioner(f *lake.DataFile) (*output.Partitioner, error) {
 	values := make([]*column.Vector, len(r.Table.PartitionLeaves))
 	for i, leaf := range r.Table.PartitionLeaves {
-		var err error
-		if values[i], err = r.Projection.PartitionValue(f.Add, leaf); err != nil {
+		values[i] = new(r.Table.Leaves[leaf].NewVector())
+		err := f.Feeds[leaf].Convert(values[i], nil, 1)
+		if err == nil {
+			err = r.Table.Admit(leaf, values[i])
+		}
+		if err != nil {
 			return nil, f.Blame(err)
 		}
 	}

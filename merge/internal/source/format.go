@@ -18,6 +18,8 @@ type Format string
 const (
 	parquet Format = "parquet"
 	arrow   Format = "arrow"
+	// deltaTable is a source for its schema alone.
+	deltaTable Format = "delta"
 )
 
 var (

@@ -1,9 +1,12 @@
 package source
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // IsAwkward reports whether Spark refuses a character in the column names of a table without column mapping.
@@ -26,4 +29,25 @@ func withNormalNames(t protocol.Type) protocol.Type {
 	}
 	t.Fields = fields
 	return t
+}
+
+// nameFolders gives the columns in a file's path the names that the table knows them by.
+func (s *Set) nameFolders(folders []discover.FolderValue) []discover.FolderValue {
+	if s.options.NoFolderColumns {
+		return nil
+	}
+	for i, folder := range folders {
+		name := folder.Name
+		if s.options.NormalizeNames {
+			name = NormalName(name)
+		}
+		if at := reshape.Index(s.table, name); at >= 0 && s.table.Index(name) < 0 {
+			name = s.table.Fields[at].Name
+		}
+		if name != folder.Name {
+			folders = slices.Clone(folders) // files share them
+			folders[i].Name = name
+		}
+	}
+	return folders
 }

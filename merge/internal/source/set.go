@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -17,7 +18,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/ipc"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // Options say how sources are read.
@@ -62,14 +65,7 @@ func Inspect(ctx context.Context, found []discover.File, table protocol.Type, op
 	err := flow.Each(ctx, len(found), options.Budget.Requests(), func(i int) error {
 		f := &File{File: found[i], format: options.Format}
 		s.Files[i] = f
-		if options.NoFolderColumns {
-			f.Folders = nil
-		} else if options.NormalizeNames {
-			f.Folders = slices.Clone(f.Folders)
-			for i := range f.Folders {
-				f.Folders[i].Name = NormalName(f.Folders[i].Name)
-			}
-		}
+		f.Folders = s.nameFolders(f.Folders)
 		err := s.inspectTyped(ctx, f)
 		if !f.format.isText() {
 			progress(1)
@@ -94,6 +90,14 @@ func (s *Set) readOptions() datafile.ReadOptions {
 
 // inspectTyped finds a file's format, and its schema unless it is text.
 func (s *Set) inspectTyped(ctx context.Context, f *File) error {
+	if f.IsTable {
+		f.format = deltaTable
+		snapshot, err := lake.Open(storage.Location{Store: f.Store, Path: f.Info.Path}).Latest(ctx)
+		if err == nil {
+			f.own = s.intern(reshape.ShapeOf(snapshot.Schema(), nil).Schema)
+		}
+		return err
+	}
 	reader, err := f.Store.Open(ctx, f.Info)
 	if err != nil {
 		return err
@@ -133,6 +137,7 @@ func (s *Set) intern(t protocol.Type) *schema {
 		if s.options.NormalizeNames {
 			own.Type = withNormalNames(t)
 		}
+		own.Type = reshape.UnderNames(own.Type, s.table)
 		s.schemas[string(id)] = own
 	}
 	return s.schemas[string(id)]
@@ -166,7 +171,7 @@ func (s *Set) inspectText(ctx context.Context, progress func(files int64)) error
 	}
 	known := s.known()
 	if s.options.Marker.Column != "" {
-		known = allNullable(known) // a row that deletes may bring only its key
+		known = reshape.AllNullable(known) // a row that deletes may bring only its key
 	}
 	profiles := make([]*text.Profile, len(files))
 	err := flow.Each(ctx, len(files), s.textWorkers(files), func(i int) (err error) {
@@ -196,15 +201,6 @@ func (s *Set) textWorkers(files []*File) int {
 	return s.options.Budget.Requests()
 }
 
-func allNullable(t protocol.Type) protocol.Type {
-	t = t.Clone()
-	for i := range t.Fields {
-		t.Fields[i].Nullable = t.Kind != protocol.Map || i > 0
-		t.Fields[i].Type = allNullable(t.Fields[i].Type)
-	}
-	return t
-}
-
 // textInput reads from the store, or from the content that reading has put in its place.
 func (f *File) textInput(ctx context.Context) text.Input {
 	return text.Input{Name: f.Label(), Format: text.Format(f.format), Size: f.Info.Size, Open: func() (io.ReadCloser, error) {
@@ -226,6 +222,11 @@ func (s *Set) Sources() []evolve.Source {
 		sources[i] = evolve.Source{Name: f.Name, Schema: f.shape.shown, Text: f.format.isText(), NoRows: f.noRows}
 	}
 	return sources
+}
+
+// Keep leaves only some of the files to be read, once all have gone into the union and are bound.
+func (s *Set) Keep(wanted func(discover.File) bool) {
+	s.Files = slices.DeleteFunc(s.Files, func(f *File) bool { return !wanted(f.File) })
 }
 
 // Sampled reports whether any file has been judged by its beginning.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
@@ -16,13 +17,15 @@ import (
 // maxTitleRows is how far down a header is looked for.
 const maxTitleRows = 30
 
-// knownNames holds the folded names of the known columns.
+// knownNames holds the folded names of the known columns, former ones too.
 type knownNames map[string]bool
 
 func namesOf(known protocol.Type) knownNames {
 	names := make(knownNames, len(known.Fields))
 	for _, f := range known.Fields {
-		names[protocol.FoldName(f.Name)] = true
+		for _, name := range reshape.Names(f) {
+			names[protocol.FoldName(name)] = true
+		}
 	}
 	return names
 }

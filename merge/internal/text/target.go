@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 )
 
@@ -43,19 +43,27 @@ func (t *target) column() scalar.Column {
 func (t *target) child(name string) target {
 	c := target{settings: t.settings, path: append(slices.Clip(t.path), name), forced: t.forced}
 	if t.find == nil {
-		t.find = column.ByName(t.known)
+		t.find = reshape.ByAnyName(t.known)
 	}
+	var aliases []string
 	if i := t.find(protocol.Field{Name: t.settings.knownName(name)}); i >= 0 {
-		c.known, c.required = t.known.Fields[i].Type, !t.known.Fields[i].Nullable
+		field := t.known.Fields[i]
+		if c.known, c.required = field.Type, !field.Nullable; reshape.FormerNames(field) != nil {
+			aliases = reshape.Names(field)
+		}
 	}
 	if len(t.settings.forced) > 0 {
-		if forced, ok := t.settings.forced[protocol.FoldName(t.settings.knownName(c.name()))]; ok {
-			c.known, c.forced = forced, true
+		for _, alias := range append(aliases, name) {
+			path := strings.Join(append(slices.Clip(t.path), alias), ".")
+			if forced, ok := t.settings.forced[protocol.FoldName(t.settings.knownName(path))]; ok {
+				c.known, c.forced = forced, true
+			}
 		}
 	}
 	c.nested = c.known.IsNested()
+	// The options may mean a renamed field by another of its names.
 	ignore := t.settings.options.Ignore
-	c.ignored = ignore != nil && !t.known.IsRepeated() && ignore(c.path)
+	c.ignored = ignore != nil && aliases == nil && !t.known.IsRepeated() && ignore(c.path)
 	return c
 }
 

@@ -32,7 +32,7 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 			if err := m.removeWhole(env, t); err != nil {
 				return err
 			}
-		case len(t.windows) > 0 || !t.deleted.IsEmpty() || len(env.Rewriter.Widened) > 0 ||
+		case len(t.windows) > 0 || !t.deleted.IsEmpty() || env.Rewriter.Outdated != nil ||
 			m.rules.DeleteMissing && int64(t.kept.GetCardinality()) < t.liveRows():
 			touched, files, total = append(touched, t), append(files, t.add), total+t.add.Size
 		}
@@ -84,8 +84,8 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 		return err
 	}
 	f.Deleted.Or(t.deleted)
-	widen := env.Rewriter.MustWiden(f)
-	hide := env.Rewriter.UseVectors && !widen
+	renew := env.Rewriter.MustRenew(f)
+	hide := env.Rewriter.UseVectors && !renew
 	// What the table fills in for a row, and the row's new version, cannot be set one leaf at a time.
 	moved, inPlace, err := m.moveRows(ctx, t, f, hide || m.rules.Filled != nil || m.rules.RowVersion >= 0)
 	if err != nil {
@@ -96,7 +96,7 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 		c.Updated, c.UpdatedInPlace = c.Updated+moved+inPlace, c.UpdatedInPlace+inPlace
 		c.Unchanged += int64(t.updated.GetCardinality()) - moved - inPlace
 	})
-	if deleted+moved+inPlace == 0 && !widen {
+	if deleted+moved+inPlace == 0 && !renew {
 		return nil
 	}
 	if env.ChangeRefusal != nil {

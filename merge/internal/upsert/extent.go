@@ -135,14 +135,15 @@ func (e *extent) meets(t protocol.Type, r datafile.Range) bool {
 }
 
 // CouldMatch returns a test of whether a file may hold a staged key, by its partition values and statistics.
-func (m *Merge) CouldMatch(projection *lake.Projection) func(protocol.Add) bool {
+// stored has the projection's leaves, under the names by which the statistics know them.
+func (m *Merge) CouldMatch(projection *lake.Projection, stored []column.Leaf) func(protocol.Add) bool {
 	for i := range m.extents {
 		m.extents[i].settle()
 	}
 	return func(add protocol.Add) bool {
 		stats := datafile.ParseStats(add.Stats)
 		for i, leaf := range m.rules.Keys {
-			known := stats.Range(m.table.Leaves[leaf])
+			known := stats.Range(stored[leaf])
 			if value, err := projection.PartitionValue(add, leaf); err != nil {
 				continue // opening the file reports it
 			} else if value != nil {

@@ -8,12 +8,19 @@ import (
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
 // join fills in the targets' sets of rows, the pairs and the inserts.
 func (m *Merge) join(ctx context.Context, env Env) error {
+	for _, add := range env.Files {
+		m.targets = append(m.targets, newTarget(add))
+	}
+	m.targets = append(m.targets, newTarget(protocol.Add{}))
+	rows, bytes := m.staged.Size()
+	m.sourceRowBytes = bytes / max(rows, 1)
 	pairShape, start := &column.Batch{Vectors: []column.Vector{longs(nil), longs(nil)}}, int64(0)
 	for _, rows := range m.staged.BatchRows() {
 		m.pairs, m.batchStarts = append(m.pairs, m.store.NewBucket(pairShape)), append(m.batchStarts, start)
@@ -31,7 +38,7 @@ func (m *Merge) join(ctx context.Context, env Env) error {
 	if err := m.readTable(ctx, env, func(r *records) error { return m.probe(ctx, x, r) }); err != nil {
 		return err
 	}
-	return m.insertRest(ctx, x)
+	return m.settleRest(ctx, x)
 }
 
 // joinInParts splits the keys of both sides by hash, so that each part's index fits in memory.
@@ -53,7 +60,7 @@ func (m *Merge) joinInParts(ctx context.Context, env Env, parts int) error {
 		if err := table[part].Drain(func(b *column.Batch) error { return m.probe(ctx, x, recordsOf(b)) }); err != nil {
 			return err
 		}
-		if err := m.insertRest(ctx, x); err != nil {
+		if err := m.settleRest(ctx, x); err != nil {
 			return err
 		}
 		if err := context.Cause(ctx); err != nil {
@@ -95,12 +102,12 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 		total += add.Size
 	}
 	env.Begin("matching keys", total)
-	couldMatch, workers := m.CouldMatch(env.Rewriter.Projection), m.table.Budget.Workers()
+	workers := m.table.Budget.Workers()
 	// Several files at once hide a store's latency; a lone file's row groups are read in parallel instead.
 	return flow.Each(ctx, len(env.Files), m.table.Budget.Readers(), func(i int) error {
 		t := m.targets[i]
 		defer env.Rewriter.Progress(t.add.Size)
-		if rows, known := t.add.NumRecords(); known && m.rules.DeleteMissing && !couldMatch(t.add) {
+		if rows, known := t.add.NumRecords(); known && m.rules.DeleteMissing && !env.CouldMatch(t.add) {
 			t.rows = rows
 			return nil
 		}

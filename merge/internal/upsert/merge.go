@@ -81,6 +81,8 @@ type Merge struct {
 
 	sink    *output.Sink
 	changes *output.Changes
+	// collapsing means that the rows are only combined by key, and meet no table.
+	collapsing bool
 
 	mu     sync.Mutex
 	counts Counts
@@ -118,9 +120,10 @@ func (m *Merge) SourceRows() int64 { return m.counts.Source }
 // An Env is what a merge needs to change a table.
 type Env struct {
 	// Files are those of the table for which CouldMatch is true; all of them if rows that the source lacks are deleted.
-	Files    []protocol.Add
-	Rewriter *rewrite.Rewriter
-	Sink     *output.Sink
+	Files      []protocol.Add
+	CouldMatch func(protocol.Add) bool
+	Rewriter   *rewrite.Rewriter
+	Sink       *output.Sink
 	// Changes, if set, starts the change data feed. It is called only if stored rows may change.
 	Changes func() *output.Changes
 	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.
@@ -131,12 +134,6 @@ type Env struct {
 
 // Run merges the staged rows into the table.
 func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
-	for _, add := range env.Files {
-		m.targets = append(m.targets, newTarget(add))
-	}
-	m.targets = append(m.targets, newTarget(protocol.Add{}))
-	rows, bytes := m.staged.Size()
-	m.sourceRowBytes = bytes / max(rows, 1)
 	if err := m.join(ctx, env); err != nil {
 		return Counts{}, err
 	}
@@ -151,7 +148,7 @@ func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
 }
 
 func (m *Merge) mayChangeStoredRows(env Env) bool {
-	return len(env.Rewriter.Widened) > 0 || m.rules.DeleteMissing ||
+	return env.Rewriter.Outdated != nil || m.rules.DeleteMissing ||
 		slices.ContainsFunc(m.targets[:len(env.Files)], func(t *target) bool { return !t.updated.IsEmpty() || !t.deleted.IsEmpty() })
 }
 

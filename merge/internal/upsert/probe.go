@@ -10,6 +10,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
+// atOnce is how many pairs are recorded at a time.
+const atOnce = 64 << 10
+
 // findings are what one call of probe or insertRest decided.
 type findings struct {
 	// ordinals and updated are pairs.
@@ -54,9 +57,16 @@ func (f *findings) update(ref rowRef, ordinals []int64) {
 	}
 }
 
+// settleRest deals with the keys that the table's rows have not dealt with.
+func (m *Merge) settleRest(ctx context.Context, x *index) error {
+	if m.collapsing {
+		return m.gatherAll(ctx, x)
+	}
+	return m.insertRest(ctx, x)
+}
+
 // insertRest inserts the keys that no row of the table has, or keeps.
 func (m *Merge) insertRest(ctx context.Context, x *index) error {
-	const atOnce = 64 << 10
 	var found findings
 	var chain []int64
 	for i := range x.entries {

@@ -25,7 +25,7 @@ type Group struct {
 type job = merge.Job
 
 // Groups holds every option.
-var Groups = []Group{{"Sources", sources}, {"Schema", schema}, {"Merge", keyed}, {"Table", table}, {"CSV and JSON", text}, {"Resources", resources}}
+var Groups = []Group{{"Sources", sources}, {"Schema", schema}, {"Rows", keyed}, {"Table", table}, {"CSV and JSON", text}, {"Resources", resources}}
 
 var sources = []Option{
 	{"format", "FORMAT", "parquet, arrow, csv, tsv, jsonl or json (default: by extension, then by content)",
@@ -37,15 +37,24 @@ var sources = []Option{
 		toggle(func(j *job) *bool { return &j.NormalizeNames })},
 	{"reload", "", "load files even if the table already holds their content",
 		toggle(func(j *job) *bool { return &j.Reload })},
+	{"shard", "I/N", "append only part I of N of the files, counting from 0", setShard},
 }
 
 var schema = []Option{
 	{"on", "KIND=ACTION,...", "what to do about a kind of change, default first:\n" +
 		"add=apply|hold|reject|ignore\nwiden=apply|hold|reject\nnarrow=reject|hold|upcast\n" +
-		"incompatible=reject|hold\nmissing=keep|null|hold|reject", addActions},
+		"incompatible=reject|hold\nmissing=keep|null|drop|hold|reject", addActions},
 	{"strict", "", "reject every kind of change that --on does not name",
 		toggle(func(j *job) *bool { return &j.Strict })},
-	{"cast", "COL=TYPE,...", "convert a source column, checking every value", addCasts},
+	{"review", "", "hold every kind of change that --on does not name",
+		toggle(func(j *job) *bool { return &j.Review })},
+	{"expect-schema", "FILE", "refuse a table that is not as schema --json printed it to this file",
+		word(func(j *job) *string { return &j.ExpectSchema })},
+	{"column-order", "ORDER", "table, which puts new columns last, or source (default table)",
+		word(func(j *job) *merge.ColumnOrder { return &j.ColumnOrder })},
+	{"cast", "COL=TYPE,...", "convert a source column, checking every value",
+		func(j *job, value string) error { return PutTypes(&j.Cast, value) }},
+	{"rename", "OLD=NEW,...", "rename a column, once; files with either name land in it from then on", addRenames},
 	{"include", "COL,...", "load only these source columns",
 		names(func(j *job) *[]string { return &j.Include })},
 	{"exclude", "COL,...", "leave these source columns out",
@@ -58,7 +67,7 @@ var schema = []Option{
 }
 
 var keyed = []Option{
-	{"mode", "MODE", "append or merge (default: merge if there is a --key)",
+	{"mode", "MODE", "append, merge, schema, overwrite, overwrite-partitions, recreate or stage\n(default: merge if there is a --key, else append)",
 		word(func(j *job) *merge.Mode { return &j.Mode })},
 	{"key", "COL,...", "update the rows that match on these columns, and insert the others",
 		names(func(j *job) *[]string { return &j.Key })},
@@ -71,6 +80,8 @@ var keyed = []Option{
 		toggle(func(j *job) *bool { return &j.DeleteMissing })},
 	{"allow-empty", "", "let a snapshot without rows empty the table",
 		toggle(func(j *job) *bool { return &j.AllowEmpty })},
+	{"stage-dir", "URI", "the folder that takes the batches of --mode stage",
+		word(func(j *job) *string { return &j.StageDir })},
 }
 
 var table = []Option{

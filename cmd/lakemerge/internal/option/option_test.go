@@ -42,6 +42,7 @@ func TestValues(t *testing.T) {
 		{[]string{"delete-when op=D,d", "delete-when op=x=y"}, job{DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D", "d", "x=y"}}}},
 		{[]string{"memory 1GB", "target-file-size 1.5MiB", "max-rewrite 1024"}, job{Memory: 1e9, TargetFileSize: 3 << 19, MaxRewrite: 1024}},
 		{[]string{"memory 2g", "target-file-size 10 b", "max-rewrite 0"}, job{Memory: 2 << 30, TargetFileSize: 10, MaxRewrite: 1}},
+		{[]string{"rename a=b, c.d=e", "shard 2/4"}, job{Rename: map[string]string{"a": "b", "c.d": "e"}, Shard: &merge.Shard{Index: 2, Count: 4}}},
 		{[]string{"strict true", "reload true", "reload false"}, job{Strict: true}},
 	} {
 		if got, err := apply(t, c.settings...); err != nil || !reflect.DeepEqual(got, c.want) {
@@ -54,6 +55,7 @@ func TestWrongValues(t *testing.T) {
 	for _, settings := range []string{
 		"key ", "key a,,b", "key a,", "timezone ", "cast a", "cast =long", "cast a=", "cast a=long;cast a=string", "on add", "on add=hold,add=apply",
 		"property k", "property =v", "property k=1;property k=2", "delete-when op", "delete-when a=1;delete-when b=1", "strict maybe",
+		"rename a", "rename a=", "rename a=b,a=c", "shard 1", "shard a/2",
 		"memory 0", "memory -1", "memory 1XB", "memory 1e9", "memory 99999999TiB", "skip-rows -1", "max-bad-rows 1.5",
 	} {
 		if got, err := apply(t, strings.Split(settings, ";")...); err == nil {
@@ -80,13 +82,15 @@ func TestEveryFieldOfAJobHasOneOption(t *testing.T) {
 	for _, group := range Groups {
 		for _, o := range group.Options {
 			j, err := apply(t, o.Name+" 1")
-			if err != nil {
-				j, _ = apply(t, o.Name+" a=b")
+			for _, value := range []string{"a=b", "0/1"} {
+				if err != nil {
+					j, err = apply(t, o.Name+" "+value)
+				}
 			}
 			visit(reflect.ValueOf(j), o.Name)
 		}
 	}
-	for _, field := range []string{"Table", "Sources", "Resolve", "Progress"} {
+	for _, field := range []string{"Table", "Sources", "Resolve", "ResolveSource", "Progress"} {
 		delete(setBy, field)
 	}
 	for field, options := range setBy {

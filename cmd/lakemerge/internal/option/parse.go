@@ -38,6 +38,31 @@ func split(value, opening, closing string) ([]string, error) {
 	return items, nil
 }
 
+// ParseTypes reads COL=TYPE pairs. A type has commas only inside brackets.
+func ParseTypes(value string) ([][2]string, error) {
+	items, err := split(value, "(<", ")>")
+	if err != nil {
+		return nil, err
+	}
+	pairs, ok := cutPairs(items)
+	if !ok {
+		return nil, errors.New("write it as COL=TYPE, such as price=decimal(10,2)")
+	}
+	return pairs, nil
+}
+
+// cutPairs splits each item at its last equals sign, since a column's name may have one.
+func cutPairs(items []string) (pairs [][2]string, ok bool) {
+	for _, item := range items {
+		at := strings.LastIndex(item, "=")
+		if at <= 0 || at == len(item)-1 {
+			return nil, false
+		}
+		pairs = append(pairs, [2]string{item[:at], strings.TrimSpace(item[at+1:])})
+	}
+	return pairs, true
+}
+
 // ParseSwitch reads true or false.
 func ParseSwitch(value string) (bool, error) {
 	on, err := strconv.ParseBool(value)

@@ -3,6 +3,7 @@ package option
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge"
@@ -88,28 +89,45 @@ func addActions(j *job, value string) error {
 		if kind == "" || action == "" {
 			return errors.New("write it as KIND=ACTION, such as narrow=upcast")
 		}
-		if err := put(&j.On, merge.ChangeKind(kind), merge.Action(action)); err != nil {
+		if err := Put(&j.On, merge.ChangeKind(kind), merge.Action(action)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// addCasts reads COL=TYPE pairs. A type has no equals sign, and commas only inside brackets; a name may have both.
-func addCasts(j *job, value string) error {
-	pairs, err := split(value, "(<", ")>")
+// PutTypes adds COL=TYPE pairs to a map.
+func PutTypes(types *map[string]string, value string) error {
+	pairs, err := ParseTypes(value)
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		err = Put(types, pairs[i][0], pairs[i][1])
+	}
+	return err
+}
+
+func addRenames(j *job, value string) error {
+	items, err := ParseList(value)
 	if err != nil {
 		return err
 	}
-	for _, pair := range pairs {
-		at := strings.LastIndex(pair, "=")
-		if at <= 0 || at == len(pair)-1 {
-			return errors.New("write it as COL=TYPE, such as price=decimal(10,2)")
-		}
-		if err := put(&j.Cast, pair[:at], strings.TrimSpace(pair[at+1:])); err != nil {
-			return err
-		}
+	pairs, ok := cutPairs(items)
+	if !ok {
+		return errors.New("write it as OLD=NEW, such as note=notes")
 	}
+	for i := 0; i < len(pairs) && err == nil; i++ {
+		err = Put(&j.Rename, pairs[i][0], pairs[i][1])
+	}
+	return err
+}
+
+func setShard(j *job, value string) error {
+	index, count, _ := strings.Cut(value, "/")
+	i, indexErr := strconv.Atoi(index)
+	n, countErr := strconv.Atoi(count)
+	if indexErr != nil || countErr != nil {
+		return errors.New("write it as I/N, such as 0/4")
+	}
+	j.Shard = &merge.Shard{Index: i, Count: n}
 	return nil
 }
 
@@ -118,7 +136,7 @@ func addProperty(j *job, value string) error {
 	if key = strings.TrimSpace(key); !ok || key == "" {
 		return errors.New("write it as KEY=VALUE, such as delta.appendOnly=true")
 	}
-	return put(&j.Properties, key, setting)
+	return Put(&j.Properties, key, setting)
 }
 
 func addDeleteMarker(j *job, value string) error {
@@ -136,7 +154,8 @@ func addDeleteMarker(j *job, value string) error {
 	return nil
 }
 
-func put[K, V ~string](pairs *map[K]V, key K, value V) error {
+// Put adds a pair to a map, unless its key has another value.
+func Put[K, V ~string](pairs *map[K]V, key K, value V) error {
 	if earlier, ok := (*pairs)[key]; ok && earlier != value {
 		return fmt.Errorf("%q is already given as %q", key, earlier)
 	}

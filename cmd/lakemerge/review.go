@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/storage/resolve"
+)
+
+func reviewCommand() *command {
+	var all bool
+	return &command{
+		name: "review", operands: []string{"TABLE"}, summary: "list the schema changes that wait for a decision",
+		about: `Lists the changes that loads have held, each with its id, its files and the Spark
+SQL that would make it. approve and decline take the id.`,
+		examples: []example{
+			{"See what is held", "lake/orders"},
+			{"Get the record of all decisions", "lake/orders --all --json"},
+		},
+		groups: []flagGroup{{"Flags", []flag{{"all", "", "list the reviews that are decided or over too", setSwitch(&all)}}}},
+		run: func(ctx context.Context, inv *invocation, _ []string) error {
+			table, err := resolve.FromEnvironment()(ctx, inv.table)
+			if err != nil {
+				return merge.Classify(err)
+			}
+			reviews, err := merge.Reviews(ctx, table)
+			if err == nil {
+				inv.showReviews(reviews, all)
+			}
+			return err
+		},
+	}
+}
+
+func (inv *invocation) showReviews(reviews []merge.Review, all bool) {
+	result := struct {
+		Table   string         `json:"table"`
+		Held    []merge.Review `json:"held"`
+		Reviews []merge.Review `json:"reviews,omitzero"`
+		Error   *string        `json:"error"`
+	}{Table: inv.table, Held: slices.DeleteFunc(slices.Clone(reviews), func(r merge.Review) bool { return r.Status != merge.ReviewHeld })}
+	shown := result.Held
+	if all {
+		result.Reviews, shown = reviews, reviews
+	}
+	if inv.json {
+		inv.answer(result)
+		return
+	}
+	for _, r := range shown {
+		writeReview(inv.stdout, r)
+	}
+	if len(result.Held) == 0 {
+		inv.stdout.Printf("Nothing is held.\n")
+	} else {
+		inv.stdout.Printf("Decide with: lakemerge approve|decline %s ID\n", console.Escape(inv.table))
+	}
+}
+
+func writeReview(out *console.Stream, r merge.Review) {
+	out.Printf("%s\n", out.Paint(console.Bold, fmt.Sprintf("review %s  %s  %s", r.ID, r.HeldAt.Format(time.RFC3339), r.Status)))
+	changes := slices.Clone(r.Changes)
+	for i := range changes {
+		changes[i].Source = "" // the files follow
+	}
+	writeDiff(out, changes)
+	const mostFiles = 5
+	var details [][2]string
+	for _, file := range r.Files[:min(len(r.Files), mostFiles)] {
+		details = append(details, [2]string{"file", file})
+	}
+	if more := len(r.Files) - mostFiles; more > 0 {
+		details = append(details, [2]string{"file", "and " + console.Number(int64(more)) + " more"})
+	}
+	for line := range strings.Lines(r.DDL) {
+		details = append(details, [2]string{"sql", strings.TrimSuffix(line, "\n")})
+	}
+	if r.Altered != "" {
+		details = append(details, [2]string{"note", "the table has changed since: " + r.Altered})
+	}
+	for _, d := range r.Decisions {
+		details = append(details, [2]string{"note", decisionText(d)})
+	}
+	for _, detail := range details {
+		out.Printf("    %-5s %s\n", detail[0]+":", console.Escape(detail[1]))
+	}
+}
+
+func decisionText(d merge.Decision) string {
+	verb := "declined"
+	if d.Approved {
+		verb = "approved"
+	}
+	text := fmt.Sprintf("%s by %s at %s", verb, d.By, d.At.Format(time.RFC3339))
+	if d.Reason != "" {
+		text += ": " + d.Reason
+	}
+	return text
+}

@@ -1,0 +1,61 @@
+package evolve
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// suggestRenames warns where a source lacks a field and brings a new one of its type: the only such pair, or one in the same place.
+func (u *union) suggestRenames(n *node) {
+	const mostPairs = 400
+	var vanished, appeared []*node
+	for _, child := range n.children {
+		switch {
+		case child.stored != nil:
+			if u.suggestRenames(child); child.lacking != nil {
+				vanished = append(vanished, child)
+			}
+		case len(child.sightings) > 0 && (u.policy.Ignores == nil || !u.policy.Ignores(child.path())):
+			appeared = append(appeared, child)
+		}
+	}
+	if len(vanished)*len(appeared) > mostPairs {
+		return
+	}
+	for _, old := range vanished {
+		for _, next := range appeared {
+			if !couldBe(old, next) {
+				continue
+			}
+			rivalled := slices.ContainsFunc(vanished, func(other *node) bool { return other != old && couldBe(other, next) }) ||
+				slices.ContainsFunc(appeared, func(other *node) bool { return other != next && couldBe(old, other) })
+			if !rivalled || n.stored.Type.Index(old.name) == n.typeIn(next.first).Index(next.name) {
+				u.Warnings = append(u.Warnings, fmt.Sprintf("%s lacks column %s and has a new %s of the same type; if it was renamed, pass %s",
+					printable(next.first.Name), printable(old.column()), printable(next.column()), flag("--rename", old.column()+"="+next.name)))
+			}
+		}
+	}
+}
+
+// couldBe reports whether the first source with a new field lacks a stored one of the same type.
+func couldBe(old, next *node) bool {
+	s := next.sightings[0]
+	sameType := s.Equal(old.stored.Type) || s.source.Text && protocol.Widens(old.stored.Type, s.Type) // text has only the widest types
+	return sameType && old.parent.typeIn(next.first).Index(old.name) < 0
+}
+
+// typeIn returns a position's type in a source that has it.
+func (n *node) typeIn(source *Source) protocol.Type {
+	if n.parent == nil {
+		return source.Schema
+	}
+	holder := n.parent.typeIn(source)
+	for i, field := range holder.Fields {
+		if n.parent.index[keyOf(holder, i)] == n {
+			return field.Type
+		}
+	}
+	return protocol.Type{}
+}

@@ -1,0 +1,88 @@
+package reshape
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+)
+
+// A Shape is what a person judges a table by: the names, types, lengths and nullability of its fields, and its partitioning.
+type Shape struct {
+	Schema     protocol.Type `json:"schema"`
+	Partitions []string      `json:"partition_columns"`
+}
+
+// ShapeOf leaves all else out of a table's schema.
+func ShapeOf(schema protocol.Type, partitions []string) Shape {
+	shape := Shape{bare(schema), append([]string{}, partitions...)}
+	for i, field := range schema.Fields {
+		shape.Schema.Fields[i] = enforce.WithLengths(shape.Schema.Fields[i], enforce.Lengths(protocol.StructOf(field)))
+	}
+	return shape
+}
+
+func bare(t protocol.Type) protocol.Type {
+	t.Fields = slices.Clone(t.Fields)
+	for i, field := range t.Fields {
+		t.Fields[i].Type, t.Fields[i].Metadata = bare(field.Type), nil
+	}
+	return t
+}
+
+// AllNullable returns a type in which all may be null that can be: all but a map's keys and a variant's parts.
+func AllNullable(t protocol.Type) protocol.Type {
+	if t.IsVariant() {
+		return t
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, field := range t.Fields {
+		t.Fields[i].Nullable, t.Fields[i].Type = t.Kind != protocol.Map || i > 0, AllNullable(field.Type)
+	}
+	return t
+}
+
+// Until spells what has changed from this shape to a later one, or returns "". The order of fields does not count.
+func (s Shape) Until(later Shape) string {
+	var phrases []string
+	for _, d := range Diff(s.Schema, later.Schema) {
+		switch d.Kind {
+		case Added:
+			phrases = append(phrases, fmt.Sprintf("+ %q %s", d.Path, d.To))
+		case Dropped:
+			phrases = append(phrases, fmt.Sprintf("- %q %s", d.Path, d.From))
+		default:
+			phrases = append(phrases, fmt.Sprintf("~ %q %s → %s", d.Path, d.From, d.To))
+		}
+	}
+	if !slices.Equal(s.Partitions, later.Partitions) {
+		phrases = append(phrases, fmt.Sprintf("~ partitioned by %q → %q", s.Partitions, later.Partitions))
+	}
+	return strings.Join(phrases, ", ")
+}
+
+// KeepIdentities gives each field of a schema that replaces another the column mapping id and
+// physical name of the field that had its name and type, so that it counts as the same column.
+func KeepIdentities(t, replaced protocol.Type) protocol.Type {
+	t = t.Clone()
+	for i, field := range t.Fields {
+		at := replaced.Index(field.Name)
+		if at < 0 {
+			continue
+		}
+		old := replaced.Fields[at]
+		if old.Type.Kind != field.Type.Kind || !field.Type.IsNested() && !old.Type.Equal(field.Type) {
+			continue
+		}
+		for key, value := range old.Metadata {
+			if strings.HasPrefix(key, "delta.columnMapping.") {
+				field = withMetadata(field, key, value)
+			}
+		}
+		field.Type = KeepIdentities(field.Type, old.Type)
+		t.Fields[i] = field
+	}
+	return t
+}

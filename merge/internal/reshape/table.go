@@ -1,0 +1,167 @@
+package reshape
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
+)
+
+// A Table is a schema with all else in the table that names its fields. Its methods
+// replace the values that it points to, and change nothing that those share with others.
+type Table struct {
+	Schema     *protocol.Type
+	Partitions *[]string
+	Properties *protocol.Properties
+	// Clustering holds the clustering columns, by their physical names.
+	Clustering [][]string
+}
+
+// A Refusal says why the table does not allow a change.
+type Refusal struct{ Reason, Remedy string }
+
+func (t Table) isPartition(path Path) bool {
+	return len(path) == 1 && slices.ContainsFunc(*t.Partitions, func(name string) bool { return sameName(name, path[0]) })
+}
+
+func (t Table) isClustered(path Path) bool {
+	physical := make(Path, len(path))
+	for i := range path {
+		physical[i] = At(*t.Schema, path[:i+1]).PhysicalName()
+	}
+	return slices.ContainsFunc(t.Clustering, func(clustered []string) bool { return Path(clustered).Within(physical) })
+}
+
+// refuseUnnaming says why a field must keep its name.
+func (t Table) refuseUnnaming(path Path) *Refusal {
+	if !IsStruct(At(*t.Schema, path.Parent()).Type) {
+		return &Refusal{"it is a part of an array or map, not a field", "name the array or map, or a field inside it"}
+	}
+	if rule := enforce.Named(*t.Schema, *t.Properties, path); rule != "" {
+		return &Refusal{rule, "remove that rule first; alter --unset-property removes a CHECK constraint"}
+	}
+	return nil
+}
+
+var clustered = &Refusal{"the table is clustered by it", "change the clustering columns first, with Spark"}
+
+// Rename gives the field at a path another name, and keeps the present one among its former names.
+func (t Table) Rename(path Path, name string) *Refusal {
+	holder, field := At(*t.Schema, path.Parent()).Type, At(*t.Schema, path)
+	if other := holder.Index(name); other >= 0 && other != holder.Index(field.Name) {
+		return &Refusal{
+			fmt.Sprintf("the table has %q already", path.Parent().Child(holder.Fields[other].Name)),
+			"choose another name, or take one of the two out with alter --drop first",
+		}
+	}
+	if refusal := t.refuseUnnaming(path); refusal != nil {
+		return refusal
+	}
+	if _, mapped := field.ID(); !mapped && t.isClustered(path) {
+		return clustered
+	}
+	if t.isPartition(path) {
+		*t.Partitions = slices.Clone(*t.Partitions)
+		(*t.Partitions)[slices.IndexFunc(*t.Partitions, func(p string) bool { return sameName(p, path[0]) })] = name
+	}
+	top, lengths := t.Schema.Index(path[0]), t.lengths(path)
+	schema := Update(*t.Schema, path, func(f protocol.Field) protocol.Field {
+		f = withFormerName(f, f.Name)
+		f.Name = name
+		return f
+	})
+	if len(path) > 1 && slices.ContainsFunc(lengths, enforce.Length.IsSet) {
+		schema.Fields[top] = enforce.WithLengths(schema.Fields[top], lengths)
+	}
+	*t.Schema = schema
+	t.forgetDropped(path.Parent().Child(name))
+	t.FollowInProperties()
+	return nil
+}
+
+// lengths returns those of the leaves of the top-level field that a path starts with.
+func (t Table) lengths(path Path) []enforce.Length {
+	return enforce.Lengths(protocol.StructOf(At(*t.Schema, path[:1])))
+}
+
+// Drop takes the field at a path out of the schema, and records that it stays out.
+func (t Table) Drop(path Path) *Refusal {
+	holder := At(*t.Schema, path.Parent()).Type
+	switch refusal := t.refuseUnnaming(path); {
+	case refusal != nil:
+		return refusal
+	case t.isPartition(path):
+		return &Refusal{"the table is partitioned by it", "load the rows anew with --mode recreate and another --partition-by"}
+	case t.isClustered(path):
+		return clustered
+	case len(path) == 1 && len(holder.Fields) == len(*t.Partitions)+1:
+		return &Refusal{"the data files would have no column left", "add the column that takes its place first"}
+	case len(holder.Fields) == 1:
+		return &Refusal{"its struct would have no field left", "drop the struct"}
+	}
+	t.recordDropped(path)
+	*t.Schema = Update(*t.Schema, path.Parent(), func(f protocol.Field) protocol.Field {
+		at := holder.Index(path.Name())
+		return enforce.Retype(f, protocol.StructOf(slices.Delete(slices.Clone(holder.Fields), at, at+1)...))
+	})
+	t.FollowInProperties()
+	return nil
+}
+
+// Add puts a nullable field last in a struct. lengths are those of its leaves.
+func (t Table) Add(path Path, fieldType protocol.Type, lengths []enforce.Length) {
+	*t.Schema = Update(*t.Schema, path.Parent(), func(f protocol.Field) protocol.Field {
+		return enforce.Retype(f, protocol.StructOf(append(slices.Clip(f.Type.Fields), protocol.Optional(path.Name(), fieldType))...))
+	})
+	t.SetLengths(path, lengths)
+	t.forgetDropped(path)
+}
+
+// SetLengths declares the lengths of the leaves at or inside a path.
+func (t Table) SetLengths(path Path, lengths []enforce.Length) {
+	all := t.lengths(path)
+	first, end := Leaves(protocol.StructOf(At(*t.Schema, path[:1])), path)
+	if !slices.Equal(all[first:end], lengths) {
+		copy(all[first:end], lengths)
+		*t.Schema = Update(*t.Schema, path[:1], func(f protocol.Field) protocol.Field { return enforce.WithLengths(f, all) })
+	}
+}
+
+// FollowInProperties respells the list of columns with statistics, where Spark refuses a name that the schema lacks.
+func (t Table) FollowInProperties() {
+	var names []string
+	changed := false
+	for _, listed := range t.Properties.StatsColumns() {
+		path := Follow(*t.Schema, listed)
+		if changed = changed || path == nil || !path.Within(listed); path != nil {
+			quoted := make([]string, len(path))
+			for i, name := range path {
+				quoted[i] = enforce.QuoteName(name)
+			}
+			names = append(names, strings.Join(quoted, "."))
+		}
+	}
+	if changed {
+		*t.Properties = withProperty(*t.Properties, protocol.PropStatsColumns, strings.Join(names, ","))
+	}
+}
+
+// withProperty returns a copy in which a property is set, or unset if the value is empty.
+func withProperty(p protocol.Properties, key, value string) protocol.Properties {
+	if p = p.With(key, value); value == "" {
+		delete(p, key)
+	}
+	return p
+}
+
+// PathOf returns the path of a leaf.
+func PathOf(leaf column.Leaf) Path {
+	path := make(Path, len(leaf.Path))
+	for i, field := range leaf.Path {
+		path[i] = field.Name
+	}
+	return path
+}

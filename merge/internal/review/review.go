@@ -1,0 +1,103 @@
+// Package review keeps the record of held schema changes and of the decisions on them, beside the table.
+//
+// Each record is a file that is written once. The commit that ends a review says so in a txn action,
+// so an approval is spent together with its rows or not at all.
+package review
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// A Review is some changes that were held, and what has become of them.
+type Review struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	// TableID and Version are those of the table when the changes were held. There may have been none.
+	TableID string        `json:"table_id"`
+	Version *int64        `json:"version"`
+	HeldAt  time.Time     `json:"held_at"`
+	Shape   reshape.Shape `json:"shape"`
+	Changes []Change      `json:"changes"`
+	// Files are the URIs of the batch.
+	Files []string `json:"files"`
+	DDL   string   `json:"ddl"`
+
+	// Decisions holds the latest last.
+	Decisions []Decision `json:"-"`
+	End       End        `json:"-"`
+}
+
+// A Change is one held difference.
+type Change struct {
+	Kind   string `json:"kind"`
+	Column string `json:"column"`
+	From   string `json:"from,omitempty"`
+	To     string `json:"to,omitempty"`
+	// Source is the URI of the first file that showed it.
+	Source string `json:"source"`
+}
+
+// Is reports whether two changes are the same, in whichever files.
+func (c Change) Is(other Change) bool {
+	return c.Kind == other.Kind && reshape.Path{c.Column}.Is(reshape.Path{other.Column}) && c.From == other.From && c.To == other.To
+}
+
+// A Decision approves or declines a review.
+type Decision struct {
+	Format   int       `json:"format"`
+	Approved bool      `json:"approved"`
+	By       string    `json:"by"`
+	At       time.Time `json:"at"`
+	Reason   string    `json:"reason"`
+}
+
+// End is the version of a review's txn action.
+type End int64
+
+// The ways in which a commit ends a review.
+const (
+	Open End = iota
+	Applied
+	// Overtaken means that the table or the files moved on without it.
+	Overtaken
+)
+
+// AppID returns the application of the txn action that ends a review.
+func AppID(id string) string { return "lakemerge.review." + id }
+
+// Has reports whether a change is one of the review's.
+func (r *Review) Has(c Change) bool { return slices.ContainsFunc(r.Changes, c.Is) }
+
+// Decision returns the decision that counts, or nil.
+func (r *Review) Decision() *Decision {
+	if len(r.Decisions) == 0 {
+		return nil
+	}
+	return &r.Decisions[len(r.Decisions)-1]
+}
+
+// IsApproved reports whether the latest decision approves.
+func (r *Review) IsApproved() bool { return r.Decision() != nil && r.Decision().Approved }
+
+// IsDeclined reports whether the latest decision declines.
+func (r *Review) IsDeclined() bool { return r.Decision() != nil && !r.Decision().Approved }
+
+// idFor gives the same changes to the same table the same id, so that reruns and racers record them once.
+// round counts the times that they have been held and ended before.
+func (r *Review) idFor(round int) string {
+	changes := make([]string, len(r.Changes))
+	for i, c := range r.Changes {
+		changes[i] = fmt.Sprintf("%q %q %q %q", c.Kind, c.Column, c.From, c.To)
+	}
+	slices.Sort(changes)
+	sum := sha256.Sum256(fmt.Appendf(encode(r.Shape), "%q %q %d", r.TableID, changes, round))
+	return hex.EncodeToString(sum[:idBytes])
+}
+
+const idBytes = 6

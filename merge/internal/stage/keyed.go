@@ -1,0 +1,163 @@
+package stage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
+	"github.com/lakemerge/lakemerge/merge/internal/upsert"
+)
+
+// effectColumn sorts rows into files by their effect, as a partition column that no file holds.
+const effectColumn = "\x00effect"
+
+// Keyed writes the rows of a batch with keys. Files of rows that do not set values have
+// another ending than .parquet, lest a reader that ignores the manifest take them for rows.
+type Keyed struct {
+	rows, earlier        *output.Table
+	rowSink, earlierSink *output.Sink
+	keys                 []int
+	// units holds the path of each leaf up to its first array, map or variant: what a merge sets as a whole.
+	units   []reshape.Path
+	effects []upsert.Effect
+	numbers map[upsert.Effect]int32
+}
+
+// NewKeyed starts the files. config has the table's schema, of whose leaves keys and orderBy, or -1, are indices.
+func NewKeyed(config output.Config, store *spill.Store, keys []int, orderBy int) *Keyed {
+	// The first effect is known here, so that naming a file need not look at the others.
+	deletes := upsert.Effect{Deletes: true}
+	k := &Keyed{keys: keys, effects: []upsert.Effect{deletes}, numbers: map[upsert.Effect]int32{deletes: 0}}
+	leaves := column.Leaves(config.Schema)
+	for _, leaf := range leaves {
+		whole := slices.IndexFunc(leaf.Path, func(f protocol.Field) bool { return !reshape.IsStruct(f.Type) })
+		k.units = append(k.units, reshape.PathOf(leaf)[:whole+1])
+	}
+
+	rows := config
+	rows.Schema = reshape.AllNullable(config.Schema)
+	rows.Schema.Fields = append(rows.Schema.Fields, protocol.Optional(effectColumn, protocol.Of(protocol.Integer)))
+	rows.PartitionColumns = []string{effectColumn}
+	rows.Name = func(partition protocol.PartitionValues, id string) string {
+		if partition[effectColumn] == "0" {
+			return "_deletes/part-" + id + ".deletes"
+		}
+		return "part-" + id + ".parquet"
+	}
+	k.rows = output.NewTable(rows)
+	k.rowSink = k.rows.NewSink(store, k.rows.Layout)
+
+	earlier := config
+	earlier.Schema = protocol.StructOf()
+	for i, key := range keys {
+		earlier.Schema.Fields = append(earlier.Schema.Fields, protocol.Optional("key"+strconv.Itoa(i), leaves[key].Type))
+	}
+	earlier.Schema.Fields = append(earlier.Schema.Fields,
+		protocol.Optional("column", protocol.Of(protocol.Integer)), protocol.Optional("order", leaves[max(orderBy, 0)].Type))
+	earlier.Name = func(_ protocol.PartitionValues, id string) string { return "_earlier/part-" + id + ".earlier" }
+	k.earlier = output.NewTable(earlier)
+	k.earlierSink = k.earlier.NewSink(store, k.earlier.Layout)
+	return k
+}
+
+// Write takes collapsed rows that start with the table's leaves.
+func (k *Keyed) Write(ctx context.Context, c *upsert.Collapsed) error {
+	numbers := make([]int32, len(c.Effects))
+	for row, effect := range c.Effects {
+		number, known := k.numbers[effect]
+		if !known {
+			number, k.numbers[effect], k.effects = int32(len(k.effects)), int32(len(k.effects)), append(k.effects, effect)
+		}
+		numbers[row] = number
+	}
+	vectors := append(slices.Clone(c.Rows.Vectors[:len(k.units)]), integers(numbers))
+	if err := k.rowSink.Write(ctx, &column.Batch{Rows: c.Rows.Rows, Vectors: vectors}, nil); err != nil {
+		return err
+	}
+	return k.writeEarlier(ctx, c)
+}
+
+func (k *Keyed) writeEarlier(ctx context.Context, c *upsert.Collapsed) error {
+	var rows, columns, entries []int32
+	places := make([]int32, len(k.units)) // of each leaf's unit among all
+	for leaf := 1; leaf < len(places); leaf++ {
+		if places[leaf] = places[leaf-1]; !slices.Equal(k.units[leaf], k.units[leaf-1]) {
+			places[leaf]++
+		}
+	}
+	for i, at := range c.Earlier {
+		if leaf := int(at.Leaf); leaf < len(places) && (leaf == 0 || places[leaf] != places[leaf-1]) {
+			rows, columns, entries = append(rows, at.Row), append(columns, places[leaf]), append(entries, int32(i))
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	batch := &column.Batch{Rows: len(rows)}
+	for _, key := range k.keys {
+		batch.Vectors = append(batch.Vectors, flattened(&c.Rows.Vectors[key], rows))
+	}
+	batch.Vectors = append(batch.Vectors, integers(columns), flattened(&c.Orders, entries))
+	return k.earlierSink.Write(ctx, batch, nil)
+}
+
+func integers(numbers []int32) column.Vector {
+	v := column.Vector{Def: column.AppendRepeat(nil, 1, len(numbers)), MaxDef: 1, Values: column.NewValues(4)}
+	copy(column.Extend[int32](&v.Values, len(numbers)), numbers)
+	return v
+}
+
+// flattened returns some rows of a leaf, which may lie in structs, as a top-level column.
+func flattened(v *column.Vector, rows []int32) column.Vector {
+	out := v.Empty()
+	out.AppendRows(column.ViewOf(v), rows)
+	for i, def := range out.Def {
+		out.Def[i] = def / out.MaxDef
+	}
+	out.MaxDef = 1
+	return out
+}
+
+// Close finishes the files, unless the caller has a failure, and lists them in the manifest.
+func (k *Keyed) Close(ctx context.Context, failure error, m *Manifest) error {
+	failure = k.earlierSink.Close(ctx, k.rowSink.Close(ctx, failure))
+	rows, rowsErr := k.rows.Wait()
+	earlier, earlierErr := k.earlier.Wait()
+	for _, add := range rows {
+		number, _ := strconv.Atoi(add.PartitionValues[effectColumn]) // it was spelled from a number
+		file, effect := FileOf(add), k.effects[number]
+		if effect.Deletes {
+			m.Deletes = append(m.Deletes, file)
+			continue
+		}
+		for leaf, unit := range k.units {
+			if effect.Carried[leaf] == 1 && (leaf == 0 || !slices.Equal(unit, k.units[leaf-1])) {
+				file.Columns = append(file.Columns, unit)
+			}
+		}
+		file.Replaces = effect.Replaces
+		m.Files = append(m.Files, file)
+	}
+	for _, add := range earlier {
+		m.Earlier = append(m.Earlier, FileOf(add))
+	}
+	return cmp.Or(failure, rowsErr, earlierErr)
+}
+
+// Discard deletes every file that was written.
+func (k *Keyed) Discard(ctx context.Context) error {
+	return errors.Join(k.rows.Discard(ctx), k.earlier.Discard(ctx))
+}
+
+// FileOf describes a file that was written.
+func FileOf(add protocol.Add) File {
+	rows, _ := add.NumRecords()
+	return File{Path: protocol.DecodePath(add.Path), Rows: rows, Size: add.Size}
+}

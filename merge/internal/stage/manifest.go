@@ -1,0 +1,149 @@
+// Package stage writes a batch of rows outside the table, as Parquet files and a manifest, for another engine to merge.
+//
+// A batch takes three steps: its files and a draft of its manifest, the table's commit that names the batch, and the manifest.
+// So a manifest stands only for a committed batch, and the draft lets a later run complete one that was cut off.
+package stage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// The txn actions that name a table's last batch: by its number, from 1, and by a random id that tells racers apart.
+const (
+	SequenceAppID = "lakemerge.stage"
+	BatchAppID    = "lakemerge.stage.batch"
+)
+
+const (
+	format       = 1
+	manifestName = "_manifest.json"
+	draftName    = "_draft"
+)
+
+// A Manifest describes a batch. Columns are given as paths, each an array of names.
+type Manifest struct {
+	Format   int           `json:"format"`
+	Table    string        `json:"table"`
+	TableID  string        `json:"table_id"`
+	Sequence int64         `json:"sequence"`
+	Schema   protocol.Type `json:"schema"`
+	// Sources are the URIs of the files that the batch was made of.
+	Sources       []string   `json:"sources"`
+	Keys          [][]string `json:"keys"`
+	OrderBy       []string   `json:"order_by"`
+	InsertOnly    bool       `json:"insert_only"`
+	DeleteMissing bool       `json:"delete_missing"`
+	Files         []File     `json:"files"`
+	Deletes       []File     `json:"deletes"`
+	Earlier       []File     `json:"earlier"`
+}
+
+// A File is one of a batch's Parquet files.
+type File struct {
+	// Path is relative to the batch's folder.
+	Path string `json:"path"`
+	Rows int64  `json:"rows"`
+	Size int64  `json:"size"`
+	// Columns are those that the rows set. The others are null in the file, and keep their stored values unless Replaces.
+	Columns  [][]string `json:"columns,omitempty"`
+	Replaces bool       `json:"replaces,omitempty"`
+}
+
+// A Batch is the folder of one attempt to stage.
+type Batch struct {
+	storage.Location
+	root storage.Location
+	// prefix is the start of the name that all attempts at this number share.
+	prefix string
+}
+
+// Locate returns a batch's folder, whose name keeps apart the tables that share a root.
+func Locate(root storage.Location, table string, sequence, id int64) Batch {
+	prefix := fmt.Sprintf("%010d-%08x-", sequence, uint32(xxh3.HashString(table)))
+	return Batch{root.Join(fmt.Sprintf("%s%016x", prefix, id)), root, prefix}
+}
+
+var batchFile = regexp.MustCompile(`^\d{10,}-[0-9a-f]{8}-[0-9a-f]{16}/`)
+
+// Holds reports whether a URI is that of a file in one of a root's batches.
+func Holds(root storage.Location, uri string) bool {
+	below, ok := strings.CutPrefix(uri, strings.TrimSuffix(root.String(), "/")+"/")
+	return ok && batchFile.MatchString(below)
+}
+
+// ManifestURI returns where the manifest is, once the batch is complete.
+func (b Batch) ManifestURI() string { return b.Join(manifestName).String() }
+
+// Draft stores what the manifest will say.
+func (b Batch) Draft(ctx context.Context, m Manifest) error {
+	m.Format = format
+	data, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return err
+	}
+	return b.Store.Put(ctx, b.Join(draftName).Path, append(data, '\n'))
+}
+
+// DiscardDraft deletes the draft of a batch that was not committed.
+func (b Batch) DiscardDraft(ctx context.Context) error {
+	return b.Store.Delete(ctx, b.Join(draftName).Path)
+}
+
+// Complete writes the manifest of a committed batch, unless it is there or the batch has been cleared away, and reports whether it did.
+func (b Batch) Complete(ctx context.Context) (bool, error) {
+	if _, err := b.Store.Stat(ctx, b.Join(manifestName).Path); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	data, err := b.Store.Get(ctx, b.Join(draftName).Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	var draft struct{ Format int }
+	if json.Unmarshal(data, &draft) != nil || draft.Format != format {
+		return false, fault.Usage("%q is damaged or has a newer format; upgrade lakemerge, or put a good copy back", b.Join(draftName))
+	}
+	if err := b.sweepRivals(ctx); err != nil {
+		return false, err
+	}
+	return true, b.Store.Put(ctx, b.Join(manifestName).Path, data)
+}
+
+// sweepRivals deletes what other attempts at this number left, none of which can commit any more.
+func (b Batch) sweepRivals(ctx context.Context) error {
+	for folder, err := range b.Store.List(ctx, b.root.Path, storage.ListOptions{After: b.root.Join(b.prefix).Path}) {
+		if err != nil || !strings.HasPrefix(path.Base(folder.Path), b.prefix) {
+			return err
+		}
+		// A manifest means a batch of an earlier table in this one's place.
+		_, err := b.Store.Stat(ctx, path.Join(folder.Path, manifestName))
+		if folder.Path == b.Path || !folder.IsDir || err == nil {
+			continue
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for file, err := range b.Store.List(ctx, folder.Path, storage.ListOptions{Recursive: true}) {
+			if err == nil {
+				err = b.Store.Delete(ctx, file.Path)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

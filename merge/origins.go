@@ -1,0 +1,96 @@
+package merge
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// The parameters in which a commit says where its schema changes came from. Each holds JSON.
+const (
+	// sourcesParameter maps the URI of a source to the columns whose change it was the first to show.
+	sourcesParameter   = "schemaSources"
+	approvalsParameter = "approvals"
+)
+
+// An Approval is the decision that let a review's changes into a commit.
+type Approval struct {
+	Review string    `json:"review"`
+	By     string    `json:"by"`
+	Reason string    `json:"reason"`
+	At     time.Time `json:"at"`
+}
+
+// A SchemaStep is what one commit, of any writer, did to the schema.
+type SchemaStep struct {
+	Version   int64          `json:"version"`
+	Timestamp time.Time      `json:"timestamp"`
+	Operation string         `json:"operation"`
+	Changes   []SchemaChange `json:"changes"`
+	Approvals []Approval     `json:"approvals,omitempty"`
+}
+
+// A SchemaChange is a change that has happened. Its fields are those of a [Change]; only a load gives it a Source.
+type SchemaChange struct {
+	Kind   ChangeKind `json:"kind"`
+	Column string     `json:"column"`
+	From   string     `json:"from,omitempty"`
+	To     string     `json:"to,omitempty"`
+	Source string     `json:"source,omitempty"`
+}
+
+// SchemaHistory returns the changes of a table's schema up to a version, oldest first.
+// Where the log has been cleaned, the oldest version that is left shows all its columns as added.
+func SchemaHistory(ctx context.Context, snapshot *lake.Snapshot) ([]SchemaStep, error) {
+	versions, err := snapshot.SchemaHistory(ctx)
+	if err != nil {
+		return nil, Classify(err)
+	}
+	steps, before := make([]SchemaStep, len(versions)), protocol.StructOf()
+	for i, v := range versions {
+		step := SchemaStep{Version: v.Version, Timestamp: v.Time.UTC(), Operation: v.Info.Operation, Changes: []SchemaChange{}}
+		var bySource map[string][]string
+		if strings.HasPrefix(v.Info.EngineInfo, engineName) { // what is absent or cannot be read is not shown
+			_ = json.Unmarshal([]byte(v.Info.Parameters[sourcesParameter]), &bySource)
+			_ = json.Unmarshal([]byte(v.Info.Parameters[approvalsParameter]), &step.Approvals)
+		}
+		sources := map[string]string{}
+		for source, columns := range bySource {
+			for _, name := range columns {
+				sources[name] = source
+			}
+		}
+		for _, c := range changesBetween(before, v.Schema) {
+			step.Changes = append(step.Changes, SchemaChange{c.Kind, c.Column, c.From, c.To, sources[c.Column]})
+		}
+		steps[i], before = step, v.Schema
+	}
+	return steps, nil
+}
+
+// noteOrigins puts the sources of the schema's changes, and the approvals, into the commit.
+func (w *writing) noteOrigins() {
+	if w.docket == nil {
+		return
+	}
+	bySource := map[string][]string{}
+	for _, c := range w.report.Changes {
+		if c.Source != "" && (c.Action == ActionApply || c.Action == ActionDrop) {
+			bySource[w.docket.uris[c.Source]] = append(bySource[w.docket.uris[c.Source]], c.Column)
+		}
+	}
+	if len(bySource) > 0 {
+		w.txn.Parameters[sourcesParameter] = jsonText(bySource)
+	}
+	var approvals []Approval
+	for _, r := range w.docket.used {
+		approvals = append(approvals, Approval{r.ID, r.Decision().By, r.Decision().Reason, r.Decision().At})
+	}
+	if len(approvals) > 0 {
+		w.txn.Parameters[approvalsParameter] = jsonText(approvals)
+	}
+}

@@ -1,0 +1,101 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// checksRules reports whether the stored rows could break a rule as the commit leaves them.
+func (a *attempt) checksRules() bool {
+	return a.revision.limitsText || len(a.revision.casts)+len(a.revision.fills) > 0 ||
+		len(a.metadata.Configuration.NewConstraints(a.snapshot.Metadata().Configuration)) > 0
+}
+
+// checkStoredRows refuses a new rule that a stored row breaks, and a new value that breaks a rule.
+func (w *writing) checkStoredRows(ctx context.Context) error {
+	if w.snapshot == nil || w.Mode.replacesAll() {
+		return nil
+	}
+	leaves, rules := slices.Clone(w.revision.required), w.rules
+	if !w.checksRules() {
+		rules = nil
+	}
+	if len(leaves) == 0 && rules == nil {
+		return nil
+	}
+	leaves = append(leaves, rules.Reads()...)
+	slices.Sort(leaves)
+	files, _, err := w.tableFiles(ctx, func(protocol.Add) bool { return true })
+	if err != nil {
+		return err
+	}
+	w.txn.ReadAll()
+	w.progress.begin("checking stored rows", totalSize(files))
+	return w.rewriter.Each(ctx, files, func(_ int, f *lake.DataFile) error {
+		w.applyCasts(f)
+		w.applyFills(f)
+		return blameDeleted(f, w.eachLiveBatch(ctx, f, slices.Compact(slices.Clone(leaves)), func(batch *column.Batch) error {
+			for _, leaf := range w.revision.required {
+				if bad, ok := errors.AsType[*column.ValueError](column.CheckNotNull(w.out.Leaves[leaf], &batch.Vectors[leaf])); ok {
+					return fault.BadData("column %q cannot be NOT NULL, since the table's file %q has a null in it; give those rows a value with --backfill COL=VALUE",
+						bad.Column, f.Add.Path)
+				}
+			}
+			if asIs, err := rules.CheckStored(w.ownLeaves(batch)); err != nil {
+				return fault.BadData("a row in the table's file %q does not allow the change: %w", f.Add.Path, err)
+			} else if !asIs {
+				return fault.BadData("a value in the table's file %q would have to be padded or lose trailing spaces; use a varchar that is long enough", f.Add.Path)
+			}
+			return nil
+		}))
+	})
+}
+
+func (w *writing) allLeaves() []int {
+	leaves := make([]int, len(w.out.Leaves))
+	for i := range leaves {
+		leaves[i] = i
+	}
+	return leaves
+}
+
+// eachLiveBatch shows the rows of a stored file that are not deleted. A batch has a vector for each leaf, and rows in the given ones.
+func (w *writing) eachLiveBatch(ctx context.Context, f *lake.DataFile, leaves []int, visit func(*column.Batch) error) error {
+	var feeds []datafile.Feed
+	read, shown := &column.Batch{}, column.NewBatch(w.stored)
+	for _, leaf := range leaves {
+		feeds, read.Vectors = append(feeds, f.Feeds[leaf]), append(read.Vectors, shown.Vectors[leaf].Empty())
+	}
+	live, options := read.Empty(), w.budget.Batches()
+	readers := int64(2 * w.budget.Workers())
+	options.Bytes, options.Cursors = options.Bytes/readers, options.Cursors/readers
+	var rows []int32
+	var failure error // not the file's fault
+	for group := range f.RowGroups() {
+		err := f.Batches(group, feeds, read, options, func(first int64) error {
+			batch := read
+			if rows = f.LiveRows(rows[:0], first, read.Rows); len(rows) < read.Rows {
+				live.Reset()
+				live.AppendRows(read, rows)
+				batch = live
+			}
+			shown.Rows = len(rows)
+			for i, leaf := range leaves {
+				shown.Vectors[leaf] = batch.Vectors[i]
+			}
+			failure = errorOr(context.Cause(ctx), func() error { return visit(shown) })
+			return failure
+		})
+		if err != nil {
+			return errorOr(failure, func() error { return f.Blame(err) })
+		}
+	}
+	return nil
+}
