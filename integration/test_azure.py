@@ -31,9 +31,20 @@ def azurite(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def partner(tmp_path_factory):
+    """Another account, on another server."""
+    with running_azurite(tmp_path_factory.mktemp("azurite"), "partner") as server:
+        yield server
+
+
 @pytest.fixture
 def az(tmp_path, azurite):
     return ContainerLake(tmp_path, azurite)
+
+
+def for_sources(env):
+    return {f"LAKEMERGE_SOURCE_{name}": value for name, value in env.items()}
 
 
 def sign_ins(server, sas):
@@ -156,6 +167,21 @@ def test_every_request_of_a_merge_fails_once(az, fault):
     print(len(proxy.spoiled), "faults:")
     assert any(request.method == "PUT" and request.target.endswith("1.json") for request in proxy.spoiled)
     az.expect("id:long v:long", (1, 1), (2, 20), (3, 30))
+
+
+def test_sources_in_another_account_under_the_same_names(az, partner, tmp_path):
+    az.load(az.upload(az.file(rows(id=[1])), "in/a.parquet"))
+    theirs = ContainerLake(tmp_path, partner)
+    partner.request("PUT", az.container, "restype=container")
+    theirs.container = az.container
+    source = theirs.upload(az.file(rows(id=[2])), "in/a.parquet")
+    az.load(f"abfss://{az.container}@partner.dfs.core.windows.net/in", exit=USAGE, says=["LAKEMERGE_SOURCE_AZURE_STORAGE_"])
+    az.env |= for_sources(partner.address | {"AZURE_STORAGE_SAS_TOKEN": partner.sas("rl")})
+    report = az.report("load", source)
+    assert (report["files"]["loaded"], report["warnings"]) == (1, [])
+    az.env = az.server.env
+    assert az.report("load", source)["status"] == "unchanged"
+    az.expect("id:long", [1], [2])
 
 
 def test_from_s3_to_azure_and_back(az, minio, tmp_path):
