@@ -1,0 +1,98 @@
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from cluster import Cluster, airflow_env
+from fake import wait_until
+from fault_proxy import Fault, running_proxy
+from harness import rows, same_rows, values
+from minio_server import HOST
+
+TESTS = Path(__file__).parent
+EXAMPLES = TESTS.parent / "example_dags"
+
+
+@pytest.fixture(scope="module")
+def migrated(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    subprocess.run(["airflow", "db", "migrate"], cwd=home, env=airflow_env(home), check=True)
+    return home
+
+
+@pytest.fixture
+def cluster(tmp_path, migrated, minio):
+    for file in migrated.glob("airflow.db*"):
+        shutil.copy(file, tmp_path)
+    return Cluster(tmp_path, minio)
+
+
+def test_a_task_for_each_table_and_a_retry(cluster):
+    cluster.deliver("orders", rows(id=[1, 2]))
+    cluster.deliver("orders", rows(id=[3], channel=["web"]))
+    cluster.deliver("clicks", rows(page=["/"]))
+    cluster.env["AWS_MAX_ATTEMPTS"] = "3"
+    faults = iter([Fault.BUSY] * 3)
+    with running_proxy(cluster.minio.port, lambda _: next(faults, None)) as proxy:
+        cluster.connect("drop", cluster.drop, proxy.url)
+        cluster.run(EXAMPLES / "lakemerge_tables.py")
+
+    assert sorted(cluster.attempts("load")) == [("success", 1), ("success", 2)]
+    assert "lakemerge exited with 1" in cluster.log.read_text()
+    reports = [[(table["name"], table["rows"]["inserted"]) for table in report["tables"]] for report in cluster.xcom("load")]
+    assert reports == [[("orders", 3)], [("clicks", 1)]]
+    same_rows(
+        values(cluster.table("orders")), [{"id": 1, "channel": None}, {"id": 2, "channel": None}, {"id": 3, "channel": "web"}]
+    )
+    assert values(cluster.table("clicks")) == [{"page": "/"}]
+
+
+def test_shards_load_each_file_once(cluster):
+    for n in range(12):
+        cluster.deliver("clicks", rows(n=[n]))
+    cluster.run(EXAMPLES / "lakemerge_shards.py")
+
+    assert cluster.attempts("load") == [("success", 1)] * 3
+    shares = [report["files"]["loaded"] for report in cluster.xcom("load")]
+    assert sum(shares) == 12 and max(shares) < 12
+    assert cluster.attempts("optimize") == [("success", 1)]
+    assert sorted(cluster.table("clicks")["n"].to_pylist()) == list(range(12))
+
+
+def start_orders(cluster):
+    """A table whose next file widens qty."""
+    first = cluster.lake.file(rows(id=[1], qty=pa.array([1], pa.int32())))
+    cluster.lakemerge("load", cluster.uri("orders"), str(first))
+    cluster.deliver("orders", rows(id=[2], qty=[2**40]))
+
+
+def test_a_held_change_loads_once_it_is_approved(cluster):
+    start_orders(cluster)
+    with cluster.running(EXAMPLES / "lakemerge_review.py") as airflow:
+        wait_until(lambda: "Waiting for: " in cluster.log.read_text() or airflow.poll() is not None)
+        assert cluster.table("orders").num_rows == 1
+        ((review,),) = cluster.xcom("load", "reviews")
+        cluster.lakemerge("approve", cluster.uri("orders"), review, "--by", "test", "--reason", "larger orders")
+
+    assert cluster.attempts("load") == [("skipped", 1)]
+    assert cluster.xcom("load")[0]["status"] == "held"
+    assert cluster.attempts("load_reviewed") == [("success", 1)]
+    same_rows(values(cluster.table("orders")), [{"id": 1, "qty": 1}, {"id": 2, "qty": 2**40}])
+
+
+def test_failures_keep_their_reports_and_use_no_retry(cluster):
+    start_orders(cluster)
+    with socket.create_server((HOST, 0)) as silent:
+        cluster.connect("silent", cluster.lake, f"http://{HOST}:{silent.getsockname()[1]}")
+        cluster.run(TESTS / "dags/failures.py", succeeds=False)
+
+    for task in ("rejected", "no_connection", "timeout"):
+        assert cluster.attempts(task) == [("failed", 1)], task
+    assert [change["kind"] for change in cluster.xcom("rejected")[0]["changes"]] == ["widen"]
+    assert "interrupted" in cluster.xcom("timeout")[0]["error"]
+    log = cluster.log.read_text()
+    assert "integer → long" in log
+    assert "there is no connection 'absent'" in log
