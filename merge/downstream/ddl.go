@@ -80,7 +80,7 @@ func (t Target) Planned(job merge.Job, plan *merge.Report) (string, error) {
 	if plan.After == nil {
 		return "", t.Check()
 	}
-	replaces := job.Mode == "overwrite" || job.Mode == "recreate"
+	replaces := job.Mode == merge.ModeOverwrite || job.Mode == merge.ModeRecreate
 	step := ddl.Step{Before: plan.Before, After: *plan.After, ReplacesRows: replaces}
 	if plan.Version != nil {
 		step.Version = *plan.Version + 1

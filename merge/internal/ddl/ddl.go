@@ -17,7 +17,7 @@ type Step struct {
 	// Before is nil if the step creates the table.
 	Before *protocol.Metadata
 	After  protocol.Metadata
-	// Backfill holds, by dotted path, the text of the value that takes the place of a field's nulls.
+	// Backfill holds, by dotted path, the value that takes the place of a field's nulls, as column.Format spells it.
 	Backfill map[string]string
 	// ReplacesRows says that no earlier row outlives the commit.
 	ReplacesRows bool

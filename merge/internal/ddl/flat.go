@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -125,7 +124,7 @@ func (f flatChange) alter(db database, table string) (statements []string) {
 	for i, c := range f.are {
 		var backfill string
 		if text, given := f.Backfill[c.Name]; given {
-			backfill = db.literal(c.Type, canonical(c.Type, text))
+			backfill = db.literal(c.Type, text)
 		}
 		if origins[i] < 0 {
 			statements = append(statements, db.add(table, c, backfill)...)
@@ -163,15 +162,6 @@ func (f flatChange) leftInJSON() bool {
 	return !f.empties() && slices.ContainsFunc(f.differences, func(d reshape.Difference) bool {
 		return len(d.Path) > 1 && (d.Kind == reshape.Renamed || d.Kind == reshape.Dropped || d.Kind == reshape.Retyped)
 	})
-}
-
-// canonical respells a value as column.Format does, if it can be read.
-func canonical(t protocol.Type, text string) string {
-	values := column.NewValues(column.Width(t))
-	if column.Parse(t, text, &values) != nil {
-		return text
-	}
-	return column.Format(t, &values, 0)
 }
 
 // plainValue spells a truth as a digit, and a timestamp in UTC without a T or a zone.

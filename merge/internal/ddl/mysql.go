@@ -3,6 +3,7 @@ package ddl
 import (
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -63,11 +64,26 @@ func (mysql) create(table string, columns []string) string {
 	return createTable(table, columns) + " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 }
 
+// simpleText matches a literal of printable ASCII without a quote or a backslash.
+var simpleText = regexp.MustCompile(`^'[ -&(-\[\]-~]*'$`)
+
+// add gives a long column its default as an expression, since it takes no other. MariaDB prints
+// such an expression and parses it again, which only simple text survives, so other values come by UPDATE.
 func (m mysql) add(table string, c flatColumn, backfill string) []string {
-	if backfill != "" && (strings.HasPrefix(c.sqlType, "LONG") || c.Type.IsNested()) {
-		backfill = "(" + backfill + ")" // these take only an expression
+	isLong := backfill != "" && (strings.HasPrefix(c.sqlType, "LONG") || c.Type.IsNested())
+	if isLong && !simpleText.MatchString(backfill) {
+		return append([]string{
+			"ALTER TABLE " + table + " ADD COLUMN " + c.quoted + " " + c.sqlType, "UPDATE " + table + " SET " + c.quoted + " = " + backfill,
+		}, m.modify(table, c, c, "")...)
 	}
-	return addWithDefault(table, c, backfill)
+	if isLong {
+		backfill = "(" + backfill + ")"
+	}
+	statements := addWithDefault(table, c, backfill)
+	if backfill != "" && c.Nullable { // after DROP DEFAULT, MySQL would not even fill in null
+		return append(statements[:1], m.modify(table, c, c, "")...)
+	}
+	return statements
 }
 
 func (m mysql) rename(table string, to move) string { return renameColumn(m, table, to) }

@@ -34,7 +34,7 @@ func TestEveryKindOfChange(t *testing.T) {
 	step := Step{
 		Before:   definition(t, "id integer@1", "old string@2", "gone date@3", "code varchar(3)!@4", "n long@5", "x long@6"),
 		After:    *definition(t, "id long@1", "n']ew string@2", "code varchar(9)@4", "n long!@5", "x string@6", "c string!@7"),
-		Backfill: map[string]string{"c": `007'\&`, "n": "+1"},
+		Backfill: map[string]string{"c": `007'\&`, "n": "1"},
 	}
 	for dialect, want := range map[string][]string{
 		"postgres": {
@@ -45,7 +45,8 @@ func TestEveryKindOfChange(t *testing.T) {
 		},
 		"mysql": {
 			"ALTER TABLE `s`.`t` DROP COLUMN `gone`;", "RENAME COLUMN `old` TO `n']ew`;", "MODIFY COLUMN `id` BIGINT;", "MODIFY COLUMN `code` VARCHAR(9);",
-			"SET `n` = '1' WHERE", "MODIFY COLUMN `n` BIGINT NOT NULL;", "`c` LONGTEXT NOT NULL DEFAULT (_utf8mb4 X'303037275c26');", "`c` DROP DEFAULT;",
+			"SET `n` = '1' WHERE", "MODIFY COLUMN `n` BIGINT NOT NULL;",
+			"ADD COLUMN `c` LONGTEXT;", "SET `c` = _utf8mb4 X'303037275c26';", "MODIFY COLUMN `c` LONGTEXT NOT NULL;",
 		},
 		"sqlserver": {
 			"BEGIN TRANSACTION;", "IF @applied < 5", `N'["[id] int","[old] nvarchar(max)",`, "EXEC (N'ALTER TABLE [s].[t] DROP COLUMN [gone]');",
@@ -60,6 +61,15 @@ func TestEveryKindOfChange(t *testing.T) {
 		"spark": {"DROP COLUMN `gone`;", "ADD COLUMNS (`c` STRING);", "SET `c` = CAST('007\\'\\\\&' AS string)", "CHECK (`c` IS NOT NULL);"},
 	} {
 		t.Run(dialect, func(t *testing.T) { wantInOrder(t, spell(t, dialect, step), want...) })
+	}
+}
+
+func TestBinaryBackfill(t *testing.T) {
+	step := Step{Before: definition(t, "a long"), After: *definition(t, "a long", "b binary"), Backfill: map[string]string{"b": "6100"}}
+	for dialect, want := range map[string]string{
+		"spark": "= X'6100' ", "postgres": `E'\\x6100'`, "mysql": "= X'6100';", "sqlserver": "DEFAULT 0x6100 ", "oracle": "HEXTORAW('6100')",
+	} {
+		wantInOrder(t, spell(t, dialect, step), want)
 	}
 }
 

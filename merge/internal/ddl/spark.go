@@ -21,6 +21,13 @@ func (spark) text(value string) string {
 	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`, "\n", `\n`, "\r", `\r`, "${", `$\{`).Replace(value) + "'"
 }
 
+func (s spark) literal(t protocol.Type, text string) string {
+	if t.Kind == protocol.Binary {
+		return "X" + s.text(text)
+	}
+	return "CAST(" + s.text(text) + " AS " + t.String() + ")"
+}
+
 var sparkTypes = map[protocol.Kind]string{
 	protocol.Byte: "TINYINT", protocol.Short: "SMALLINT", protocol.Integer: "INT", protocol.Long: "BIGINT",
 }

@@ -51,8 +51,8 @@ func (a *sparkAlter) statements() []string {
 		}
 	}
 	for _, path := range a.backfilled() {
-		a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = CAST(%s AS %s) WHERE %[2]s IS NULL%[5]s", a.table, a.path(path),
-			a.text(a.Backfill[path.String()]), reshape.At(a.after, path).Type, a.parentExists(path)))
+		a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %[2]s IS NULL%[4]s", a.table, a.path(path),
+			a.literal(reshape.At(a.after, path).Type, a.Backfill[path.String()]), a.parentExists(path)))
 	}
 	for _, d := range a.differences {
 		a.alterField(d)
