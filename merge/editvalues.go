@@ -123,6 +123,7 @@ func (e *edit) backfill() error {
 			e.refuse(c, &reshape.Refusal{Reason: reason, Remedy: fmt.Sprintf("update %q with Spark", path)})
 			return nil
 		}
+		a.rewrites.mayFail = true // a partition column does not take every value
 		e.others, a.revision.fills = append(e.others, c), append(a.revision.fills, fill{leaf, value.Values})
 		return nil
 	})

@@ -17,9 +17,32 @@ import (
 // A scenario is a job, the files it starts from and the rows it must end with.
 type scenario struct {
 	name    string
-	job     merge.Job
+	work    work
 	prepare func(*fixture)
 	want    []string
+}
+
+// A work is a load or an alteration.
+type work func(ctx context.Context, f *fixture, progress func(merge.Progress)) error
+
+func (w work) on(f *fixture) error { return w(f.t.Context(), f, nil) }
+
+func loading(job merge.Job) work {
+	return func(ctx context.Context, f *fixture, progress func(merge.Progress)) error {
+		job := f.complete(job)
+		job.Progress = progress
+		_, err := merge.Load(ctx, job)
+		return err
+	}
+}
+
+func altering(alteration merge.Alteration) work {
+	return func(ctx context.Context, f *fixture, progress func(merge.Progress)) error {
+		a := alteration
+		a.Table, a.Resolve, a.Progress = "table", f.complete(merge.Job{}).Resolve, progress
+		_, err := merge.Alter(ctx, a)
+		return err
+	}
 }
 
 func scenarios() []scenario {
@@ -42,11 +65,14 @@ func scenarios() []scenario {
 	}
 	added := []string{`2,"new","x"`, `4,"d","y"`, `5,"e","y"`}
 	merged := append([]string{`1,"a","x"`, `3,"c","y"`}, added...)
+	alter := merge.Alteration{Rename: pairs{"v": "w"}, Add: []merge.NewColumn{{Name: "n", Type: "long"}}, Backfill: pairs{"n": "0"}, NotNull: []string{"n"}}
 	return []scenario{
-		{"first load", merge.Job{PartitionBy: []string{"p"}}, sources, added},
-		{"append that widens", merge.Job{}, existing(), append([]string{`2,"b","x"`}, merged...)},
-		{"merge", keyed("id"), existing(), merged},
-		{"merge with deletion vectors", keyed("id"), existing(protocol.PropDeletionVectors), merged},
+		{"alter", altering(alter), existing(), []string{`1,"a","x",0`, `2,"b","x",0`, `3,"c","y",0`}},
+		{"overwrite", loading(inMode(merge.ModeOverwrite, "in/b.parquet", "in/c.csv")), existing(), added},
+		{"first load", loading(merge.Job{PartitionBy: []string{"p"}}), sources, added},
+		{"append that widens", loading(merge.Job{}), existing(), append([]string{`2,"b","x"`}, merged...)},
+		{"merge", loading(keyed("id")), existing(), merged},
+		{"merge with deletion vectors", loading(keyed("id")), existing(protocol.PropDeletionVectors), merged},
 	}
 }
 
@@ -82,36 +108,70 @@ func (f *fixture) wantAllOrNothing(s scenario, start *fixture, err error, couldC
 	if err != nil {
 		equal(f.t, "class of "+err.Error(), classOf(err), "of no class")
 	}
-	_, err = f.try(s.job)
-	check(f.t, err)
+	check(f.t, s.work.on(f))
 	f.wantRows(s.want...)
+}
+
+// failEachCall disturbs each storage call of some work in turn, in each way, on a copy of the files.
+func failEachCall(t *testing.T, start *fixture, work func(*fixture) error, verify func(*fixture, error, storagetest.Fault)) {
+	for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
+		t.Run(string(fault), func(t *testing.T) {
+			t.Parallel()
+			for n := 1; ; n++ {
+				f := start.clone(t)
+				faulty := storagetest.NewFaulty(f.through)
+				faulty.FailAt(n, fault)
+				err := work(f.via(faulty))
+				if !faulty.Injected() {
+					check(t, err)
+					return
+				}
+				t.Run(faulty.Calls()[n-1].Method, func(t *testing.T) {
+					f.t = t
+					t.Log(faulty.Calls()[n-1])
+					verify(f, err, fault)
+				})
+			}
+		})
+	}
 }
 
 func TestEachStorageCallFailsInTurn(t *testing.T) {
 	for _, s := range scenarios() {
-		for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
-			t.Run(s.name+"/"+string(fault), func(t *testing.T) {
-				t.Parallel()
-				start := inMemory(t)
-				s.prepare(start)
-				for n := 1; ; n++ {
-					f := start.clone(t)
-					faulty := storagetest.NewFaulty(f.through)
-					faulty.FailAt(n, fault)
-					_, err := f.via(faulty).try(s.job)
-					if !faulty.Injected() {
-						check(t, err)
-						return
-					}
-					t.Run(faulty.Calls()[n-1].Method, func(t *testing.T) {
-						f.t = t
-						t.Log(faulty.Calls()[n-1])
-						f.wantAllOrNothing(s, start, err, fault != storagetest.Crash)
-					})
-				}
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			start := inMemory(t)
+			s.prepare(start)
+			failEachCall(t, start, s.work.on, func(f *fixture, err error, fault storagetest.Fault) {
+				f.wantAllOrNothing(s, start, err, fault != storagetest.Crash)
 			})
-		}
+		})
 	}
+}
+
+func TestEachStorageCallOfAReviewFailsInTurn(t *testing.T) {
+	start := loaded(t, holding, "id long", "1")
+	start.put("in/b.parquet", "id integer", "2")
+	holdAndApprove := func(f *fixture) error {
+		report, err := f.try(holding)
+		if !errors.Is(err, merge.ErrHeld) {
+			return err
+		}
+		if err := f.tryDecide(report.Reviews[0], true); err != nil {
+			return err
+		}
+		_, err = f.try(holding)
+		return err
+	}
+	failEachCall(t, start, holdAndApprove, func(f *fixture, err error, _ storagetest.Fault) {
+		if err != nil {
+			equal(f.t, "class of "+err.Error(), classOf(err), "of no class")
+		}
+		check(f.t, holdAndApprove(f))
+		f.wantRows("1", "2")
+		f.wantReviews("applied")
+		equal(f.t, "decisions", len(f.reviews()[0].Decisions), 1)
+	})
 }
 
 func TestCancellingAtEachStep(t *testing.T) {
@@ -122,13 +182,11 @@ func TestCancellingAtEachStep(t *testing.T) {
 			for n := 1; ; n++ {
 				f, calls := start.clone(t), 0
 				ctx, cancel := context.WithCancel(t.Context())
-				job := f.complete(s.job)
-				job.Progress = func(merge.Progress) {
+				err := s.work(ctx, f, func(merge.Progress) {
 					if calls++; calls == n {
 						cancel()
 					}
-				}
-				_, err := merge.Load(ctx, job)
+				})
 				if cancel(); calls < n {
 					check(t, err)
 					return
@@ -148,13 +206,12 @@ func TestProgressRisesToEachTotal(t *testing.T) {
 		s.prepare(f)
 		var last merge.Progress
 		var problems []string
-		s.job.Progress = func(now merge.Progress) {
+		err := s.work(t.Context(), f, func(now merge.Progress) {
 			if now.Stage == last.Stage && now.Done < last.Done || now.Stage != last.Stage && last.Done < last.Total || now.Total > 0 && now.Done > now.Total {
 				problems = append(problems, fmt.Sprintf("%s: %+v follows %+v", s.name, now, last))
 			}
 			last = now
-		}
-		_, err := f.try(s.job)
+		})
 		check(t, err)
 		equal(t, "problems", strings.Join(problems, "\n"), "")
 		equal(t, "last stage", last.Stage, "committing")

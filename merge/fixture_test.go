@@ -121,7 +121,7 @@ func (f *fixture) complete(job merge.Job) merge.Job {
 		job.Sources = []string{"in"}
 	}
 	job.Resolve = func(_ context.Context, uri string) (storage.Location, error) {
-		return storage.Location{Store: f.through, Path: path.Join(f.root.Path, uri)}, nil
+		return storage.Location{Store: f.through, Path: path.Join(f.root.Path, strings.TrimPrefix(uri, f.root.String()))}, nil
 	}
 	return job
 }

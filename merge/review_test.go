@@ -1,0 +1,194 @@
+package merge_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+var holding = merge.Job{Review: true}
+
+func (f *fixture) reviews() []merge.Review {
+	f.t.Helper()
+	reviews, err := merge.Reviews(f.t.Context(), f.root.Join("table"))
+	check(f.t, err)
+	return reviews
+}
+
+func (f *fixture) wantReviews(want string) {
+	f.t.Helper()
+	var got []string
+	for _, r := range f.reviews() {
+		got = append(got, string(r.Status))
+	}
+	equal(f.t, "reviews", strings.Join(got, " "), want)
+}
+
+// hold runs a job that must be held, and returns the last review that it names.
+func (f *fixture) hold(job merge.Job, words ...string) string {
+	f.t.Helper()
+	ids := f.refuse(job, merge.ErrHeld, words...).Reviews
+	return ids[len(ids)-1]
+}
+
+func (f *fixture) tryDecide(id string, approved bool) error {
+	table := f.root.Join("table")
+	table.Store = f.through
+	_, err := merge.Decide(f.t.Context(), table, id, merge.Decision{Approved: approved, By: "ops", Reason: "because"})
+	return err
+}
+
+func (f *fixture) decide(id string, approved bool) {
+	f.t.Helper()
+	check(f.t, f.tryDecide(id, approved))
+}
+
+func TestEachKindIsHeldApprovedAndDeclined(t *testing.T) {
+	for _, c := range []struct{ kind, columns, row, ddl, approved, declined string }{
+		{"add", "id long, n integer, c string", `2,2,"c"`, "ADD COLUMNS (`c` STRING)", `1,1,null 2,2,"c"`, "1,1 2,2"},
+		{"widen", "id long, n long", "2,5000000000", "`n` TYPE BIGINT", "1,1 2,5000000000", ""},
+		{"narrow", "id integer, n integer", "2,2", `"id" stays`, "1,1 2,2", ""},
+		{"incompatible", "id long, n string", `2,"2"`, `"n" stays`, "1,1 2,2", ""},
+		{"missing", "id long", "2", `"n" stays`, "1,1 2,null", ""},
+	} {
+		t.Run(c.kind, func(t *testing.T) {
+			f := loaded(t, holding, "id long, n integer", "1,1")
+			f.put("in/b.parquet", c.columns, c.row)
+			id := f.hold(holding)
+			equal(t, "the id of a rerun", f.hold(holding), id)
+			f.wantReviews("held")
+			held := f.reviews()[0]
+			equal(t, "kind", string(held.Changes[0].Kind), c.kind)
+			mentions(t, held.DDL+held.Files[0], c.ddl, "in/b.parquet")
+
+			declined := f.clone(t)
+			if declined.decide(id, false); c.declined != "" {
+				declined.load(merge.Job{})
+				declined.put("in/c.parquet", c.columns, c.row)
+				equal(t, "action", declined.load(merge.Job{Strict: true}).Changes[0].Action, merge.ActionIgnore)
+				declined.wantColumns("id long, n integer")
+			} else {
+				declined.refuse(holding, merge.ErrRejected, "declined", "ops", "because")
+				declined.refuse(merge.Job{}, merge.ErrRejected, "declined")
+				declined.decide(id, true)
+				declined.load(holding)
+			}
+
+			f.decide(id, true)
+			f.decide(id, true)
+			equal(t, "decisions", len(f.reviews()[0].Decisions), 1)
+			equal(t, "the approval used", f.load(merge.Job{Strict: true}).Reviews[0], id)
+			f.wantRows(strings.Fields(c.approved)...)
+			f.wantReviews("applied")
+			equal(t, "a rerun", f.load(holding).Status, merge.StatusUnchanged)
+			equal(t, "declining too late", classOf(f.tryDecide(id, false)), classOf(merge.ErrUsage))
+		})
+	}
+}
+
+func TestAnApprovalIsSpentOnceAndChecksEveryValue(t *testing.T) {
+	f := loaded(t, holding, "id long, n integer", "1,1")
+	f.put("in/b.parquet", "id long, n string", `2,"two"`)
+	first := f.hold(holding)
+	f.decide(first, true)
+	f.refuse(holding, merge.ErrBadData, "b.parquet", `"two"`)
+	f.put("in/b.parquet", "id long, n string", `2,"2"`)
+	f.load(holding)
+	f.put("in/c.parquet", "id long, n string", `3,"3"`)
+	equal(t, "the same id again", f.hold(holding) == first, false)
+	f.wantReviews("applied held")
+}
+
+func TestLaterFilesWait(t *testing.T) {
+	job := merge.Job{Key: []string{"id"}, On: map[merge.ChangeKind]merge.Action{merge.KindAdd: merge.ActionHold}}
+	f := loaded(t, job, "id long, v string", `1,"a"`)
+	f.put("in/b.parquet", "id long, v string, c long", `1,"b",1`)
+	first := f.hold(job)
+	f.put("in/c.parquet", "id long, v string", `1,"c"`)
+	equal(t, "review", f.hold(from(job, "in/c.parquet"), "wait behind", "b.parquet"), first)
+	mentions(t, f.clone(t).load(from(keyed("id"), "in/c.parquet")).Warnings[0], "goes ahead", first)
+
+	f.put("in/d.parquet", "id long, d long", `2,2`)
+	second := f.hold(job)
+	f.decide(first, true)
+	f.hold(from(job, "in/c.parquet"))
+	equal(t, "review", f.hold(job), second)
+	f.decide(second, true)
+	f.load(job)
+	f.wantRows(`1,"c",1,null`, `2,null,null,2`)
+	f.wantReviews("applied applied")
+
+	steps, err := merge.SchemaHistory(t.Context(), f.snapshot())
+	check(t, err)
+	mentions(t, fmt.Sprint(steps[1].Changes, steps[1].Approvals), "in/b.parquet", "in/d.parquet", first, second, "ops because")
+}
+
+func TestAReviewThatNoFileWaitsForEnds(t *testing.T) {
+	f := loaded(t, holding, "id long", "1")
+	f.put("in/b.parquet", "id long, c long", "2,2")
+	id := f.hold(holding)
+	f.remove("in/b.parquet")
+	f.put("in/c.parquet", "id long", "3")
+	f.load(holding)
+	f.wantReviews("obsolete")
+	equal(t, "approving", classOf(f.tryDecide(id, true)), classOf(merge.ErrUsage))
+	equal(t, "an unknown id", classOf(f.tryDecide("../x", true)), classOf(merge.ErrUsage))
+}
+
+func TestAnApprovalBindsToTheShape(t *testing.T) {
+	job := on(merge.KindAdd, merge.ActionHold)
+	f := loaded(t, job, "id long", "1")
+	f.put("in/b.parquet", "id long, c long", "2,2")
+	id := f.hold(job)
+	early := f.clone(t)
+	early.alter(adding("other", "string"))
+	err := early.tryDecide(id, true)
+	equal(t, "class", classOf(err), classOf(merge.ErrRejected))
+	mentions(t, err.Error(), `+ "other" string`)
+
+	f.decide(id, true)
+	f.alter(merge.Alteration{Comment: pairs{"id": "no change of shape"}})
+	f.clone(t).load(job)
+	f.alter(adding("other", "string"))
+	f.hold(merge.Job{}, id, `+ "other" string`)
+	f.wantReviews("obsolete held")
+	f.decide(f.hold(job), true)
+	f.load(job)
+	f.wantRows("1,null,null", "2,null,2")
+}
+
+func TestAFirstLoadCanBeHeld(t *testing.T) {
+	f := inMemory(t)
+	f.put("in/a.parquet", "id long", "1")
+	f.put("in/b.parquet", "id string", `"2"`)
+	f.decide(f.hold(holding), true)
+	f.load(holding)
+	f.wantRows("1", "2")
+	f.wantReviews("applied")
+}
+
+func TestDamagedAndNewerReviewsStopALoad(t *testing.T) {
+	for content, says := range (pairs{`{"format":2}`: "upgrade", `{"format":1,"changes":7}`: "damaged", "": "damaged"}) {
+		f := loaded(t, merge.Job{}, "id long", "1")
+		f.put("in/b.parquet", "id long", "2")
+		f.write("table/_lakemerge/reviews/0123456789ab.held.json", content)
+		f.refuse(merge.Job{}, merge.ErrUsage, "0123456789ab", says)
+	}
+}
+
+func TestExpectSchema(t *testing.T) {
+	job := merge.Job{ExpectSchema: "shape.json"}
+	f := loaded(t, merge.Job{Properties: mapped}, "id long, s {a integer}", "1,null")
+	f.put("in/b.parquet", "id long, c long", "2,2")
+	f.refuse(job, merge.ErrUsage, "shape.json", "not a file")
+	f.write("shape.json", `{"table":"x"}`)
+	f.refuse(job, merge.ErrUsage, "holds no schema")
+	f.write("shape.json", `{"partition_columns":["id"],"schema":`+jsonOf(parseColumns("id long!, s {a long}, gone long"))+"}")
+	f.refuse(job, merge.ErrRejected, `"id" not null → nullable`, `"s.a" long → integer`, `- "gone"`, "partitioned")
+	f.refuseAlter(merge.Alteration{ExpectSchema: "shape.json", Drop: []string{"s"}}, merge.ErrRejected, `- "gone"`)
+	f.write("shape.json", "\ufeff"+`{"partition_columns":[],"schema":`+jsonOf(parseColumns("s {a integer}, id long"))+"}")
+	f.load(job)
+	mentions(t, f.load(job).Warnings[0], `+ "c" long`)
+}
