@@ -111,7 +111,7 @@ func (w *writing) stageAppended(ctx context.Context, files *output.Table) error 
 
 func (w *writing) newManifest(sequence int64) stage.Manifest {
 	m := stage.Manifest{
-		Table: w.location.String(), TableID: w.metadata.ID, Sequence: sequence, Schema: reshape.ShapeOf(w.schema, nil).Schema,
+		Table: w.location.String(), TableID: w.metadata.ID, Sequence: sequence, Schema: stage.SchemaOf(w.schema),
 		InsertOnly: w.InsertOnly, DeleteMissing: w.DeleteMissing,
 		Sources: []string{}, Keys: [][]string{}, Files: []stage.File{}, Deletes: []stage.File{}, Earlier: []stage.File{},
 	}
