@@ -52,10 +52,10 @@ type side struct {
 }
 
 func (s side) parts() []side {
-	parts := make([]side, len(s.Fields))
+	parts, lengths := make([]side, len(s.Fields)), s.lengths
 	for i, field := range s.Fields {
 		leaves := column.CountLeaves(field.Type)
-		parts[i], s.lengths = side{field.Type, s.lengths[:leaves]}, s.lengths[leaves:]
+		parts[i], lengths = side{field.Type, lengths[:leaves]}, lengths[leaves:]
 	}
 	return parts
 }
@@ -118,35 +118,37 @@ func Origins(before, after protocol.Type) []int {
 	for i, field := range before.Fields {
 		byPhysicalName[protocol.FoldName(field.PhysicalName())] = i + 1
 	}
-	// A renamed field goes first, since another may have taken its name.
+	// Fields with more former names go first, since another may have taken over their name and even their past.
+	order, former := make([]int, len(after.Fields)), make([][]string, len(after.Fields))
 	for i, field := range after.Fields {
+		order[i], former[i] = i, FormerNames(field)
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return len(former[b]) - len(former[a]) })
+	for _, i := range order {
+		field := after.Fields[i]
 		if _, mapped := field.ID(); mapped {
 			origins[i] = byPhysicalName[protocol.FoldName(field.PhysicalName())] - 1
-		} else {
-			origins[i] = renamedFrom(before, byName, field)
+			continue
 		}
-		if origins[i] >= 0 {
-			taken[origins[i]] = true
-		}
-	}
-	for i, field := range after.Fields {
-		if _, mapped := field.ID(); !mapped && origins[i] < 0 {
-			if at := byName(field); at >= 0 && !taken[at] {
-				origins[i] = at
+		untaken := func(name string) int {
+			if at := byName(protocol.Field{Name: name}); at >= 0 && !taken[at] {
+				return at
 			}
+			return -1
+		}
+		if origins[i] = renamedFrom(before, untaken, former[i], field.Name); origins[i] >= 0 {
+			taken[origins[i]] = true
 		}
 	}
 	return origins
 }
 
-// renamedFrom finds the earlier field whose names begin this one's. Of several, it takes the one with most former names.
-func renamedFrom(before protocol.Type, byName func(protocol.Field) int, field protocol.Field) int {
-	former, found, longest := FormerNames(field), -1, -1
-	if len(former) == 0 {
-		return -1
-	}
-	for i, name := range append(slices.Clip(former), field.Name) {
-		if at := byName(protocol.Field{Name: name}); at >= 0 {
+// renamedFrom finds the earlier field whose names begin a later one's, and of several the one with most former names.
+// Failing that it takes the one of the same name, since another engine may have left the former names out.
+func renamedFrom(before protocol.Type, find func(name string) int, former []string, name string) int {
+	found, longest := find(name), -1
+	for i, then := range append(slices.Clip(former), name) {
+		if at := find(then); at >= 0 {
 			if had := FormerNames(before.Fields[at]); len(had) > longest && len(had) <= i && slices.Equal(had, former[:len(had)]) {
 				found, longest = at, len(had)
 			}
