@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [minio]
+  build-tags: [azurite, minio]
 
 linters:
   default: standard
