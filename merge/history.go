@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
 
 const engineName = "lakemerge"
@@ -25,12 +27,12 @@ var recordingOperations = []string{operationWrite, operationMerge, operationRecr
 // describeCommit names the operation, its parameters and its metrics as Spark does.
 func (w *writing) describeCommit() {
 	w.txn.EngineInfo = engineName
-	removedFiles, removedBytes := int64(len(w.replaced.Removed)-len(w.replaced.Readded)), totalSize(w.replaced.Removed)-totalSize(w.replaced.Readded)
+	removedFiles, removedBytes := int64(len(w.replaced.Removed)-len(w.replaced.Readded)), output.TotalSize(w.replaced.Removed)-output.TotalSize(w.replaced.Readded)
 	outputRows := w.counts.Inserted + w.counts.Updated - w.counts.UpdatedInPlace + w.replaced.RowsCopied
 	metrics := map[string]int64{"numOutputRows": outputRows}
 	if w.Mode != ModeMerge {
 		w.txn.Operation, w.txn.Parameters = w.operation()
-		metrics["numFiles"], metrics["numOutputBytes"] = int64(len(w.adds)), totalSize(w.adds)
+		metrics["numFiles"], metrics["numOutputBytes"] = int64(len(w.adds)), output.TotalSize(w.adds)
 		if removedFiles > 0 {
 			metrics["numRemovedFiles"], metrics["numRemovedBytes"], metrics["numCopiedRows"] = removedFiles, removedBytes, w.replaced.RowsCopied
 		}
@@ -85,7 +87,7 @@ func (w *writing) addMergeMetrics(metrics map[string]int64) {
 		"numTargetRowsMatchedUpdated": c.Updated, "numTargetRowsMatchedDeleted": c.Deleted - c.Missing,
 		"numTargetRowsNotMatchedBySourceUpdated": 0, "numTargetRowsNotMatchedBySourceDeleted": c.Missing,
 		"numTargetRowsCopied": w.replaced.RowsCopied - c.UpdatedInPlace,
-		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": totalSize(w.adds), "numTargetChangeFilesAdded": int64(len(w.changeFiles)),
+		"numTargetFilesAdded": int64(len(w.adds)), "numTargetBytesAdded": output.TotalSize(w.adds), "numTargetChangeFilesAdded": int64(len(w.changeFiles)),
 		"numTargetDeletionVectorsAdded": int64(len(w.replaced.Readded)), "numTargetDeletionVectorsRemoved": oldVectors,
 		"numTargetDeletionVectorsUpdated": updatedVectors, "executionTimeMs": time.Since(w.started).Milliseconds(),
 	})

@@ -2,6 +2,7 @@ package merge_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,7 +134,7 @@ func TestShardsLoadEachFileOnceAsOneLoadWould(t *testing.T) {
 		files += report.Files.Loaded
 	}
 	equal(t, "files", files, 26)
-	equal(t, "rows of racers and their twins", racing.race(append(jobs, jobs...)...).Inserted, 26)
+	equal(t, "rows of racers and their twins", racing.race(slices.Repeat(jobs, 2)...).Inserted, 26)
 	for _, f := range []*fixture{racing, inTurn} {
 		f.wantColumns(spellColumns(whole.snapshot().Schema()))
 		f.wantRows(whole.lines(whole.scan())...)

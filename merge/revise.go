@@ -109,7 +109,7 @@ func (w *writing) reviseFiles(ctx context.Context) error {
 	if len(w.revision.fills) > 0 && w.hasChangeFeed() {
 		w.startChanges()
 	}
-	w.progress.begin("rewriting files", totalSize(files))
+	w.progress.begin("rewriting files", output.TotalSize(files))
 	var filled, copied atomic.Int64
 	err = w.rewriter.Each(ctx, files, func(_ int, f *lake.DataFile) error {
 		w.applyCasts(f)

@@ -107,7 +107,8 @@ func overlayCarried(stored, source object, t protocol.Type, parent []string, app
 	out := object{}
 	maps.Copy(out, stored)
 	for _, field := range t.Fields {
-		column, value, sets := append(slices.Clip(parent), field.Name), source[field.Name], false
+		var sets bool
+		column, value := append(slices.Clip(parent), field.Name), source[field.Name]
 		if field.Type.Kind != protocol.Struct {
 			sets = applies(column)
 		} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
 
 // checksRules reports whether the stored rows could break a rule as the commit leaves them.
@@ -37,7 +38,7 @@ func (w *writing) checkStoredRows(ctx context.Context) error {
 		return err
 	}
 	w.txn.ReadAll()
-	w.progress.begin("checking stored rows", totalSize(files))
+	w.progress.begin("checking stored rows", output.TotalSize(files))
 	return w.rewriter.Each(ctx, files, func(_ int, f *lake.DataFile) error {
 		w.applyCasts(f)
 		w.applyFills(f)

@@ -190,15 +190,8 @@ func (w *writing) renew(ctx context.Context, files []protocol.Add) error {
 		return nil
 	}
 	w.txn.ReadAll()
-	w.progress.begin("rewriting files", totalSize(files))
+	w.progress.begin("rewriting files", output.TotalSize(files))
 	return w.rewriter.Renew(ctx, files)
-}
-
-func totalSize(files []protocol.Add) (total int64) {
-	for _, add := range files {
-		total += add.Size
-	}
-	return total
 }
 
 // checkBalance proves, from the row counts of the files themselves, that no row was lost or doubled.

@@ -3,10 +3,10 @@ package datafile
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
 	"github.com/lakemerge/lakemerge/lake/internal/pool"
+	"github.com/lakemerge/lakemerge/storage/scratch"
 )
 
 // Scratch bounds the memory of a chunk that waits to be written. The zero Scratch holds any chunk in memory.
@@ -30,7 +30,7 @@ type Chunk struct {
 	// copyBytes is how much of middle is worth reading at a time.
 	copyBytes int64
 	pooled    [][]byte
-	spill     *os.File
+	spill     *scratch.File
 }
 
 // Release frees the chunk's memory and temporary file. It may be called twice, and on nil.
@@ -41,10 +41,7 @@ func (c *Chunk) Release() {
 	for _, buffer := range c.pooled {
 		pool.Put(buffer)
 	}
-	if c.spill != nil {
-		_ = c.spill.Close()
-		_ = os.Remove(c.spill.Name())
-	}
+	c.spill.Discard()
 	c.head, c.tail, c.middle, c.pooled, c.spill = nil, nil, nil, nil, nil
 }
 
@@ -66,15 +63,14 @@ func (c *Chunk) appendPage(parts ...[]byte) {
 }
 
 // spillIfLarge moves the tail to a temporary file once the chunk has outgrown its memory.
-func (c *Chunk) spillIfLarge(scratch Scratch) (err error) {
-	if scratch.holds(c.meta.CompressedSize) {
+func (c *Chunk) spillIfLarge(limits Scratch) (err error) {
+	if limits.holds(c.meta.CompressedSize) {
 		return nil
 	}
 	if c.spill == nil {
-		if c.spill, err = os.CreateTemp(scratch.Dir, "lakemerge-chunk-*"); err != nil {
+		if c.spill, err = scratch.Create(limits.Dir, "chunk"); err != nil {
 			return fmt.Errorf("spill a column: %w", err)
 		}
-		_ = os.Remove(c.spill.Name()) // where the system allows it, a killed run then leaves nothing
 	}
 	for i, block := range c.tail {
 		if _, err := c.spill.Write(block); err != nil {

@@ -2,17 +2,17 @@ package datafile
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/storage/scratch"
 )
 
 // A detour is a temporary file for the leaves of a row group that cannot all keep a page and a dictionary in
 // memory. Each is decoded into it, alone and once, and then read back in small blocks beside the others.
 type detour struct {
 	dir    string
-	file   *os.File
+	file   *scratch.File
 	size   int64
 	buffer []byte
 }
@@ -21,10 +21,9 @@ type detour struct {
 func (d *detour) take(reader *Reader, block column.Vector, blockBytes int64) (_ *detoured, err error) {
 	defer reader.Close()
 	if d.file == nil {
-		if d.file, err = os.CreateTemp(d.dir, "lakemerge-columns-*"); err != nil {
+		if d.file, err = scratch.Create(d.dir, "columns"); err != nil {
 			return nil, fmt.Errorf("spill a column: %w", err)
 		}
-		_ = os.Remove(d.file.Name()) // where the system allows it, a killed run then leaves nothing
 	}
 	leaf := &detoured{file: d.file, offsets: []int64{d.size}, block: block}
 	for pace := column.NewPace(blockBytes); reader.Left() > 0; leaf.block.Reset() {
@@ -44,15 +43,12 @@ func (d *detour) take(reader *Reader, block column.Vector, blockBytes int64) (_ 
 }
 
 func (d *detour) close() {
-	if d.file != nil {
-		_ = d.file.Close()
-		_ = os.Remove(d.file.Name())
-	}
+	d.file.Discard()
 }
 
 // detoured reads one leaf back.
 type detoured struct {
-	file *os.File
+	file *scratch.File
 	// offsets holds where each block that is left starts, and then where the last ends.
 	offsets    []int64
 	buffer     []byte

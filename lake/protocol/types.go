@@ -35,6 +35,15 @@ const (
 	Foreign
 )
 
+// IsNumeric reports whether a kind is an integer, a floating-point number or a decimal.
+func (k Kind) IsNumeric() bool { return k >= Byte && k <= Decimal }
+
+// IsFloating reports whether a kind is Float or Double.
+func (k Kind) IsFloating() bool { return k == Float || k == Double }
+
+// IsTemporal reports whether a kind is a date or a timestamp.
+func (k Kind) IsTemporal() bool { return k >= Date && k <= TimestampNtz }
+
 // MaxPrecision is the most digits that a decimal holds.
 const MaxPrecision = 38
 

@@ -17,6 +17,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/compact"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
 
 // OptimizeOptions describe a call of [Optimize].
@@ -101,7 +102,7 @@ func (o *optimizer) attempt(ctx context.Context, snapshot *lake.Snapshot) error 
 	}
 	var size int64
 	for _, bin := range planned {
-		size += totalSize(bin.Old)
+		size += output.TotalSize(bin.Old)
 	}
 	if err := compactor.Write(ctx, planned, o.begin("compacting", size)); err != nil {
 		return err
@@ -159,7 +160,7 @@ func (o *optimizer) estimate() {
 	o.report.Status = merge.StatusPlanned
 	o.count()
 	for _, bin := range o.bins {
-		o.result.Files.Added += max((totalSize(bin.Old)+o.target/2)/o.target, 1)
+		o.result.Files.Added += max((output.TotalSize(bin.Old)+o.target/2)/o.target, 1)
 	}
 	o.result.Bytes.Added = o.result.Bytes.Removed
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
 
@@ -121,12 +122,5 @@ func (r restorer) appsOf(ctx context.Context, now, earlier *lake.Snapshot) (map[
 }
 
 func turnover(added, removed []protocol.Add) (files, bytes Turnover) {
-	return Turnover{int64(len(added)), int64(len(removed))}, Turnover{totalSize(added), totalSize(removed)}
-}
-
-func totalSize(files []protocol.Add) (total int64) {
-	for _, add := range files {
-		total += add.Size
-	}
-	return total
+	return Turnover{int64(len(added)), int64(len(removed))}, Turnover{output.TotalSize(added), output.TotalSize(removed)}
 }

@@ -96,7 +96,7 @@ func newKernel(to, from protocol.Type, zone *time.Location) (kernel, error) {
 		found = fromForeign(to, from)
 	case isNumeric(from) && isNumeric(to):
 		found = numericKernel(to, from)
-	case isTemporal(from) && isTemporal(to):
+	case from.Kind.IsTemporal() && to.Kind.IsTemporal():
 		if zone == nil && (to.Kind == protocol.Timestamp || from.Kind == protocol.Timestamp && to.Kind != protocol.Date) {
 			return nil, fmt.Errorf("%s to %s needs a zone; %w", from, to, errNeedsZone)
 		}
@@ -117,11 +117,7 @@ func outline(t protocol.Type) string {
 }
 
 // isNumeric counts booleans, as 0 and 1.
-func isNumeric(t protocol.Type) bool { return t.Kind >= protocol.Boolean && t.Kind <= protocol.Decimal }
-
-func isTemporal(t protocol.Type) bool {
-	return t.Kind == protocol.Date || t.Kind == protocol.Timestamp || t.Kind == protocol.TimestampNtz
-}
+func isNumeric(t protocol.Type) bool { return t.Kind == protocol.Boolean || t.Kind.IsNumeric() }
 
 func copyValues(out, in *column.Values) *misfit {
 	if in.Len() > 0 {

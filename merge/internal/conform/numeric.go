@@ -51,7 +51,7 @@ func fromWhole[F whole](to, from protocol.Type) kernel {
 	switch width := column.Width(to); {
 	case to.Kind == protocol.Double && from.Kind == protocol.Decimal && from.Precision <= exactDigits64:
 		return smallDecimalsToDouble(from.Scale)
-	case width == 16 || isFloating(to) && from.Kind == protocol.Decimal:
+	case width == 16 || to.Kind.IsFloating() && from.Kind == protocol.Decimal:
 		return byDigits(to, from)
 	case to.Kind == protocol.Float:
 		return wholeToFloating[F, float32]
@@ -80,8 +80,6 @@ func fromFloating[F floating](to, from protocol.Type) kernel {
 		return byDigits(to, from)
 	}
 }
-
-func isFloating(t protocol.Type) bool { return t.Kind == protocol.Float || t.Kind == protocol.Double }
 
 // wholeRange returns the least and greatest value of a boolean, an integer, or a decimal of up to 18 digits, unscaled.
 func wholeRange(t protocol.Type) (least, greatest int64) {

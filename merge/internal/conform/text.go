@@ -27,7 +27,7 @@ func fromString(to protocol.Type, zone *time.Location) kernel {
 		return copyValues
 	case isNumeric(to):
 		return parseNumbers(to)
-	case isTemporal(to):
+	case to.Kind.IsTemporal():
 		return temporalKernel(to.Kind, protocol.String, zone)
 	default:
 		return nil

@@ -54,11 +54,6 @@ func declarationOf(t protocol.Type, lengths []Length) declaration {
 	return d
 }
 
-// Spell returns a top-level field's type in Spark's SQL, with its lengths.
-func Spell(field protocol.Field) string {
-	return declarationOf(field.Type, Lengths(protocol.StructOf(field))).spell(field.Type)
-}
-
 var limitedText = regexp.MustCompile(`(?i)\b(?:var)?char\s*\(\s*\d+\s*\)`)
 
 // ParseType is protocol.ParseType for a type that may hold char(n) and varchar(n). It returns the length of each leaf too.

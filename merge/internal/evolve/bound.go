@@ -17,13 +17,11 @@ func Join(a, b protocol.Type) (protocol.Type, bool) {
 
 // joinText is Join for a type inferred from text, where long and a floating type meet in double.
 func joinText(bound, inferred protocol.Type) (protocol.Type, bool) {
-	if bound.Kind == protocol.Long && isFloating(inferred) || isFloating(bound) && inferred.Kind == protocol.Long {
+	if bound.Kind == protocol.Long && inferred.Kind.IsFloating() || bound.Kind.IsFloating() && inferred.Kind == protocol.Long {
 		return double, true
 	}
 	return Join(bound, inferred)
 }
-
-func isFloating(t protocol.Type) bool { return t.Kind == protocol.Float || t.Kind == protocol.Double }
 
 func holds(wide, narrow protocol.Type) bool {
 	return wide.Equal(narrow) || protocol.Widens(narrow, wide)

@@ -85,7 +85,7 @@ func incompatible(n *node, bound, s sighting) Change {
 	case bound.IsNested() || s.IsNested() || bound.Kind == protocol.Foreign:
 	case bound.Kind == protocol.Timestamp && s.Kind == protocol.TimestampNtz:
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
-	case zoned && isTemporal(bound.Type) && isTemporal(s.Type):
+	case zoned && bound.Type.Kind.IsTemporal() && s.Type.Kind.IsTemporal():
 		remedy = "convert it with " + cast(n, bound.Type) + " --timezone ZONE"
 	case n.stored == nil && s.Kind == protocol.String:
 		remedy = "make the new column text with " + cast(n, s.Type) + ", or leave it out with " + exclude(n)
@@ -98,14 +98,10 @@ func incompatible(n *node, bound, s sighting) Change {
 	}
 }
 
-func isTemporal(t protocol.Type) bool {
-	return t.Kind == protocol.Date || t.Kind == protocol.Timestamp || t.Kind == protocol.TimestampNtz
-}
-
 // convertible reports whether a cast between two different primitive types is worth suggesting.
 func convertible(a, b protocol.Type) bool {
 	return a.Kind == protocol.String || b.Kind == protocol.String ||
-		a.Kind != protocol.Binary && b.Kind != protocol.Binary && isTemporal(a) == isTemporal(b)
+		a.Kind != protocol.Binary && b.Kind != protocol.Binary && a.Kind.IsTemporal() == b.Kind.IsTemporal()
 }
 
 // unstorable describes a column that no policy can let in.

@@ -143,3 +143,11 @@ func (t *Table) Discard(ctx context.Context) error {
 	}
 	return nil
 }
+
+// TotalSize returns the bytes of some data files.
+func TotalSize(files []protocol.Add) (total int64) {
+	for _, add := range files {
+		total += add.Size
+	}
+	return total
+}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/scratch"
 )
 
 // A Pen holds bad rows in a temporary file until the load is known to go ahead. One goroutine at a time may use it.
@@ -31,7 +31,7 @@ type Pen struct {
 	Limit   *int64
 	TempDir string
 
-	file   *os.File
+	file   *scratch.File
 	buffer *bufio.Writer
 	parts  []part
 	rows   int64
@@ -86,10 +86,9 @@ func (p *Pen) Add(from *source.File, row text.BadRow) error {
 func (p *Pen) hold(from *source.File, line string) (err error) {
 	var end int64
 	if p.file == nil {
-		if p.file, err = os.CreateTemp(p.TempDir, "lakemerge-quarantine-*"); err != nil {
+		if p.file, err = scratch.Create(p.TempDir, "quarantine"); err != nil {
 			return err
 		}
-		_ = os.Remove(p.file.Name()) // where the system allows it, a killed run then leaves nothing
 		p.buffer = bufio.NewWriter(p.file)
 	} else {
 		end = p.parts[len(p.parts)-1].end
@@ -143,8 +142,5 @@ func write(ctx context.Context, file storage.Location, content io.Reader) error 
 
 // Close removes the temporary file.
 func (p *Pen) Close() {
-	if p.file != nil {
-		_ = p.file.Close()
-		_ = os.Remove(p.file.Name())
-	}
+	p.file.Discard()
 }

@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/storage/scratch"
 )
 
 // A Store shares one memory limit and one temporary file among its buckets. It is safe for concurrent use.
@@ -20,7 +20,7 @@ type Store struct {
 	mu       sync.Mutex
 	held     int64
 	resident map[*Bucket]struct{}
-	file     *os.File
+	file     *scratch.File
 	size     int64
 	buffer   []byte
 }
@@ -32,10 +32,7 @@ func NewStore(limit int64, dir string) *Store {
 
 // Close removes the temporary file.
 func (s *Store) Close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
+	s.file.Discard()
 }
 
 // Spilled returns the bytes that have gone to disk.
@@ -79,10 +76,9 @@ func (s *Store) evict() error {
 
 func (s *Store) write(segment *segment) (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp(s.dir, "lakemerge-rows-*"); err != nil {
+		if s.file, err = scratch.Create(s.dir, "rows"); err != nil {
 			return err
 		}
-		_ = os.Remove(s.file.Name()) // where the system allows it, a killed run then leaves nothing
 	}
 	vectors := segment.batch.Vectors
 	offsets, end := make([]int64, len(vectors)+1), s.size

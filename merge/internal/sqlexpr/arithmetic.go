@@ -48,9 +48,9 @@ func (c *compiler) arithmetic(op string, x, y *node) *node {
 	x, y = c.beside(x, y), c.beside(y, x)
 	t := c.common(x, y)
 	switch {
-	case t.Kind == protocol.Void || op == "/" && isNumeric(t) && t.Kind != protocol.Decimal:
+	case t.Kind == protocol.Void || op == "/" && t.Kind.IsNumeric() && t.Kind != protocol.Decimal:
 		t = doubleType
-	case !isNumeric(t) || op == "div" && isFloating(t):
+	case !t.Kind.IsNumeric() || op == "div" && t.Kind.IsFloating():
 		return c.fail("%s %s %s is not supported", x.Type, op, y.Type)
 	case t.Kind == protocol.Decimal:
 		return c.decimalArithmetic(op, x, y)
@@ -59,9 +59,9 @@ func (c *compiler) arithmetic(op string, x, y *node) *node {
 	}
 	return c.binary(t, c.cast(x, t), c.cast(y, t), func(r *Rows, a, b Value) Value {
 		switch {
-		case isDivision(op) && (b.n == 0 || isFloating(t) && b.float() == 0):
+		case isDivision(op) && (b.n == 0 || t.Kind.IsFloating() && b.float() == 0):
 			return r.fail("division by zero")
-		case isFloating(t):
+		case t.Kind.IsFloating():
 			return rounded(t, operateFloats(op, a.float(), b.float()))
 		}
 		n, fits := operateIntegers(op, a.n, b.n)
@@ -118,7 +118,7 @@ func operateIntegers(op string, a, b int64) (_ int64, fits bool) {
 
 func (r *Rows) negate(t protocol.Type, a Value) Value {
 	switch {
-	case isFloating(t):
+	case t.Kind.IsFloating():
 		return floating(-a.float())
 	case t.Kind == protocol.Decimal:
 		return unscaled(a.decimal().Negate())
@@ -168,7 +168,7 @@ func toWhole(mode rounding, ofDouble func(float64) float64) builder {
 	return func(c *compiler, args []*node) *node {
 		x := c.numeric(args[0])
 		switch {
-		case isFloating(x.Type):
+		case x.Type.Kind.IsFloating():
 			return c.unary(longType, x, func(_ *Rows, a Value) Value { return integer(saturate(ofDouble(a.float()))) })
 		case x.Kind != protocol.Decimal:
 			return c.cast(x, longType)

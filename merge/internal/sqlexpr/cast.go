@@ -51,11 +51,11 @@ func conversionOf(from, to protocol.Type) conversion {
 			text := spell(from, v)
 			return String(text), utf8.ValidString(text)
 		}
-	case isNumeric(from) && to.Kind == protocol.Boolean:
+	case from.Kind.IsNumeric() && to.Kind == protocol.Boolean:
 		return func(v Value) (Value, bool) { return truth(order(from.Kind, v, Value{}) != 0), true }
-	case from.Kind == protocol.Boolean && isNumeric(to):
+	case from.Kind == protocol.Boolean && to.Kind.IsNumeric():
 		return numericConversion(integerType, to)
-	case isNumeric(from) && isNumeric(to):
+	case from.Kind.IsNumeric() && to.Kind.IsNumeric():
 		return numericConversion(from, to)
 	}
 	return temporalConversion(from, to)
@@ -69,9 +69,9 @@ func numericConversion(from, to protocol.Type) conversion {
 		return func(v Value) (Value, bool) { return floating(float64(float32(v.n))), true }
 	case isIntegral(from) && to.Kind == protocol.Double:
 		return func(v Value) (Value, bool) { return floating(float64(v.n)), true }
-	case isFloating(from) && isFloating(to):
+	case from.Kind.IsFloating() && to.Kind.IsFloating():
 		return func(v Value) (Value, bool) { return rounded(to, v.float()), true }
-	case isFloating(from) && isIntegral(to):
+	case from.Kind.IsFloating() && isIntegral(to):
 		return func(v Value) (Value, bool) {
 			n := saturate(v.float())
 			return integer(n), math.Abs(v.float()) <= math.MaxInt64 && inRange(to, n)
@@ -97,11 +97,11 @@ func temporalConversion(from, to protocol.Type) conversion {
 		}
 	}
 	switch {
-	case from.Kind == protocol.Date && isTemporal(to):
+	case from.Kind == protocol.Date && to.Kind.IsTemporal():
 		return scaled(column.MicrosPerDay)
-	case isTemporal(from) && to.Kind == protocol.Date:
+	case from.Kind.IsTemporal() && to.Kind == protocol.Date:
 		return func(v Value) (Value, bool) { return integer(floorDiv(v.n, column.MicrosPerDay)), true }
-	case isTemporal(from) && isTemporal(to):
+	case from.Kind.IsTemporal() && to.Kind.IsTemporal():
 		return scaled(1)
 	case isIntegral(from) && to.Kind == protocol.Timestamp:
 		return scaled(microsPerSecond)
@@ -134,12 +134,12 @@ func parseAs(t protocol.Type, text string) (Value, bool) {
 	case isIntegral(t):
 		n, err := strconv.ParseInt(text, 10, 64)
 		return integer(n), err == nil && inRange(t, n)
-	case isFloating(t):
+	case t.Kind.IsFloating():
 		x, err := strconv.ParseFloat(floatPattern.ReplaceAllString(text, "$1$2"), floatBits(t))
 		return floating(x), floatPattern.MatchString(text) && (err == nil || errors.Is(err, strconv.ErrRange))
 	case t.Kind == protocol.Date:
 		return parseDate(text)
-	case isTemporal(t):
+	case t.Kind.IsTemporal():
 		return parseTimestamp(text, t.Kind == protocol.Timestamp)
 	}
 	if x, ok := parseExact(text); ok {
@@ -155,13 +155,13 @@ func spell(t protocol.Type, v Value) string {
 		return strconv.FormatBool(v.IsTrue())
 	case isIntegral(t):
 		return strconv.FormatInt(v.n, 10)
-	case isFloating(t):
+	case t.Kind.IsFloating():
 		return column.FormatJavaFloat(v.float(), floatBits(t))
 	case t.Kind == protocol.Decimal:
 		return column.FormatDecimal(v.decimal().BigInt(), t.Scale)
 	case t.Kind == protocol.Date:
 		return spellTime(dayAt(v), "2006-01-02")
-	case isTemporal(t):
+	case t.Kind.IsTemporal():
 		return spellTime(instantAt(v), "2006-01-02 15:04:05.999999")
 	}
 	return v.text

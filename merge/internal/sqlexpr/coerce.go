@@ -21,11 +21,6 @@ var (
 )
 
 func isIntegral(t protocol.Type) bool { return t.Kind >= protocol.Byte && t.Kind <= protocol.Long }
-func isFloating(t protocol.Type) bool { return t.Kind == protocol.Float || t.Kind == protocol.Double }
-func isNumeric(t protocol.Type) bool  { return t.Kind >= protocol.Byte && t.Kind <= protocol.Decimal }
-func isTemporal(t protocol.Type) bool {
-	return t.Kind >= protocol.Date && t.Kind <= protocol.TimestampNtz
-}
 
 // wider returns the type in which Spark's ANSI mode lets two primitive types meet.
 func wider(a, b protocol.Type) (_ protocol.Type, ok bool) {
@@ -41,13 +36,13 @@ func wider(a, b protocol.Type) (_ protocol.Type, ok bool) {
 		return a, true
 	case isIntegral(a) && b.Kind == protocol.String:
 		return longType, true
-	case b.Kind == protocol.Decimal && isNumeric(a) && !isFloating(a):
+	case b.Kind == protocol.Decimal && a.Kind.IsNumeric() && !a.Kind.IsFloating():
 		a = decimalFor(a)
 		whole := max(a.Precision-a.Scale, b.Precision-b.Scale)
 		scale := min(max(a.Scale, b.Scale), protocol.MaxPrecision-whole)
 		return protocol.DecimalOf(whole+scale, scale), true
 	}
-	return doubleType, isNumeric(a) && (isNumeric(b) || b.Kind == protocol.String)
+	return doubleType, a.Kind.IsNumeric() && (b.Kind.IsNumeric() || b.Kind == protocol.String)
 }
 
 var integralDigits = map[protocol.Kind]int{protocol.Byte: 3, protocol.Short: 5, protocol.Integer: 10, protocol.Long: 20}
@@ -96,7 +91,7 @@ func (c *compiler) unify(nodes ...*node) []*node {
 // implicit casts a function's argument to the type that it takes.
 func (c *compiler) implicit(n *node, t protocol.Type) *node {
 	if n.Kind == t.Kind || n.Kind == protocol.Void || n.Kind == protocol.String || t.Kind == protocol.String ||
-		isTemporal(n.Type) && isTemporal(t) || isNumeric(n.Type) && isNumeric(t) && n.Kind < t.Kind {
+		n.Type.Kind.IsTemporal() && t.Kind.IsTemporal() || n.Type.Kind.IsNumeric() && t.Kind.IsNumeric() && n.Kind < t.Kind {
 		return c.cast(n, t)
 	}
 	return c.mismatch(n, t)
@@ -104,7 +99,7 @@ func (c *compiler) implicit(n *node, t protocol.Type) *node {
 
 // assign casts a value to the type of the column that stores it.
 func (c *compiler) assign(n *node, t protocol.Type) *node {
-	if isNumeric(n.Type) && isNumeric(t) {
+	if n.Type.Kind.IsNumeric() && t.Kind.IsNumeric() {
 		return c.cast(n, t)
 	}
 	if n.Kind == protocol.String && !n.constant && t.Kind != protocol.String {
@@ -127,7 +122,7 @@ func (c *compiler) text(n *node) *node {
 }
 
 func (c *compiler) numeric(n *node) *node {
-	if isNumeric(n.Type) {
+	if n.Type.Kind.IsNumeric() {
 		return n
 	}
 	return c.implicit(n, doubleType)

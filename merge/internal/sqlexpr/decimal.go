@@ -30,7 +30,7 @@ func exactOf(t protocol.Type, v Value) (exact, bool) {
 	switch {
 	case t.Kind == protocol.Decimal:
 		return exact{v.decimal().BigInt(), t.Scale}, true
-	case isFloating(t):
+	case t.Kind.IsFloating():
 		return parseExact(strconv.FormatFloat(v.float(), 'e', -1, 64))
 	}
 	return exact{big.NewInt(v.n), 0}, true
@@ -78,7 +78,7 @@ func divide(a, b *big.Int, mode rounding) *big.Int {
 // as converts to a numeric type as a cast does, and reports whether the number is in its range.
 func (x exact) as(t protocol.Type) (Value, bool) {
 	switch {
-	case isFloating(t):
+	case t.Kind.IsFloating():
 		f, _ := strconv.ParseFloat(x.n.String()+"e"+strconv.Itoa(-x.scale), floatBits(t)) // infinite if too large
 		return floating(f), true
 	case isIntegral(t):

@@ -72,7 +72,7 @@ func (c *compiler) word(spelled string) *node {
 
 func (c *compiler) literal(text string, t protocol.Type) *node {
 	value, ok := parseAs(t, text)
-	if !ok || isFloating(t) && math.IsInf(value.float(), 0) {
+	if !ok || t.Kind.IsFloating() && math.IsInf(value.float(), 0) {
 		return c.fail("%q is not a valid %s", text, t)
 	}
 	n := constant(t, value)

@@ -100,11 +100,11 @@ func (a *Appender) appendAny(v *column.Values, text string, origin Origin) Probl
 	}
 	text = strings.TrimSpace(text)
 	switch kind := a.to.Kind; {
-	case isNumeric(kind):
+	case kind.IsNumeric():
 		if n, ok := parseNumber(text, a.markFor(origin, a.mark)); ok && a.appendNumber(v, &n) {
 			return ""
 		}
-	case isTemporal(kind):
+	case kind.IsTemporal():
 		m, ok := a.parseMoment(text)
 		if m.swappable && a.convention.monthFirst {
 			m = m.swapped()
@@ -125,14 +125,14 @@ func (a *Appender) appendAny(v *column.Values, text string, origin Origin) Probl
 func (a *Appender) foresaw(seen *Tally) bool {
 	isNew := a.Known.Kind == protocol.Void
 	switch kind := a.to.Kind; {
-	case isNumeric(kind):
+	case kind.IsNumeric():
 		if !seen.couldBeNumber() || a.wantsWhole() && (seen.readings[0].pointed && !a.convention.comma || seen.readings[1].pointed && a.convention.comma) {
 			return false
 		}
 		a.convention.proven = a.convention.proven || seen.facts&notNumber != 0
 		a.wary = a.wary && !a.convention.proven
 		return a.convention.proven || !seen.has(twoNumbers)
-	case isTemporal(kind):
+	case kind.IsTemporal():
 		if !seen.couldBeMoment() || isNew && kind == protocol.Date && seen.has(hasTime) {
 			return false
 		}

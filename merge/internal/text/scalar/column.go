@@ -47,12 +47,6 @@ func holdsText(kind protocol.Kind) bool {
 	return kind == protocol.String || kind == protocol.Binary || kind == protocol.Foreign
 }
 
-func isNumeric(kind protocol.Kind) bool { return kind >= protocol.Byte && kind <= protocol.Decimal }
-
-func isTemporal(kind protocol.Kind) bool {
-	return kind >= protocol.Date && kind <= protocol.TimestampNtz
-}
-
 // IsNull reports whether a text means null in a field of the given kind.
 func (r *Rules) IsNull(text string, origin Origin, kind protocol.Kind) bool {
 	return (len(r.Null) > 0 || text == "" || text[0]-'!' >= 0x7f-'!') && r.spellsNull(text, origin, kind)

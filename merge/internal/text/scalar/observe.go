@@ -24,9 +24,9 @@ func (c *Column) observe(text string, origin Origin, seen *Tally) Problem {
 	switch {
 	case kind == protocol.Void:
 		c.observeNew(text, origin, seen)
-	case isNumeric(kind):
+	case kind.IsNumeric():
 		return c.observeKnownNumber(text, origin, seen)
-	case isTemporal(kind):
+	case kind.IsTemporal():
 		return c.observeKnownMoment(text, seen)
 	default:
 		if _, _, ok := parseBoolean(text); !ok {
@@ -42,9 +42,9 @@ func (c *Column) Mismatch(text string) Problem {
 	switch {
 	case len(text) < len("undefined.") && !strings.ContainsAny(text, "123456789"):
 		problem += fmt.Sprintf("; if it means null, pass --null %q", text)
-	case isTemporal(c.Known.Kind):
+	case c.Known.Kind.IsTemporal():
 		problem += "; if it is spelled in another way, pass " + formatFlag(c.Known.Kind != protocol.Date)
-	case isNumeric(c.Known.Kind) && c.Mark != 0 && strings.ContainsAny(text, ".,"):
+	case c.Known.Kind.IsNumeric() && c.Mark != 0 && strings.ContainsAny(text, ".,"):
 		problem += fmt.Sprintf(" under --decimal %q", string(c.Mark))
 	}
 	return Problem(problem)

@@ -51,7 +51,7 @@ func (a *Appender) appendPlainCells(v *column.Vector, cells []token.Cell, stride
 		return appendRun(a, v, cells, stride, plainDecimal)
 	case kind == protocol.Date && len(a.Layouts) == 0:
 		return appendRun(a, v, cells, stride, plainDate)
-	case isTemporal(kind) && len(a.Layouts) == 0:
+	case kind.IsTemporal() && len(a.Layouts) == 0:
 		return appendRun(a, v, cells, stride, plainTimestamp)
 	}
 	return 0

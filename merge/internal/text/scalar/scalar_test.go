@@ -79,7 +79,7 @@ func FuzzNumber(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		to, got := convert(t, &Rules{Mark: '.', TruncateNanos: true}, text)
-		want, plain := new(big.Rat), isNumeric(to.Kind) && strings.Trim(text, "+-.0123456789eE") == "" && !strings.HasSuffix(text, "-")
+		want, plain := new(big.Rat), to.Kind.IsNumeric() && strings.Trim(text, "+-.0123456789eE") == "" && !strings.HasSuffix(text, "-")
 		if !plain {
 			return
 		}

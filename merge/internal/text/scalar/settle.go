@@ -69,11 +69,11 @@ func (h *Habits) Settle(e *Evidence) Finding {
 		numbers = false // a list such as "1,2" or a version such as 1.200.300
 	}
 	f.Summary.facts |= notNumber | notMoment
-	if numbers || isNumeric(e.Known.Kind) {
+	if numbers || e.Known.Kind.IsNumeric() {
 		f.Summary.facts &^= notNumber
 		h.settleMark(e, &f)
 	}
-	if moments || isTemporal(e.Known.Kind) {
+	if moments || e.Known.Kind.IsTemporal() {
 		f.Summary.facts &^= notMoment
 		h.settleOrder(e, &f)
 	}

@@ -173,7 +173,7 @@ func (c *Column) TypeFor(s Summary) protocol.Type {
 	case c.Forced:
 	case kind == protocol.Date && s.facts&hasTime != 0:
 		return protocol.Of(protocol.TimestampNtz)
-	case isNumeric(kind):
+	case kind.IsNumeric():
 		if wider, ok := s.room.widen(c.Known); ok {
 			return wider
 		}
