@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // An Effect is what a collapsed row does to the stored rows of its key.
@@ -97,13 +98,16 @@ func (m *Merge) collapse(w *window) (*Collapsed, error) {
 	if err != nil {
 		return nil, err
 	}
-	carried := map[int32]string{}
+	carried, hollow := map[int32]string{}, map[*shape]bool{}
+	for _, s := range p.inUse {
+		hollow[s] = s.hasHollowStruct(m.table.Leaves)
+	}
 	c.Effects = make([]Effect, len(p.rows))
 	for i := range p.rows {
 		row, effect := &p.rows[i], &c.Effects[i]
 		deletes, newest := numbersOf(tags.Vector)[p.from[row.start]]&1 == 1, p.shapes[row.end-1]
 		switch {
-		case row.end-row.start > 1:
+		case row.end-row.start > 1, !deletes && hollow[m.shapes[newest]]:
 			if effect.Replaces = deletes; deletes {
 				row.start++
 			}
@@ -144,7 +148,34 @@ func (s *shape) carried() []byte {
 	return carried
 }
 
-// combine returns the leaves that a row of several source rows sets, and notes those that an earlier one decides.
+// hasHollowStruct reports whether the sources have a struct but none of its leaves, so that only a row can tell whether it sets them to null.
+func (s *shape) hasHollowStruct(leaves []column.Leaf) bool {
+	for leaf, l := range leaves {
+		depth := int(s.bindings[leaf].Def) // each struct is one level
+		if !s.lacks[leaf] || depth == 0 {
+			continue
+		}
+		// A struct's leaves lie side by side.
+		carriesOne := func(step int) bool {
+			for at := leaf; at >= 0 && at < len(leaves) && sharesStruct(leaves[at], l, depth); at += step {
+				if !s.lacks[at] {
+					return true
+				}
+			}
+			return false
+		}
+		if !carriesOne(-1) && !carriesOne(1) {
+			return true
+		}
+	}
+	return false
+}
+
+func sharesStruct(a, b column.Leaf, depth int) bool {
+	return len(a.Path) > depth && slices.EqualFunc(a.Path[:depth], b.Path[:depth], func(x, y protocol.Field) bool { return x.Name == y.Name })
+}
+
+// combine returns the leaves that a row's source rows set, and notes those that an earlier one decides.
 func (c *collapsing) combine(index int, afterDelete bool) (string, error) {
 	row := c.rows[index]
 	carried := c.merge.shapes[c.shapes[row.end-1]].carried()
