@@ -94,7 +94,7 @@ func (c *Claim) Withdraw(ctx context.Context) error {
 func (c *Claim) Settle(ctx context.Context) error {
 	folder := c.table.root.Join(claimsFolder)
 	for info, err := range folder.Store.List(ctx, folder.Path, storage.ListOptions{Recursive: true}) {
-		if err == nil {
+		if err == nil && info.Target == "" { // what a link leads to is no marker
 			err = folder.Store.Delete(ctx, info.Path)
 		}
 		if err != nil {

@@ -137,7 +137,7 @@ func (b Batch) sweepRivals(ctx context.Context) error {
 			return err
 		}
 		for file, err := range b.Store.List(ctx, folder.Path, storage.ListOptions{Recursive: true}) {
-			if err == nil {
+			if err == nil && file.Target == "" { // what a link leads to is no batch's
 				err = b.Store.Delete(ctx, file.Path)
 			}
 			if err != nil {
