@@ -13,6 +13,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // takeChanges reports the union's changes as the reviews leave them.
@@ -119,15 +120,15 @@ func (a *attempt) checkQueue(ctx context.Context) error {
 // waitingFile returns a file of a review's changes that is still there and not loaded, or "".
 func (a *attempt) waitingFile(ctx context.Context, r *review.Review) (string, error) {
 	for _, c := range r.Changes {
+		var info storage.Info
 		file, err := a.ResolveSource(ctx, c.Source)
-		if err != nil {
-			return "", err
+		if err == nil {
+			info, err = file.Store.Stat(ctx, file.Path)
 		}
-		info, err := file.Store.Stat(ctx, file.Path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir {
 			continue
 		}
-		// What this job's credentials cannot see may well be there.
+		// What this job's settings and credentials cannot reach may well be there.
 		if err != nil && !errors.Is(Classify(err), ErrUsage) {
 			return "", err
 		}

@@ -1,0 +1,129 @@
+package merge_test
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+var holdAdditions = merge.Job{On: map[merge.ChangeKind]merge.Action{merge.KindAdd: merge.ActionHold}}
+
+// storedSample returns a copy of a store that an earlier version wrote. See testdata/README.md.
+func storedSample(t *testing.T, name string) *fixture {
+	t.Helper()
+	f, sample := inMemory(t), os.DirFS("../testdata/stored/"+name)
+	check(t, fs.WalkDir(sample, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := fs.ReadFile(sample, name)
+		f.write(name, string(data))
+		return err
+	}))
+	return f
+}
+
+// only returns the one file in a folder whose name ends so.
+func (f *fixture) only(folder, ending string) string {
+	f.t.Helper()
+	var found []string
+	for _, name := range f.list(folder) {
+		if strings.HasSuffix(name, ending) {
+			found = append(found, name)
+		}
+	}
+	equal(f.t, "files that end in "+ending, len(found), 1)
+	return found[0]
+}
+
+func (f *fixture) extendMirror() (downstream.Summary, error) {
+	return downstream.Mirror{Folder: f.root.Join("mirror")}.Write(f.t.Context(), f.snapshot(), downstream.Range{})
+}
+
+func TestATableOfTheFirstReleaseGoesOn(t *testing.T) {
+	f := storedSample(t, "1")
+	sameLines(t, "rows", f.lines(f.scan()), []string{"1,1,null", "2,5000000000,null", `3,30,"e"`, `4,4,"d"`})
+	equal(t, "files of a rerun", f.load(merge.Job{}).Files, merge.FileCounts{Skipped: 4})
+
+	f.put("in/5.parquet", "id long, n integer", "4,40", "5,5") // a former type
+	equal(t, "rows", f.load(keyed("id")).Rows, merge.RowCounts{Inserted: 1, Updated: 1})
+	sameLines(t, "rows", f.lines(f.scan()), []string{"1,1,null", "2,5000000000,null", `3,30,"e"`, `4,40,"d"`, "5,5,null"})
+
+	options := upkeep.Options{Table: "table", Resolve: f.complete(merge.Job{}).Resolve}
+	_, err := upkeep.Restore(t.Context(), upkeep.RestoreOptions{Options: options, Version: 1})
+	check(t, err)
+	equal(t, "files loaded again after a restore", f.load(keyed("id")).Files.Loaded, 3)
+}
+
+func TestStoredReviewsAndColumnRecordsGoOn(t *testing.T) {
+	f := storedSample(t, "2")
+	f.wantReviews("applied obsolete declined approved held")
+	held := f.reviews()[4].ID
+	equal(t, "the review that a rerun waits for", f.hold(holdAdditions), held)
+	f.decide(held, true)
+
+	f.put("in/late.parquet", "id long, n integer, name string, note string, declined string", `10,10,"j","dropped","d"`)
+	report := f.load(holdAdditions)
+	equal(t, "files loaded and skipped", [2]int{report.Files.Loaded, report.Files.Skipped}, [2]int{3, 7})
+	f.wantReviews("applied obsolete declined applied applied")
+	f.wantColumns("id long, n long, title string, applied string, approved string, held string")
+	f.wantRows("1,1,null,null,null,null", "2,5000000000,null,null,null,null", `3,3,"c",null,null,null`, `4,null,null,"a",null,null`,
+		"5,null,null,null,null,null", "6,null,null,null,null,null", `8,null,null,null,"p",null`, `9,null,null,null,null,"h"`, `10,10,"j",null,null,null`)
+}
+
+func TestAHeldFileOutOfAJobsReachStillWaits(t *testing.T) {
+	f := storedSample(t, "2")
+	f.write("more/a.csv", "id,n\n10,10\n")
+	job := from(holdAdditions, "more")
+	job.ResolveSource = func(ctx context.Context, uri string) (storage.Location, error) {
+		if strings.Contains(uri, "/in/") {
+			return storage.Location{}, storage.ErrConfig
+		}
+		return f.complete(job).Resolve(ctx, uri)
+	}
+	f.hold(job, "wait behind")
+	mentions(t, strings.Join(f.load(merge.Job{Sources: job.Sources, ResolveSource: job.ResolveSource}).Warnings, " "), "goes ahead", "9.csv")
+	f.wantReviews("applied obsolete declined approved held")
+}
+
+func TestAStoredBatchAndMirrorGoOn(t *testing.T) {
+	f := storedSample(t, "2")
+	manifest := f.only("staged", "_manifest.json")
+	want := f.read(manifest)
+	f.remove(manifest) // as if its run had been cut off
+	f.write("more/a.csv", "id,n\n10,10\n")
+	report := f.load(merge.Job{Sources: []string{"more"}, Mode: merge.ModeStage, StageDir: "staged"})
+	equal(t, "the completed manifest", f.read(manifest), want)
+	mentions(t, report.Manifest, "staged/0000000002-")
+
+	f.write("more/b.csv", "id,n\n11,11\n")
+	f.load(from(merge.Job{}, "more"))
+	summary, err := f.extendMirror()
+	check(t, err)
+	sameLines(t, "new files of the mirror", summary.Files, []string{"00000000000000000002.parquet"})
+	equal(t, "the first version mirrored", summary.From, 6)
+}
+
+func TestANewerBatchOrMirrorIsRefused(t *testing.T) {
+	f := storedSample(t, "2")
+	draft := f.only("staged", "_draft")
+	f.remove(path.Dir(draft) + "/_manifest.json")
+	f.write(draft, strings.Replace(f.read(draft), `"format": 1`, `"format": 2`, 1))
+	_, err := f.try(merge.Job{Mode: merge.ModeStage, StageDir: "staged"})
+	equal(t, "the error's class", classOf(err), merge.ErrUsage.Error())
+	mentions(t, err.Error(), draft, "newer format", "upgrade")
+
+	last := f.only("mirror", ".parquet")
+	f.write(last, strings.Replace(f.read(last), `"format":1`, `"format":2`, 1))
+	_, err = f.extendMirror()
+	equal(t, "the error's class", classOf(err), merge.ErrUsage.Error())
+	mentions(t, err.Error(), last, "newer release")
+}
