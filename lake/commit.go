@@ -89,7 +89,7 @@ func (t *Table) publish(ctx context.Context, c *commitFile) ([]byte, error) {
 			return stored, nil
 		}
 		// Absence proves nothing while a request may be in flight. Only a refusal of the first one is final.
-		refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, storage.ErrConfig)
+		refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, storage.ErrConfig) || errors.Is(err, storage.ErrFull)
 		if refused && send == 0 && errors.Is(readErr, fs.ErrNotExist) {
 			return nil, err
 		}

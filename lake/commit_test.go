@@ -161,6 +161,8 @@ func TestDoubtfulReplies(t *testing.T) {
 		"cancelled after landing":             {func(write, cancel func()) error { write(); cancel(); return context.Canceled }, nil, 1},
 		"cancelled in flight":                 {func(_, cancel func()) error { cancel(); return context.Canceled }, ErrUnknownOutcome, 0},
 		"never answered":                      {func(_, _ func()) error { return context.DeadlineExceeded }, ErrUnknownOutcome, 0},
+		"a full disk":                         {func(_, _ func()) error { return storage.ErrFull }, storage.ErrFull, 0},
+		"a disk that is full after the link":  {func(write, _ func()) error { write(); return storage.ErrFull }, nil, 1},
 		"denied":                              {func(_, _ func()) error { return fs.ErrPermission }, fs.ErrPermission, 0},
 	} {
 		f := newLog(t)

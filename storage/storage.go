@@ -3,8 +3,8 @@
 // Paths are slash-separated, unescaped and relative to the store's root (a
 // bucket, or the file system's root), without a leading or trailing slash.
 // Failures are classified with errors.Is: fs.ErrNotExist, fs.ErrExist,
-// fs.ErrPermission, ErrConfig and ErrChanged. Any other error is a fault that
-// a later attempt may not meet.
+// fs.ErrPermission, ErrConfig, ErrChanged and ErrFull. Any other error is a
+// fault that a later attempt may not meet.
 package storage
 
 import (
@@ -21,6 +21,8 @@ var (
 	ErrConfig = errors.New("storage is not configured correctly")
 	// ErrChanged marks a read of a file that was replaced after it was listed.
 	ErrChanged = errors.New("the file changed while it was being read")
+	// ErrFull marks a write that found no room. If its file is not there when it returns, it never will be.
+	ErrFull = errors.New("there is no room for the file")
 )
 
 // Info describes a file, or a folder in a listing that is not recursive.

@@ -1,7 +1,6 @@
 package datafile
 
 import (
-	"fmt"
 	"io"
 
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
@@ -69,12 +68,12 @@ func (c *Chunk) spillIfLarge(limits Scratch) (err error) {
 	}
 	if c.spill == nil {
 		if c.spill, err = scratch.Create(limits.Dir, "chunk"); err != nil {
-			return fmt.Errorf("spill a column: %w", err)
+			return notSpilled(err)
 		}
 	}
 	for i, block := range c.tail {
 		if _, err := c.spill.Write(block); err != nil {
-			return fmt.Errorf("spill a column: %w", err)
+			return notSpilled(err)
 		}
 		pool.Put(c.pooled[i])
 		c.pooled[i] = nil

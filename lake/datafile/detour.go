@@ -22,7 +22,7 @@ func (d *detour) take(reader *Reader, block column.Vector, blockBytes int64) (_ 
 	defer reader.Close()
 	if d.file == nil {
 		if d.file, err = scratch.Create(d.dir, "columns"); err != nil {
-			return nil, fmt.Errorf("spill a column: %w", err)
+			return nil, notSpilled(err)
 		}
 	}
 	leaf := &detoured{file: d.file, offsets: []int64{d.size}, block: block}
@@ -34,7 +34,7 @@ func (d *detour) take(reader *Reader, block column.Vector, blockBytes int64) (_ 
 		pace.Saw(rows, leaf.block.Size())
 		d.buffer = leaf.block.Encode(d.buffer[:0])
 		if _, err := d.file.Write(d.buffer); err != nil {
-			return nil, fmt.Errorf("spill a column: %w", err)
+			return nil, notSpilled(err)
 		}
 		d.size += int64(len(d.buffer))
 		leaf.offsets = append(leaf.offsets, d.size)

@@ -187,7 +187,7 @@ func TestScratchLimitChangesNoRow(t *testing.T) {
 		}
 	}
 	f := open(t, arrowWrite(t, schema, batch, parquet.WithCompression(compress.Codecs.Uncompressed)))
-	if _, err := copyFile(f, datafile.Transfer{Scratch: datafile.Scratch{Limit: 1, Dir: t.TempDir() + "/absent"}}); !errors.Is(err, os.ErrNotExist) {
+	if _, err := copyFile(f, datafile.Transfer{Scratch: datafile.Scratch{Limit: 1, Dir: t.TempDir() + "/absent"}}); !errors.Is(err, os.ErrNotExist) || !strings.Contains(err.Error(), "--temp-dir") {
 		t.Errorf("without a folder to spill to: %v", err)
 	}
 }

@@ -114,7 +114,7 @@ var (
 	errNoLinks     = errors.New("the file system has no hard links")
 )
 
-// remedies lists the failures that no retry mends.
+// remedies lists the failures that a retry alone does not mend.
 var remedies = []struct {
 	cause, class error
 	advice       string
@@ -127,6 +127,9 @@ var remedies = []struct {
 	{errSpecialFile, storage.ErrConfig, "save its content to a file first"},
 	{errNoFolder, storage.ErrConfig, "check the path and the links in it"},
 	{errNoLinks, storage.ErrConfig, "commits need them, so keep the table on another file system"},
+	{syscall.ENOSPC, storage.ErrFull, "make room, and run again"},
+	{syscall.EDQUOT, storage.ErrFull, "make room or raise the quota, and run again"},
+	{syscall.EFBIG, storage.ErrFull, "raise the limit on the size of files, or lower --target-file-size"},
 	{syscall.EROFS, fs.ErrPermission, "choose a place that can be written"},
 	{fs.ErrPermission, fs.ErrPermission, "check the owner and mode of the path and of the folders above it"},
 }
@@ -143,7 +146,7 @@ func explain(verb, name string, err error) error {
 	}
 	for _, remedy := range remedies {
 		if errors.Is(err, remedy.cause) {
-			return failure.New(remedy.class, "%s %q: %v: %s", verb, name, err, remedy.advice)
+			return failure.New(errors.Join(remedy.class, err), "%s %q: %v: %s", verb, name, err, remedy.advice)
 		}
 	}
 	return fmt.Errorf("%s %q: %w", verb, name, err)

@@ -78,7 +78,7 @@ func (p *Pen) Add(from *source.File, row text.BadRow) error {
 		return err
 	}
 	if err := p.hold(from, encoded.String()); err != nil {
-		return fmt.Errorf("hold bad rows in a temporary file: %w", err)
+		return fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
 	}
 	return nil
 }
@@ -108,7 +108,7 @@ func (p *Pen) Publish(ctx context.Context) error {
 		return nil
 	}
 	if err := p.buffer.Flush(); err != nil {
-		return fmt.Errorf("hold bad rows in a temporary file: %w", err)
+		return fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
 	}
 	for _, part := range p.parts {
 		const longestStem = 100
