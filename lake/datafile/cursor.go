@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -31,6 +32,8 @@ type cursor struct {
 	// inChunk counts the entries in pages not yet opened, inPage those of the open page not yet decoded.
 	inChunk int64
 	inPage  int
+	// inRow counts the entries of the row that a repeated leaf is in.
+	inRow int64
 	// reps and defs are decoded but not yet consumed.
 	reps, defs         []uint8
 	repBlock, defBlock []uint8
@@ -44,11 +47,15 @@ type cursor struct {
 func (f *File) cursor(group, leaf int) *cursor {
 	meta := f.chunk(group, leaf)
 	first, rows := f.GroupRows(group)
-	return &cursor{
+	c := &cursor{
 		leaf: &f.leaves[leaf], group: group, row: first, end: first + rows, inChunk: meta.NumValues,
 		pages:  pageReader{file: f, meta: meta, offset: meta.Start()},
 		values: valueReader{form: &f.leaves[leaf].form, width: column.Width(f.leaves[leaf].Type)},
 	}
+	if c.leaf.MaxRep > 0 && c.values.width == 0 {
+		c.values.limited = f
+	}
+	return c
 }
 
 func (c *cursor) close() {
@@ -99,6 +106,9 @@ func (c *cursor) advance(rows int64, skipPages bool, consume func(reps, defs []u
 	if cause, ok := errors.AsType[damage](err); ok {
 		return damaged("column %q is damaged in row group %d, in the page before byte %d: %v", c.leaf.Name(), c.group, c.pages.offset, cause)
 	}
+	if cause, ok := errors.AsType[excess](err); ok {
+		return fmt.Errorf("in column %q of row group %d, %w", c.leaf.Name(), c.group, cause)
+	}
 	return err
 }
 
@@ -130,11 +140,14 @@ func (c *cursor) advanceRepeated(target int64, consume func(reps, defs []uint8, 
 			}
 			continue
 		}
-		n := 0
+		n, row := 0, c.row
 		for ; n < len(c.reps) && (c.reps[n] != 0 || c.row < target); n++ {
 			if c.reps[n] == 0 {
 				c.row++
 			}
+		}
+		if err := c.countEntries(n, c.row > row); err != nil {
+			return err
 		}
 		if err := consume(c.reps[:n], c.defs[:n], column.Count(c.defs[:n], c.leaf.MaxDef)); err != nil {
 			return err

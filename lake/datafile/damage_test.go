@@ -114,6 +114,14 @@ func FuzzFile(f *testing.F) {
 	for _, data := range smallFiles(f) {
 		f.Add(data)
 	}
+	schema := typeOf("struct<b:byte,x:float,y:array<array<double>>,d:date,t:timestamp_ntz,s:struct<c:decimal(5,2),raw:binary>>")
+	batch := newMaker(1, 20, 3).batch(schema, 6)
+	for _, codec := range []compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Gzip, compress.Codecs.Brotli, compress.Codecs.Lz4Raw} {
+		f.Add(arrowWrite(f, schema, batch, parquet.WithCompression(codec)))
+	}
+	f.Add(encode(f, schema, batch, batch).data)
+	f.Add(handmade(f, primitive(format.Optional, "t", format.Int96), page{defs: "10", values: int96(-200_000, 1000)}, "org.apache.spark.legacyINT96="))
+	f.Add(handmade(f, primitive(format.Repeated, "bare", format.Int32), page{"010", "110", littleEndian(int32(1), int32(2))}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if err := survive(t, data); err != nil && !isRefusal(err) {
 			t.Fatal(err)

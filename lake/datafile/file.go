@@ -41,6 +41,8 @@ type ReadOptions struct {
 	Durations func(arrowSchema string) map[int]string
 	// ReadAhead is the bytes of a chunk that are read at a time, unless a page is larger; 0 means 4 MiB.
 	ReadAhead int64
+	// MaxExpansion is the most bytes that a page, or a row of one leaf, may take beyond what its stored size suggests; 0 means 2 GiB.
+	MaxExpansion int64
 }
 
 // A File is an open Parquet file. It is safe for concurrent use.
@@ -48,6 +50,7 @@ type File struct {
 	source             io.ReaderAt
 	whole              []byte // all of a small file
 	dataEnd, readAhead int64
+	maxExpansion       int64
 	footer             wire.Footer
 	schema             protocol.Type
 	leaves             []fileLeaf
@@ -57,7 +60,7 @@ type File struct {
 
 // Open reads and checks a file's footer.
 func Open(source io.ReaderAt, size int64, options ReadOptions) (*File, error) {
-	f := &File{source: source, readAhead: cmp.Or(options.ReadAhead, defaultReadAhead)}
+	f := &File{source: source, readAhead: cmp.Or(options.ReadAhead, defaultReadAhead), maxExpansion: cmp.Or(options.MaxExpansion, defaultExpansion)}
 	if err := f.readFooter(size); err != nil {
 		return nil, err
 	}

@@ -76,13 +76,11 @@ func (p *pageReader) nextHeader() error {
 }
 
 func (p *pageReader) checkSizes() error {
-	// Up to this size a page is believed even if the footer understates its chunk.
-	const harmless = 16 << 20
 	stored, size := int64(p.header.CompressedSize), int64(p.header.UncompressedSize)
-	if stored < 0 || stored > p.meta.CompressedSize || size < 0 || size > max(p.meta.UncompressedSize, harmless) {
+	if stored < 0 || stored > p.meta.CompressedSize || size < 0 || size > max(p.meta.UncompressedSize, harmlessPage) {
 		return damage("its header declares more bytes than the chunk has")
 	}
-	return nil
+	return p.checkExpansion()
 }
 
 // body returns the current page's stored bytes, which are valid until the next header is read.

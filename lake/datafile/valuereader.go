@@ -13,6 +13,8 @@ import (
 type valueReader struct {
 	form  *form
 	width int // of a Delta value
+	// limited is the file, if one row can repeat long strings of the dictionary.
+	limited *File
 
 	dictionary    column.Values
 	hasDictionary bool
@@ -130,6 +132,9 @@ func (r *valueReader) decode(dst *column.Values, n int) error {
 			if uint32(index) >= size {
 				return errIndex
 			}
+		}
+		if err := r.checkLookups(dst, indices); err != nil {
+			return err
 		}
 		dst.AppendAt(&r.dictionary, indices)
 		return nil

@@ -29,6 +29,9 @@ func (b Budget) ReadAhead() int64 {
 	return 256 << 10
 }
 
+// Expansion is the most that a source's page, record batch or row, which is held whole, may take beyond what its stored size suggests.
+func (b Budget) Expansion() int64 { return max(b.Memory, 256<<20) }
+
 // Batches returns how a row group is read as whole rows.
 func (b Budget) Batches() datafile.BatchOptions {
 	return datafile.BatchOptions{Bytes: b.Batch(), Cursors: b.Cursors(), TempDir: b.TempDir}

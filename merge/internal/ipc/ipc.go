@@ -39,7 +39,7 @@ func Detect(head []byte) bool {
 
 // Schema returns the schema of a file or stream. Its errors are those of Read.
 func Schema(r io.ReaderAt, size int64) (protocol.Type, error) {
-	d, err := open(r, size)
+	d, err := open(r, size, 0)
 	if err != nil {
 		return protocol.Type{}, err
 	}
@@ -48,12 +48,13 @@ func Schema(r io.ReaderAt, size int64) (protocol.Type, error) {
 }
 
 // Read passes every row to emit, in batches of a few megabytes that are reused once emit returns.
-// It holds one of the file's own record batches in memory at a time.
+// It holds one of the file's own record batches in memory at a time, and fails with ErrTooLarge
+// if that, or one row, takes more than maxExpansion bytes beyond what its stored size suggests.
 //
 // Damage is fault.ErrBadData, and so is a *column.ValueError, whose Row counts from the file's start.
 // The errors of r, ctx and emit come back as they are.
-func Read(ctx context.Context, r io.ReaderAt, size int64, opts arrowconv.Options, emit func(*column.Batch) error) error {
-	d, err := open(r, size)
+func Read(ctx context.Context, r io.ReaderAt, size, maxExpansion int64, opts arrowconv.Options, emit func(*column.Batch) error) error {
+	d, err := open(r, size, maxExpansion)
 	if err != nil {
 		return err
 	}
@@ -91,6 +92,7 @@ func DurationLeaves(arrowSchemaBase64 string) map[int]string {
 
 type decoder struct {
 	src     *source
+	room    room
 	records *arrowipc.Reader
 	schema  protocol.Type
 	opts    arrowconv.Options
@@ -99,13 +101,13 @@ type decoder struct {
 	used, row int64
 }
 
-func open(r io.ReaderAt, size int64) (*decoder, error) {
-	d := &decoder{src: &source{r: r, size: size}}
+func open(r io.ReaderAt, size, maxExpansion int64) (*decoder, error) {
+	d := &decoder{src: &source{r: r, size: size}, room: room{limit: maxExpansion}}
 	if head, _ := d.src.peek(0, min(size, int64(len(featherMagic)))); string(head) == featherMagic {
 		return nil, fault.BadData("it is a Feather version 1 file, which is not supported; save it as Feather version 2 or Parquet")
 	}
 	return d, d.guard(func() error {
-		messages, err := newMessages(d.src)
+		messages, err := newMessages(d.src, &d.room)
 		if err != nil {
 			return err
 		}
@@ -127,6 +129,8 @@ func (d *decoder) guard(step func() error) (err error) {
 		switch {
 		case d.src.failure != nil:
 			err = d.src.failure
+		case d.room.refusal != nil:
+			err = fault.Mark(fault.ErrBadData, d.room.refusal)
 		case errors.As(err, &misfit):
 			misfit.Row += d.row
 			err = fault.Mark(fault.ErrBadData, err)
@@ -174,7 +178,7 @@ func (d *decoder) advance() (bool, error) {
 }
 
 func (d *decoder) appendSlice(batch *column.Batch) error {
-	rows, err := rowsThatFit(d.record, d.used)
+	rows, err := rowsThatFit(d.record, d.used, &d.room)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func field(name string, of arrow.DataType) arrow.Field {
 	return arrow.Field{Name: name, Type: of, Nullable: true}
 }
 
-func record(t *testing.T, rows string, fields ...arrow.Field) arrow.RecordBatch {
+func record(t testing.TB, rows string, fields ...arrow.Field) arrow.RecordBatch {
 	t.Helper()
 	rec, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrow.NewSchema(fields, nil), strings.NewReader(rows))
 	if err != nil {
@@ -41,14 +41,16 @@ func record(t *testing.T, rows string, fields ...arrow.Field) arrow.RecordBatch 
 	return rec
 }
 
-func sample(t *testing.T) arrow.RecordBatch {
+func sample(t testing.TB) arrow.RecordBatch {
 	return record(t, `[{"id":1,"tag":"a","list":[1,null],"note":"longer than twelve bytes"},{"id":2},{"tag":"b","list":[]}]`,
 		field("id", longs), field("tag", words), field("list", arrow.ListOf(longs)), field("note", arrow.BinaryTypes.StringView))
 }
 
+const testLimit = 16 << 20
+
 var forms = []string{"file", "stream", "file lz4", "stream zstd"}
 
-func encode(t *testing.T, form string, schema *arrow.Schema, records ...arrow.RecordBatch) []byte {
+func encode(t testing.TB, form string, schema *arrow.Schema, records ...arrow.RecordBatch) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	container, codec, _ := strings.Cut(form, " ")
@@ -72,7 +74,7 @@ func encode(t *testing.T, form string, schema *arrow.Schema, records ...arrow.Re
 }
 
 func countRows(content []byte, opts arrowconv.Options) (rows int, err error) {
-	err = Read(context.Background(), bytes.NewReader(content), int64(len(content)), opts, func(b *column.Batch) error {
+	err = Read(context.Background(), bytes.NewReader(content), int64(len(content)), testLimit, opts, func(b *column.Batch) error {
 		rows += b.Rows
 		return nil
 	})
@@ -88,7 +90,7 @@ func TestReadsEveryForm(t *testing.T) {
 			t.Fatalf("%s: got %s, %v", form, schema, err)
 		}
 		var got []string
-		err = Read(t.Context(), bytes.NewReader(content), int64(len(content)), arrowconv.Options{}, func(b *column.Batch) error {
+		err = Read(t.Context(), bytes.NewReader(content), int64(len(content)), testLimit, arrowconv.Options{}, func(b *column.Batch) error {
 			back, err := arrowconv.ToRecord(memory.DefaultAllocator, schema, b)
 			got = append(got, fmt.Sprint(back.Columns()[:3]))
 			return err
@@ -174,7 +176,7 @@ func TestLargeRecordsComeInSlices(t *testing.T) {
 	rec := array.NewRecordBatch(schema, []arrow.Array{array.NewDictionaryArray(words, indices, text), zeros}, rows)
 	for _, form := range forms[2:] {
 		content, total, largest := encode(t, form, schema, rec), 0, 0
-		err := Read(t.Context(), bytes.NewReader(content), int64(len(content)), arrowconv.Options{}, func(b *column.Batch) error {
+		err := Read(t.Context(), bytes.NewReader(content), int64(len(content)), testLimit, arrowconv.Options{}, func(b *column.Batch) error {
 			total, largest = total+b.Rows, max(largest, b.Size())
 			return nil
 		})
@@ -219,7 +221,7 @@ func TestOthersErrorsStayUnclassified(t *testing.T) {
 	for _, form := range forms[:2] {
 		content := encode(t, form, rec.Schema(), rec, rec)
 		read := func(ctx context.Context, r io.ReaderAt, emit func(*column.Batch) error) error {
-			return Read(ctx, r, int64(len(content)), arrowconv.Options{}, emit)
+			return Read(ctx, r, int64(len(content)), testLimit, arrowconv.Options{}, emit)
 		}
 		for call := 0; ; call++ {
 			r := &failingReader{bytes.NewReader(content), call, dropped}
@@ -254,4 +256,52 @@ func TestDurationLeaves(t *testing.T) {
 			t.Errorf("%q: got %v", broken, got)
 		}
 	}
+}
+
+func TestWhatExpandsPastTheLimitIsRefused(t *testing.T) {
+	build := array.NewStringBuilder(memory.DefaultAllocator)
+	build.Append(strings.Repeat("x", 2*testLimit))
+	long := build.NewArray()
+	indices := record(t, `[{"i":0},{"i":0},{"i":0}]`, field("i", words.IndexType)).Column(0)
+	repeated := array.NewDictionaryArray(words, indices, long)
+	list := array.MakeFromData(array.NewData(arrow.FixedSizeListOf(3, words), 1, []*memory.Buffer{nil}, []arrow.ArrayData{repeated.Data()}, 0, 0))
+	for _, c := range []struct {
+		form   string
+		values arrow.Array
+		want   error
+	}{
+		{"file", long, nil}, {"stream", repeated, nil},
+		{"file lz4", long, ErrTooLarge}, {"stream zstd", repeated, ErrTooLarge}, {"file", list, ErrTooLarge},
+	} {
+		schema := arrow.NewSchema([]arrow.Field{field("a", c.values.DataType())}, nil)
+		content := encode(t, c.form, schema, array.NewRecordBatch(schema, []arrow.Array{c.values}, int64(c.values.Len())))
+		if _, err := countRows(content, arrowconv.Options{}); !errors.Is(err, c.want) || err != nil && !errors.Is(err, fault.ErrBadData) {
+			t.Errorf("%s of %s: got %v", c.form, c.values.DataType(), err)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	nested := record(f, `[{"m":[{"key":"k","value":{"d":"1.50"}}],"at":1,"pair":[true,null],"run":"r"},{"run":"r"}]`,
+		field("m", arrow.MapOf(arrow.BinaryTypes.String, arrow.StructOf(field("d", &arrow.Decimal128Type{Precision: 20, Scale: 2})))),
+		field("at", arrow.FixedWidthTypes.Timestamp_ms), field("pair", arrow.FixedSizeListOf(2, arrow.FixedWidthTypes.Boolean)),
+		field("run", arrow.RunEndEncodedOf(arrow.PrimitiveTypes.Int32, arrow.BinaryTypes.LargeString)))
+	for _, form := range forms {
+		for _, rec := range []arrow.RecordBatch{sample(f), nested} {
+			f.Add(encode(f, form, rec.Schema(), rec))
+		}
+	}
+	f.Fuzz(func(t *testing.T, content []byte) {
+		DurationLeaves(base64.StdEncoding.EncodeToString(content))
+		rows, enough := 0, errors.New("enough") // a few bytes can stand for billions of nulls
+		err := Read(t.Context(), bytes.NewReader(content), int64(len(content)), testLimit, arrowconv.Options{}, func(b *column.Batch) error {
+			if rows += b.Rows; rows > batchRows {
+				return enough
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, enough) && !errors.Is(err, fault.ErrBadData) {
+			t.Fatal(err)
+		}
+	})
 }

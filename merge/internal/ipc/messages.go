@@ -54,20 +54,21 @@ func frameAt(src *source, at int64) (frame, error) {
 // messages hands checked messages to the library, for files and streams alike.
 type messages struct {
 	src  *source
+	room *room
 	next func() (frame, error)
 	body []byte // reused for record batches; dictionaries keep theirs
 }
 
-func newMessages(src *source) (*messages, error) {
+func newMessages(src *source, room *room) (*messages, error) {
 	head, err := src.peek(0, 8)
 	if err != nil {
 		return nil, err
 	}
 	if string(head[:len(fileMagic)]) != fileMagic {
-		return &messages{src: src, next: streamFrames(src, string(head[:4]) == continuation)}, nil
+		return &messages{src: src, room: room, next: streamFrames(src, string(head[:4]) == continuation)}, nil
 	}
 	next, err := fileFrames(src)
-	return &messages{src: src, next: next}, err
+	return &messages{src: src, room: room, next: next}, err
 }
 
 func (m *messages) Retain()  {}
@@ -89,7 +90,7 @@ func (m *messages) Message() (*arrowipc.Message, error) {
 	if err := m.src.read(body, f.bodyAt); err != nil {
 		return nil, err
 	}
-	if err := checkMessage(message, body); err != nil {
+	if err := checkMessage(message, body, m.room); err != nil {
 		return nil, err
 	}
 	return arrowipc.NewMessage(memory.NewBufferBytes(f.meta), memory.NewBufferBytes(body)), nil

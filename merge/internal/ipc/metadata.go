@@ -90,16 +90,16 @@ func schemaMessage(footer table) []byte {
 }
 
 // checkMessage checks every length in a message that the library allocates for.
-func checkMessage(message table, body []byte) error {
+func checkMessage(message table, body []byte, room *room) error {
 	message.vector(messageMetadata, 4)
 	switch header := message.child(messageHeader); message.kind() {
 	case arrowipc.MessageSchema:
 		budget := len(message.Bytes)
 		return checkFields(header, schemaFields, schemaMetadata, 0, &budget)
 	case arrowipc.MessageDictionaryBatch:
-		return checkBatch(header.child(dictionaryData), body)
+		return checkBatch(header.child(dictionaryData), body, room, true)
 	case arrowipc.MessageRecordBatch:
-		return checkBatch(header, body)
+		return checkBatch(header, body, room, false)
 	default:
 		return errors.New("it holds a message that is not part of a table")
 	}
@@ -123,8 +123,8 @@ func checkFields(parent table, fieldsSlot, metadataSlot flatbuffers.VOffsetT, de
 	return nil
 }
 
-func checkBatch(batch table, body []byte) error {
-	const width = 16
+func checkBatch(batch table, body []byte, room *room, isDictionary bool) error {
+	const width, maxBuffer = 16, 1 << 40
 	if rows := batch.GetInt64Slot(batchLength, 0); rows < 0 || rows > math.MaxInt32 {
 		return errLength
 	}
@@ -135,6 +135,8 @@ func checkBatch(batch table, body []byte) error {
 			return errLength
 		}
 	}
+	var expanded int64
+	var compressed [][]byte
 	for buffer := range slices.Chunk(buffers, width) {
 		at, size := int64At(buffer, 0), int64At(buffer, 8)
 		if size == 0 {
@@ -144,9 +146,19 @@ func checkBatch(batch table, body []byte) error {
 			return errLength
 		}
 		if batch.has(batchCompression) {
-			if err := checkExpansion(batch.child(batchCompression).GetByteSlot(compressionCodec, 0), body[at:at+size]); err != nil {
-				return err
-			}
+			compressed = append(compressed, body[at:at+size])
+			size = max(size, int64At(body[at:at+size], 0))
+		}
+		if expanded += size; size > maxBuffer || expanded > maxBuffer {
+			return errLength
+		}
+	}
+	if err := room.admit(int64(len(body)), expanded, isDictionary); err != nil {
+		return err
+	}
+	for _, buffer := range compressed {
+		if err := checkExpansion(batch.child(batchCompression).GetByteSlot(compressionCodec, 0), buffer); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -16,11 +16,11 @@ const (
 
 // rowsThatFit returns how many of a record's rows, from a given one on, make about a batch.
 // The record's own size does not tell: dictionaries, runs and views expand.
-func rowsThatFit(record arrow.RecordBatch, from int64) (int64, error) {
+func rowsThatFit(record arrow.RecordBatch, from int64, room *room) (int64, error) {
 	for rows := min(record.NumRows()-from, batchRows); ; rows /= 2 {
 		s := scale{left: batchBytes}
 		if rows == 1 {
-			s.left = math.MaxInt32
+			s.left = min(room.limit+room.largest, math.MaxInt32)
 		}
 		for _, values := range record.Columns() {
 			s.weigh(values, int(from), int(from+rows))
@@ -28,7 +28,9 @@ func rowsThatFit(record arrow.RecordBatch, from int64) (int64, error) {
 		if s.left >= 0 {
 			return rows, nil
 		}
-		if rows == 1 {
+		if rows == 1 && room.limit+room.largest < math.MaxInt32 {
+			return 0, room.refuse("a row")
+		} else if rows == 1 {
 			return 0, errors.New("one row takes more than 2 GiB")
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/ipc"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
@@ -66,6 +67,8 @@ func (f *File) Blame(err error) error {
 		return fault.BadData("%s, %s %d: %w", f.Label(), f.Unit(), bad.Row+1, bad)
 	}
 	switch {
+	case errors.Is(err, datafile.ErrTooLarge), errors.Is(err, ipc.ErrTooLarge):
+		return fault.BadData("%s: %w; if the file is sound, raise --memory or write it in smaller pieces", f.Label(), err)
 	case errors.Is(err, datafile.ErrDamaged):
 		return fault.BadData("%s cannot be read as Parquet: %w; replace the file or move it away", f.Label(), err)
 	case errors.Is(err, storage.ErrChanged), errors.Is(err, fs.ErrNotExist):

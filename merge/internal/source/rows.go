@@ -107,7 +107,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject func(text.BadRow)
 		return nil
 	case arrow:
 		var first int64
-		return r.end(ipc.Read(ctx, o.data, o.Info.Size, o.arrowOptions(), func(raw *column.Batch) error {
+		return r.end(ipc.Read(ctx, o.data, o.Info.Size, o.set.options.Budget.Expansion(), o.arrowOptions(), func(raw *column.Batch) error {
 			first += int64(raw.Rows)
 			return r.conform(ctx, first-int64(raw.Rows), nil, raw)
 		}))

@@ -85,7 +85,10 @@ func Inspect(ctx context.Context, found []discover.File, table protocol.Type, op
 }
 
 func (s *Set) readOptions() datafile.ReadOptions {
-	return datafile.ReadOptions{TruncateNanos: s.options.TruncateNanos, Durations: ipc.DurationLeaves, ReadAhead: s.options.Budget.ReadAhead()}
+	return datafile.ReadOptions{
+		TruncateNanos: s.options.TruncateNanos, Durations: ipc.DurationLeaves,
+		ReadAhead: s.options.Budget.ReadAhead(), MaxExpansion: s.options.Budget.Expansion(),
+	}
 }
 
 // inspectTyped finds a file's format, and its schema unless it is text.
