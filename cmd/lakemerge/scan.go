@@ -29,6 +29,7 @@ type scan struct {
 	columns        []string
 	format         export.Format
 	output         string
+	spreadsheet    bool
 
 	schema  protocol.Type
 	batches iter.Seq2[*column.Batch, error]
@@ -43,6 +44,7 @@ func scanCommand() *command {
 		examples: []example{
 			{"Look at a few rows", "lake/orders --columns id,qty --limit 10"},
 			{"Feed another program", "lake/orders --format jsonl | jq .qty"},
+			{"Open it in a spreadsheet", "lake/orders --spreadsheet --output orders.csv"},
 			{"Export an earlier version", "s3://lake/orders --version 3 --output orders.parquet"},
 		},
 		groups: []flagGroup{{"Flags", []flag{
@@ -50,6 +52,7 @@ func scanCommand() *command {
 			{"columns", "COL,...", "read only these columns, in this order", s.addColumns},
 			countFlag("limit", "stop after this many rows", &s.limit),
 			{"format", "FORMAT", "table, jsonl, csv or parquet (default: by the extension of --output, else table)", s.setFormat},
+			switchFlag("spreadsheet", "write CSV in which a spreadsheet runs no formula and keeps text as text", &s.spreadsheet),
 			{"output", "FILE", "write to this path or URI, whole or not at all", s.setOutput},
 		}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error { return s.run(ctx, inv) },
@@ -81,7 +84,14 @@ func (s *scan) setOutput(value string) error {
 }
 
 func (s *scan) chooseFormat(inv *invocation) error {
+	if s.spreadsheet {
+		s.format = cmp.Or(s.format, formatsByExtension[strings.ToLower(path.Ext(s.output))], export.CSV)
+	}
 	switch {
+	case s.spreadsheet && s.format != export.CSV:
+		return usagef("--spreadsheet writes CSV, not %s; drop it, or add --format csv", s.format)
+	case s.spreadsheet && inv.json && s.output == "":
+		return usagef("--json and --spreadsheet both claim standard output; drop one, or add --output FILE")
 	case s.output != "":
 		s.format = cmp.Or(s.format, formatsByExtension[strings.ToLower(path.Ext(s.output))], export.Table)
 	case inv.json && s.format != "":
@@ -159,7 +169,11 @@ func (s *scan) toJSON(ctx context.Context, inv *invocation, result scanResult) e
 }
 
 func (s *scan) write(w io.Writer, terminal bool, advanced func()) error {
-	rows, err := export.NewWriter(w, s.format, s.schema, terminal)
+	format := s.format
+	if s.spreadsheet {
+		format = export.Spreadsheet
+	}
+	rows, err := export.NewWriter(w, format, s.schema, terminal)
 	if err != nil {
 		return usagef("the table cannot be written as %s: %w; choose other --columns or another --format", s.format, err)
 	}

@@ -14,12 +14,14 @@ import (
 type Format string
 
 // The formats. JSONElements is JSON Lines with commas between the rows, for use inside an array.
+// Spreadsheet is CSV in which text stays text when a spreadsheet opens it.
 const (
 	Table        Format = "table"
 	JSONLines    Format = "jsonl"
 	CSV          Format = "csv"
 	Parquet      Format = "parquet"
 	JSONElements Format = "elements"
+	Spreadsheet  Format = "spreadsheet"
 )
 
 // A Writer streams rows.
@@ -38,8 +40,8 @@ func NewWriter(w io.Writer, format Format, schema protocol.Type, terminal bool) 
 	switch format {
 	case Parquet:
 		return newParquetWriter(out, schema)
-	case CSV:
-		text.layout = newCSV(out, schema, terminal)
+	case CSV, Spreadsheet:
+		text.layout = newCSV(out, schema, terminal, format == Spreadsheet)
 	case Table:
 		text.layout = newTable(out, schema)
 	default:

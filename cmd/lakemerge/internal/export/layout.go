@@ -33,14 +33,25 @@ func (l *jsonLayout) end() {}
 
 // csvLayout writes a null as nothing and an empty string as "", which encoding/csv cannot.
 type csvLayout struct {
-	out      *bufio.Writer
-	terminal bool
+	out                   *bufio.Writer
+	schema                protocol.Type
+	terminal, spreadsheet bool
 }
 
-func newCSV(out *bufio.Writer, schema protocol.Type, terminal bool) layout {
-	l := &csvLayout{out, terminal}
-	l.line(len(schema.Fields), func(i int) (string, bool) { return schema.Fields[i].Name, true })
+func newCSV(out *bufio.Writer, schema protocol.Type, terminal, spreadsheet bool) layout {
+	l := &csvLayout{out, schema, terminal, spreadsheet}
+	if spreadsheet {
+		_, _ = out.WriteString(byteOrderMark)
+	}
+	l.line(len(schema.Fields), func(i int) (string, bool) { return l.spell(protocol.String, schema.Fields[i].Name), true })
 	return l
+}
+
+func (l *csvLayout) spell(kind protocol.Kind, text string) string {
+	if l.spreadsheet {
+		return spreadsheetCell(kind, text)
+	}
+	return text
 }
 
 func (l *csvLayout) row(columns []*rowtext.Column, row int) {
@@ -48,7 +59,7 @@ func (l *csvLayout) row(columns []*rowtext.Column, row int) {
 		if columns[i].IsNull(row) {
 			return "", false
 		}
-		return columns[i].Text(row), true
+		return l.spell(l.schema.Fields[i].Type.Kind, columns[i].Text(row)), true
 	})
 }
 
