@@ -15,10 +15,24 @@ import (
 // small because the runtime clears, and so touches, all of one that overlaps memory used before.
 func preferHugePages(bytes int64) {
 	const blockSize = 4 << 20
+	if addressesAreLimited() {
+		return
+	}
 	percent := debug.SetGCPercent(-1)
 	for range bytes / blockSize {
 		_ = unix.Madvise(make([]byte, blockSize), unix.MADV_HUGEPAGE) // only a hint
 	}
 	debug.SetGCPercent(percent)
 	runtime.GC()
+}
+
+// addressesAreLimited reports whether ulimit -d or -v is set, against which even untouched blocks count.
+func addressesAreLimited() bool {
+	for _, resource := range []int{unix.RLIMIT_DATA, unix.RLIMIT_AS} {
+		var limit unix.Rlimit
+		if unix.Getrlimit(resource, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {
+			return true
+		}
+	}
+	return false
 }
