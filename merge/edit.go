@@ -166,7 +166,7 @@ func (e *edit) setNullability() error {
 		case path.Name() == "key" && reshape.At(a.schema, path.Parent()).Type.Kind == protocol.Map:
 			return fault.Usage("%s %q: a map's keys are never null", flag, name)
 		case !nullable:
-			a.revision.required = append(a.revision.required, first)
+			a.revision.required = append(a.revision.required, requirement{path, first})
 		}
 		e.update(path, func(field *protocol.Field) { field.Nullable = nullable })
 	}

@@ -22,7 +22,8 @@ func (e *edit) setTypes() error {
 		if err != nil {
 			return err
 		}
-		if reshape.At(a.schema, path).Type.Kind == protocol.Void { // it stores nothing
+		before := reshape.At(a.schema, path)
+		if before.Type.Kind == protocol.Void { // it stores nothing
 			e.update(path, func(field *protocol.Field) { field.Type = to })
 		}
 		first, end := reshape.Leaves(a.schema, path)
@@ -37,6 +38,11 @@ func (e *edit) setTypes() error {
 			a.revision.limitsText = a.revision.limitsText || !length.Holds(had[i])
 		}
 		a.shape().SetLengths(path, lengths)
+		a.shape().FollowInProperties()
+		if reason := enforce.OutgrowsDefault(before, reshape.At(a.schema, path)); reason != "" {
+			e.refuse(Change{Kind: KindRetype, Column: path.String(), From: before.Type.String(), To: text},
+				&reshape.Refusal{Reason: reason, Remedy: "drop the default first, with Spark"})
+		}
 		return nil
 	})
 }
@@ -70,6 +76,10 @@ func (e *edit) retypeLeaf(path reshape.Path, from, to protocol.Type) error {
 	c := Change{Kind: KindRetype, Column: path.String(), From: from.String(), To: to.String()}
 	if reason := enforce.Pinned(a.schema, a.metadata.Configuration, path); reason != "" {
 		e.refuse(c, &reshape.Refusal{Reason: "the column must keep its type: " + reason, Remedy: "remove that rule first; --unset-property removes a CHECK constraint"})
+		return nil
+	}
+	if refusal := a.shape().RefuseType(path, to); refusal != nil {
+		e.refuse(c, refusal)
 		return nil
 	}
 	owner, position := reshape.Owner(a.schema, path)

@@ -19,12 +19,17 @@ import (
 
 // A revision is what an alteration does to the stored values, and demands of them. Leaves are the new schema's.
 type revision struct {
-	casts []recast
-	fills []fill
-	// required holds a leaf of each field that becomes NOT NULL.
-	required []int
+	casts    []recast
+	fills    []fill
+	required []requirement
 	// limitsText says that a char or varchar length is new or tighter.
 	limitsText bool
+}
+
+// A requirement is a field that becomes NOT NULL, and one of its leaves.
+type requirement struct {
+	path reshape.Path
+	leaf int
 }
 
 // A recast converts a leaf from the type that the table had, whichever narrower one a file holds.

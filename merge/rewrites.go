@@ -49,7 +49,7 @@ func (w *writing) hasSurplus(f *lake.DataFile) bool {
 // planReshaping plans the rewrite that renaming and dropping need without column mapping, or rejects them.
 func (a *attempt) planReshaping(ctx context.Context) error {
 	isReshaping := func(c Change) bool { return c.Kind == KindRename || c.Kind == KindDrop || c.Action == ActionDrop }
-	if !slices.ContainsFunc(a.report.Changes, isReshaping) {
+	if a.Mode == ModeRecreate || !slices.ContainsFunc(a.report.Changes, isReshaping) { // a recreation has rules of its own
 		return nil
 	}
 	mapped := a.metadata.MappingMode() != protocol.MappingNone

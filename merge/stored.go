@@ -24,7 +24,11 @@ func (w *writing) checkStoredRows(ctx context.Context) error {
 	if w.snapshot == nil || w.Mode.replacesAll() {
 		return nil
 	}
-	leaves, rules := slices.Clone(w.revision.required), w.rules
+	var leaves []int
+	for _, r := range w.revision.required {
+		leaves = append(leaves, r.leaf)
+	}
+	rules := w.rules
 	if !w.checksRules() {
 		rules = nil
 	}
@@ -43,10 +47,9 @@ func (w *writing) checkStoredRows(ctx context.Context) error {
 		w.applyCasts(f)
 		w.applyFills(f)
 		return blameDeleted(f, w.eachLiveBatch(ctx, f, slices.Compact(slices.Clone(leaves)), func(batch *column.Batch) error {
-			for _, leaf := range w.revision.required {
-				if bad, ok := errors.AsType[*column.ValueError](column.CheckNotNull(w.out.Leaves[leaf], &batch.Vectors[leaf])); ok {
-					return fault.BadData("column %q cannot be NOT NULL, since the table's file %q has a null in it; give those rows a value with --backfill COL=VALUE",
-						bad.Column, f.Add.Path)
+			for _, r := range w.revision.required {
+				if err := r.check(w.out.Leaves[r.leaf], &batch.Vectors[r.leaf], f.Add.Path); err != nil {
+					return err
 				}
 			}
 			if asIs, err := rules.CheckStored(w.ownLeaves(batch)); err != nil {
@@ -57,6 +60,18 @@ func (w *writing) checkStoredRows(ctx context.Context) error {
 			return nil
 		}))
 	})
+}
+
+func (r requirement) check(leaf column.Leaf, v *column.Vector, file string) error {
+	if bad, ok := errors.AsType[*column.ValueError](column.CheckNotNull(leaf, v)); ok {
+		return fault.BadData("column %q cannot be NOT NULL, since the table's file %q has a null in it; give those rows a value with --backfill COL=VALUE", bad.Column, file)
+	}
+	// Spark takes a field of a null struct for null, and could not update, merge or compact the file again.
+	if at := slices.IndexFunc(v.Def, func(def uint8) bool { return int(def) < len(r.path)-1 }); at >= 0 {
+		return fault.BadData("column %q cannot be NOT NULL, since the struct %q around it is null in a row of the table's file %q; load a value for those rows first",
+			r.path, r.path[:v.Def[at]+1], file)
+	}
+	return nil
 }
 
 func (w *writing) allLeaves() []int {

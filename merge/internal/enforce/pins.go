@@ -3,8 +3,10 @@ package enforce
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/sqlexpr"
 )
@@ -22,6 +24,27 @@ func Pinned(schema protocol.Type, properties protocol.Properties, path []string)
 	}
 	// To ask whether a struct is null does not depend on the types of its fields.
 	return dependent(schema, properties, func(c sqlexpr.Column) bool { return c.Type.Kind != protocol.Struct && startsWith(path, c.Path) })
+}
+
+// OutgrowsDefault says why a column's default keeps it from a new type or length, or returns "".
+// The default's expression stays as it is, so only a wider type is sure to take it in every engine.
+func OutgrowsDefault(before, after protocol.Field) string {
+	var text string
+	if readMetadata(before, defaultKey, &text) != nil || text == "" || strings.EqualFold(strings.TrimSpace(text), "null") {
+		return ""
+	}
+	fits := before.Type.Equal(after.Type) || protocol.Widens(before.Type, after.Type)
+	schema := protocol.StructOf(after)
+	if rules, err := Compile(schema, protocol.Metadata{}, time.Now()); fits && err == nil {
+		row := column.NewBatch(schema)
+		row.Rows = 1
+		row.Vectors[0].AppendNulls(1)
+		fits = rules.Apply(row, RowInfo{Supplied: func(int, int) bool { return false }}) == nil
+	}
+	if fits {
+		return ""
+	}
+	return fmt.Sprintf("its default, %s, need not fit the new type", text)
 }
 
 // Named says which rule names the field at a path or one inside it, and so keeps it from being renamed or dropped, or returns "".

@@ -130,12 +130,16 @@ func (t Table) SetLengths(path Path, lengths []enforce.Length) {
 	}
 }
 
-// FollowInProperties respells the list of columns with statistics, where Spark refuses a name that the schema lacks.
+// FollowInProperties respells the list of columns with statistics, where Spark refuses a name that the schema lacks,
+// a partition column and a type without bounds.
 func (t Table) FollowInProperties() {
 	var names []string
 	changed := false
 	for _, listed := range t.Properties.StatsColumns() {
 		path := Follow(*t.Schema, listed)
+		if path != nil && (t.isPartition(path) || !hasBounds(At(*t.Schema, path).Type)) {
+			path = nil
+		}
 		if changed = changed || path == nil || !path.Within(listed); path != nil {
 			quoted := make([]string, len(path))
 			for i, name := range path {
@@ -147,6 +151,18 @@ func (t Table) FollowInProperties() {
 	if changed {
 		*t.Properties = withProperty(*t.Properties, protocol.PropStatsColumns, strings.Join(names, ","))
 	}
+}
+
+func hasBounds(t protocol.Type) bool {
+	return t.Kind != protocol.Boolean && t.Kind != protocol.Binary && !t.IsRepeated()
+}
+
+// RefuseType says why the leaf at a path cannot take a type.
+func (t Table) RefuseType(path Path, to protocol.Type) *Refusal {
+	if t.isClustered(path) && !hasBounds(to) {
+		return clustered
+	}
+	return nil
 }
 
 // withProperty returns a copy in which a property is set, or unset if the value is empty.
