@@ -141,9 +141,9 @@ func (a *attempt) adviseOnErasure() {
 	switch {
 	case a.alteration.Purge:
 		a.report.Notes = append(a.report.Notes, fmt.Sprintf(
-			"earlier versions still hold the dropped values. 'lakemerge vacuum TABLE' erases their files after the table's retention, %s, "+
+			"earlier versions still hold the dropped values. 'lakemerge vacuum TABLE' erases their files after the table's retention, %.0f hours, "+
 				"or at once with '--retain 0h --force' while nothing else uses the table. "+
-				"The log keeps each file's least and greatest value until vacuum cleans it, after delta.logRetentionDuration", a.metadata.Configuration.FileRetention()))
+				"The log keeps each file's least and greatest value until vacuum cleans it, after delta.logRetentionDuration", a.metadata.Configuration.FileRetention().Hours()))
 	case dropped && a.metadata.MappingMode() != protocol.MappingNone:
 		a.report.Notes = append(a.report.Notes, "the data files still hold the dropped values; 'lakemerge alter TABLE --purge' takes them out")
 	}

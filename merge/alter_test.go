@@ -179,6 +179,7 @@ func TestWhatAlterRefuses(t *testing.T) {
 		{merge.Alteration{Properties: pairs{protocol.PropColumnMappingMode: "id"}}, merge.ErrUsage, "none to name"},
 		{adding("n", "void"), merge.ErrUsage, "cannot hold values"},
 		{adding("ID", "string"), merge.ErrRejected, "--set-type"},
+		{adding("p", "varchar(1)"), merge.ErrRejected, "--set-type"},
 		{adding("n", "timestamp_ntz"), merge.ErrRejected, "--enable-feature"},
 		{merge.Alteration{Rename: pairs{"id": "P"}}, merge.ErrRejected, "already"},
 		{merge.Alteration{Rename: pairs{"l.element": "e"}}, merge.ErrRejected, "part of an array"},

@@ -25,18 +25,19 @@ type appender struct {
 
 func (w *writing) appendRows(ctx context.Context, to *output.Table) error {
 	a := &appender{writing: w, to: to, layout: to.Layout, lone: w.sources.RowGroups() == 1}
-	if !slices.ContainsFunc(w.out.PartitionLeaves, func(leaf int) bool { return !w.sources.IsConstant(leaf) }) {
+	if !slices.ContainsFunc(w.out.PartitionLeaves, w.isInFiles) {
 		a.layout = w.sources.Layout(a.layout, to.DataLeaves)
 	}
 	a.sink = to.NewSink(w.store, a.layout)
 	w.progress.begin("loading", w.sources.Bytes())
-	return a.sink.Close(ctx, w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
+	err := a.sink.Close(ctx, w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		if o.Parquet == nil {
 			defer o.Close()
 			return errorOr(o.Read(ctx, a.visitor(ctx, o), w.rejecter(o)), o.Finish)
 		}
 		return a.appendParquet(ctx, o)
 	}))
+	return errorOr(err, func() error { return w.checkDrops(w.counts.Inserted > 0) })
 }
 
 // errorOr returns err, or else takes the next step.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
@@ -16,6 +17,17 @@ import (
 
 // errShardDrifts starts a shard again. Shards that each went by their own files would widen, narrow and infer by who came first.
 var errShardDrifts = errors.New("the shard's files change the schema")
+
+// errOnlyDeletes starts a load again that would drop columns which its rows have no need of.
+var errOnlyDeletes = errors.New("no row of the sources sets a value")
+
+// checkDrops follows the reading of the sources, and is told whether any row sets values.
+func (a *attempt) checkDrops(setsValues bool) error {
+	if !setsValues && slices.ContainsFunc(a.report.Changes, func(c Change) bool { return c.Action == ActionDrop }) {
+		return errOnlyDeletes
+	}
+	return nil
+}
 
 // decide settles the table's new schema and metadata, or refuses the load with every problem in the report.
 func (a *attempt) decide(ctx context.Context) error {
@@ -65,8 +77,11 @@ func (a *attempt) unite(sources []evolve.Source) evolve.Decision {
 			}
 			return true
 		}
-		return a.docket.declinedAddition(name) != nil
+		return a.docket.declines(a.schema, path)
 	}
+	// A column that the job itself leaves out has not gone from the sources.
+	taken := sync.OnceValue(func() protocol.Type { return a.reading.Rules.Keeps(a.schema) })
+	policy.Spares = func(path []string) bool { return a.dropsNothing || reshape.Follow(taken(), path) == nil }
 	decision := evolve.Unite(a.schema, sources, policy)
 	a.schema, a.report.Warnings = decision.Schema, append(a.report.Warnings, decision.Warnings...)
 	a.takeChanges(decision.Changes)

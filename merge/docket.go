@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
@@ -22,6 +24,8 @@ type docket struct {
 	used []*review.Review
 	// waiting holds the reviews whose files are not loaded, and not in the batch.
 	waiting []*review.Review
+	// spent holds the approvals whose files are all loaded.
+	spent []*review.Review
 }
 
 func (a *attempt) openDocket(ctx context.Context) (err error) {
@@ -31,14 +35,25 @@ func (a *attempt) openDocket(ctx context.Context) (err error) {
 	}
 	a.docket = d
 	d.open, err = d.List(ctx, false)
+	// Shards that share an approval leave it open for each other, so the load after them ends it.
+	d.open = slices.DeleteFunc(d.open, func(r *review.Review) bool {
+		spent := r.IsApproved() && !slices.ContainsFunc(r.Files, func(uri string) bool {
+			_, loaded := a.record.Lookup(uri)
+			return !loaded || d.inBatch[uri]
+		})
+		if spent {
+			d.spent = append(d.spent, r)
+		}
+		return spent
+	})
 	return err
 }
 
-// declinedAddition returns the review that keeps a new column out.
-func (d *docket) declinedAddition(column string) *review.Review {
-	return d.find(func(r *review.Review) bool {
+// declines reports whether a review keeps a new field out, whatever the structs around it have been renamed to.
+func (d *docket) declines(schema protocol.Type, path reshape.Path) bool {
+	return nil != d.find(func(r *review.Review) bool {
 		return r.IsDeclined() && slices.ContainsFunc(r.Changes, func(c review.Change) bool {
-			return c.Kind == string(KindAdd) && reshape.Path{c.Column}.Is(reshape.Path{column})
+			return c.Kind == string(KindAdd) && (strings.EqualFold(c.Column, path.String()) || reshape.Place(schema, c.Column).Is(path))
 		})
 	})
 }
@@ -53,7 +68,14 @@ func (d *docket) find(matches func(*review.Review) bool) *review.Review {
 	return nil
 }
 
-func (d *docket) isCurrent(r *review.Review) bool { return r.Shape.Until(d.shape) == "" }
+// alteredSince spells how the table has changed since a review, other than by that review's own changes.
+func (d *docket) alteredSince(r *review.Review) string {
+	return r.Shape.Until(d.shape, func(diff reshape.Difference) bool {
+		return r.Has(review.Change{Kind: string(diff.Kind), Column: diff.Path.String(), From: diff.From, To: diff.To})
+	})
+}
+
+func (d *docket) isCurrent(r *review.Review) bool { return d.alteredSince(r) == "" }
 
 // hasFileOf reports whether the batch has a file in which one of a review's changes was seen.
 func (d *docket) hasFileOf(r *review.Review) bool {
@@ -77,7 +99,7 @@ func (d *docket) overrule(c *Change) {
 		if stopped {
 			c.Action, c.Reason, c.Remedy = approvedActions[c.Kind], "", ""
 		}
-		if !slices.Contains(d.used, r) {
+		if (stopped || d.hasFileOf(r)) && !slices.Contains(d.used, r) {
 			d.used = append(d.used, r)
 		}
 	} else if r := d.find(func(r *review.Review) bool { return r.IsDeclined() && concerns(r) }); r != nil {
@@ -85,7 +107,7 @@ func (d *docket) overrule(c *Change) {
 		c.Remedy = "correct the source or move it away, or approve that review after all"
 	} else if r := d.find(func(r *review.Review) bool { return r.IsApproved() && concerns(r) }); r != nil {
 		c.Action = ActionHold
-		c.Reason = fmt.Sprintf("review %s was approved for the table as it was, which has changed since: %s", r.ID, r.Shape.Until(d.shape))
+		c.Reason = fmt.Sprintf("review %s was approved for the table as it was, which has changed since: %s", r.ID, d.alteredSince(r))
 	}
 }
 

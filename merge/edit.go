@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -77,6 +78,12 @@ func (e *edit) update(path reshape.Path, change func(*protocol.Field)) {
 	})
 }
 
+// lengthsAt returns the declared lengths of the leaves at or inside a path.
+func (e *edit) lengthsAt(path reshape.Path) []enforce.Length {
+	first, end := reshape.Leaves(e.attempt.schema, path)
+	return enforce.Lengths(e.attempt.schema)[first:end]
+}
+
 func (e *edit) drop() error {
 	a := e.attempt
 	for _, name := range e.Drop {
@@ -134,10 +141,12 @@ func (e *edit) add() error {
 		case path.Name() == "":
 			return fault.Usage("--add %q: the column needs a name", added.Name)
 		case at < 0:
-			a.shape().Add(path, t, lengths)
-		case !holder.Fields[at].Type.Equal(t):
-			e.refuse(Change{Kind: KindAdd, Column: path.String(), To: t.String()},
-				&reshape.Refusal{Reason: "the table has this column already, as " + holder.Fields[at].Type.String(), Remedy: "change its type with --set-type"})
+			if a.shape().Add(path, t, lengths); strings.Contains(path.Name(), ".") {
+				a.warn("no struct has the name before the dot, so the new column's own name is %q", path.Name())
+			}
+		case !holder.Fields[at].Type.Equal(t) || !slices.Equal(e.lengthsAt(path), lengths):
+			e.refuse(Change{Kind: KindAdd, Column: path.String(), To: added.Type},
+				&reshape.Refusal{Reason: "the table has this column already, with another type", Remedy: "change its type with --set-type"})
 		}
 	}
 	return nil

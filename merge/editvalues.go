@@ -26,8 +26,7 @@ func (e *edit) setTypes() error {
 		if before.Type.Kind == protocol.Void { // it stores nothing
 			e.update(path, func(field *protocol.Field) { field.Type = to })
 		}
-		first, end := reshape.Leaves(a.schema, path)
-		had := enforce.Lengths(a.schema)[first:end]
+		had := e.lengthsAt(path)
 		if !reshape.At(a.schema, path).Type.Equal(to) { // a length is found only while its leaf is a string
 			a.shape().SetLengths(path, make([]enforce.Length, len(had)))
 		}
@@ -121,9 +120,9 @@ func (e *edit) backfill() error {
 		}
 		leaf, _ := reshape.Leaves(a.schema, path)
 		if field.Type.Kind == protocol.String {
-			fitted, fits := enforce.Lengths(a.schema)[leaf].Fit([]byte(text))
+			fitted, fits := e.lengthsAt(path)[0].Fit([]byte(text))
 			if !fits {
-				return fault.Usage("--backfill %q: %q is too long for the column's %s", path, text, enforce.Lengths(a.schema)[leaf])
+				return fault.Usage("--backfill %q: %q is too long for the column's %s", path, text, e.lengthsAt(path)[0])
 			}
 			value.Values = column.NewValues(0)
 			value.Values.AppendBytes(fitted)

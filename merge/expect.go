@@ -60,7 +60,7 @@ func (a *attempt) checkExpected() error {
 	if partitions == nil {
 		partitions = found.Partitions
 	}
-	switch difference := reshape.ShapeOf(a.expected.Schema, partitions).Until(found); {
+	switch difference := reshape.ShapeOf(a.expected.Schema, partitions).Until(found, nil); {
 	case a.snapshot == nil:
 		return fault.Rejected("--expect-schema %q describes a table, and there is none; check its path, or leave the flag out to create it", a.ExpectSchema)
 	case difference != "":

@@ -57,7 +57,7 @@ func (w *writing) operation() (name string, parameters map[string]string) {
 		}
 		return operationSchema, map[string]string{}
 	case ModeStage:
-		return operationStage, map[string]string{"batch": w.batch.folder.String()}
+		return operationStage, map[string]string{batchParameter: w.batch.folder.String()}
 	case ModeRecreate:
 		return operationRecreate, parameters
 	case ModeAppend:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
@@ -58,13 +59,13 @@ func (a *attempt) hold(ctx context.Context, verdict error) error {
 				a.report.Reviews = append(a.report.Reviews, r.ID)
 			}
 			c := &a.report.Changes[i]
-			c.Remedy = strings.TrimSuffix(fmt.Sprintf("decide with 'lakemerge approve|decline TABLE %s', or %s", r.ID, c.Remedy), ", or ")
+			c.Remedy = strings.TrimSuffix(fmt.Sprintf("decide with approve or decline, or %s", c.Remedy), ", or ")
 		}
 	}
 	if a.planOnly && len(fresh.Changes) > 0 {
 		return fmt.Errorf("%w; a load records that as review %s", verdict, fresh.ID)
 	}
-	return fmt.Errorf("%w; see review %s", verdict, strings.Join(a.report.Reviews, " and "))
+	return fmt.Errorf("%w; see review %s with: lakemerge review %s", verdict, strings.Join(a.report.Reviews, " and "), a.report.Table)
 }
 
 func (a *attempt) recordReview(ctx context.Context, r *review.Review) error {
@@ -93,64 +94,90 @@ func (a *attempt) recordReview(ctx context.Context, r *review.Review) error {
 	return a.docket.Hold(ctx, r)
 }
 
-// checkQueue keeps a batch behind the files that an earlier review is about. A load that holds nothing itself is only warned.
+// checkQueue keeps a batch behind the files that an earlier review is about. A load that neither holds anything nor needs that approval is only warned.
 func (a *attempt) checkQueue(ctx context.Context) error {
 	d := a.docket
 	for _, r := range d.open {
-		if r.IsDeclined() || r.IsApproved() && a.Shard != nil || slices.Contains(d.used, r) || d.hasFileOf(r) {
+		if r.Decision() != nil && a.Shard != nil || r.IsDeclined() && !onlyAdds(r) || d.hasFileOf(r) {
 			continue
 		}
-		waiting, err := a.waitingFile(ctx, r)
-		switch {
-		case err != nil:
+		waiting, isTable, err := a.waitingFile(ctx, r)
+		if err != nil {
 			return err
-		case waiting == "":
-		case !a.policy.Holds():
-			d.waiting = append(d.waiting, r)
-			a.warn("this load goes ahead of %q, which waits for review %s", waiting, r.ID)
+		} else if waiting == "" {
+			continue
+		}
+		switch d.waiting = append(d.waiting, r); {
+		case isTable, d.comesBefore(r, waiting):
+		case !a.policy.Holds() && !slices.Contains(d.used, r):
+			a.warn("this load goes ahead of %q, which review %s held", waiting, r.ID)
 		default:
 			a.report.Reviews = []string{r.ID}
 			return fault.Mark(ErrHeld, fmt.Errorf("nothing was loaded: these files wait behind %q, which review %s held; "+
-				"decide on that and load it first or with them, or move it away", waiting, r.ID))
+				"once that is decided, load it first or with them, or else move it away", waiting, r.ID))
 		}
 	}
 	return nil
 }
 
-// waitingFile returns a file of a review's changes that is still there and not loaded, or "".
-func (a *attempt) waitingFile(ctx context.Context, r *review.Review) (string, error) {
+func onlyAdds(r *review.Review) bool {
+	return !slices.ContainsFunc(r.Changes, func(c review.Change) bool { return c.Kind != string(KindAdd) })
+}
+
+// comesBefore reports whether all the batch stood before a file in the batch that a review held.
+func (d *docket) comesBefore(r *review.Review, uri string) bool {
+	earlier := 0
+	for _, file := range r.Files[:max(slices.Index(r.Files, uri), 0)] {
+		if d.inBatch[file] {
+			earlier++
+		}
+	}
+	return earlier == len(d.inBatch)
+}
+
+// waitingFile returns a source of a review's changes that is still there and not loaded, or "".
+func (a *attempt) waitingFile(ctx context.Context, r *review.Review) (uri string, isTable bool, err error) {
 	for _, c := range r.Changes {
-		var info storage.Info
+		entry, loaded := a.record.Lookup(c.Source)
+		if loaded && r.IsDeclined() { // such a review never ends, and must not cost a request for ever
+			continue
+		}
 		file, err := a.ResolveSource(ctx, c.Source)
+		var info storage.Info
 		if err == nil {
 			info, err = file.Store.Stat(ctx, file.Path)
 		}
-		if errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir {
-			continue
-		}
-		// What this job's settings and credentials cannot reach may well be there.
-		if err != nil && !errors.Is(Classify(err), ErrUsage) {
-			return "", err
-		}
-		if entry, loaded := a.record.Lookup(c.Source); !loaded || err == nil && entry.Version != info.Version {
-			return c.Source, nil
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil && !errors.Is(Classify(err), ErrUsage): // what this job's settings and credentials cannot reach may well be there
+			return "", false, err
+		case !loaded || err == nil && entry.Version != info.Version:
+			return c.Source, info.IsDir, nil
 		}
 	}
-	return "", nil
+	return "", false, nil
 }
 
 // endReviews lets the commit spend the approvals that it uses, and end the reviews that no file waits for any more.
 func (w *writing) endReviews() {
-	if w.docket == nil {
+	d := w.docket
+	if d == nil {
 		return
 	}
-	for _, r := range w.docket.open {
+	for _, r := range d.spent {
+		w.txn.SetAppVersion(review.AppID(r.ID), int64(review.Applied))
+	}
+	for _, r := range d.open {
+		// A change that leaves the schema as it is needs its approval until the last of its rows is loaded.
 		needsRows := slices.ContainsFunc(r.Changes, func(c review.Change) bool { return !ChangeKind(c.Kind).in(KindAdd, KindWiden) })
+		leavesRows := w.Mode == ModeSchema || w.Shard != nil && slices.ContainsFunc(r.Files, func(uri string) bool {
+			return d.inBatch[uri] && !w.Shard.has(discover.File{URI: uri})
+		})
 		switch {
-		case r.IsDeclined(), slices.Contains(w.docket.waiting, r), w.Mode == ModeSchema && needsRows:
-		case slices.Contains(w.docket.used, r):
+		case r.IsDeclined(), slices.Contains(d.waiting, r), needsRows && leavesRows:
+		case slices.Contains(d.used, r):
 			w.txn.SetAppVersion(review.AppID(r.ID), int64(review.Applied))
-		case w.docket.hasFileOf(r), !r.IsApproved() || !w.docket.isCurrent(r) && w.Shard == nil:
+		case d.hasFileOf(r), !r.IsApproved(), !d.isCurrent(r) && w.Shard == nil:
 			w.txn.SetAppVersion(review.AppID(r.ID), int64(review.Overtaken))
 		}
 	}

@@ -49,6 +49,7 @@ func (w *writing) mergeRows(ctx context.Context) error {
 
 func (w *writing) readInto(ctx context.Context, merge *upsert.Merge) error {
 	w.progress.begin("reading sources", w.sources.Bytes())
+	setsValues := false
 	err := w.sources.Each(ctx, w.progress.add, func(o *source.Open) error {
 		defer o.Close()
 		merge.BeginSource(o.Label(), o.Unit(), o.Bindings())
@@ -57,9 +58,13 @@ func (w *writing) readInto(ctx context.Context, merge *upsert.Merge) error {
 			if err := w.rules.Fit(w.ownLeaves(batch)); err != nil {
 				return err
 			}
+			setsValues = setsValues || rows.Rows > 0 && (rows.Deletes == nil || slices.Contains(rows.Deletes, false))
 			return merge.Stage(ctx, batch, rows.Deletes, rows.Position)
 		}
 		return errorOr(o.Read(ctx, stage, w.rejecter(o)), o.Finish)
 	})
+	if err == nil {
+		err = w.checkDrops(setsValues)
+	}
 	return errorOr(err, func() error { return w.checkSnapshot(merge.SourceRows()) })
 }

@@ -46,7 +46,9 @@ type run struct {
 	alteration *Alteration
 	// seesAllShards makes a shard decide by the schemas of all the new files, as one load of them all would.
 	seesAllShards bool
-	progress      progress
+	// dropsNothing keeps the columns that the sources lack, since their rows only delete.
+	dropsNothing bool
+	progress     progress
 }
 
 func execute(ctx context.Context, job Job, planOnly bool) (*Report, error) {
@@ -98,6 +100,8 @@ func (r *run) attemptUntilSettled(ctx context.Context) (*Report, error) {
 		switch {
 		case errors.Is(err, errShardDrifts):
 			r.seesAllShards = true
+		case errors.Is(err, errOnlyDeletes):
+			r.dropsNothing = true
 		case sample && a.wasMisled(err):
 			sample = false
 		case !errors.Is(err, lake.ErrConflict):

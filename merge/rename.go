@@ -86,7 +86,8 @@ func (a *attempt) inspect(ctx context.Context, files []discover.File, sample boo
 	renamed, matched := a.withNewRenames(union)
 	if matched {
 		a.progress.begin("reading schemas", int64(len(files)))
-		a.sources, err = source.Inspect(ctx, files, renamed, options, a.progress.add)
+		options.Renamed = &renamed
+		a.sources, err = source.Inspect(ctx, files, a.schema, options, a.progress.add)
 	}
 	return err
 }
@@ -114,6 +115,7 @@ func (a *attempt) keepOldNames() {
 	for _, old := range a.newRenames {
 		r, err := reshape.FindRenaming(a.schema, old, a.Rename[old])
 		switch {
+		case a.DeleteWhen != nil && r.Field == nil && overlap([]string{old, a.Rename[old]}, []string{a.DeleteWhen.Column}):
 		case err != nil || r.Field == nil:
 			a.warn("--rename %q matches no column of the table or of any source", old+"="+a.Rename[old])
 		case r.IsAlias(a.schema):

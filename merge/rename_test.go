@@ -30,9 +30,13 @@ func TestAFileWithBothNames(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id long, a string", `1,"a"`)
 	f.put("in/b.parquet", "id long, a string, b string", `2,"old","new"`)
 	f.refuse(merge.Job{Rename: pairs{"a": "b"}}, merge.ErrRejected, "both names", "--exclude a")
-	f.put("in/c.parquet", "id long, a string", `3,"c"`)
+	f.put("in/c.parquet", "id long, a string", `3,"excluded"`)
+	f.write("in/d.csv", "id,a\n4,excluded\n")
+	f.write("in/e.csv", "id,b\n5,e\n")
 	f.load(merge.Job{Rename: pairs{"a": "b"}, Exclude: []string{"a"}})
-	f.wantRows(`1,"a"`, `2,"new"`, `3,"c"`)
+	f.put("in/f.parquet", "id long, b string", `6,"f"`)
+	f.load(merge.Job{Include: []string{"id", "a*"}})
+	f.wantRows(`1,"a"`, `2,"new"`, "3,null", "4,null", `5,"e"`, `6,"f"`)
 
 	f = inMemory(t)
 	f.put("in/b.parquet", "id long, a string, b string", `2,"old","new"`)
@@ -94,6 +98,36 @@ func TestMissingColumnsCanBeDropped(t *testing.T) {
 	f.put("in/d.parquet", "id long, p long, a string, b string, s {x long, y long}", `4,1,"a","d",{"x":4,"y":4}`)
 	f.load(job)
 	f.wantRows(`1,1,"b",{"x":1}`, `2,1,null,{"x":2}`, `3,1,"c",null`, `4,1,"d",{"x":4}`)
+}
+
+func TestWhatIsNotDropped(t *testing.T) {
+	job := on(merge.KindMissing, merge.ActionDrop)
+	job.Key, job.DeleteWhen = []string{"id"}, &merge.DeleteMarker{Column: "op", Values: []string{"D"}}
+	f := loaded(t, job, "id long, x long, y long", "1,1,1", "2,2,2")
+	f.write("in/b.csv", "id,op\n1,D\n")
+	f.load(job)
+	f.write("in/c.csv", "id,x,y\n3,3,3\n")
+	job.Exclude = []string{"y"}
+	f.load(job)
+	f.put("in/d.arrow", "id long")
+	f.load(on(merge.KindMissing, merge.ActionDrop))
+	f.wantRows("2,2,2", "3,3,null")
+	f.refuse(merge.Job{On: job.On, Shard: &merge.Shard{Count: 2}}, merge.ErrUsage, "--mode schema")
+}
+
+func TestARenamedMarkerStillDeletes(t *testing.T) {
+	job := merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}}
+	f := loaded(t, merge.Job{}, "id long, op string", `1,"I"`, `2,"I"`)
+	f.alter(merge.Alteration{Rename: pairs{"op": "action"}})
+	f.write("in/b.csv", "id,op\n1,D\n")
+	f.load(job)
+	f.wantRows(`2,"I"`)
+
+	f = loaded(t, merge.Job{}, "id long", "1", "2")
+	f.write("in/b.csv", "id,action\n1,D\n")
+	job.Rename = pairs{"action": "op"}
+	equal(t, "warnings", len(f.load(job).Warnings), 0)
+	f.wantRows("2")
 }
 
 func TestColumnOrderFollowsTheSourceWithoutARewrite(t *testing.T) {

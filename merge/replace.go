@@ -118,8 +118,13 @@ func (w *writing) settleStoredFiles(ctx context.Context) error {
 			return err
 		}
 	}
+	if w.Mode == ModeOverwritePartitions && len(replaced) > 0 && w.report.Files.Skipped > 0 && slices.ContainsFunc(w.out.PartitionLeaves, w.isInFiles) {
+		w.warn("files that were loaded before are not read again, so any rows that they had in the replaced partitions are gone; --reload reads them too")
+	}
 	return w.renew(ctx, others)
 }
+
+func (w *writing) isInFiles(leaf int) bool { return !w.sources.IsConstant(leaf) }
 
 // remove takes whole files out of the table. It opens one only to count its rows, or for the change feed.
 func (w *writing) remove(ctx context.Context, files []protocol.Add) error {

@@ -112,13 +112,22 @@ func readDocket(ctx context.Context, table storage.Location) (*docket, error) {
 func (d *docket) describe(r *review.Review) Review {
 	shown := Review{ID: r.ID, Status: d.statusOf(r), HeldAt: r.HeldAt, Version: r.Version, Files: r.Files, DDL: r.DDL, Decisions: []Decision{}}
 	for _, c := range r.Changes {
-		shown.Changes = append(shown.Changes, Change{Kind: ChangeKind(c.Kind), Column: c.Column, From: c.From, To: c.To, Action: ActionHold, Source: c.Source})
+		kind, action := ChangeKind(c.Kind), ActionHold
+		switch {
+		case r.IsApproved():
+			action = approvedActions[kind]
+		case r.IsDeclined() && kind == KindAdd:
+			action = ActionIgnore
+		case r.IsDeclined():
+			action = ActionReject
+		}
+		shown.Changes = append(shown.Changes, Change{Kind: kind, Column: c.Column, From: c.From, To: c.To, Action: action, Source: c.Source})
 	}
 	for _, decision := range r.Decisions {
 		shown.Decisions = append(shown.Decisions, Decision{decision.Approved, decision.By, decision.Reason, decision.At})
 	}
 	if r.End == review.Open {
-		shown.Altered = r.Shape.Until(d.shape)
+		shown.Altered = d.alteredSince(r)
 	}
 	return shown
 }

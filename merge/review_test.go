@@ -125,6 +125,58 @@ func TestLaterFilesWait(t *testing.T) {
 	mentions(t, fmt.Sprint(steps[1].Changes, steps[1].Approvals), "in/b.parquet", "in/d.parquet", first, second, "ops because")
 }
 
+func TestALaterFileDoesNotTakeAnEarlierOnesTurn(t *testing.T) {
+	job := merge.Job{Key: []string{"id"}, Review: true}
+	for _, approved := range []bool{true, false} {
+		f := loaded(t, job, "id long, v string", `1,"a"`)
+		f.put("in/b.parquet", "id long, v string, n long", `1,"b",1`)
+		f.put("in/c.parquet", "id long, v string, n long", `1,"c",1`)
+		f.decide(f.hold(from(job, "in/b.parquet")), approved)
+		f.hold(from(job, "in/c.parquet"), "wait behind")
+		f.load(from(job, "in/b.parquet"))
+		f.load(from(job, "in/c.parquet"))
+		equal(t, "the last value", f.scan()[0]["v"], "c")
+	}
+}
+
+func TestAnEarlierFileDoesNotWaitForALaterOne(t *testing.T) {
+	job := on(merge.KindAdd, merge.ActionHold)
+	f := loaded(t, job, "id long", "1")
+	f.put("in/b.parquet", "id long, b long", "2,2")
+	first := f.hold(job)
+	f.put("in/c.parquet", "id long, c long", "3,3")
+	f.hold(job)
+	f.decide(first, true)
+	f.load(from(job, "in/b.parquet"))
+	f.wantReviews("applied held")
+}
+
+func TestOneApprovalServesEveryStepOfItsBatch(t *testing.T) {
+	f := loaded(t, holding, "id long", "0")
+	for i := 1; i <= 8; i++ {
+		f.put(fmt.Sprintf("in/b%d.parquet", i), "id integer, n long", fmt.Sprint(i, ",1"))
+	}
+	shard := func(i int) merge.Job { return merge.Job{Review: true, Shard: &merge.Shard{Index: i, Count: 2}} }
+	id := f.hold(shard(0))
+	equal(t, "the other shard's review", f.hold(shard(1)), id)
+	f.decide(id, true)
+	f.load(merge.Job{Review: true, Mode: merge.ModeSchema})
+	equal(t, "rows", f.race(shard(0), shard(1)).Inserted, 8)
+	f.put("in/c.parquet", "id integer, n long", "9,1")
+	equal(t, "a later file has the same review", f.hold(holding) == id, false)
+	f.load(on(merge.KindNarrow, merge.ActionUpcast))
+	f.wantReviews("applied obsolete")
+}
+
+func TestADeclinedFieldStaysOutOfARenamedStruct(t *testing.T) {
+	f := loaded(t, holding, "id long, s {a long}", "1,null")
+	f.put("in/b.parquet", "id long, s {a long, ssn string}", `2,{"a":2,"ssn":"x"}`)
+	f.decide(f.hold(holding), false)
+	f.alter(merge.Alteration{Rename: pairs{"s": "u"}})
+	f.load(merge.Job{})
+	f.wantColumns("id long, u {a long}")
+}
+
 func TestAReviewThatNoFileWaitsForEnds(t *testing.T) {
 	f := loaded(t, holding, "id long", "1")
 	f.put("in/b.parquet", "id long, c long", "2,2")

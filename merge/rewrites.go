@@ -54,9 +54,9 @@ func (a *attempt) planReshaping(ctx context.Context) error {
 	}
 	mapped := a.metadata.MappingMode() != protocol.MappingNone
 	if a.hasChangeFeed() && (!mapped || a.Mode.storesRows() || a.rewrites.any()) {
-		remedy := "make it with alter, and no change that rewrites files beside it"
+		remedy := "make it in an alter of its own, and any --purge, --backfill or --set-type in the next"
 		if !mapped {
-			remedy += "; pass --enable-feature columnMapping there, which shuts out older readers"
+			remedy += "; pass --enable-feature columnMapping in the first, which shuts out older readers"
 		}
 		a.report.refuse(isReshaping, "with the change data feed on, renaming and dropping need column mapping and a commit of their own", remedy)
 		return nil

@@ -120,6 +120,9 @@ func (s *settings) makePolicy() (err error) {
 		otherwise = evolve.Hold
 	}
 	s.policy, err = evolve.NewPolicy(on, otherwise)
+	if err == nil && s.Shard != nil && s.policy.Action(evolve.Missing) == evolve.Drop {
+		return fault.Usage("--shard cannot go with --on missing=drop, since one shard would drop what another has loaded; run --mode schema with that first")
+	}
 	s.policy.Appends = len(s.Key) == 0 && s.Mode != ModeSchema
 	return err
 }

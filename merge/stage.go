@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/stage"
 	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
+
+// batchParameter holds, in a commit, the URI of its batch's folder.
+const batchParameter = "batch"
 
 // A stagedBatch is the files that one attempt writes outside the table.
 type stagedBatch struct {
@@ -61,13 +65,31 @@ func (a *attempt) completeLastBatch(ctx context.Context) error {
 	if err != nil || sequence == 0 {
 		return err
 	}
-	batch := stage.Locate(a.stageDir, a.location.String(), sequence, id)
+	batch, err := a.locateLastBatch(ctx, sequence, id)
+	if err != nil {
+		return err
+	}
 	completed, err := batch.Complete(ctx)
 	if completed && err == nil {
 		a.report.Manifest = batch.ManifestURI()
 		a.report.Notes = append(a.report.Notes, fmt.Sprintf("an earlier run left batch %d without its manifest, which is now written", sequence))
 	}
 	return err
+}
+
+// locateLastBatch goes by the batch's commit, if that is recent, since --stage-dir may differ from run to run.
+func (a *attempt) locateLastBatch(ctx context.Context, sequence, id int64) (stage.Batch, error) {
+	const recent = 8
+	batch := stage.Locate(a.stageDir, a.location.String(), sequence, id)
+	history, err := a.snapshot.History(ctx, recent)
+	for _, commit := range history {
+		root, named := strings.CutSuffix(commit.Info.Parameters[batchParameter], path.Base(batch.Path))
+		if named && commit.Info.Parameters[batchParameter] != batch.String() {
+			folder, err := a.Resolve(ctx, root)
+			return stage.Locate(folder, a.location.String(), sequence, id), err
+		}
+	}
+	return batch, err
 }
 
 func (w *writing) stageRows(ctx context.Context) error {

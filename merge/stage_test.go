@@ -193,6 +193,14 @@ func TestRacersStageInTurn(t *testing.T) {
 	sameLines(t, "batches", got, []string{`1[{"id":2}]`, `2[{"id":3}]`})
 }
 
+func TestABatchIsCompletedWhereItWasStaged(t *testing.T) {
+	f := loaded(t, staging(merge.Job{}), "id long", "1")
+	f.remove(f.batches()[0].folder + "/_manifest.json")
+	_, err := f.try(merge.Job{Mode: merge.ModeStage, StageDir: "tomorrow"})
+	check(t, err)
+	equal(t, "batches", len(f.batches()), 1)
+}
+
 func TestARerunCompletesTheSameBatch(t *testing.T) {
 	job := staging(merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}})
 	start := loaded(t, merge.Job{}, "id long", "1")

@@ -175,7 +175,7 @@ func rowCounts(rows merge.RowCounts) string {
 		what  string
 	}{
 		{rows.Updated, "updated"}, {rows.Deleted, "deleted"}, {rows.Unchanged, "unchanged"},
-		{rows.Skipped, "skipped as older"}, {rows.Quarantined, "quarantined"},
+		{rows.Skipped, "skipped as older"}, {rows.Quarantined, "quarantined"}, {rows.Staged, "staged"},
 	} {
 		if other.count > 0 {
 			parts = append(parts, console.Number(other.count)+" "+other.what)

@@ -58,7 +58,7 @@ func (inv *invocation) showReviews(reviews []merge.Review, all bool) {
 	if len(result.Held) == 0 {
 		inv.stdout.Printf("Nothing is held.\n")
 	} else {
-		inv.stdout.Printf("Decide with: lakemerge approve|decline %s ID\n", console.Escape(inv.table))
+		inv.stdout.Printf("Decide with: lakemerge approve %s ID, or decline\n", console.Escape(inv.table))
 	}
 }
 

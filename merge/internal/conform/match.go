@@ -1,6 +1,7 @@
 package conform
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -45,16 +46,20 @@ func (r *rule) find(root *node) []*node {
 	return found
 }
 
-// find takes a renamed field by its former names too. An exclusion does so only on the
-// way to the field: it is the remedy for a file that has both, and must leave the other.
+// find takes a renamed field by any of its names. An exclusion takes it by its present name or the
+// source's own, so that leaving out the old name does not leave out what comes under the new.
 func (n *node) find(pattern string, r *rule) []*node {
 	if len(n.children) == 0 {
 		return nil
 	}
-	found := n.named(pattern, r.wildcards, r.flag != excludeFlag)
+	names := reshape.Names
+	if r.flag == excludeFlag {
+		names = func(f protocol.Field) []string { return []string{f.Name, reshape.Spelled(f)} }
+	}
+	found := n.named(pattern, r.wildcards, names)
 	for dot := range len(pattern) {
 		if pattern[dot] == '.' && (r.wildcards || len(found) == 0) {
-			for _, child := range n.named(pattern[:dot], r.wildcards, true) {
+			for _, child := range n.named(pattern[:dot], r.wildcards, reshape.Names) {
 				found = append(found, child.find(pattern[dot+1:], r)...)
 			}
 		}
@@ -65,18 +70,25 @@ func (n *node) find(pattern string, r *rule) []*node {
 	return found
 }
 
-// named returns the children whose whole name matches.
-func (n *node) named(pattern string, wildcards, formerly bool) []*node {
+// named returns the children whose whole name matches: the present one, or failing that another.
+func (n *node) named(pattern string, wildcards bool, names func(protocol.Field) []string) []*node {
+	matches := func(name string) bool { return protocol.FoldName(name) == pattern }
 	// "items.*_at" is about the elements' fields, so only a lone * stands for "element", "key" or "value".
 	if wildcards && (pattern == "*" || n.Type.Kind == protocol.Struct && strings.Contains(pattern, "*")) {
-		var found []*node
-		for i := range n.children {
-			if matchesWildcards(pattern, protocol.FoldName(n.children[i].Name)) {
-				found = append(found, &n.children[i])
-			}
-		}
+		matches = func(name string) bool { return matchesWildcards(pattern, protocol.FoldName(name)) }
+	} else if found := n.called(pattern); found != nil {
 		return found
 	}
+	var found []*node
+	for i := range n.children {
+		if slices.ContainsFunc(names(n.children[i].Field), matches) {
+			found = append(found, &n.children[i])
+		}
+	}
+	return found
+}
+
+func (n *node) called(folded string) []*node {
 	if n.byName == nil {
 		n.byName = make(map[string][]*node, len(n.children))
 		for i := range n.children {
@@ -84,12 +96,7 @@ func (n *node) named(pattern string, wildcards, formerly bool) []*node {
 			n.byName[name] = append(n.byName[name], &n.children[i])
 		}
 	}
-	if formerly && n.byName[pattern] == nil {
-		if at := reshape.Index(n.Type, pattern); at >= 0 {
-			return []*node{&n.children[at]}
-		}
-	}
-	return append([]*node(nil), n.byName[pattern]...)
+	return slices.Clone(n.byName[folded])
 }
 
 // matchesWildcards matches a pattern that holds a *. Unlike in path.Match, no other character is special.

@@ -32,7 +32,7 @@ type Step struct {
 func (s *Shape) Bind(target protocol.Type) (*Plan, error) {
 	bindings, err := column.Bind(s.source, target, column.ByName)
 	if err != nil {
-		return nil, fault.Mark(fault.ErrRejected, err)
+		return nil, fault.Rejected("%w; correct the source, or leave the column out with --exclude", err)
 	}
 	sourceLeaves := column.Leaves(s.source)
 	plan := &Plan{Steps: make([]Step, len(bindings))}

@@ -45,6 +45,21 @@ func (r *Rules) Apply(source, table protocol.Type) (*Shape, error) {
 	return shape, nil
 }
 
+// Keeps returns what the inclusions and exclusions would keep of a source that had the table's own columns, under any of their names.
+func (r *Rules) Keeps(table protocol.Type) protocol.Type {
+	unmarked := func(rules []*rule) (copies []*rule) {
+		for _, original := range rules {
+			copies = append(copies, &rule{pattern: original.pattern, wildcards: original.wildcards})
+		}
+		return copies
+	}
+	shape, err := (&Rules{includes: unmarked(r.includes), excludes: unmarked(r.excludes)}).Apply(table, table)
+	if err != nil {
+		return protocol.StructOf()
+	}
+	return shape.Schema
+}
+
 // mark returns a source's fields with the rules that name each.
 func (r *Rules) mark(source protocol.Type) (*node, error) {
 	root := &node{Field: protocol.Field{Type: source}}

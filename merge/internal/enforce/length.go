@@ -58,7 +58,7 @@ func (l Length) apply(d *draft, index int, leaf column.Leaf) error {
 		if !fits {
 			return &column.ValueError{
 				Row: int64(v.RowOfValue(i)), Column: leaf.Name(), Value: column.Describe(leaf.Type, &v.Values, i),
-				Problem: fmt.Sprintf("has %d characters, too many for the table's %s; shorten it, or lengthen the column", utf8.RuneCount(given), l),
+				Problem: fmt.Sprintf("has %d characters, too many for the table's %s; shorten it, or lengthen the column with alter --set-type", utf8.RuneCount(given), l),
 			}
 		}
 		if !changed && len(text) != len(given) {

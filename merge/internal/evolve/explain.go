@@ -27,7 +27,8 @@ func bothNames(n *node, c Change) Change {
 	if renamed := n.parent.formerly[protocol.FoldName(n.name)]; renamed != "" {
 		c.Action = Reject
 		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", printable(renamed))
-		c.Remedy = "leave this one out with " + exclude(n) + ", or make it a column of its own with alter " + flag("--add", n.column()+"="+c.To)
+		c.Remedy = "correct the source; or load this file alone with " + exclude(n) + ", which discards what it has under that name; " +
+			"or make that a column of its own with alter " + flag("--add", n.column()+"="+c.To)
 	}
 	return c
 }

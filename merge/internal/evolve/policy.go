@@ -55,6 +55,8 @@ type Policy struct {
 	Properties protocol.Properties
 	// Ignores, if set, picks new fields that are left out whatever the action for an addition is.
 	Ignores func(path []string) bool
+	// Spares, if set, picks missing fields that are kept where the action is to drop them.
+	Spares func(path []string) bool
 
 	on        map[Kind]Action
 	otherwise Action

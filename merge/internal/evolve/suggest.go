@@ -31,7 +31,7 @@ func (u *union) suggestRenames(n *node) {
 			}
 			rivalled := slices.ContainsFunc(vanished, func(other *node) bool { return other != old && couldBe(other, next) }) ||
 				slices.ContainsFunc(appeared, func(other *node) bool { return other != next && couldBe(old, other) })
-			if !rivalled || n.stored.Type.Index(old.name) == n.typeIn(next.first).Index(next.name) {
+			if !rivalled || samePlace(old, next) {
 				u.Warnings = append(u.Warnings, fmt.Sprintf("%s lacks column %s and has a new %s of the same type; if it was renamed, pass %s",
 					printable(next.first.Name), printable(old.column()), printable(next.column()), flag("--rename", old.column()+"="+next.name)))
 			}
@@ -39,10 +39,15 @@ func (u *union) suggestRenames(n *node) {
 	}
 }
 
+func samePlace(old, next *node) bool {
+	return old.parent.stored.Type.Index(old.name) == old.parent.typeIn(next.first).Index(next.name)
+}
+
 // couldBe reports whether the first source with a new field lacks a stored one of the same type.
 func couldBe(old, next *node) bool {
 	s := next.sightings[0]
-	sameType := s.Equal(old.stored.Type) || s.source.Text && protocol.Widens(old.stored.Type, s.Type) // text has only the widest types
+	sameType := s.Equal(old.stored.Type) || // Text has only the widest types, and any of it can be a string.
+		s.source.Text && !s.IsNested() && (protocol.Widens(old.stored.Type, s.Type) || old.stored.Type.Kind == protocol.String && samePlace(old, next))
 	return sameType && old.parent.typeIn(next.first).Index(old.name) < 0
 }
 

@@ -61,7 +61,7 @@ func (u *union) storedFields(n *node) []protocol.Field {
 func (u *union) reportMissing(n *node) {
 	c := missing(n, u.policy.Appends)
 	if c.Action == "" && u.policy.Action(Missing) == Drop {
-		if n.first != nil || !n.stored.Nullable {
+		if n.first != nil || !n.stored.Nullable || u.policy.Spares != nil && u.policy.Spares(n.path()) {
 			c.Action = Keep
 		} else {
 			u.Drops = append(u.Drops, n.path())

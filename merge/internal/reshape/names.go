@@ -1,6 +1,7 @@
 package reshape
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -59,6 +60,12 @@ func ByAnyName(have protocol.Type) func(protocol.Field) int {
 	}
 }
 
+// spelledKey holds a source's own name for a field that UnderNames has renamed. No table stores it.
+const spelledKey = "lakemerge.spelled"
+
+// Spelled returns the name that a field of UnderNames has in its source.
+func Spelled(field protocol.Field) string { return cmp.Or(Text(field, spelledKey), field.Name) }
+
 // UnderNames returns a source's schema in which each field that has a former name of one of the table's takes its present name,
 // and its former ones. A field stays as it is if the source has that name too.
 func UnderNames(source, table protocol.Type) protocol.Type {
@@ -78,6 +85,7 @@ func UnderNames(source, table protocol.Type) protocol.Type {
 		stored := table.Fields[at]
 		if stored.Metadata[FormerNamesKey] != nil && (sameName(field.Name, stored.Name) || source.Index(stored.Name) < 0) {
 			field = WithText(field, FormerNamesKey, Text(stored, FormerNamesKey))
+			field = WithText(field, spelledKey, field.Name)
 			field.Name = stored.Name
 		}
 		field.Type = UnderNames(field.Type, stored.Type)

@@ -44,10 +44,14 @@ func AllNullable(t protocol.Type) protocol.Type {
 	return t
 }
 
-// Until spells what has changed from this shape to a later one, or returns "". The order of fields does not count.
-func (s Shape) Until(later Shape) string {
+// Until spells what has changed from this shape to a later one, or returns "". The order of fields does not count,
+// nor do the differences that expected, which may be nil, accepts.
+func (s Shape) Until(later Shape, expected func(Difference) bool) string {
 	var phrases []string
 	for _, d := range Diff(s.Schema, later.Schema) {
+		if expected != nil && expected(d) {
+			continue
+		}
 		switch d.Kind {
 		case Added:
 			phrases = append(phrases, fmt.Sprintf("+ %q %s", d.Path, d.To))

@@ -54,7 +54,8 @@ func (t Table) Rename(path Path, name string) *Refusal {
 	if other := holder.Index(name); other >= 0 && other != holder.Index(field.Name) {
 		return &Refusal{
 			fmt.Sprintf("the table has %q already", path.Parent().Child(holder.Fields[other].Name)),
-			"choose another name, or take one of the two out with alter --drop first",
+			"choose another name, or drop one of the two first. If a load added it for the renamed column, " +
+				"go back with 'lakemerge restore TABLE --version N' and load again with --rename",
 		}
 	}
 	if refusal := t.refuseUnnaming(path); refusal != nil {

@@ -25,7 +25,7 @@ type marker struct {
 // withoutMarker takes the marker out of a source's schema, unless the table has a column of that name to keep up to date.
 func (s *Set) withoutMarker(t protocol.Type) protocol.Type {
 	name := s.options.Marker.Column
-	if i := t.Index(name); name != "" && i >= 0 && s.table.Index(name) < 0 {
+	if i := t.Index(name); name != "" && i >= 0 && !s.storesMarker {
 		t.Fields = slices.Delete(slices.Clone(t.Fields), i, i+1)
 	}
 	return t

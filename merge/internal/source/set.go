@@ -38,6 +38,8 @@ type Options struct {
 	// Markers lists, for a mirroring folder, all that the marker's column may hold.
 	Markers []int
 	Budget  budget.Budget
+	// Renamed, if set, is the table's schema with the new columns that the job renames, under their new names.
+	Renamed *protocol.Type
 	// Sample lets text files be judged by their beginning. Any step may then fail with text.ErrSampleMisled.
 	Sample bool
 }
@@ -48,6 +50,8 @@ type Set struct {
 	options Options
 	// table is the schema before the load, and target the one after it.
 	table, target protocol.Type
+	// storesMarker says that the table has a column of the marker's name.
+	storesMarker bool
 
 	mu      sync.Mutex
 	schemas map[string]*schema
@@ -62,6 +66,12 @@ type Set struct {
 // Inspect reads the schemas of the files. table is the table's, or an empty struct. progress hears of each file.
 func Inspect(ctx context.Context, found []discover.File, table protocol.Type, options Options, progress func(files int64)) (*Set, error) {
 	s := &Set{Files: make([]*File, len(found)), options: options, table: table, schemas: map[string]*schema{}}
+	if s.storesMarker = reshape.Index(table, options.Marker.Column) >= 0; options.Renamed != nil {
+		s.table = *options.Renamed
+	}
+	if at := reshape.Index(s.table, options.Marker.Column); at >= 0 {
+		s.options.Marker.Column = s.table.Fields[at].Name
+	}
 	err := flow.Each(ctx, len(found), options.Budget.Requests(), func(i int) error {
 		f := &File{File: found[i], format: options.Format}
 		s.Files[i] = f

@@ -77,7 +77,7 @@ func (s *Set) newShape(f *File, folders []discover.FolderValue, folderTypes map[
 		}
 	}
 	out.shown = s.withoutMarker(shown)
-	out.marker, err = s.options.Marker.in(shown, f.format.isText() && s.table.Index(s.options.Marker.Column) < 0)
+	out.marker, err = s.options.Marker.in(shown, f.format.isText() && !s.storesMarker)
 	return out, err
 }
 

@@ -26,7 +26,7 @@ type BadRow struct {
 }
 
 func (b *BadRow) asError(file string) error {
-	return fault.BadData("%s: %s (--quarantine sets such rows aside)", locate(file, b.Line, b.Column), b.Reason)
+	return fault.BadData("%s: %s (--quarantine sets such rows aside; alter --set-type changes a column's type)", locate(file, b.Line, b.Column), b.Reason)
 }
 
 func locate(file string, line int64, column string) string {
