@@ -7,8 +7,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/lakemerge/lakemerge/storage"
@@ -45,6 +47,25 @@ type entry struct {
 	order    string
 	isDir    bool
 	isLink   bool
+	stat     fs.FileInfo
+	statErr  error
+}
+
+// statsAhead is how many entries are described at a time, so that a caller who wants only the first few pays for no more.
+const statsAhead = 512
+
+// statAll describes entries on all cores, which on a network file system also hides the round trips.
+func statAll(entries []entry) {
+	const worthAWorker = 64
+	var workers sync.WaitGroup
+	for part := range slices.Chunk(entries, max(len(entries)/runtime.GOMAXPROCS(0), worthAWorker)) {
+		workers.Go(func() {
+			for i := range part {
+				part[i].stat, part[i].statErr = os.Stat(part[i].resolved)
+			}
+		})
+	}
+	workers.Wait()
 }
 
 func (w *walk) folder(dir, resolved string) error {
@@ -52,8 +73,11 @@ func (w *walk) folder(dir, resolved string) error {
 	if err != nil {
 		return explain("list", nativePath(dir), err)
 	}
-	for _, e := range entries {
-		switch {
+	for i := range entries {
+		if i%statsAhead == 0 {
+			statAll(entries[i:min(i+statsAhead, len(entries))])
+		}
+		switch e := entries[i]; {
 		case !e.isDir || !w.opts.Recursive:
 			err = w.emit(e)
 		case !e.isLink || w.follow(e.resolved, resolved):
@@ -80,7 +104,7 @@ func (w *walk) emit(e entry) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
-	stat, err := os.Stat(e.resolved)
+	stat, err := e.stat, e.statErr
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

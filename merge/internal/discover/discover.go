@@ -161,6 +161,9 @@ func (f *finder) addFolder(ctx context.Context, from root, below glob) error {
 	if len(below) == 0 && found.deltaTables[from.Path] {
 		return deltaTableError(from.text)
 	}
+	if f.files = slices.Grow(f.files, len(found.files)); len(f.seen) == 0 {
+		f.seen = make(map[string]bool, len(found.files))
+	}
 	for _, info := range found.files {
 		if within(from.Store.URI(canonicalPath(info)), f.table) || (f.pattern != nil && !f.pattern.matches(path.Base(info.Path))) {
 			continue
