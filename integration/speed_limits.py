@@ -1,12 +1,13 @@
 """Measure how lakemerge alone grows with its work.
 
-python speed_limits.py --binary path/to/lakemerge [--rows 10000000] [growth] [spill] [rerun] [needle]
+python speed_limits.py --binary path/to/lakemerge [--rows 10000000] [growth] [plateau] [spill] [rerun] [needle]
 """
 
 import json
 import os
 import shutil
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,21 @@ def growth(binary: str, cache: Cache, runs: int) -> None:
             source = sized.get(work.source)
             done = [measure([binary, "load", sized.fresh(work.table, "ours"), source, *work.flags])[:2] for _ in range(runs)]
             print(f"growth {name}, {sized.rows} rows: {figures(done)}", flush=True)
+
+
+def plateau(binary: str, cache: Cache, _runs: int) -> None:
+    """The append's files once and ten times over, then the scattered merge into each result, where every key is as often."""
+    for times in (1, 10):
+        source = cache.fresh(None, "repeated")
+        source.mkdir(parents=True)
+        for copy, file in product(range(times), cache.get("drifting").iterdir()):
+            (source / f"{copy}-{file.name}").hardlink_to(file)
+        for name, start in (("append-partitioned", "partitioned"), ("append", "small")):
+            table = cache.fresh(start, "ours")
+            print(f"plateau {name}, {times * cache.rows} rows: {figures([measure([binary, 'load', table, source])[:2]])}")
+        merged = measure([binary, "load", table, cache.get("scattered"), "--key", "id"])[:2]
+        print(f"plateau merge-scattered, {times * cache.rows} rows: {figures([merged])}", flush=True)
+        shutil.rmtree(table)
 
 
 def spill(binary: str, cache: Cache, _runs: int) -> None:
@@ -79,7 +95,7 @@ def needle(binary: str, cache: Cache, _runs: int) -> None:
     print(f"needle: {updated} of {10 * cache.rows} rows, with 1 of {len(files)} files: {seconds:.2f} s {peak:.0f} MiB")
 
 
-MEASUREMENTS: dict[str, Callable[[str, Cache, int], None]] = {m.__name__: m for m in (growth, spill, rerun, needle)}
+MEASUREMENTS: dict[str, Callable[[str, Cache, int], None]] = {m.__name__: m for m in (growth, plateau, spill, rerun, needle)}
 
 if __name__ == "__main__":
     parser = parser_with_data(__doc__)
