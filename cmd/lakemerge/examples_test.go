@@ -19,10 +19,15 @@ var (
 // A YAML block is the file that the line above it names.
 func TestManualExamples(t *testing.T) {
 	bash := needProgram(t, "bash")
-	for _, page := range []string{"control.md", "modes.md", "jobs.md", "operations.md"} {
-		t.Run(page, func(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	for _, page := range append(pages, "../../README.md") {
+		text := readText(t, page)
+		if !strings.Contains(text, "```console") {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
-			dir, text := t.TempDir(), readText(t, "../../docs/"+page)
+			dir := t.TempDir()
 			if err := os.CopyFS(filepath.Join(dir, "testdata"), os.DirFS(samplesDir)); err != nil {
 				t.Fatal(err)
 			}
