@@ -73,3 +73,23 @@ func TestPartitionDir(t *testing.T) {
 		}
 	})
 }
+
+// A value from another engine's log is refused, or reads the same once a rewrite has spelled it anew.
+func FuzzPartitionValue(f *testing.F) {
+	for i := range primitives {
+		for _, text := range []string{"1", "-1.5E3", "true", "2026-01-31", "2026-01-31 01:00:00.5"} {
+			f.Add(uint8(i), text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, text string) {
+		of := typeOf(primitives[int(kind)%len(primitives)])
+		first, again := column.NewValues(column.Width(of)), column.NewValues(column.Width(of))
+		if column.Parse(of, text, &first) != nil || datafile.CheckPartitionValue(of, &first, 0) != "" {
+			return
+		}
+		respelled := datafile.FormatPartitionValue(of, &first, 0)
+		if err := column.Parse(of, respelled, &again); err != nil || spelled(of, &first) != spelled(of, &again) {
+			t.Fatalf("%s %q is spelled %q, which reads as %q: %v", of, text, respelled, spelled(of, &again), err)
+		}
+	})
+}

@@ -129,3 +129,23 @@ func FuzzBitmap(f *testing.F) {
 		}
 	})
 }
+
+func FuzzDescriptor(f *testing.F) {
+	table := newTable()
+	w := NewWriter(table)
+	stored, _ := w.Add(f.Context(), roaring64.BitmapOf(1, 2, 900))
+	if _, err := w.Finish(); err != nil {
+		f.Fatal(err)
+	}
+	f.Add(false, stored.PathOrInlineDV, *stored.Offset, stored.SizeInBytes, uint16(3))
+	f.Add(true, "^Bg9^0rr910000000000iXQKl0rr91000315c8Xg0@%er", int32(0), int32(36), uint16(2))
+	f.Fuzz(func(t *testing.T, isInline bool, text string, offset, size int32, count uint16) {
+		d := &protocol.DeletionVector{StorageType: byUUID, PathOrInlineDV: text, Offset: &offset, SizeInBytes: size, Cardinality: int64(count)}
+		if isInline {
+			d.StorageType = inline
+		}
+		if rows, err := Read(t.Context(), table, d); err == nil && rows.GetCardinality() != uint64(count) {
+			t.Fatalf("got %v", rows)
+		}
+	})
+}
