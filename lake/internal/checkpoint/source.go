@@ -148,6 +148,11 @@ func (c *checkedPages) clearPage() (err error) {
 		int64(header.UncompressedPageSize) > max(c.chunk.TotalUncompressedSize, readAhead) || int64(values) > c.chunk.NumValues {
 		return errors.New("a page's length does not fit its column")
 	}
+	// The footer may be as wrong as the header. No table has so many files, and no usual codec packs so well.
+	const mostValues, bestRatio = 1 << 26, 1 << 15
+	if values > mostValues || int64(header.UncompressedPageSize) > readAhead+bestRatio*int64(header.CompressedPageSize) {
+		return errors.New("a page declares more than it can hold")
+	}
 	c.cleared += int(header.CompressedPageSize)
 	return nil
 }
