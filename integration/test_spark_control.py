@@ -117,6 +117,8 @@ def test_a_change_feed_without_column_mapping(s):
     s.load(rows(id=[3], qty=[3], day=[1], note=["n"]), "--mode", "overwrite-partitions")
     got = [(c["_commit_version"], c["_change_type"], c["id"], c["qty"]) for c in s.changes(1, 3)]
     same_rows(got, [(2, "update_preimage", 2, None), (2, "update_postimage", 2, 0), (3, "delete", 1, 1), (3, "insert", 3, 3)])
+    s.load(rows(id=[4], day=[2]), "--mode", "recreate")
+    same_rows([(c["_change_type"], c["id"]) for c in s.changes(4, 4)], [("delete", 2), ("delete", 3), ("insert", 4)])
 
 
 def test_spark_runs_the_ddl_of_a_review(s):

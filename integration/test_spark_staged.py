@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from threading import Barrier
 
 import pyarrow as pa
@@ -111,6 +112,26 @@ def test_the_schema_moves_on_before_the_merge(s):
     assert merge(s) == [1, 2]
     same_rows(s.scan(), ours.scan())
     assert {"key": 3, "a": "reused", "b": "new", "c": "c", "qty": "6"}.items() <= max(s.scan(), key=lambda r: r["key"]).items()
+
+
+def test_odd_keys_and_types(s):
+    columns = "k double, at timestamp, day date, m map<string, struct<a: int>>, home struct<zip: int NOT NULL, city: string>"
+    s.sql(f"CREATE TABLE $t ({columns}, nothing void, v variant) USING delta PARTITIONED BY (day)")
+    s.sql("INSERT INTO $t (k, home, v) VALUES (double('NaN'), (1, 'a'), parse_json('[1]')), (0, (2, 'b'), NULL)")
+    ours, nan, old = s.sibling(), float("nan"), datetime(1500, 3, 1, 0, 0, 0, 1, UTC)
+    shutil.copytree(s.path, ours.path)
+    keys, maps = [nan, -0.0, 1.0], pa.array([[("x", {"a": 1})], [], None], pa.map_(pa.string(), pa.struct({"a": pa.int32()})))
+    zips = pa.array([{"zip": 7}] * 3, pa.struct({"zip": pa.int32()}))
+    files = [
+        s.file(rows(k=keys, at=[old] * 3, m=maps, home=zips)),
+        s.file(rows(k=keys, at=[old.replace(year=2026)] * 3, day=[old.date()] * 3)),
+    ]
+    ours.load(*files, "--key", "k", "--order-by", "at")
+    stage(s, *files, "--key", "k", "--order-by", "at")
+    for table in (s, ours):
+        table.run("alter", "--rename", "at=seen,m.value.a=b", "--set-type", "m.value.b=long")
+    assert merge(s) == [1]
+    same_rows(s.scan(), ours.scan())
 
 
 def test_what_the_table_fills_in(s):

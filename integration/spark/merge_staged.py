@@ -368,7 +368,8 @@ class Merge:
                 if sets := ", ".join(f"t.{quote(f.name)} = {value}" for f, value in values if value):
                     clauses.append(f"WHEN MATCHED AND {among(effects)} AND {newer} THEN UPDATE SET {sets}")
         for effects, fields in self.group(updates=False):
-            names, inserted = ", ".join(quote(f.name) for f in fields), ", ".join(at("s.data", [f.name]) for f in fields)
+            names = ", ".join(quote(f.name) for f in fields)
+            inserted = ", ".join(with_not_null(at("s.data", [f.name]), f.dataType) for f in fields)
             clauses.append(f"WHEN NOT MATCHED AND {among(effects)} THEN INSERT ({names}) VALUES ({inserted})")
         if self.manifest["delete_missing"]:
             clauses.append("WHEN NOT MATCHED BY SOURCE THEN DELETE")
@@ -420,12 +421,41 @@ class Merge:
         if not conditions:
             return None
         if isinstance(field.dataType, StructType):
-            parts = [(f.name, self.updated(f, (*path, f.name)) or at("t", (*path, f.name))) for f in field.dataType]
-            new = f"IF({new} IS NULL, NULL, struct({', '.join(f'{value} AS {quote(name)}' for name, value in parts)}))"
+            parts = [(f, self.updated(f, (*path, f.name)) or at("t", (*path, f.name))) for f in field.dataType]
+            new = f"IF({new} IS NULL, NULL, {struct_of(parts)})"
         anew = [number for number, e in enumerate(self.effects) if e.replaces and origin not in e.columns]
         if anew and DEFAULT in field.metadata and not isinstance(field.dataType, StructType):
             new = f"IF({among(anew)}, CAST(({field.metadata[DEFAULT]}) AS {spell(field.dataType)}), {new})"
         return new if "true" in conditions else f"IF({' OR '.join(conditions)}, {new}, {stored})"
+
+
+def struct_of(parts: Iterable[tuple[StructField, str]]) -> str:
+    """Spark assigns to a struct's NOT NULL field only what cannot be null by its form, hence the value that is never reached."""
+    values = []
+    for field, sql in parts:
+        error = "raise_error('a row has null for the NOT NULL field " + re.sub(r"['\\]", r"\\\g<0>", field.name) + "')"
+        value = sql if field.nullable else f"coalesce({sql}, {error}, {any_value(field.dataType)})"
+        values.append(f"{value} AS {quote(field.name)}")
+    return f"struct({', '.join(values)})"
+
+
+def any_value(t: DataType) -> str:
+    if isinstance(t, StructType):
+        return "struct(" + ", ".join(f"{any_value(f.dataType)} AS {quote(f.name)}" for f in t) + ")"
+    if t.typeName() in ("date", "timestamp", "timestamp_ntz"):
+        return f"{t.typeName()} '1970-01-01'"
+    literals = {"array": "array()", "map": "map()", "string": "''", "binary": "X''", "boolean": "false", "decimal": "0.0"}
+    return f"CAST({literals.get(t.typeName(), '0')} AS {spell(t)})"
+
+
+def has_not_null(t: DataType) -> bool:
+    return isinstance(t, StructType) and any(not f.nullable or has_not_null(f.dataType) for f in t)
+
+
+def with_not_null(sql: str, t: DataType) -> str:
+    if not isinstance(t, StructType) or not has_not_null(t):
+        return sql
+    return f"IF({sql} IS NULL, NULL, {struct_of((f, with_not_null(f'{sql}.{quote(f.name)}', f.dataType)) for f in t)})"
 
 
 def type_at(t: DataType, path: Sequence[str]) -> DataType:
