@@ -26,7 +26,11 @@ type BadRow struct {
 }
 
 func (b *BadRow) asError(file string) error {
-	return fault.BadData("%s: %s (--quarantine sets such rows aside; alter --set-type changes a column's type)", locate(file, b.Line, b.Column), b.Reason)
+	remedy := "--quarantine sets such rows aside"
+	if b.Column != "" {
+		remedy += "; alter --set-type changes a column's type"
+	}
+	return fault.BadData("%s: %s (%s)", locate(file, b.Line, b.Column), b.Reason, remedy)
 }
 
 func locate(file string, line int64, column string) string {
