@@ -86,7 +86,7 @@ func incompatible(n *node, bound, s sighting) Change {
 	case bound.IsNested() || s.IsNested() || bound.Kind == protocol.Foreign:
 	case bound.Kind == protocol.Timestamp && s.Kind == protocol.TimestampNtz:
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
-	case zoned && bound.Type.Kind.IsTemporal() && s.Type.Kind.IsTemporal():
+	case zoned && bound.Kind.IsTemporal() && s.Kind.IsTemporal():
 		remedy = "convert it with " + cast(n, bound.Type) + " --timezone ZONE"
 	case n.stored == nil && s.Kind == protocol.String:
 		remedy = "make the new column text with " + cast(n, s.Type) + ", or leave it out with " + exclude(n)

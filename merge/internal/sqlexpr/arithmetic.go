@@ -168,7 +168,7 @@ func toWhole(mode rounding, ofDouble func(float64) float64) builder {
 	return func(c *compiler, args []*node) *node {
 		x := c.numeric(args[0])
 		switch {
-		case x.Type.Kind.IsFloating():
+		case x.Kind.IsFloating():
 			return c.unary(longType, x, func(_ *Rows, a Value) Value { return integer(saturate(ofDouble(a.float()))) })
 		case x.Kind != protocol.Decimal:
 			return c.cast(x, longType)

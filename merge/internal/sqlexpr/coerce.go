@@ -91,7 +91,7 @@ func (c *compiler) unify(nodes ...*node) []*node {
 // implicit casts a function's argument to the type that it takes.
 func (c *compiler) implicit(n *node, t protocol.Type) *node {
 	if n.Kind == t.Kind || n.Kind == protocol.Void || n.Kind == protocol.String || t.Kind == protocol.String ||
-		n.Type.Kind.IsTemporal() && t.Kind.IsTemporal() || n.Type.Kind.IsNumeric() && t.Kind.IsNumeric() && n.Kind < t.Kind {
+		n.Kind.IsTemporal() && t.Kind.IsTemporal() || n.Kind.IsNumeric() && t.Kind.IsNumeric() && n.Kind < t.Kind {
 		return c.cast(n, t)
 	}
 	return c.mismatch(n, t)
@@ -99,7 +99,7 @@ func (c *compiler) implicit(n *node, t protocol.Type) *node {
 
 // assign casts a value to the type of the column that stores it.
 func (c *compiler) assign(n *node, t protocol.Type) *node {
-	if n.Type.Kind.IsNumeric() && t.Kind.IsNumeric() {
+	if n.Kind.IsNumeric() && t.Kind.IsNumeric() {
 		return c.cast(n, t)
 	}
 	if n.Kind == protocol.String && !n.constant && t.Kind != protocol.String {
@@ -122,7 +122,7 @@ func (c *compiler) text(n *node) *node {
 }
 
 func (c *compiler) numeric(n *node) *node {
-	if n.Type.Kind.IsNumeric() {
+	if n.Kind.IsNumeric() {
 		return n
 	}
 	return c.implicit(n, doubleType)

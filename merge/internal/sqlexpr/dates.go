@@ -107,7 +107,7 @@ func (c *compiler) dateFormat(args []*node) *node {
 
 // toDate casts, or reads a string by a pattern of whole years, months and days.
 func (c *compiler) toDate(args []*node) *node {
-	if len(args) == 1 || args[0].Type.Kind.IsTemporal() {
+	if len(args) == 1 || args[0].Kind.IsTemporal() {
 		return c.cast(args[0], dateType)
 	}
 	pattern := c.constantText(args[1], "the pattern of to_date")
