@@ -250,11 +250,11 @@ func TestRowTrackingAndDomains(t *testing.T) {
 	f.commit(loser)
 	f.cleanBefore(3)
 	f.grow(4)
-	var got string
+	var ids strings.Builder
 	for _, add := range f.files(f.latest()) {
-		got += fmt.Sprintf("%s:%d@%d ", add.Path, *add.BaseRowID, *add.DefaultRowCommitVersion)
+		fmt.Fprintf(&ids, "%s:%d@%d ", add.Path, *add.BaseRowID, *add.DefaultRowCommitVersion)
 	}
-	if got += f.latest().domains["delta.clustering"].Configuration; got != "2:0@2 a:10@3 b:20@3 4:30@4 kept" {
+	if got := ids.String() + f.latest().domains["delta.clustering"].Configuration; got != "2:0@2 a:10@3 b:20@3 4:30@4 kept" {
 		t.Error(got)
 	}
 }

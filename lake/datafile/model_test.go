@@ -183,11 +183,12 @@ func (m maker) value(t protocol.Type, dst *column.Values) {
 		digits := new(big.Int).Mul(big.NewInt(x), new(big.Int).SetUint64(bits))
 		column.AppendDecimal(dst, decimal128.FromBigInt(digits.Rem(digits, decimal128.GetScaleMultiplier(t.Precision).BigInt())))
 	default:
-		text := strings.Repeat(string(letters[bits>>8%8]), []int{0, 0, 0, 0, 5, 30, 32, 300}[bits%8])
+		var text strings.Builder
+		text.WriteString(strings.Repeat(string(letters[bits>>8%8]), []int{0, 0, 0, 0, 5, 30, 32, 300}[bits%8]))
 		for range bits >> 16 % 6 {
-			text += string(letters[source.Uint64()%8])
+			text.WriteString(string(letters[source.Uint64()%8]))
 		}
-		dst.AppendString(text)
+		dst.AppendString(text.String())
 	}
 }
 

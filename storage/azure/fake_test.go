@@ -89,6 +89,7 @@ func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case op == "list":
 		f.list(w, r.URL.Query())
+	case op == "part" && r.Context().Err() != nil: // it was given up, and a slow handler must not put it behind the clean-up
 	case op == "part":
 		if f.staged[name] == nil {
 			f.staged[name] = map[string][]byte{}

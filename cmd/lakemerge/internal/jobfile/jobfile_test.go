@@ -103,11 +103,12 @@ func TestDefaultsAndAnchors(t *testing.T) {
 
 // mergeBomb doubles a map thirty times.
 func mergeBomb() string {
-	text := "x-0: &m0 {strict: true}\n"
+	var text strings.Builder
+	text.WriteString("x-0: &m0 {strict: true}\n")
 	for i := range 30 {
-		text += fmt.Sprintf("x-%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
+		fmt.Fprintf(&text, "x-%d: &m%[1]d {<<: [*m%d, *m%[2]d]}\n", i+1, i)
 	}
-	return text + "defaults: *m30\n" + head
+	return text.String() + "defaults: *m30\n" + head
 }
 
 var mistakeCases = map[string]string{
