@@ -232,10 +232,10 @@ func TestNothingIsLeftAfterAFailure(t *testing.T) {
 	}
 	store, failure := &watched{Store: storagetest.NewMemory()}, errors.New("a source is damaged")
 	table := newTable(t, store, 200<<20, 80<<10)
-	if _, err := load(t, table, 6, 3, failure); !errors.Is(err, failure) || store.most == 0 {
+	_, err := load(t, table, 6, 3, failure)
+	if expectNothingLeft(t, table, store); !errors.Is(err, failure) || store.most == 0 {
 		t.Errorf("got %v, with %d writers", err, store.most)
 	}
-	expectNothingLeft(t, table, store)
 }
 
 func TestNowhereWritesNothing(t *testing.T) {
