@@ -157,6 +157,7 @@ func (b *builder) value(s *sink, rep uint8) {
 		}
 		for ; more; more, rep = b.json.More(']'), s.rep {
 			b.value(s.children[0], rep)
+			b.countElement(&s.target)
 		}
 	default:
 		b.json.Skip()

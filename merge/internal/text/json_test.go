@@ -53,6 +53,17 @@ func TestJSONValues(t *testing.T) {
 	})
 }
 
+func TestElementsAreLimitedInEachRecord(t *testing.T) {
+	const record = `{"a":[[1],[]],"m":{"k":2}}` + "\n"
+	four, known := Options{Expansion: 4 * elementCost, Lenient: true}, "a:array<array<long>>,m:map<string,long>"
+	check(t, "in.jsonl", []scenario{
+		{title: "at the limit", content: record + record, known: known, options: four, want: known + " / [[1] []]|[k=2] / [[1] []]|[k=2]"},
+		{title: "arrays", content: record + `{"a":[[1,2],[3]]}`, known: known, options: four, says: says("line 2", "column a", "4 elements", "--memory")},
+		{title: "a map", content: `{"m":{"a":1,"b":1,"c":1,"d":1,"e":1}}`, known: known, options: four, says: says("line 1", "column m", "4 elements")},
+		{title: "as text", content: `{"a":[1,2,3,4,5]}`, known: "a:string", options: four, want: "a:string / [1,2,3,4,5]"},
+	})
+}
+
 func TestFaultyJSON(t *testing.T) {
 	const good = "{\"a\":1}\n"
 	var manyKeys strings.Builder

@@ -26,6 +26,8 @@ const (
 	minChunkSize, maxChunkSize = 128 << 10, 2 << 20
 	// chunkCost is about how many bytes of memory a byte of text in flight takes.
 	chunkCost = 16
+	// elementCost is the same for an element of an array or map, in all the copies that its row passes through.
+	elementCost = 64
 )
 
 // ErrSampleMisled says that a batch must be inspected again, without sampling.
@@ -60,6 +62,8 @@ type Options struct {
 	Workers int
 	// Memory is what one file's buffers are sized for; 0 leaves them at their largest.
 	Memory int64
+	// Expansion is what the arrays and maps of one record may take; 0 sets no limit.
+	Expansion int64
 }
 
 // Settings are checked Options. They are safe for concurrent use.

@@ -1,7 +1,9 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -60,7 +62,9 @@ func (p *Profile) note(format string, args ...any) {
 	p.notes = append(p.notes, p.input.Name+": "+fmt.Sprintf(format, args...))
 }
 
-func (p *Profile) newScanner() *scanner { return &scanner{file: p.input.Name, layout: &p.layout} }
+func (p *Profile) newScanner() *scanner {
+	return &scanner{file: p.input.Name, layout: &p.layout, maxElements: cmp.Or(p.settings.options.Expansion, math.MaxInt64) / elementCost}
+}
 
 func (p *Profile) plan(newTask func() stream.Task) stream.Plan {
 	return stream.Plan{Cut: p.layout.cutter(p.input.Name), NewTask: newTask, ChunkSize: p.settings.chunkSize, Workers: p.settings.options.Workers}

@@ -148,6 +148,7 @@ func (t *readTask) review(malformed bool) {
 		if t.unforeseen && p.settings.options.Lenient {
 			t.judge.checkNulls, t.judge.present = true, p.present
 		}
+		t.elements = 0 // they are gone through again
 		t.judge.judge()
 	}
 	switch misfit := own != nil || t.unforeseen; {

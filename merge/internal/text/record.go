@@ -71,6 +71,8 @@ type scanner struct {
 	// fatal is a fault that cannot be set aside with one row.
 	fatal  error
 	asides asides
+	// elements counts those of the record's arrays and maps.
+	elements, maxElements int64
 
 	chunk    *stream.Chunk
 	rest     string
@@ -101,7 +103,7 @@ func (s *scanner) reset(chunk *stream.Chunk) {
 
 // next moves to the next record. If that is malformed, it is bad already.
 func (s *scanner) next() bool {
-	if s.bad = nil; s.fatal != nil {
+	if s.bad, s.elements = nil, 0; s.fatal != nil {
 		return false
 	}
 	if s.layout.framing == delimited {
@@ -261,5 +263,15 @@ func (s *scanner) entries(t *target, each func(key string)) {
 		}
 		keys[key] = true
 		each(key)
+		s.countElement(t)
+	}
+}
+
+// countElement ends a record whose elements, at two bytes of text each, would take too much memory.
+func (s *scanner) countElement(t *target) {
+	if s.elements++; s.elements > s.maxElements && s.fatal == nil {
+		s.fatal = fault.BadData("%s: the record's arrays and maps pass the limit of %d elements; raise --memory, or read them with --cast COLUMN=string",
+			locate(s.file, s.line, t.name()), s.maxElements)
+		s.json.Abandon()
 	}
 }
