@@ -110,6 +110,18 @@ def test_rules_and_features_for_an_existing_table(s):
     s.both_read([dict(zip(["id", "qty", "short code", "home"], row, strict=True)) for row in want])
 
 
+def test_spark_clusters_by_the_columns_that_alter_names(s):
+    s.load(rows(id=[2, 1]), f"--property=delta.{BY_NAME}")
+    s.load(rows(id=[3], home=[{"zip": "z"}]))
+    s.run("alter", "--enable-feature", "clustering", "--cluster-by", "home.zip,id")
+    assert s.select("DESCRIBE DETAIL $t")[0]["clusteringColumns"] == ["home.zip", "id"]
+    s.sql("OPTIMIZE $t")
+    assert s.actions("add")[-1]["clusteringProvider"] == "liquid"
+    s.run("alter", "--cluster-by", "", "--drop", "home")
+    s.sql("INSERT INTO $t VALUES (4)")
+    s.both_read([{"id": id} for id in (1, 2, 3, 4)])
+
+
 def test_a_change_feed_without_column_mapping(s):
     s.load(rows(id=[1, 2], qty=pa.array([1, None], pa.int32()), day=[1, 2]), "--partition-by=day", f"--property=delta.{FEED}")
     s.run("alter", "--set-type", "qty=long")

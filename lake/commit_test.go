@@ -70,6 +70,28 @@ func TestConflictRules(t *testing.T) {
 	}
 }
 
+func TestNewClusteringColumnsConflictWithNewMetadata(t *testing.T) {
+	f := newLog(t)
+	cluster := func(txn *Txn) { txn.SetClusteringColumns([][]string{{"id"}}) }
+	refused := f.latest().Begin()
+	cluster(refused)
+	if _, err := refused.Commit(t.Context()); !errors.As(err, new(*protocol.UnsupportedError)) {
+		t.Errorf("without the feature: %v", err)
+	}
+	f.put(commitName(1), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["appendOnly","invariants","domainMetadata","clustering"]}}`)
+	appending, describing, metadata := f.latest().Begin(), f.latest().Begin(), f.latest().Metadata()
+	appending.Add(tenRows("new"))
+	metadata.Description = "x"
+	describing.SetMetadata(metadata)
+	f.change(cluster)
+	if _, err := describing.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), string(DomainChanged)) {
+		t.Errorf("new metadata: %v", err)
+	}
+	if _, err := appending.Commit(t.Context()); err != nil {
+		t.Errorf("an append: %v", err)
+	}
+}
+
 func TestRacersChainThroughOneApplication(t *testing.T) {
 	const racers = 16
 	f := newLog(t)

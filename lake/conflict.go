@@ -26,7 +26,7 @@ const (
 	FilesRemoved    ConflictRule = "removed or changed a file that this commit read"
 	SameApplication ConflictRule = "recorded progress for the same application"
 	LogCleaned      ConflictRule = "was removed from the log while this commit was prepared"
-	DomainChanged   ConflictRule = "changed a metadata domain that this commit sets"
+	DomainChanged   ConflictRule = "changed a metadata domain that this commit depends on"
 	Vacuumed        ConflictRule = "began a vacuum that may delete the files of this commit"
 	TooManyRaces    ConflictRule = "was the last of too many that came first"
 )
@@ -128,7 +128,7 @@ func (t *Txn) conflictWith(a protocol.Action) (rule ConflictRule, subject string
 		return MetadataChanged, ""
 	case a.CommitInfo != nil && t.isExposedTo(*a.CommitInfo):
 		return Vacuumed, ""
-	case a.Domain != nil && t.domain != nil && a.Domain.Domain == t.domain.Domain:
+	case a.Domain != nil && a.Domain.Domain == clusteringDomain && (t.domain != nil || t.metadata != nil): // a new schema must keep those columns
 		return DomainChanged, a.Domain.Domain
 	case a.Txn != nil && t.OnRebase == nil:
 		if _, ours := t.apps[a.Txn.AppID]; ours {

@@ -70,6 +70,9 @@ func (t *Txn) SetProtocol(p protocol.Protocol) {
 	if t.base.protocol != nil && p.Equal(*t.base.protocol) {
 		t.protocol = nil
 	}
+	if t.startsClustering() && t.domain == nil {
+		t.SetClusteringColumns(nil) // a clustered table must have the domain
+	}
 }
 
 // SetMetadata replaces the metadata. What equals the table's is not written, and so disturbs no racer.

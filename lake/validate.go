@@ -29,6 +29,9 @@ func (t *Txn) validate() error {
 	if old := t.base.protocol; old != nil && !p.Covers(*old) {
 		return invalid("it would lower the table's protocol")
 	}
+	if err := t.checkClustering(p, m); err != nil {
+		return err
+	}
 	if t.metadata != nil {
 		if err := t.checkSchema(p, m, schema); err != nil {
 			return err

@@ -36,6 +36,8 @@ type Alteration struct {
 	NotNull, DropNotNull []string
 	// Comment maps columns, or "" for the table, to comments. An empty one is removed.
 	Comment map[string]string
+	// ClusterBy, unless it is nil, replaces the clustering columns; an empty list leaves none. No row is moved.
+	ClusterBy []string
 
 	// Properties are set or changed. The stored rows must meet a new CHECK constraint.
 	Properties      map[string]string
@@ -80,7 +82,7 @@ func (a *Alteration) check() error {
 		newNames = append(newNames, column.Name)
 	}
 	return firstBroken([]usageRule{
-		{asked == 0 && !a.Purge, "name a change to make, such as --add COL=TYPE"},
+		{asked == 0 && !a.Purge && a.ClusterBy == nil, "name a change to make, such as --add COL=TYPE"},
 		{overlap(a.Drop, newNames), reusesDropped},
 		{overlap(a.NotNull, a.DropNotNull), "--not-null and --drop-not-null name the same column; leave one out"},
 		{overlap(a.UnsetProperties, slices.Collect(maps.Keys(a.Properties))), "--property and --unset-property name the same key; leave one out"},
@@ -104,9 +106,10 @@ func (a *attempt) alter(ctx context.Context) error {
 	if err := e.apply(); err != nil {
 		return err
 	}
-	if err := a.settle(ctx, e.widenings); err != nil {
+	if err := errorOr(e.planClustering(ctx), func() error { return a.settle(ctx, e.widenings) }); err != nil {
 		return err
 	}
+	e.nameClustering()
 	if a.alteration.Purge || len(a.revision.fills) > 0 {
 		if err := a.planRevision(ctx); err != nil {
 			return err
@@ -174,6 +177,7 @@ func isSettable(key, value string) bool {
 func (w *writing) alterOperation() (name string, parameters map[string]string) {
 	names := map[ChangeKind]string{
 		KindAdd: "ADD COLUMNS", KindDrop: "DROP COLUMNS", KindRename: "RENAME COLUMN", KindProperty: "SET TBLPROPERTIES", KindBackfill: "UPDATE", KindPurge: "REORG",
+		KindClustering: "CLUSTER BY",
 	}
 	backfills := map[string]string{}
 	for i, c := range w.report.Changes {

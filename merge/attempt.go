@@ -33,8 +33,10 @@ type attempt struct {
 	newRenames []string
 
 	// base is the table's metadata with the job's properties, and mapped if those switch column mapping on.
-	base       protocol.Metadata
+	base protocol.Metadata
+	// clustering holds the clustering columns, by their physical names, and reclusters says that the commit changes them.
 	clustering [][]string
+	reclusters bool
 	// The table as the commit will leave it.
 	protocol protocol.Protocol
 	metadata protocol.Metadata

@@ -35,6 +35,15 @@ func (a *attempt) warnOfNames() {
 		"avoid that with --normalize-names or --enable-feature columnMapping", names[0], more)
 }
 
+// warnOfStatsColumns warns when the job sets a list of columns with statistics that Spark would refuse.
+func (a *attempt) warnOfStatsColumns() {
+	_, given := a.properties[protocol.PropStatsColumns]
+	if refused := a.shape().RefusedStatsColumns(); given && len(refused) > 0 {
+		a.warn("%s names %q, which the table lacks, is partitioned by or keeps no bounds for. Spark then refuses to change the table's schema or properties; "+
+			"correct the list with alter --property", protocol.PropStatsColumns, refused)
+	}
+}
+
 func awkwardNames(schema protocol.Type) (names []string) {
 	for _, leaf := range column.Leaves(schema) {
 		if slices.ContainsFunc(leaf.Path, func(f protocol.Field) bool { return strings.ContainsFunc(f.Name, source.IsAwkward) }) {

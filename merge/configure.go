@@ -90,7 +90,7 @@ func (a *attempt) isReconfigured() bool {
 
 // changesTable reports whether the commit would change the table even without a file.
 func (a *attempt) changesTable() bool {
-	return a.snapshot == nil || !a.protocol.Equal(a.snapshot.Protocol()) || !a.metadata.Equal(a.snapshot.Metadata())
+	return a.snapshot == nil || a.reclusters || !a.protocol.Equal(a.snapshot.Protocol()) || !a.metadata.Equal(a.snapshot.Metadata())
 }
 
 // findPartitions spells the names of partition columns as the schema does.

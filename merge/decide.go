@@ -123,7 +123,7 @@ func (a *attempt) describeTable() (err error) {
 		err = a.describeEvolvedTable()
 	}
 	if err == nil {
-		err = protocol.CheckAppend(a.protocol, a.metadata)
+		err = errorOr(protocol.CheckAppend(a.protocol, a.metadata), a.checkClusterable)
 	}
 	if err == nil {
 		a.schema, err = a.metadata.Schema() // with the physical names of new fields
@@ -138,6 +138,7 @@ func (a *attempt) describeTable() (err error) {
 	a.report.Created, a.report.After = a.snapshot == nil, new(a.metadata)
 	a.warnOfProtocol()
 	a.warnOfNames()
+	a.warnOfStatsColumns()
 	a.stored = protocol.StructOf(slices.Clip(a.schema.Fields)...)
 	if id, version := a.metadata.RowTrackingColumns(); id != "" && a.snapshot != nil && (a.Mode == ModeMerge || a.rewrites.any() || len(a.revision.fills) > 0) {
 		long := protocol.Of(protocol.Long)

@@ -22,12 +22,16 @@ type edit struct {
 	*Alteration
 	widenings []evolve.Widening
 	dropped   []reshape.Path
+	clustered []reshape.Path
 	// others holds the changes that no schema shows.
 	others []Change
 }
 
 func (e *edit) apply() error {
 	a, before := e.attempt, e.attempt.schema
+	if e.ClusterBy != nil {
+		a.clustering = nil // the former ones may change in the same call
+	}
 	// The first three move leaves, which the others then count.
 	for _, step := range []func() error{e.drop, e.rename, e.add, e.setTypes, e.backfill, e.setNullability, e.comment} {
 		if err := step(); err != nil {

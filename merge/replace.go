@@ -57,12 +57,11 @@ func (a *attempt) describeRecreation() error {
 			"with the change data feed and column mapping on, a column cannot go in a commit that changes rows",
 			"make that change with alter first, or switch the feed off with alter --property")
 	}
-	for _, physical := range a.clustering {
-		if !slices.ContainsFunc(column.Leaves(a.schema), func(l column.Leaf) bool {
-			return slices.EqualFunc(l.Path, physical, func(f protocol.Field, name string) bool { return f.PhysicalName() == name })
-		}) || len(a.metadata.PartitionColumns) > 0 {
-			return fault.Rejected("the table is clustered, so it keeps its clustering columns and cannot be partitioned; change its clustering with Spark first")
-		}
+	if a.protocol.Has(protocol.FeatureClustering) && len(a.metadata.PartitionColumns) > 0 {
+		return fault.Rejected("the table is clustered, so it cannot be partitioned; leave out --partition-by")
+	}
+	if slices.ContainsFunc(a.clustering, func(physical []string) bool { return reshape.FindPhysical(a.schema, physical) == nil }) {
+		return fault.Rejected("the sources lack a column that the table is clustered by; change those first with alter --cluster-by")
 	}
 	return nil
 }

@@ -49,6 +49,8 @@ const (
 	KindProperty ChangeKind = "property"
 	// KindPurge takes the bytes of dropped columns out of the data files, and has no column.
 	KindPurge ChangeKind = "purge"
+	// KindClustering has no column either. From and To list the clustering columns.
+	KindClustering ChangeKind = "clustering"
 )
 
 // Action is what a job does about a schema change.

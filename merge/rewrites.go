@@ -17,17 +17,20 @@ type rewrites struct {
 	retyped, renamed []int
 	// sheds says that no file may keep a column that the schema lacks.
 	sheds bool
+	// needsStats says that some file has no statistics for a new clustering column.
+	needsStats bool
 	// mayFail says that a stored value may not fit its new type.
 	mayFail bool
 }
 
-func (r rewrites) any() bool { return len(r.retyped)+len(r.renamed) > 0 || r.sheds }
+func (r rewrites) any() bool { return len(r.retyped)+len(r.renamed) > 0 || r.sheds || r.needsStats }
 
 // isOutdated reports whether a file has to be copied.
 func (w *writing) isOutdated(f *lake.DataFile) bool {
 	converts := func(leaf int) bool { return f.Feeds[leaf].Convert != nil && !f.Feeds[leaf].LevelsOnly }
 	holds := func(leaf int) bool { return f.Feeds[leaf].From >= 0 || slices.Contains(w.out.PartitionLeaves, leaf) }
-	return slices.ContainsFunc(w.rewrites.retyped, converts) || slices.ContainsFunc(w.rewrites.renamed, holds) || w.rewrites.sheds && w.hasSurplus(f)
+	return slices.ContainsFunc(w.rewrites.retyped, converts) || slices.ContainsFunc(w.rewrites.renamed, holds) ||
+		w.rewrites.sheds && w.hasSurplus(f) || w.rewrites.needsStats && lacksStats(f.Add, w.clustering)
 }
 
 // hasSurplus reports whether a file holds a column that the schema does not read.

@@ -69,7 +69,7 @@ func (a *attempt) newWriting() *writing {
 	config := output.Config{
 		Location: a.location, Schema: a.stored, Hidden: len(a.stored.Fields) - len(a.schema.Fields),
 		StorePartitions: a.protocol.Has(protocol.FeatureMaterializePartitions), PartitionColumns: a.metadata.PartitionColumns, Properties: a.metadata.Configuration,
-		TargetFileSize: a.TargetFileSize, EmptyAsNull: a.EmptyPartitionAsNull, Budget: a.budget,
+		Clustering: a.clustering, TargetFileSize: a.TargetFileSize, EmptyAsNull: a.EmptyPartitionAsNull, Budget: a.budget,
 	}
 	if a.planOnly {
 		config.Location.Store = output.Nowhere(config.Location.Store)
@@ -88,7 +88,9 @@ func (a *attempt) newWriting() *writing {
 	}
 	w.txn = a.snapshot.Begin()
 	w.txn.SetProtocol(a.protocol)
-	w.txn.SetMetadata(a.metadata)
+	if w.txn.SetMetadata(a.metadata); a.reclusters {
+		w.txn.SetClusteringColumns(a.clustering)
+	}
 	if w.rewriter.Projection = a.snapshot.Project(a.asStored()); a.rewrites.any() {
 		w.rewriter.Outdated = w.isOutdated
 	}

@@ -31,6 +31,12 @@ be a nested path. What the table has already is no error, so a rerun is safe.`,
 		groups: []flagGroup{{"Columns", append(columnFlags(&a), jobFlags(&job, "rename", "timezone")...)}, {"Table", append([]flag{
 			{"property", "KEY=VALUE", "set or change a table property; repeat it for more", jobFlags(&job, "property")[0].set},
 			{"unset-property", "KEY,...", "remove table properties", addList(&a.UnsetProperties)},
+			{"cluster-by", "COL,...", "set the clustering columns, or with '' none; no row is moved", func(value string) error {
+				if a.ClusterBy = append([]string{}, a.ClusterBy...); value == "" {
+					return nil
+				}
+				return addList(&a.ClusterBy)(value)
+			}},
 			{"dry-run", "", "check and say what would be done, and change nothing", setSwitch(&a.DryRun)},
 		}, jobFlags(&job, "enable-feature", "expect-schema", "max-rewrite", "target-file-size", "memory", "temp-dir")...)}},
 		failed: failedReport,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -47,7 +48,7 @@ func diffLines(out *console.Stream, changes []merge.Change) []string {
 	for i, c := range changes {
 		switch rows[i] = []string{c.Column, describe(c)}; {
 		case c.Column != "":
-		case c.Kind == merge.KindComment || c.Kind == merge.KindPurge:
+		case c.Kind == merge.KindComment || c.Kind == merge.KindPurge || c.Kind == merge.KindClustering:
 			rows[i][0] = "the table"
 		case c.From+c.To == "":
 			rows[i] = []string{"the schema", "cannot be stored"}
@@ -118,6 +119,8 @@ func describe(c merge.Change) string {
 		return "nulls become " + strconv.Quote(c.To)
 	case c.Kind == merge.KindPurge:
 		return "loses the bytes of dropped columns"
+	case c.Kind == merge.KindClustering:
+		return "clustered by " + cmp.Or(c.To, "nothing")
 	case c.Kind == merge.KindComment || c.Kind == merge.KindProperty:
 		if c.To == "" {
 			return string(c.Kind) + " removed"

@@ -30,6 +30,11 @@ func (o object) set(path []string, value any) {
 
 // Stats returns the statistics of the rows written, as an add action holds them, for the columns that the table's properties choose.
 func (w *Writer) Stats(properties protocol.Properties) (string, error) {
+	return w.ClusteredStats(properties, nil)
+}
+
+// ClusteredStats is Stats with the clustering columns too, whatever the properties say. Their paths have physical names.
+func (w *Writer) ClusteredStats(properties protocol.Properties, clustering [][]string) (string, error) {
 	stats := struct {
 		Rows  int64  `json:"numRecords"`
 		Least object `json:"minValues,omitempty"`
@@ -37,7 +42,7 @@ func (w *Writer) Stats(properties protocol.Properties) (string, error) {
 		Nulls object `json:"nullCount,omitempty"`
 	}{w.Rows(), object{}, object{}, object{}}
 	bounded := true
-	for _, i := range w.layout.indexedLeaves(properties) {
+	for _, i := range w.layout.indexedLeaves(properties, clustering) {
 		leaf, b := &w.layout.leaves[i], &w.bounds[i]
 		stats.Nulls.set(leaf.path, b.nulls)
 		if leaf.Type.Kind == protocol.Binary || b.nulls == w.Rows() {
@@ -59,8 +64,13 @@ func (w *Writer) Stats(properties protocol.Properties) (string, error) {
 	return strings.TrimSpace(text.String()), err
 }
 
+// HasStats reports whether the table's properties give a leaf statistics.
+func (l *Layout) HasStats(leaf int, properties protocol.Properties) bool {
+	return slices.Contains(l.indexedLeaves(properties, nil), leaf)
+}
+
 // indexedLeaves returns the leaves that get statistics. An array, map or variant gets none, and counts as one column.
-func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
+func (l *Layout) indexedLeaves(properties protocol.Properties, clustering [][]string) []int {
 	_, listed := properties[protocol.PropStatsColumns]
 	named, limit := properties.StatsColumns(), properties.IndexedColumns()
 	var indexed []int
@@ -81,6 +91,7 @@ func (l *Layout) indexedLeaves(properties protocol.Properties) []int {
 		if listed {
 			chosen = slices.ContainsFunc(named, func(name []string) bool { return slices.Equal(name, path[:min(len(name), len(path))]) })
 		}
+		chosen = chosen || slices.ContainsFunc(clustering, func(physical []string) bool { return slices.Equal(physical, leaf.path) })
 		if chosen && len(path) == len(leaf.Path) && isStored(leaf.Type) {
 			indexed = append(indexed, i)
 		}

@@ -10,6 +10,7 @@ const (
 	FeatureAppendOnly            = "appendOnly"
 	FeatureChangeDataFeed        = "changeDataFeed"
 	FeatureCheckpointProtection  = "checkpointProtection"
+	FeatureClustering            = "clustering"
 	FeatureColumnMapping         = "columnMapping"
 	FeatureDeletionVectors       = "deletionVectors"
 	FeatureInCommitTimestamp     = "inCommitTimestamp"
@@ -24,6 +25,7 @@ const (
 const (
 	featureInvariants       = "invariants"
 	featureCheckConstraints = "checkConstraints"
+	featureDomainMetadata   = "domainMetadata"
 )
 
 // A feature is one row of the table of features.
@@ -70,10 +72,10 @@ var features = []feature{
 		canEnable: true, since: "4.0", refuses: readRows, fault: wideningFault},
 	{name: "v2Checkpoint", forReaders: true, property: propCheckpointPolicy, on: []string{"v2"}, canEnable: true, since: "3.0"},
 	{name: "vacuumProtocolCheck", forReaders: true, canEnable: true, since: "3.2"},
-	{name: "domainMetadata", canEnable: true, since: "3.0"},
+	{name: featureDomainMetadata, canEnable: true, since: "3.0"},
 	{name: FeatureInCommitTimestamp, property: PropInCommitTimestamps, on: isTrue, canEnable: true, since: "3.3"},
 	{name: FeatureCheckpointProtection},
-	{name: "clustering"},
+	{name: FeatureClustering, canEnable: true, since: "3.1"},
 	{name: FeatureRowTracking, property: propRowTracking, on: isTrue, canEnable: true, since: "3.2"},
 	{name: FeatureMaterializePartitions, canEnable: true},
 	{name: FeatureVariant, alias: "variantType-preview", forReaders: true, canEnable: true, since: "4.0"},

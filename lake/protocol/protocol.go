@@ -156,7 +156,9 @@ func resolveRequest(current, requested Properties, featureNames []string) (wante
 			}
 			properties[f.property] = f.on[0]
 		}
-		wanted = append(wanted, f.name)
+		if wanted = append(wanted, f.name); f.name == FeatureClustering {
+			wanted = append(wanted, featureDomainMetadata)
+		}
 	}
 	for _, f := range features {
 		if f.switchedOn(requested) {

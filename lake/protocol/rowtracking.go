@@ -33,5 +33,5 @@ func startRowTracking(properties Properties) (features []string) {
 	}
 	properties[propRowIDColumn] = cmp.Or(properties[propRowIDColumn], "_row-id-col-"+uuid.NewString())
 	properties[propRowVersionColumn] = cmp.Or(properties[propRowVersionColumn], "_row-commit-version-col-"+uuid.NewString())
-	return []string{"domainMetadata"}
+	return []string{featureDomainMetadata}
 }

@@ -30,7 +30,9 @@ type Config struct {
 	StorePartitions  bool
 	PartitionColumns []string
 	Properties       protocol.Properties
-	TargetFileSize   int64
+	// Clustering holds the clustering columns, by their physical names.
+	Clustering     [][]string
+	TargetFileSize int64
 	// EmptyAsNull stores an empty partition value as null, which is otherwise refused.
 	EmptyAsNull bool
 	Budget      budget.Budget

@@ -77,6 +77,25 @@ func Follow(t protocol.Type, path Path) Path {
 	return found
 }
 
+// Physical returns a path under the names that the data files have.
+func Physical(schema protocol.Type, path Path) Path {
+	physical := make(Path, len(path))
+	for i := range path {
+		physical[i] = At(schema, path[:i+1]).PhysicalName()
+	}
+	return physical
+}
+
+// FindPhysical returns the path of the leaf that the data files have under some names, or nil.
+func FindPhysical(schema protocol.Type, physical Path) Path {
+	for _, leaf := range column.Leaves(schema) {
+		if slices.EqualFunc(leaf.Path, physical, func(f protocol.Field, name string) bool { return f.PhysicalName() == name }) {
+			return PathOf(leaf)
+		}
+	}
+	return nil
+}
+
 // Place returns the path that a new field would have: inside the struct that its name starts with, or else at the top.
 func Place(schema protocol.Type, name string) Path {
 	for dot := strings.LastIndex(name, "."); dot > 0; dot = strings.LastIndex(name[:dot], ".") {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 )
@@ -28,10 +29,7 @@ func (t Table) isPartition(path Path) bool {
 }
 
 func (t Table) isClustered(path Path) bool {
-	physical := make(Path, len(path))
-	for i := range path {
-		physical[i] = At(*t.Schema, path[:i+1]).PhysicalName()
-	}
+	physical := Physical(*t.Schema, path)
 	return slices.ContainsFunc(t.Clustering, func(clustered []string) bool { return Path(clustered).Within(physical) })
 }
 
@@ -46,7 +44,7 @@ func (t Table) refuseUnnaming(path Path) *Refusal {
 	return nil
 }
 
-var clustered = &Refusal{"the table is clustered by it", "change the clustering columns first, with Spark"}
+var clustered = &Refusal{"the table is clustered by it", "name other clustering columns with alter --cluster-by"}
 
 // Rename gives the field at a path another name, and keeps the present one among its former names.
 func (t Table) Rename(path Path, name string) *Refusal {
@@ -137,10 +135,7 @@ func (t Table) FollowInProperties() {
 	var names []string
 	changed := false
 	for _, listed := range t.Properties.StatsColumns() {
-		path := Follow(*t.Schema, listed)
-		if path != nil && (t.isPartition(path) || !hasBounds(At(*t.Schema, path).Type)) {
-			path = nil
-		}
+		path := t.statsColumn(listed)
 		if changed = changed || path == nil || !path.Within(listed); path != nil {
 			quoted := make([]string, len(path))
 			for i, name := range path {
@@ -152,6 +147,37 @@ func (t Table) FollowInProperties() {
 	if changed {
 		*t.Properties = withProperty(*t.Properties, protocol.PropStatsColumns, strings.Join(names, ","))
 	}
+}
+
+// statsColumn returns the present spelling of a listed column, or nil if Spark refuses it.
+func (t Table) statsColumn(listed Path) Path {
+	path := Follow(*t.Schema, listed)
+	if path == nil || t.isPartition(path) || !hasBounds(At(*t.Schema, path).Type) {
+		return nil
+	}
+	return path
+}
+
+// RefusedStatsColumns returns the listed columns that Spark refuses.
+func (t Table) RefusedStatsColumns() (names []string) {
+	for _, listed := range t.Properties.StatsColumns() {
+		if path := t.statsColumn(listed); !path.Is(listed) {
+			names = append(names, Path(listed).String())
+		}
+	}
+	return names
+}
+
+// RefuseClustering says why the table cannot be clustered by the field at a path.
+func (t Table) RefuseClustering(path Path) *Refusal {
+	leaf, _ := Leaves(*t.Schema, path)
+	switch kind := At(*t.Schema, path).Type; {
+	case kind.IsNested() || !hasBounds(kind) || kind.Kind == protocol.Void || column.Leaves(*t.Schema)[leaf].MaxRep > 0:
+		return &Refusal{fmt.Sprintf("%q has no least and greatest value", path), "name numbers, strings, dates or times outside arrays and maps"}
+	case !datafile.NewLayout(*t.Schema).HasStats(leaf, *t.Properties):
+		return &Refusal{fmt.Sprintf("the table keeps no statistics for %q", path), "list it in --property " + protocol.PropStatsColumns}
+	}
+	return nil
 }
 
 func hasBounds(t protocol.Type) bool {
