@@ -212,6 +212,8 @@ func (b *Bucket) Drain(visit func(*column.Batch) error) error {
 type Share struct {
 	Bucket *Bucket
 	Rows   []int32
+	// Tags are further vectors, with a row for each of Rows, which the bucket keeps.
+	Tags []column.Vector
 }
 
 // Scatter adds a copy of each share of the vectors to its bucket, copying leaves in parallel.
@@ -224,6 +226,7 @@ func Scatter(ctx context.Context, vectors []column.Vector, shares []Share, worke
 		pieces := make([]*column.Batch, len(shares))
 		for i, share := range shares {
 			pieces[i] = share.Bucket.shape.Empty()
+			copy(pieces[i].Vectors[len(vectors):], share.Tags)
 		}
 		err := flow.Each(ctx, len(vectors), workers, func(leaf int) error {
 			copyShares(pieces, leaf, &vectors[leaf], shares)

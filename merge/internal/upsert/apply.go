@@ -47,11 +47,7 @@ func (m *Merge) insertCombined(ctx context.Context, w *window) error {
 	if err != nil {
 		return err
 	}
-	batch, err := m.newVersions(site{}, p)
-	if err != nil {
-		return err
-	}
-	return m.writeNew(ctx, output.Insert, batch)
+	return m.newVersions(site{}, p, func(batch *column.Batch) error { return m.writeNew(ctx, output.Insert, batch) })
 }
 
 func (t *target) liveRows() int64 {
@@ -111,7 +107,7 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 // moveRows finds the rows that change. Those that leave their partition, or with all every
 // one, go to the sink and into the file's Deleted; the others are left for the file's copy.
 func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all bool) (moved, inPlace int64, err error) {
-	const bytesPerPatchRow = 24
+	const bytesPerPatchRow = 28
 	keepPatches := int64(t.updated.GetCardinality())*bytesPerPatchRow <= m.table.Budget.Patch()
 	for _, w := range t.windows {
 		p, err := m.patchOf(w)
@@ -136,7 +132,7 @@ func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all b
 			return 0, 0, err
 		}
 		if all {
-			leaving, changed = append(leaving, changed...), nil
+			leaving, changed = append(changed, leaving...), nil
 		}
 		for _, rows := range [][]patchRow{leaving, changed} {
 			slices.SortFunc(rows, func(a, b patchRow) int { return cmp.Compare(a.position, b.position) })
@@ -179,7 +175,12 @@ func (m *Merge) differing(ctx context.Context, at site, p *patch, leaves []int) 
 		if err = context.Cause(ctx); err == nil {
 			same, more, err = at.compare(p.with(same), leaf)
 		}
-		if different = append(different, more...); err != nil || len(same) == 0 {
+		if different == nil {
+			different = more
+		} else {
+			different = append(different, more...)
+		}
+		if err != nil || len(same) == 0 {
 			break
 		}
 	}

@@ -28,6 +28,7 @@ func (m *Merge) insert(ctx context.Context, staged *column.Batch, first int64) e
 	if len(rows) < staged.Rows {
 		batch = staged.Empty()
 		batch.AppendRows(staged, rows)
+		defer asBuilt(batch).Free()
 	}
 	leaves := len(m.table.Leaves)
 	tags := numbersOf(&batch.Vectors[leaves])
@@ -40,6 +41,11 @@ func (m *Merge) insert(ctx context.Context, staged *column.Batch, first int64) e
 		return err
 	}
 	return m.writeNew(ctx, output.Insert, batch)
+}
+
+// asBuilt returns a batch's present vectors, to be freed. Those that the table's rules put in their place may share memory.
+func asBuilt(batch *column.Batch) *column.Batch {
+	return &column.Batch{Vectors: slices.Clone(batch.Vectors)}
 }
 
 func (s *stagedSource) blame(bad *column.ValueError, tag int64) error {
@@ -81,21 +87,24 @@ func (m *Merge) rowsOf(p *patch, leafOf func(p *patch, leaf int) (*column.Vector
 	return batch, nil
 }
 
-// newVersions returns a patch's rows as they are to be.
-func (m *Merge) newVersions(at site, p *patch) (*column.Batch, error) {
+// newVersions shows a patch's rows as they are to be.
+func (m *Merge) newVersions(at site, p *patch, visit func(*column.Batch) error) error {
 	batch, err := m.rowsOf(p, at.resolve)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer asBuilt(batch).Free()
 	if leaf := m.rules.RowVersion; leaf >= 0 { // null stands for the version of the commit that adds the file
 		batch.Vectors[leaf] = batch.Vectors[leaf].Empty()
 		batch.Vectors[leaf].AppendNulls(batch.Rows)
 	}
 	err = m.complete(batch, at.file != nil, p.supplies)
 	if bad, ok := errors.AsType[*column.ValueError](err); ok {
-		return nil, p.blame(bad)
+		return p.blame(bad)
+	} else if err != nil {
+		return err
 	}
-	return batch, err
+	return visit(batch)
 }
 
 // update deals with a patch's rows, all of which change. Those that move are written anew.
@@ -104,18 +113,16 @@ func (m *Merge) update(ctx context.Context, at site, p *patch, move bool) error 
 	if len(p.rows) == 0 || !move && m.changes == nil && m.rules.Complete == nil && !p.lacksRequired() {
 		return nil
 	}
-	batch, err := m.newVersions(at, p)
-	if err == nil {
-		err = m.feedStored(ctx, output.Preimage, at, p)
-	}
-	switch {
-	case err != nil:
-		return err
-	case move:
-		return m.writeNew(ctx, output.Postimage, batch)
-	default:
-		return m.changes.Write(ctx, output.Postimage, batch, nil)
-	}
+	return m.newVersions(at, p, func(batch *column.Batch) error {
+		switch err := m.feedStored(ctx, output.Preimage, at, p); {
+		case err != nil:
+			return err
+		case move:
+			return m.writeNew(ctx, output.Postimage, batch)
+		default:
+			return m.changes.Write(ctx, output.Postimage, batch, nil)
+		}
+	})
 }
 
 // lacksRequired reports whether a source of the patch lacks a NOT NULL field, so that a row may be left without its value.
@@ -138,6 +145,7 @@ func (m *Merge) feedStored(ctx context.Context, kind output.ChangeType, at site,
 	if err != nil {
 		return err
 	}
+	defer batch.Free()
 	return m.changes.Write(ctx, kind, batch, nil)
 }
 

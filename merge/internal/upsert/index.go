@@ -2,6 +2,7 @@ package upsert
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"slices"
 	"sync/atomic"
@@ -19,7 +20,7 @@ type index struct {
 	merge *Merge
 	// slots is an open-addressed table. Each holds the low half of a key's hash above its entry's index plus one.
 	slots []uint64
-	// seen has a bit for each hash. Being small, it turns most keys away without a cache miss.
+	// seen has two bits for each hash. Being small, it turns most keys away without a cache miss.
 	seen    []uint64
 	keys    column.Values
 	entries []entry
@@ -27,6 +28,8 @@ type index struct {
 	orders  column.Values
 	// source is that of the record added last; records come in order.
 	source int32
+	// warmed keeps the compiler from leaving out the reads of warm.
+	warmed uint64
 }
 
 type entry struct {
@@ -59,19 +62,58 @@ func (x *index) resize(slots int) {
 	x.slots, x.seen = make([]uint64, slots), make([]uint64, slots/8)
 	for i := range x.entries {
 		key := x.keys.Bytes(i)
-		hash := xxh3.Hash(key)
+		hash := hashKey(key)
 		slot, _ := x.find(key, hash)
 		x.occupy(slot, hash, i)
 	}
 }
 
-func (x *index) seenBit(hash uint64) (word *uint64, bit uint64) {
-	return &x.seen[hash>>38&uint64(len(x.seen)-1)], 1 << (hash >> 32 & 63)
+// The widths of a sortable value of four and of eight bytes, which most keys are.
+const narrowKey, wideKey = 5, 9
+
+func hashKey(key []byte) uint64 {
+	switch len(key) {
+	case narrowKey:
+		return mix(uint64(binary.LittleEndian.Uint32(key[1:])))
+	case wideKey:
+		return mix(binary.LittleEndian.Uint64(key[1:]))
+	}
+	return xxh3.Hash(key)
+}
+
+func mix(x uint64) uint64 {
+	high, low := bits.Mul64(x^0xD6E8FEB86659FD93, 0x9E3779B97F4A7C15)
+	high, low = bits.Mul64(high^low, 0xD6E8FEB86659FD93)
+	return high ^ low
+}
+
+// hashKeys is hashKey for each of some keys, without a call for those of the usual widths.
+func hashKeys(hashes []uint64, keys *column.Values) []uint64 {
+	hashes = slices.Grow(hashes[:0], keys.Len())[:keys.Len()]
+	switch plain := keys.Plain(0, len(hashes)); keys.Width() {
+	case narrowKey:
+		for i := range hashes {
+			hashes[i] = mix(uint64(binary.LittleEndian.Uint32(plain[narrowKey*i+1:])))
+		}
+	case wideKey:
+		for i := range hashes {
+			hashes[i] = mix(binary.LittleEndian.Uint64(plain[wideKey*i+1:]))
+		}
+	default:
+		for i := range hashes {
+			hashes[i] = hashKey(keys.Bytes(i))
+		}
+	}
+	return hashes
+}
+
+func seenBits(seen []uint64, hash uint64) (word *uint64, mask uint64) {
+	return &seen[hash>>38&uint64(len(seen)-1)], 1<<(hash>>32&63) | 1<<(hash&63)
 }
 
 func (x *index) occupy(slot int, hash uint64, entry int) {
-	word, bit := x.seenBit(hash)
-	x.slots[slot], *word = hash<<32|uint64(entry+1), *word|bit
+	word, mask := seenBits(x.seen, hash)
+	x.slots[slot], *word = hash<<32|uint64(entry+1), *word|mask
 }
 
 func (x *index) firstSlot(hash uint64) int { return int(hash>>8) & (len(x.slots) - 1) }
@@ -88,46 +130,63 @@ func (x *index) find(key []byte, hash uint64) (slot, entry int) {
 }
 
 // A hit is a record whose key is in the index.
-type hit struct {
-	row, entry int32
-	hash       uint64
-}
+type hit struct{ row, entry int32 }
 
-// lookUp returns the keys that are in the index. It goes over them in several short
+// lookUp returns the records whose keys are in the index. It goes over them in several short
 // passes, in each of which the CPU can wait for many cache misses at once.
-func (x *index) lookUp(hits []hit, keys *column.Values) []hit {
-	hits = slices.Grow(hits[:0], keys.Len())[:keys.Len()]
-	for row := range hits {
-		hits[row] = hit{row: int32(row), hash: xxh3.Hash(keys.Bytes(row))}
-	}
-	likely := 0
-	for _, h := range hits {
-		word, bit := x.seenBit(h.hash)
-		hits[likely] = h
-		likely += bits.OnesCount64(*word & bit)
+func (x *index) lookUp(r *records) []hit {
+	r.hashes, r.hits = hashKeys(r.hashes, &r.keys), slices.Grow(r.hits[:0], r.keys.Len())
+	hashes, hits, seen, likely := r.hashes, r.hits[:len(r.hashes)], x.seen, 0
+	for row, hash := range hashes {
+		word, mask := seenBits(seen, hash)
+		if hits[likely].row = int32(row); *word&mask == mask {
+			likely++
+		}
 	}
 	hits = hits[:likely]
-	for i := range hits {
-		hits[i].entry = max(int32(x.slots[x.firstSlot(hits[i].hash)])-1, 0)
+	for i, h := range hits {
+		hits[i].entry = int32(x.slots[x.firstSlot(hashes[h.row])])
 	}
-	for i := range hits {
-		if e := int(hits[i].entry); e < len(x.entries) { // only to bring these into the cache
+	for i, h := range hits {
+		if e := x.likeliest(hashes[h.row]); e >= 0 { // only to bring these into the cache
 			hits[i].entry += int32(x.keys.Bytes(e)[0]) + x.entries[e].latest + x.events[e].source
 		}
 	}
 	found := hits[:0]
 	for _, h := range hits {
-		if _, entry := x.find(keys.Bytes(int(h.row)), h.hash); entry >= 0 {
-			found = append(found, hit{row: h.row, entry: int32(entry)})
+		if _, entry := x.find(r.keys.Bytes(int(h.row)), hashes[h.row]); entry >= 0 {
+			found = append(found, hit{h.row, int32(entry)})
 		}
 	}
 	return found
 }
 
+// likeliest returns the first entry that has a hash, or -1.
+func (x *index) likeliest(hash uint64) int {
+	slot := x.firstSlot(hash)
+	for x.slots[slot] != 0 && uint32(x.slots[slot]>>32) != uint32(hash) {
+		slot = (slot + 1) & (len(x.slots) - 1)
+	}
+	return int(uint32(x.slots[slot])) - 1
+}
+
+// warm brings the slots of some hashes into the cache, all at once.
+func (x *index) warm(hashes []uint64) {
+	for _, hash := range hashes {
+		word, _ := seenBits(x.seen, hash)
+		x.warmed += x.slots[x.firstSlot(hash)] + *word
+	}
+}
+
 // add enters source records.
 func (x *index) add(r *records) error {
+	const warmAtOnce = 64
 	sources := x.merge.sources
+	r.hashes = hashKeys(r.hashes, &r.keys)
 	for row, ref := range r.refs {
+		if row%warmAtOnce == 0 {
+			x.warm(r.hashes[row:min(row+warmAtOnce, len(r.refs))])
+		}
 		for int(x.source)+1 < len(sources) && sources[x.source+1].firstOrdinal <= ref>>1 {
 			x.source++
 		}
@@ -135,8 +194,7 @@ func (x *index) add(r *records) error {
 		if r.orders.Len() > 0 {
 			order = r.orders.Bytes(row)
 		}
-		key := r.keys.Bytes(row)
-		hash := xxh3.Hash(key)
+		key, hash := r.keys.Bytes(row), r.hashes[row]
 		slot, i := x.find(key, hash)
 		if i >= 0 {
 			if err := x.fold(&x.entries[i], ref, order); err != nil {

@@ -116,8 +116,10 @@ type records struct {
 	orders column.Values
 	// refs holds a rowRef for each table row; for a source row its ordinal, doubled, plus one if it deletes.
 	refs []int64
-	// hits is room for looking the keys up.
-	hits []hit
+	// These are room for looking the keys up.
+	hashes []uint64
+	hits   []hit
+	found  findings
 }
 
 // A keyEncoder turns the key leaves, and then the order leaf if there is one, into records that it reuses.

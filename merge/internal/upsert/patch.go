@@ -3,6 +3,7 @@ package upsert
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -16,6 +17,8 @@ type patch struct {
 	// from indexes updates, by row and then oldest first. shapes is parallel to it.
 	from, shapes []int32
 	inUse        []*shape
+	// latest returns each row's last update.
+	latest func() []int32
 }
 
 type patchRow struct {
@@ -47,7 +50,7 @@ func (m *Merge) patchOf(w *window) (*patch, error) {
 			used[id], p.inUse = true, append(p.inUse, m.shapes[id])
 		}
 	}
-	return p, err
+	return p.with(p.rows), err
 }
 
 func (m *Merge) sortedUpdates(w *window) ([]update, error) {
@@ -95,6 +98,13 @@ func (m *Merge) keepOrder(w *window, p *patch) error {
 func (p *patch) with(rows []patchRow) *patch {
 	part := *p
 	part.rows = rows
+	part.latest = sync.OnceValue(func() []int32 {
+		latest := make([]int32, len(rows))
+		for i, row := range rows {
+			latest[i] = part.from[row.end-1]
+		}
+		return latest
+	})
 	return &part
 }
 
@@ -123,27 +133,24 @@ func (p *patch) touches(leaf int) bool {
 	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return !s.lacks[leaf] || s.bindings[leaf].Def > 0 })
 }
 
-// resolve returns a leaf's new value for each row. It calls stored, for the same rows, only if a source lacks the leaf.
-func (p *patch) resolve(leaf int, stored func() (*column.Vector, error)) (*column.Vector, error) {
+// keeps reports whether a source of the patch lacks a leaf, so that a stored value may stay.
+func (p *patch) keeps(leaf int) bool {
+	return slices.ContainsFunc(p.inUse, func(s *shape) bool { return s.lacks[leaf] })
+}
+
+// resolve returns a leaf's new value for each row. stored has the same rows, and is needed only if the patch keeps the leaf.
+func (p *patch) resolve(leaf int, stored *column.Vector) (*column.Vector, error) {
 	all, err := p.updates.Leaf(leaf)
 	if err != nil {
 		return nil, err
 	}
 	defer all.Free()
 	incoming, out := column.ViewOf(all), all.Empty()
-	if !slices.ContainsFunc(p.inUse, func(s *shape) bool { return s.lacks[leaf] }) {
-		latest := make([]int32, len(p.rows))
-		for i, row := range p.rows {
-			latest[i] = p.from[row.end-1]
-		}
-		out.AppendRows(incoming, latest)
+	if !p.keeps(leaf) {
+		out.AppendRows(incoming, p.latest())
 		return &out, nil
 	}
-	before, err := stored()
-	if err != nil {
-		return nil, err
-	}
-	old := column.ViewOf(before)
+	old := column.ViewOf(stored)
 	for i, row := range p.rows {
 		view, at := old, i
 		for j := row.start; j < row.end; j++ {

@@ -23,10 +23,10 @@ type findings struct {
 
 // probe matches table records against the index.
 func (m *Merge) probe(ctx context.Context, x *index, r *records) error {
-	var found findings
 	var chain []int64
-	r.hits = x.lookUp(r.hits, &r.keys)
-	for _, h := range r.hits {
+	found := &r.found
+	*found = findings{ordinals: found.ordinals[:0], updated: found.updated[:0]}
+	for _, h := range x.lookUp(r) {
 		row, ref, e := int(h.row), r.refs[h.row], &x.entries[h.entry]
 		var stored []byte
 		if r.orders.Len() > 0 {
@@ -48,7 +48,7 @@ func (m *Merge) probe(ctx context.Context, x *index, r *records) error {
 			found.kept = append(found.kept, ref)
 		}
 	}
-	return m.record(ctx, &found)
+	return m.record(ctx, found)
 }
 
 func (f *findings) update(ref rowRef, ordinals []int64) {

@@ -7,7 +7,6 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
@@ -46,18 +45,19 @@ func (m *Merge) route(ctx context.Context) error {
 		if err := m.insert(ctx, batch, first); err != nil {
 			return err
 		}
-		ordinals, refs := make([]int64, 0, batch.Rows), make([]int64, 0, batch.Rows)
+		rows, refs := make([]int32, 0, batch.Rows), make([]int64, 0, batch.Rows)
 		flush := func() error {
 			shares := groupBy(len(refs), func(i int) int { return lastAtOrBefore(starts, refs[i]) },
 				func(w int) *spill.Bucket { return windows[w].updates })
-			err := m.send(ctx, batch, first, ordinals, refs, shares)
-			ordinals, refs = ordinals[:0], refs[:0]
+			err := m.send(ctx, batch, first, rows, refs, shares)
+			rows, refs = rows[:0], refs[:0]
 			return err
 		}
 		// A row that many table rows match is copied for each, so no more than a batch is copied at a time.
 		err := pairs.Drain(func(b *column.Batch) error {
+			targets := numbersOf(&b.Vectors[1])
 			for i, ordinal := range numbersOf(&b.Vectors[0]) {
-				if ordinals, refs = append(ordinals, ordinal), append(refs, numbersOf(&b.Vectors[1])[i]); len(refs) == batch.Rows {
+				if rows, refs = append(rows, int32(ordinal-first)), append(refs, targets[i]); len(refs) == batch.Rows {
 					if err := flush(); err != nil {
 						return err
 					}
@@ -109,25 +109,15 @@ func (t *target) runs(rows *roaring64.Bitmap, most int) iter.Seq2[int, []int64] 
 	}
 }
 
-// send copies rows of a staged batch to windows. The shares index ordinals and refs.
-func (m *Merge) send(ctx context.Context, batch *column.Batch, first int64, ordinals, refs []int64, shares []spill.Share) error {
-	if len(shares) == 0 {
-		return nil
+// send copies rows of a staged batch to windows, each with its ref and ordinal. The shares index rows and refs.
+func (m *Merge) send(ctx context.Context, batch *column.Batch, first int64, rows []int32, refs []int64, shares []spill.Share) error {
+	for i := range shares {
+		share := &shares[i]
+		targets, ordinals := make([]int64, len(share.Rows)), make([]int64, len(share.Rows))
+		for j, pair := range share.Rows {
+			share.Rows[j], targets[j], ordinals[j] = rows[pair], refs[pair], first+int64(rows[pair])
+		}
+		share.Tags = []column.Vector{longs(targets), longs(ordinals)}
 	}
-	rows := make([]int32, len(ordinals))
-	for i, ordinal := range ordinals {
-		rows[i] = int32(ordinal - first)
-	}
-	leaves, workers := len(batch.Vectors), m.table.Budget.Workers()
-	vectors := make([]column.Vector, leaves, leaves+windowTags)
-	err := flow.Each(ctx, leaves, workers, func(leaf int) error {
-		vectors[leaf] = batch.Vectors[leaf].Empty()
-		vectors[leaf].AppendRows(column.ViewOf(&batch.Vectors[leaf]), rows)
-		return nil
-	})
-	defer (&column.Batch{Vectors: vectors}).Free()
-	if err != nil {
-		return err
-	}
-	return spill.Scatter(ctx, append(vectors, longs(refs), longs(ordinals)), shares, workers)
+	return spill.Scatter(ctx, batch.Vectors, shares, m.table.Budget.Workers())
 }

@@ -53,8 +53,15 @@ func (s site) gather(p *patch, leaf int) (*column.Vector, error) {
 }
 
 // resolve returns one leaf's new values of a patch's rows.
-func (s site) resolve(p *patch, leaf int) (*column.Vector, error) {
-	return p.resolve(leaf, func() (*column.Vector, error) { return s.gather(p, leaf) })
+func (s site) resolve(p *patch, leaf int) (_ *column.Vector, err error) {
+	var stored *column.Vector
+	if p.keeps(leaf) {
+		if stored, err = s.gather(p, leaf); err != nil {
+			return nil, err
+		}
+		defer stored.Free()
+	}
+	return p.resolve(leaf, stored)
 }
 
 // compare splits a patch's rows by whether they change one leaf.
@@ -66,7 +73,7 @@ func (s site) compare(p *patch, leaf int) (same, different []patchRow, err error
 	if err != nil {
 		return nil, nil, err
 	}
-	after, err := p.resolve(leaf, func() (*column.Vector, error) { return before, nil })
+	after, err := p.resolve(leaf, before)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,11 +81,14 @@ func (s site) compare(p *patch, leaf int) (same, different []patchRow, err error
 	defer after.Free()
 	old, next := column.ViewOf(before), column.ViewOf(after)
 	for i, row := range p.rows {
+		side := &different
 		if old.SameRow(i, next, i) {
-			same = append(same, row)
-		} else {
-			different = append(different, row)
+			side = &same
 		}
+		if *side == nil {
+			*side = make([]patchRow, 0, len(p.rows)-i)
+		}
+		*side = append(*side, row)
 	}
 	return same, different, nil
 }
