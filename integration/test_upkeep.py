@@ -62,7 +62,7 @@ def test_with_delta_rs(t):
     kept = t.version
     age(t.path, 40)
     assert t.report("vacuum")["files"]["log"] >= kept
-    assert len(t.commits()) == 1
+    assert len(t.commits()) == 2, "the checkpoint's own commit, and the vacuum's notice"
     both_write(9)
     assert read(t.uri, version=kept).num_rows == len(want) - 2
 
@@ -110,7 +110,7 @@ def test_with_spark_on_a_table_with_every_feature(s):
     age(s.path, 40)
     files = s.report("vacuum", *FORCED)["files"]
     assert files["data"] >= 4
-    assert len(s.commits()) == 1
+    assert len(s.commits()) == 2, "the checkpoint's own commit, and the vacuum's notice"
     assert len(list((s.path / "_delta_log" / "_sidecars").glob("*.parquet"))) == 1
     s.java.org.apache.spark.sql.delta.DeltaLog.clearCache()
     s.sql("DELETE FROM $t WHERE id = 3")

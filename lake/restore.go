@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,8 @@ type Restoration struct {
 
 // BeginRestore starts the commit that gives the table the rows, schema and properties of an earlier version.
 // The protocol and the txn actions stay, and so does whatever counts ids or time. If a file that must
-// return is gone, the error is ErrNoVersion. Any racing change to the table's files conflicts.
+// return is gone, the error is ErrNoVersion. If a vacuum may be about to take one (see VacuumNotice), the error
+// has no sentinel, and passes with time. Any racing change to the table's files conflicts.
 func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restoration, error) {
 	if err := s.checkFeaturesOf(earlier); err != nil {
 		return Restoration{}, err
@@ -53,7 +55,12 @@ func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restora
 	if err := txn.validate(); err != nil {
 		return Restoration{}, err
 	}
-	return r, earlier.checkStored(ctx, r.Added)
+	if len(r.Added) == 0 {
+		return r, nil
+	}
+	// A vacuum whose notice has lapsed is over by the time the files are looked for. But a file that is gone is the last word.
+	vacuuming := s.checkNotVacuuming(ctx, earlier.version)
+	return r, cmp.Or(earlier.checkStored(ctx, r.Added), vacuuming)
 }
 
 func measure(files []protocol.Add) (count, bytes string) {

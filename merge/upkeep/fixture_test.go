@@ -133,6 +133,13 @@ func (h hooked) Open(ctx context.Context, file storage.Info) (storage.Reader, er
 	return h.Store.Open(ctx, file)
 }
 
+func (h hooked) Delete(ctx context.Context, path string) error {
+	if strings.Contains(path, "part-") {
+		h.before("delete", path)
+	}
+	return h.Store.Delete(ctx, path)
+}
+
 // overtaken returns a fixture whose job lets a racer go first, once, when it comes to one of hooked's steps.
 func (f *fixture) overtaken(step string, racer func()) *fixture {
 	var once sync.Once
@@ -168,6 +175,14 @@ func refused(t tester, err, class error, words ...string) {
 	t.Helper()
 	if !errors.Is(err, class) || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(err.Error(), word) }) {
 		t.Fatalf("got error %v, want one of class %q that mentions %q", err, class, words)
+	}
+}
+
+// wantWarning checks that there is one warning and that it has some words, or for no words that there is none.
+func wantWarning(t tester, warnings []string, words string) {
+	t.Helper()
+	if len(warnings) != min(len(words), 1) || !strings.Contains(strings.Join(warnings, ""), words) {
+		t.Fatalf("got the warnings %q, want %q", warnings, words)
 	}
 }
 

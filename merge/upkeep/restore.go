@@ -62,7 +62,7 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	// This comes last, because it looks for the files, which a vacuum may take at any time.
+	// This comes last, because it looks for the files, which another engine's vacuum may take at any time.
 	back, err := now.BeginRestore(ctx, earlier)
 	if err != nil {
 		return err

@@ -1,11 +1,15 @@
 package upkeep_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
@@ -145,7 +149,8 @@ func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
 		f := inMemory(t, with("enableDeletionVectors=true"))
 		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
 		f.upsert(`"id":1,"v":"b"`)
-		old, word := f.list("table"), part
+		old, word, head := f.list("table"), part, f.snapshot().Apps()["lakemerge.ledger"]
+		f.append(`"id":3,"v":"a"`)
 		f.justOptimize()
 		for _, name := range old {
 			if strings.Contains(name, part) {
@@ -156,6 +161,7 @@ func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
 			word = "deletionVectors"
 			f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}`)
 		}
+		f.remove(fmt.Sprintf("table/_lakemerge/%019d.ledger", head))
 		before := f.list("table")
 		report, err := f.tryRestore(1)
 		refused(t, err, merge.ErrUsage, "version 1", word)
@@ -195,4 +201,67 @@ func TestRestoreRacesALoad(t *testing.T) {
 		f.load(f.job, "in")
 		f.wantRows(`"id":1`, `"id":2`, `"id":3`)
 	}
+}
+
+// pastTheRetention returns a table whose version 1 has lost its only file to version 2, ten days ago. Version 0 is empty.
+func pastTheRetention(t tester) *fixture {
+	f := inMemory(t, merge.Job{})
+	f.create(`{"minReaderVersion":1,"minWriterVersion":2}`, idField, "")
+	f.append(`"id":1`)
+	f.load(merge.Job{Mode: merge.ModeOverwrite}, f.source(`"id":2`))
+	f.backdate(2, 10*day)
+	f.age("table", 10*day)
+	return f
+}
+
+func TestRestoreRacesAVacuum(t *testing.T) {
+	for name, prepare := range map[string]func(*fixture){
+		"in the log": func(*fixture) {},
+		"leaving the log": func(f *fixture) {
+			check(t, f.snapshot().Checkpoint(t.Context()))
+			f.age("table", 40*day)
+		},
+	} {
+		vacuum := func(f *fixture) {
+			_, err := f.tryVacuum(upkeep.VacuumOptions{})
+			check(t, err)
+		}
+		t.Run("the vacuum overtakes, "+name, func(t *testing.T) {
+			f := pastTheRetention(t)
+			prepare(f)
+			_, err := f.overtaken("commit", func() { vacuum(f) }).tryRestore(1)
+			refused(t, err, lake.ErrNoVersion)
+			f.wantRows(`"id":2`)
+		})
+		t.Run("the restore overtakes, "+name, func(t *testing.T) {
+			f := pastTheRetention(t)
+			prepare(f)
+			var err error
+			vacuum(f.overtaken("delete", func() { _, err = f.tryRestore(1) }))
+			equal(t, "the restore is refused", err != nil, true)
+			f.wantRows(`"id":2`)
+		})
+	}
+}
+
+func TestAKilledVacuumHoldsBackOnlyItsVersionsAndForAnHour(t *testing.T) {
+	f := pastTheRetention(t)
+	// Row tracking adds a file again without removing it, which does not make it any younger.
+	f.mustAlter(merge.Alteration{Properties: with("enableRowTracking=true").Properties})
+	f.load(merge.Job{Mode: merge.ModeOverwrite}, f.source(`"id":3`))
+	f.append(`"id":4`)
+	ctx, kill := context.WithCancel(t.Context())
+	_, err := upkeep.Vacuum(ctx, upkeep.VacuumOptions{Options: f.overtaken("delete", kill).options(), Retain: forced.Retain, Force: true})
+	refused(t, err, context.Canceled)
+	f.justOptimize()
+	for _, version := range []int64{1, 2, 3} {
+		_, err = f.tryRestore(version)
+		if err == nil || errors.Is(err, merge.ErrUsage) || !strings.Contains(err.Error(), "vacuum that began in version 6") {
+			t.Fatalf("the restore of version %d gave %v, want an error that a scheduler retries", version, err)
+		}
+	}
+	f.restore(4)
+	f.restore(0)
+	f.age("table/_delta_log", time.Hour)
+	f.restore(1)
 }

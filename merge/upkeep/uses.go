@@ -27,14 +27,14 @@ type uses struct {
 	cutoff time.Time
 	// version is the one up to which the log has been read.
 	version int64
-	// elsewhere holds the last use, by name, of files that are not where the log seems to say. Each may be a listed one
+	// elsewhere holds the names of needed files that are not where the log seems to say. Each may be a listed one
 	// under another spelling: of the store's address, through a link, or in another case. So its namesakes are spared.
-	elsewhere map[string]time.Time
+	elsewhere map[string]bool
 	history   history
 }
 
 func newUses(table *lake.Table, found *folder, cutoff time.Time) *uses {
-	return &uses{table: table, folder: found, cutoff: cutoff, elsewhere: map[string]time.Time{}}
+	return &uses{table: table, folder: found, cutoff: cutoff, elsewhere: map[string]bool{}}
 }
 
 // fileName returns the same for all spellings of a path in the log, and for few other paths.
@@ -65,7 +65,10 @@ func (u *uses) read(ctx context.Context, latest *lake.Snapshot, kept int64) erro
 	if err != nil {
 		return err
 	}
-	u.history, u.version = newHistory(oldest), latest.Version()
+	if u.history, err = newHistory(ctx, oldest); err != nil {
+		return err
+	}
+	u.version = latest.Version()
 	return latest.EachActionSince(ctx, oldest.Version(), func(commit lake.HistoryEntry, a protocol.Action) (err error) {
 		var parts []*file
 		switch {
@@ -82,7 +85,7 @@ func (u *uses) read(ctx context.Context, latest *lake.Snapshot, kept int64) erro
 }
 
 // note records a use of a data file and its deletion vector. It returns those of the two that are
-// in the table's folder, with nil for one that should be and is not.
+// in the table's folder, with nil for one that an earlier vacuum has taken.
 func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Time) (parts []*file, _ error) {
 	use := func(stored, name string, isRelative bool) {
 		if f := u.folder.files[stored]; f != nil {
@@ -91,10 +94,9 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 			}
 			return
 		}
-		if at.After(u.elsewhere[name]) && at.After(u.cutoff) {
-			u.elsewhere[name] = at
-		}
-		if isRelative && !slices.ContainsFunc(strings.Split(u.folder.relative(stored), "/"), u.folder.isHidden) {
+		if at.After(u.cutoff) { // it may also have been written since the listing
+			u.elsewhere[name] = true
+		} else if isRelative && !slices.ContainsFunc(strings.Split(u.folder.relative(stored), "/"), u.folder.isHidden) {
 			parts = append(parts, nil)
 		}
 	}
@@ -109,7 +111,7 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 	case err != nil:
 		return nil, err
 	case inFile:
-		use(location.Path, fileName(location.Path), true)
+		use(location.Path, fileName(location.Path), u.folder.Join(u.folder.relative(location.Path)).Path == location.Path)
 	}
 	return parts, nil
 }
@@ -117,7 +119,7 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 func (u *uses) isOld(f *file) bool { return !f.Modified.After(u.cutoff) }
 
 func (u *uses) isUnused(f *file) bool {
-	return u.isOld(f) && !f.used.After(u.cutoff) && !u.elsewhere[strings.ToLower(path.Base(f.Path))].After(u.cutoff)
+	return u.isOld(f) && !f.used.After(u.cutoff) && !u.elsewhere[strings.ToLower(path.Base(f.Path))]
 }
 
 // unused returns the data files and the temporary ones that may go, in the order of their paths.
@@ -139,7 +141,7 @@ func byPath(files []*file) []*file {
 }
 
 // mayBeUncommitted reports whether a file could be one that a running job of lakemerge is going to commit.
-func (u *uses) mayBeUncommitted(f *file) bool {
+func (f *file) mayBeUncommitted() bool {
 	return !f.committed && (f.Unfinished || f.kind == segmentFile || ownName.MatchString("/"+f.Path))
 }
 

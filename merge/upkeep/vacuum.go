@@ -2,6 +2,7 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ import (
 const (
 	// longestLoad is the age from which a file that no commit names is surely no running load's: Delta's default retention.
 	longestLoad = 7 * 24 * time.Hour
-	// deletedAtOnce is how many files go between two looks at the log, for a restore that has brought some back.
+	// deletedAtOnce is how many files go between two looks at the log, for another engine's restore that has brought some back.
 	deletedAtOnce = 500
 )
 
@@ -54,8 +55,8 @@ type Deleted struct {
 // Vacuum deletes the files that no version within the retention needs, what crashed runs have left, the segments of
 // the record of loaded files that belong to no version that can be restored, and the expired part of the log.
 //
-// Where a short retention reaches files that a running load may own, it first commits a
-// notice, at which that load starts again. Other engines' writers do not heed it.
+// Before it deletes a file of an earlier version, or one that a running load may own, it commits a notice. That
+// keeps [Restore] from those versions, and makes that load start again. Other engines do not heed it.
 func Vacuum(ctx context.Context, options VacuumOptions) (*VacuumReport, error) {
 	report := &VacuumReport{Paths: []string{}}
 	v := &vacuum{run: newRun(options.Options, &report.Report), result: report, retain: options.Retain, force: options.Force}
@@ -67,6 +68,8 @@ type vacuum struct {
 	result *VacuumReport
 	retain *time.Duration
 	force  bool
+	// leaseEnds is when the last notice stops protecting restores, or zero if none was needed.
+	leaseEnds time.Time
 }
 
 func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
@@ -93,7 +96,8 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 		return err
 	}
 	unused := uses.unused()
-	segments, err := v.deadSegments(ctx, snapshot, uses, unused)
+	heads, broken := uses.history.without(unused, snapshot.Version())
+	segments, err := v.deadSegments(ctx, snapshot, uses, heads)
 	if err != nil {
 		return err
 	}
@@ -101,22 +105,28 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 		v.enter(found, merge.StatusPlanned, append(asLogFiles(expired.Files), unused...)...)
 		return nil
 	}
-	if err := v.announce(ctx, snapshot, uses, unused); err != nil {
-		return err
-	}
 	advance := v.begin("deleting", int64(len(expired.Files)+len(unused)))
 	// The log goes first, so that no version is ever in it without its record.
+	v.leaseEnds = time.Time{}
 	if err := v.delete(ctx, found, asLogFiles(expired.Files), 1, advance); err != nil {
 		return err
 	}
+	return v.sweep(ctx, snapshot, uses, unused, noticeFor(unused, broken), advance)
+}
+
+// sweep deletes, under a notice, those of the files that no commit has taken into use.
+func (v *vacuum) sweep(ctx context.Context, snapshot *lake.Snapshot, uses *uses, unused []*file, notice lake.VacuumNotice, advance func(int64)) (err error) {
 	for some := range slices.Chunk(unused, deletedAtOnce) {
 		if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
+			return err
+		}
+		if snapshot, err = v.announce(ctx, snapshot, &notice); err != nil {
 			return err
 		}
 		if some, err = uses.stillUnused(ctx, snapshot, some); err != nil {
 			return err
 		}
-		if err := v.delete(ctx, found, some, requests, advance); err != nil {
+		if err := v.delete(ctx, uses.folder, some, requests, advance); err != nil {
 			return err
 		}
 	}
@@ -163,22 +173,40 @@ func (v *vacuum) lookAgain(ctx context.Context, read *lake.Snapshot) (*lake.Snap
 	return latest, nil
 }
 
-// announce warns running loads, if one may own a file that is about to go.
-func (v *vacuum) announce(ctx context.Context, snapshot *lake.Snapshot, uses *uses, unused []*file) error {
-	var newest time.Time
-	for _, f := range unused {
-		if uses.mayBeUncommitted(f) && f.Modified.After(newest) {
-			newest = f.Modified
+// noticeFor returns what loads and restores must know before some files go, which leave some versions broken.
+func noticeFor(going []*file, broken [][2]int64) (notice lake.VacuumNotice) {
+	for _, f := range going {
+		if f.mayBeUncommitted() && f.Modified.After(notice.Uncommitted) && time.Since(f.Modified) < longestLoad {
+			notice.Uncommitted = f.Modified
+		}
+		if f.kind != temporaryFile {
+			notice.Versions = broken
 		}
 	}
-	if time.Since(newest) >= longestLoad {
-		return nil
+	return notice
+}
+
+// announce commits a notice, unless nobody needs it or the last one is still fresh. It returns the version afterwards.
+func (v *vacuum) announce(ctx context.Context, snapshot *lake.Snapshot, notice *lake.VacuumNotice) (*lake.Snapshot, error) {
+	now := time.Now().Round(0) // by the wall clock, which goes on while the machine sleeps
+	if notice.Uncommitted.IsZero() && (len(notice.Versions) == 0 || v.leaseEnds.Sub(now) > lake.VacuumLease/2) {
+		return snapshot, nil
 	}
-	committed, err := snapshot.AnnounceVacuum(ctx, newest)
-	if err == nil {
-		v.landed(committed)
+	committed, err := snapshot.AnnounceVacuum(ctx, *notice)
+	switch {
+	case errors.Is(err, storage.ErrFull) && notice.Uncommitted.IsZero():
+		// A vacuum is the way out of a full disk, on which no restore can commit either.
+		v.warn("there was no room to commit a notice, so files were deleted without holding back a restore")
+		v.leaseEnds = time.Time{}
+		return snapshot, nil
+	case err != nil:
+		return nil, err
+	case len(notice.Versions) > 0:
+		v.leaseEnds = now.Add(lake.VacuumLease)
 	}
-	return err
+	notice.Uncommitted = time.Time{} // every load that may own such a file meets this commit
+	v.landed(committed)
+	return committed.Snapshot, nil
 }
 
 func asLogFiles(infos []storage.Info) []*file {
@@ -192,6 +220,9 @@ func asLogFiles(infos []storage.Info) []*file {
 func (v *vacuum) delete(ctx context.Context, from *folder, files []*file, atOnce int, advance func(int64)) error {
 	deleted := make([]*file, len(files))
 	err := flow.Each(ctx, len(files), atOnce, func(i int) error {
+		if !v.leaseEnds.IsZero() && time.Now().After(v.leaseEnds) {
+			return errors.New("the vacuum stalled for so long that its notice no longer holds back a restore; run again")
+		}
 		if err := from.delete(ctx, files[i]); err != nil {
 			return err
 		}

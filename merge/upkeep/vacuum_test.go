@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -96,7 +97,8 @@ func TestVacuumRefusesAShortRetentionAndUnknownFeatures(t *testing.T) {
 	refused(t, err, merge.ErrUsage, "negative")
 	f.edit(0, "interval 10 days", "a month")
 	f.age("table", 400*day)
-	equal(t, "under an unreadable retention", f.vacuum(upkeep.VacuumOptions{}).Status, merge.StatusUnchanged)
+	report := f.vacuum(upkeep.VacuumOptions{})
+	equal(t, "under an unreadable retention", report.Status, merge.StatusUnchanged)
 	f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["catalogManaged"]}}`)
 	_, err = f.tryVacuum(forced)
 	refused(t, err, merge.ErrUsage, "catalogManaged")
@@ -259,7 +261,7 @@ func TestAVacuumsNoticeStopsOnlyCommitsThatMayOwnItsFiles(t *testing.T) {
 	}{{0, 0, true}, {time.Hour, 0, false}, {time.Hour, 2 * time.Hour, true}} {
 		txn := f.snapshot().Begin()
 		txn.Add(protocol.Add{Path: "a.parquet", ModificationTime: time.Now().Add(-c.age).UnixMilli()})
-		_, err := f.snapshot().AnnounceVacuum(t.Context(), time.Now().Add(-c.reach))
+		_, err := f.snapshot().AnnounceVacuum(t.Context(), lake.VacuumNotice{Uncommitted: time.Now().Add(-c.reach)})
 		check(t, err)
 		_, err = txn.Commit(t.Context())
 		equal(t, fmt.Sprint("conflict of ", c), errors.Is(err, lake.ErrConflict), c.conflicts)
@@ -308,4 +310,41 @@ func TestVacuumSparesWhatIsCommittedWhileItRuns(t *testing.T) {
 	check(t, err)
 	f.wantRows(`"id":1,"v":"a"`)
 	equal(t, "files skipped", f.load(merge.Job{Key: []string{"id"}}, "in").Files.Skipped, 1)
+}
+
+// full has no room for a commit.
+type full struct{ storage.Store }
+
+func (full) PutIfAbsent(context.Context, string, []byte) error { return storage.ErrFull }
+
+func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
+	f := pastTheRetention(t)
+	report, err := f.via(full{f.through}).tryVacuum(upkeep.VacuumOptions{})
+	check(t, err)
+	equal(t, "data files deleted", report.Files.Data, 1)
+	wantWarning(t, report.Warnings, "no room")
+}
+
+func TestVacuumDeletesOnlyUnderAFreshNotice(t *testing.T) {
+	for _, c := range []struct {
+		stall   time.Duration
+		notices int64
+		fails   bool
+	}{{time.Minute, 1, false}, {20 * time.Minute, 2, false}, {time.Hour, 1, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			f := pastTheRetention(t)
+			for i := range 600 {
+				f.write(fmt.Sprintf("table/part-%d.parquet", i), "")
+			}
+			f.age("table", 10*day)
+			started := time.Now()
+			report, err := f.via(hooked{f.through, func(step, _ string) {
+				if step == "delete" {
+					time.Sleep(time.Until(started.Add(c.stall)))
+				}
+			}}).tryVacuum(upkeep.VacuumOptions{})
+			equal(t, fmt.Sprint("failure after ", c.stall), err != nil, c.fails)
+			equal(t, fmt.Sprint("notices after ", c.stall), *report.Version-2, c.notices)
+		})
+	}
 }
