@@ -38,12 +38,13 @@ type ExpiredLog struct {
 }
 
 // ExpiredLog finds what delta.logRetentionDuration and delta.enableExpiredLogCleanup allow to be deleted. Every
-// version within the retention stays readable, and so does this snapshot. Txn.Commit deletes it after a checkpoint.
-func (s *Snapshot) ExpiredLog(ctx context.Context) (ExpiredLog, error) {
+// version within the retention, or within keep if that is longer, stays readable, and so does this snapshot.
+// Txn.Commit deletes it after a checkpoint.
+func (s *Snapshot) ExpiredLog(ctx context.Context, keep time.Duration) (ExpiredLog, error) {
 	if err := protocol.CheckMaintain(*s.protocol, *s.metadata); err != nil {
 		return ExpiredLog{}, err
 	}
-	expired, err := s.expiredVersions(ctx, math.MaxInt64)
+	expired, err := s.expiredVersions(ctx, keep, math.MaxInt64)
 	if err != nil {
 		return ExpiredLog{}, err
 	}
@@ -52,10 +53,15 @@ func (s *Snapshot) ExpiredLog(ctx context.Context) (ExpiredLog, error) {
 
 // trimLog deletes the oldest expired versions. Where there are none it costs one short listing.
 func (s *Snapshot) trimLog(ctx context.Context) error {
-	expired, err := s.expiredVersions(ctx, trimmedAtOnce)
-	if err == nil && len(expired.Files) > 0 {
-		expired, err = s.withSidecars(ctx, expired)
+	expired, err := s.expiredVersions(ctx, 0, trimmedAtOnce)
+	if err != nil || len(expired.Files) == 0 {
+		return err
 	}
+	last, err := s.commit(ctx, s.version)
+	if err != nil || last.info().Operation == VacuumStart { // that vacuum decides how much of the log it keeps
+		return err
+	}
+	expired, err = s.withSidecars(ctx, expired)
 	for i := 0; i < len(expired.Files) && err == nil; i++ {
 		err = s.table.log.Store.Delete(ctx, expired.Files[i].Path)
 	}
@@ -69,12 +75,12 @@ type logFile struct {
 	kind    string
 }
 
-func (s *Snapshot) expiredVersions(ctx context.Context, most int64) (ExpiredLog, error) {
+func (s *Snapshot) expiredVersions(ctx context.Context, keep time.Duration, most int64) (ExpiredLog, error) {
 	retention, limited := s.metadata.Configuration.LogRetention()
 	if !limited || s.checkpoint.version <= 0 {
 		return ExpiredLog{}, nil
 	}
-	log, files, err := s.table.listUpTo(ctx, time.Now().Add(-max(retention, leastLogRetention)).Truncate(day))
+	log, files, err := s.table.listUpTo(ctx, time.Now().Add(-max(retention, keep, leastLogRetention)).Truncate(day))
 	if err != nil || len(log.commits) == 0 {
 		return ExpiredLog{}, err
 	}

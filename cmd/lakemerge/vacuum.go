@@ -46,6 +46,9 @@ var daysOrWeeks = regexp.MustCompile(`[\d.]+[dw]`)
 
 // parseRetention reads Go's durations, with days and weeks besides.
 func parseRetention(value string) (time.Duration, error) {
+	if strings.Contains(value, "M") {
+		return 0, errors.New("that unit could be months or minutes; give days, as in 180d, or minutes, as in 30m")
+	}
 	inHours := daysOrWeeks.ReplaceAllStringFunc(strings.ToLower(strings.TrimSpace(value)), func(part string) string {
 		n, err := strconv.ParseFloat(part[:len(part)-1], 64)
 		if err != nil {

@@ -60,6 +60,21 @@ func TestLogIsCutAtTheLastExpiredCheckpoint(t *testing.T) {
 	equal(t, "files to load again", f.load(f.job, "in").Files.Loaded, 4)
 }
 
+func TestALongRetainHoldsTheLogBack(t *testing.T) {
+	f := longLog(t)
+	wantWarning(t, f.vacuum(upkeep.VacuumOptions{Retain: new(30 * day)}).Warnings, "")
+	f.wantLogFrom(6)
+
+	f = longLog(t)
+	f.ages.by.Store("table/"+f.adds()[0].Path, 100*day)
+	f.load(merge.Job{Mode: merge.ModeOverwrite}, f.source(`"id":0`))
+	f.backdate(11, 100*day)
+	report := f.vacuum(upkeep.VacuumOptions{Retain: new(90 * day)})
+	equal(t, "the version of the notice, which has a checkpoint", *report.Version, 12)
+	equal(t, "deleted", report.Files, upkeep.Deleted{Total: 1, Data: 1})
+	wantWarning(t, report.Warnings, "delta.logRetentionDuration")
+}
+
 func TestLogIsCutAfterACheckpoint(t *testing.T) {
 	f := longLog(t)
 	f.append(noise(11, 1)...)

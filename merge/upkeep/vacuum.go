@@ -1,9 +1,11 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -87,7 +89,7 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 	if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
 		return err
 	}
-	expired, err := snapshot.ExpiredLog(ctx)
+	expired, err := snapshot.ExpiredLog(ctx, v.logToKeep(snapshot.Metadata().Configuration))
 	if err != nil {
 		return err
 	}
@@ -138,26 +140,39 @@ func (v *vacuum) cutoff(snapshot *lake.Snapshot) (time.Time, error) {
 	if err := protocol.CheckMaintain(snapshot.Protocol(), snapshot.Metadata()); err != nil {
 		return time.Time{}, err
 	}
-	own := snapshot.Metadata().Configuration.FileRetention()
-	retain := own
-	if v.retain != nil {
-		retain = *v.retain
+	properties := snapshot.Metadata().Configuration
+	own := properties.FileRetention()
+	if own == math.MaxInt64 {
+		v.warn("%s is %q, which counts as for ever; set it to a time such as \"interval 30 days\"", propFileRetention, properties[propFileRetention])
 	}
+	retain := *cmp.Or(v.retain, &own)
 	switch v.result.RetainHours = retain.Hours(); {
 	case retain < 0:
 		return time.Time{}, fault.Usage("--retain cannot be negative")
 	case retain < own && !v.force:
-		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (delta.deletedFileRetentionDuration), "+
-			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own))
+		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (%s), "+
+			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own), propFileRetention)
 	}
 	return time.Now().Add(-retain), nil
 }
 
+// logToKeep returns how much of the log a retention above the table's needs. A version is of no use without its commits.
+func (v *vacuum) logToKeep(table protocol.Properties) time.Duration {
+	logged, limited := table.LogRetention()
+	if v.retain == nil || !limited || *v.retain <= max(logged, table.FileRetention()) {
+		return 0
+	}
+	v.warn("--retain %s reaches beyond the log's retention of %s. This vacuum keeps the log as long, but loads and other engines do not, "+
+		"and a version that has left the log loses its files; raise %s", hours(*v.retain), hours(logged), propLogRetention)
+	return *v.retain
+}
+
+// hours spells a time as --retain takes it.
 func hours(d time.Duration) string {
-	if d%time.Hour != 0 && d < 24*time.Hour {
+	if d%time.Hour != 0 {
 		return d.String()
 	}
-	return fmt.Sprintf("%.0fh", d.Hours())
+	return fmt.Sprintf("%dh", d/time.Hour)
 }
 
 // lookAgain returns the latest version, unless that has another protocol or retention than the vacuum went by.
