@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/mirror"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -18,6 +19,9 @@ const (
 	changesFolder = "_change_data"
 	claimsFolder  = ledger.Folder + "/claims"
 )
+
+// landmarks are the hidden files that make a folder a mirror or a staged batch, whose Parquet files are no leftovers.
+var landmarks = []string{mirror.MetadataName, "_manifest.json", "_draft"}
 
 // A kind says what a file in the table's folder is to a vacuum.
 type kind int
@@ -59,8 +63,8 @@ func listFolder(ctx context.Context, snapshot *lake.Snapshot) (*folder, error) {
 		d.partitions = append(d.partitions, schema.Fields[schema.Index(name)].PhysicalName())
 	}
 	skip := func(name string) bool {
-		return d.isHidden(name) && !slices.Contains([]string{logFolder, changesFolder, ledger.Folder}, name) &&
-			!strings.HasSuffix(name, ".tmp") && !strings.HasSuffix(name, ".crc")
+		return d.isAlwaysHidden(name) && !slices.Contains([]string{logFolder, changesFolder, ledger.Folder}, name) &&
+			!slices.Contains(landmarks, name) && !strings.HasSuffix(name, ".tmp") && !strings.HasSuffix(name, ".crc")
 	}
 	nested, linked := map[string]bool{}, map[string]bool{}
 	for info, err := range d.Store.List(ctx, d.Path, storage.ListOptions{Recursive: true, Skip: skip, Unfinished: true}) {
@@ -71,6 +75,9 @@ func listFolder(ctx context.Context, snapshot *lake.Snapshot) (*folder, error) {
 			if at := strings.LastIndex(d.relative(info.Path), "/"+own+"/"); at >= 0 {
 				nested[d.relative(info.Path)[:at]] = true
 			}
+		}
+		if slices.Contains(landmarks, path.Base(info.Path)) {
+			nested[path.Dir(d.relative(info.Path))] = true
 		}
 		if info.Target != "" {
 			linked[info.Target] = true
@@ -100,11 +107,16 @@ func (d *folder) isHidden(name string) bool {
 	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") || name == "lost+found"
 }
 
+// isAlwaysHidden leaves out what may be the folder of a former partition column.
+func (d *folder) isAlwaysHidden(name string) bool {
+	return d.isHidden(name) && !strings.Contains(name, "=")
+}
+
 func (d *folder) classify(info storage.Info) *file {
 	f, relative := &file{Info: info}, d.relative(info.Path)
 	names := strings.Split(strings.TrimPrefix(relative, changesFolder+"/"), "/")
-	name := names[len(names)-1]
-	isOwn, isHidden := names[0] == logFolder || names[0] == ledger.Folder, slices.ContainsFunc(names[:len(names)-1], d.isHidden)
+	folders, name := names[:len(names)-1], names[len(names)-1]
+	isOwn, isHidden := names[0] == logFolder || names[0] == ledger.Folder, slices.ContainsFunc(folders, d.isHidden)
 	id, isSegment := ledger.SegmentID(d.Location, info.Path)
 	switch {
 	case path.Clean(info.Path) != info.Path: // a store might take such a key for another
@@ -112,7 +124,9 @@ func (d *folder) classify(info storage.Info) *file {
 		f.kind = temporaryFile
 	case isSegment:
 		f.kind, f.segment = segmentFile, id
-	case isHidden || d.isHidden(name) || names[0] == "metadata": // the last is Iceberg's view of the table
+	case slices.ContainsFunc(folders, d.isAlwaysHidden) || d.isHidden(name) || names[0] == "metadata": // the last is Iceberg's view of the table
+	case isHidden:
+		f.kind = unknownFile
 	case strings.HasSuffix(name, ".parquet"), strings.HasPrefix(name, "deletion_vector_") && strings.HasSuffix(name, ".bin"):
 		f.kind = dataFile
 	default:

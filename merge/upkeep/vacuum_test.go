@@ -126,6 +126,7 @@ func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
 		"_lakemerge/reviews/1.json", "_lakemerge/reviews/a.parquet", "_lakemerge/42.ledger", "_lakemerge/reviews/0000000000000000043.ledger",
 		"inner/_delta_log/00000000000000000000.json", "inner/a.parquet", "inner/p=1/b.parquet", "inner/.lakemerge-E.tmp",
 		"deep/unborn/_lakemerge/claims/1", "deep/unborn/a.parquet", "../table2/a.parquet",
+		"mirror/_metadata.json", "mirror/00000000000000000001.parquet", "staged/1/_manifest.json", "staged/1/a.parquet", "staged/2/_draft", "staged/2/a.parquet",
 	}
 	for _, name := range slices.Concat(going, staying, []string{".part-1.parquet.crc"}) {
 		f.write("table/"+name, "x")
@@ -138,6 +139,15 @@ func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
 	equal(t, "version", *report.Version, 1)
 	equal(t, "the checksum is left", slices.Contains(f.list("table"), "table/.part-1.parquet.crc"), false)
 	f.read("table2/a.parquet")
+}
+
+func TestVacuumEmptiesTheFoldersOfAFormerPartitionColumn(t *testing.T) {
+	f := inMemory(t, partitioned(merge.Job{}, "_day"))
+	f.append(`"_day":"a","id":1`)
+	f.write("table/_day=a/stranger.parquet", "")
+	f.mustAlter(merge.Alteration{Rename: map[string]string{"_day": "day"}})
+	f.vacuum(forced)
+	sameLines(t, "files left", f.list("table/_day=a"), []string{"table/_day=a/stranger.parquet"})
 }
 
 func TestVacuumFollowsNoLinkAndKnowsFilesByOtherSpellings(t *testing.T) {
