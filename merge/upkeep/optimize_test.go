@@ -203,6 +203,20 @@ func TestOptimizeRefusesWhatItCannotRead(t *testing.T) {
 	}
 }
 
+// Taking such a value for null would join the partitions, and leave no trace of which row was in which.
+func TestOptimizeRefusesAPartitionValueUnderAnotherName(t *testing.T) {
+	f := twoPartitions(t)
+	f.edit(0, `"partitionValues":{"p":`, `"partitionValues":{"q":`)
+	_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: f.options()})
+	refused(t, err, merge.ErrBadData, `"p"`, `"q"`)
+
+	f = inMemory(t, partitioned(merge.Job{}, "p"))
+	f.append(`"id":1,"p":"a"`, `"id":2,"p":null`)
+	f.append(`"id":3,"p":null`)
+	f.edit(1, `{"p":null}`, `{}`) // as some writers spell null
+	equal(t, "files", f.optimize(upkeep.OptimizeOptions{}).Files, upkeep.Turnover{Added: 1, Removed: 2})
+}
+
 func twoPartitions(t tester, properties ...string) *fixture {
 	f := inMemory(t, partitioned(with(properties...), "p"))
 	f.append(`"id":1,"p":"a","v":"old"`, `"id":2,"p":"a","v":"old"`, `"id":3,"p":"b","v":"old"`)

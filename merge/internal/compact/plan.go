@@ -4,6 +4,7 @@ package compact
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -105,12 +106,28 @@ func (c *Compactor) partitionOf(add protocol.Add) (key string, _ protocol.Partit
 	for _, leaf := range c.shape.PartitionLeaves {
 		field := c.shape.Leaves[leaf].Path[0]
 		name := field.PhysicalName()
+		if err := checkSpelling(add, name, values); err != nil {
+			return "", nil, err
+		}
 		if field.Type.Kind == protocol.Timestamp && !strings.HasSuffix(add.PartitionValues[name], "Z") {
 			values[name] = add.PartitionValues[name]
 		}
 		key += strconv.Quote(values[name])
 	}
 	return key, values, nil
+}
+
+// checkSpelling refuses a file that lacks a partition value and has one of no column. It would be joined with the null partition for good.
+func checkSpelling(add protocol.Add, name string, known protocol.PartitionValues) error {
+	if _, given := add.PartitionValues[name]; given {
+		return nil
+	}
+	for other := range add.PartitionValues {
+		if _, isKnown := known[other]; !isKnown {
+			return fmt.Errorf("%w: %q has no value for the partition column %q, but one for %q", lake.ErrDamagedLog, add.Path, name, other)
+		}
+	}
+	return nil
 }
 
 func (c *Compactor) partitioner(add protocol.Add) (*output.Partitioner, error) {
