@@ -100,7 +100,12 @@ func (r *Restoration) compare(ctx context.Context, now, earlier *Snapshot) (file
 
 // checkFeaturesOf refuses to bring back what needs a feature that the table has dropped since.
 func (s *Snapshot) checkFeaturesOf(earlier *Snapshot) error {
-	for _, name := range append([]string{protocol.FeatureChangeDataFeed}, earlier.protocol.WriterFeatures...) {
+	// A legacy protocol lists nothing. Of what it implies, these and column mapping, which has a gate, can be dropped.
+	implied := []string{protocol.FeatureChangeDataFeed}
+	if len(earlier.metadata.Configuration.NewConstraints(nil)) > 0 {
+		implied = append(implied, "checkConstraints")
+	}
+	for _, name := range append(implied, earlier.protocol.WriterFeatures...) {
 		concernsLog := name == protocol.FeatureInCommitTimestamp || name == protocol.FeatureCheckpointProtection
 		if !concernsLog && earlier.protocol.Enabled(name, earlier.metadata.Configuration) && !s.protocol.Has(name) {
 			return &protocol.UnsupportedError{Name: name, Reason: fmt.Sprintf(

@@ -265,3 +265,13 @@ func TestAKilledVacuumHoldsBackOnlyItsVersionsAndForAnHour(t *testing.T) {
 	f.age("table/_delta_log", time.Hour)
 	f.restore(1)
 }
+
+// The protocol of such a version names no feature, but only implies them.
+func TestRestoreRefusesAConstraintThatTheProtocolNoLongerEnforces(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.create(`{"minReaderVersion":1,"minWriterVersion":3}`, idField, `"delta.constraints.positive":"id > 0"`)
+	f.alter(func(m *protocol.Metadata) { clear(m.Configuration) })
+	f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}`)
+	_, err := f.tryRestore(0)
+	refused(t, err, merge.ErrUsage, "checkConstraints")
+}
