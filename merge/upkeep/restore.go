@@ -73,6 +73,11 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	if len(back.Added)+len(back.Removed)+len(apps) == 0 && !back.ChangesMetadata {
 		return nil
 	}
+	r.warnOfSafeguards(now.Metadata().Configuration, earlier.Metadata().Configuration)
+	r.warnOfBatches(now, earlier)
+	if len(back.Removed) > 0 {
+		r.warnOfApplications(now.Apps(), earlier.Apps())
+	}
 	if r.DryRun {
 		r.report.Status = merge.StatusPlanned
 		return nil

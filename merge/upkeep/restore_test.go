@@ -266,6 +266,44 @@ func TestAKilledVacuumHoldsBackOnlyItsVersionsAndForAnHour(t *testing.T) {
 	f.restore(1)
 }
 
+func TestRestoreWarnsOfWhatItDoesNotTakeBack(t *testing.T) {
+	const merged = "lakemerge.stage.merged.x"
+	for _, c := range []struct {
+		then, now map[string]int64
+		want      string
+	}{
+		{map[string]int64{"stream": 1}, map[string]int64{"stream": 2}, `"stream"`},
+		{map[string]int64{"stream": 1}, map[string]int64{"stream": 1}, ""},
+		{map[string]int64{"lakemerge.stage": 3, merged: 1}, map[string]int64{"lakemerge.stage": 4, merged: 4}, "batches 2 to 3 were merged"},
+		{map[string]int64{"lakemerge.stage": 1, merged: 1}, map[string]int64{"lakemerge.stage": 3, merged: 2}, "batch 3 was staged"},
+		{map[string]int64{"lakemerge.stage": 1, merged: 1}, map[string]int64{"lakemerge.stage": 2, "lakemerge.stage.batch": 7, merged: 2}, ""},
+	} {
+		f := inMemory(t, merge.Job{})
+		f.create(`{"minReaderVersion":1,"minWriterVersion":2}`, idField, "")
+		f.setApps(c.then)
+		f.append(`"id":1`)
+		f.setApps(c.now)
+		wantWarning(t, f.restore(1).Warnings, c.want)
+	}
+}
+
+func TestRestoreWarnsOfTheSafeguardsThatItLifts(t *testing.T) {
+	for property, want := range map[string]string{
+		"deletedFileRetentionDuration=interval 365 days": "delta.deletedFileRetentionDuration",
+		"logRetentionDuration=interval 365 days":         "delta.logRetentionDuration",
+		"enableExpiredLogCleanup=false":                  "delta.enableExpiredLogCleanup",
+		"appendOnly=true":                                "delta.appendOnly",
+		"enableChangeDataFeed=true":                      "delta.enableChangeDataFeed",
+		"constraints.positive=id > 0":                    "delta.constraints.positive",
+		"logRetentionDuration=interval 1 day":            "",
+	} {
+		f := inMemory(t, merge.Job{})
+		f.append(`"id":1`)
+		f.mustAlter(merge.Alteration{Properties: with(property).Properties})
+		wantWarning(t, f.restore(0).Warnings, want)
+	}
+}
+
 // The protocol of such a version names no feature, but only implies them.
 func TestRestoreRefusesAConstraintThatTheProtocolNoLongerEnforces(t *testing.T) {
 	f := inMemory(t, merge.Job{})
