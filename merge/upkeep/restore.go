@@ -40,6 +40,9 @@ func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error
 	err := r.end(r.attemptUntilSettled(ctx, r.attempt))
 	if err != nil {
 		*report = RestoreReport{Report: report.Report, RestoredVersion: options.Version}
+		if !errors.Is(err, lake.ErrUnknownOutcome) {
+			report.Warnings = []string{} // they tell of what the restore would have done
+		}
 	}
 	return report, err
 }

@@ -164,6 +164,7 @@ func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
 		f.remove(fmt.Sprintf("table/_lakemerge/%019d.ledger", head))
 		before := f.list("table")
 		report, err := f.tryRestore(1)
+		wantWarning(t, report.Warnings, "") // not of the lost record, since nothing is restored
 		refused(t, err, merge.ErrUsage, "version 1", word)
 		equal(t, "files of a failure", report.Files, upkeep.Turnover{})
 		sameLines(t, "files", f.list("table"), before)
