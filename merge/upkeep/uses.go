@@ -3,6 +3,8 @@ package upkeep
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -30,7 +32,9 @@ type uses struct {
 	// elsewhere holds the names of needed files that are not where the log seems to say. Each may be a listed one
 	// under another spelling: of the store's address, through a link, or in another case. So its namesakes are spared.
 	elsewhere map[string]bool
-	history   history
+	// unlisted holds the files of the present version that should have been in the listing, unless they are newer.
+	unlisted []string
+	history  history
 }
 
 func newUses(table *lake.Table, found *folder, cutoff time.Time) *uses {
@@ -94,6 +98,9 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 			}
 			return
 		}
+		if isRelative && at.Equal(forever) {
+			u.unlisted = append(u.unlisted, stored)
+		}
 		if at.After(u.cutoff) { // it may also have been written since the listing
 			u.elsewhere[name] = true
 		} else if isRelative && !slices.ContainsFunc(strings.Split(u.folder.relative(stored), "/"), u.folder.isHidden) {
@@ -114,6 +121,18 @@ func (u *uses) note(logPath string, vector *protocol.DeletionVector, at time.Tim
 		use(location.Path, fileName(location.Path), u.folder.Join(u.folder.relative(location.Path)).Path == location.Path)
 	}
 	return parts, nil
+}
+
+// lostFile returns the path of a file that the present version needs and the folder does not have, or "".
+func (u *uses) lostFile(ctx context.Context) (string, error) {
+	for _, stored := range u.unlisted {
+		if _, err := u.folder.Store.Stat(ctx, stored); errors.Is(err, fs.ErrNotExist) {
+			return stored, nil
+		} else if err != nil {
+			return "", err
+		}
+	}
+	return "", nil
 }
 
 func (u *uses) isOld(f *file) bool { return !f.Modified.After(u.cutoff) }

@@ -98,6 +98,12 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 		return err
 	}
 	unused := uses.unused()
+	if lost, err := uses.lostFile(ctx); err != nil {
+		return err
+	} else if lost != "" { // its rows may be in none but the unused files
+		v.warn("no data file is deleted, because the table has lost %q; bring that back from a copy, or restore an earlier version", found.relative(lost))
+		unused = slices.DeleteFunc(unused, func(f *file) bool { return f.kind == dataFile })
+	}
 	heads, broken := uses.history.without(unused, snapshot.Version())
 	segments, err := v.deadSegments(ctx, snapshot, uses, heads)
 	if err != nil {

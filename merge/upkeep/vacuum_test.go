@@ -238,6 +238,27 @@ func TestVacuumDeletesNoSegmentWhileTheRecordIsInDoubt(t *testing.T) {
 	refused(t, err, merge.ErrUsage, "expired")
 }
 
+func TestVacuumLeavesAWayBackWhileTheTableLacksAFile(t *testing.T) {
+	for _, part := range []string{"part-", "deletion_vector_"} {
+		f := inMemory(t, with("enableDeletionVectors=true"))
+		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
+		f.append(`"id":3,"v":"a"`)
+		old := f.list("table")
+		f.justOptimize()
+		f.upsert(`"id":1,"v":"b"`)
+		for _, name := range f.list("table") {
+			if strings.Contains(name, part) && !slices.Contains(old, name) {
+				f.remove(name)
+			}
+		}
+		report, err := f.tryVacuum(forced)
+		check(t, err)
+		wantWarning(t, report.Warnings, part)
+		sameLines(t, "warnings of the restore", f.restore(1).Warnings, nil)
+		wantWarning(t, f.vacuum(forced).Warnings, "")
+	}
+}
+
 func TestJobsSurviveAVacuumWithoutRetention(t *testing.T) {
 	for _, step := range []string{"read", "commit"} {
 		for _, vectors := range []string{"enableDeletionVectors=false", "enableDeletionVectors=true"} {
