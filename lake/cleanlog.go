@@ -57,8 +57,9 @@ func (s *Snapshot) trimLog(ctx context.Context) error {
 	if err != nil || len(expired.Files) == 0 {
 		return err
 	}
+	// A vacuum decides itself how much of the log it keeps, and a restore may have shortened the retention unasked.
 	last, err := s.commit(ctx, s.version)
-	if err != nil || last.info().Operation == VacuumStart { // that vacuum decides how much of the log it keeps
+	if err != nil || last.info().Operation == VacuumStart || last.info().Operation == restoreOperation {
 		return err
 	}
 	expired, err = s.withSidecars(ctx, expired)

@@ -14,6 +14,8 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
+const restoreOperation = "RESTORE"
+
 // A Restoration is a commit that takes a table back to an earlier version.
 type Restoration struct {
 	// Txn has passed the feature gates. The caller may add txn actions, and commits it.
@@ -47,7 +49,7 @@ func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restora
 	txn.ReadAll()
 	txn.restores, txn.domain = true, s.clusteringOf(earlier)
 	txn.RowsPreserved = !slices.ContainsFunc(r.Added, func(add protocol.Add) bool { return add.BaseRowID == nil })
-	txn.Operation, txn.Parameters = "RESTORE", map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
+	txn.Operation, txn.Parameters = restoreOperation, map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
 	txn.Metrics = map[string]string{"numOfFilesAfterRestore": strconv.Itoa(files), "tableSizeAfterRestore": strconv.FormatInt(bytes, 10)}
 	txn.Metrics["numRestoredFiles"], txn.Metrics["restoredFilesSize"] = measure(r.Added)
 	txn.Metrics["numRemovedFiles"], txn.Metrics["removedFilesSize"] = measure(r.Removed)

@@ -75,6 +75,13 @@ func TestALongRetainHoldsTheLogBack(t *testing.T) {
 	wantWarning(t, report.Warnings, "delta.logRetentionDuration")
 }
 
+func TestARestoreDoesNotCutTheLogByTheRetentionThatItBringsBack(t *testing.T) {
+	f := longLog(t)
+	f.mustAlter(merge.Alteration{Properties: with("logRetentionDuration=interval 365 days").Properties})
+	equal(t, "the version, which has a checkpoint", *f.restore(10).Version, 12)
+	f.wantLogFrom(0)
+}
+
 func TestLogIsCutAfterACheckpoint(t *testing.T) {
 	f := longLog(t)
 	f.append(noise(11, 1)...)
