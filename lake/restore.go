@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 )
+
+const restoreOperation = "RESTORE"
 
 // A Restoration is a commit that takes a table back to an earlier version.
 type Restoration struct {
@@ -25,7 +28,8 @@ type Restoration struct {
 
 // BeginRestore starts the commit that gives the table the rows, schema and properties of an earlier version.
 // The protocol and the txn actions stay, and so does whatever counts ids or time. If a file that must
-// return is gone, the error is ErrNoVersion. Any racing change to the table's files conflicts.
+// return is gone, the error is ErrNoVersion. If a vacuum may be about to take one (see VacuumNotice), the error
+// has no sentinel, and passes with time. Any racing change to the table's files conflicts.
 func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restoration, error) {
 	if err := s.checkFeaturesOf(earlier); err != nil {
 		return Restoration{}, err
@@ -45,7 +49,7 @@ func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restora
 	txn.ReadAll()
 	txn.restores, txn.domain = true, s.clusteringOf(earlier)
 	txn.RowsPreserved = !slices.ContainsFunc(r.Added, func(add protocol.Add) bool { return add.BaseRowID == nil })
-	txn.Operation, txn.Parameters = "RESTORE", map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
+	txn.Operation, txn.Parameters = restoreOperation, map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
 	txn.Metrics = map[string]string{"numOfFilesAfterRestore": strconv.Itoa(files), "tableSizeAfterRestore": strconv.FormatInt(bytes, 10)}
 	txn.Metrics["numRestoredFiles"], txn.Metrics["restoredFilesSize"] = measure(r.Added)
 	txn.Metrics["numRemovedFiles"], txn.Metrics["removedFilesSize"] = measure(r.Removed)
@@ -53,7 +57,12 @@ func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restora
 	if err := txn.validate(); err != nil {
 		return Restoration{}, err
 	}
-	return r, earlier.checkStored(ctx, r.Added)
+	if len(r.Added) == 0 {
+		return r, nil
+	}
+	// A vacuum whose notice has lapsed is over by the time the files are looked for. But a file that is gone is the last word.
+	vacuuming := s.checkNotVacuuming(ctx, earlier.version)
+	return r, cmp.Or(earlier.checkStored(ctx, r.Added), vacuuming)
 }
 
 func measure(files []protocol.Add) (count, bytes string) {
@@ -93,7 +102,12 @@ func (r *Restoration) compare(ctx context.Context, now, earlier *Snapshot) (file
 
 // checkFeaturesOf refuses to bring back what needs a feature that the table has dropped since.
 func (s *Snapshot) checkFeaturesOf(earlier *Snapshot) error {
-	for _, name := range append([]string{protocol.FeatureChangeDataFeed}, earlier.protocol.WriterFeatures...) {
+	// A legacy protocol lists nothing. Of what it implies, these and column mapping, which has a gate, can be dropped.
+	implied := []string{protocol.FeatureChangeDataFeed}
+	if len(earlier.metadata.Configuration.NewConstraints(nil)) > 0 {
+		implied = append(implied, "checkConstraints")
+	}
+	for _, name := range append(implied, earlier.protocol.WriterFeatures...) {
 		concernsLog := name == protocol.FeatureInCommitTimestamp || name == protocol.FeatureCheckpointProtection
 		if !concernsLog && earlier.protocol.Enabled(name, earlier.metadata.Configuration) && !s.protocol.Has(name) {
 			return &protocol.UnsupportedError{Name: name, Reason: fmt.Sprintf(

@@ -40,6 +40,9 @@ func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error
 	err := r.end(r.attemptUntilSettled(ctx, r.attempt))
 	if err != nil {
 		*report = RestoreReport{Report: report.Report, RestoredVersion: options.Version}
+		if !errors.Is(err, lake.ErrUnknownOutcome) {
+			report.Warnings = []string{} // they tell of what the restore would have done
+		}
 	}
 	return report, err
 }
@@ -62,7 +65,7 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	if err != nil {
 		return err
 	}
-	// This comes last, because it looks for the files, which a vacuum may take at any time.
+	// This comes last, because it looks for the files, which another engine's vacuum may take at any time.
 	back, err := now.BeginRestore(ctx, earlier)
 	if err != nil {
 		return err
@@ -72,6 +75,11 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	r.result.Metadata = back.ChangesMetadata
 	if len(back.Added)+len(back.Removed)+len(apps) == 0 && !back.ChangesMetadata {
 		return nil
+	}
+	r.warnOfSafeguards(now.Metadata().Configuration, earlier.Metadata().Configuration)
+	r.warnOfBatches(now, earlier)
+	if len(back.Removed) > 0 {
+		r.warnOfApplications(now.Apps(), earlier.Apps())
 	}
 	if r.DryRun {
 		r.report.Status = merge.StatusPlanned

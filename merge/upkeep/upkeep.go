@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,11 @@ const (
 
 // requests is the number of small reads or deletions that wait for the store at once.
 const requests = 16
+
+const (
+	propFileRetention = "delta.deletedFileRetentionDuration"
+	propLogRetention  = "delta.logRetentionDuration"
+)
 
 // Options are what all upkeep takes. Only Table is required.
 type Options struct {
@@ -110,7 +116,9 @@ func (r *run) end(err error) error {
 }
 
 func (r *run) warn(format string, args ...any) {
-	r.report.Warnings = append(r.report.Warnings, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.report.Warnings, text) {
+		r.report.Warnings = append(r.report.Warnings, text)
+	}
 }
 
 // landed enters a commit in the report.

@@ -1,8 +1,11 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -17,7 +20,7 @@ import (
 const (
 	// longestLoad is the age from which a file that no commit names is surely no running load's: Delta's default retention.
 	longestLoad = 7 * 24 * time.Hour
-	// deletedAtOnce is how many files go between two looks at the log, for a restore that has brought some back.
+	// deletedAtOnce is how many files go between two looks at the log, for another engine's restore that has brought some back.
 	deletedAtOnce = 500
 )
 
@@ -54,8 +57,8 @@ type Deleted struct {
 // Vacuum deletes the files that no version within the retention needs, what crashed runs have left, the segments of
 // the record of loaded files that belong to no version that can be restored, and the expired part of the log.
 //
-// Where a short retention reaches files that a running load may own, it first commits a
-// notice, at which that load starts again. Other engines' writers do not heed it.
+// Before it deletes a file of an earlier version, or one that a running load may own, it commits a notice. That
+// keeps [Restore] from those versions, and makes that load start again. Other engines do not heed it.
 func Vacuum(ctx context.Context, options VacuumOptions) (*VacuumReport, error) {
 	report := &VacuumReport{Paths: []string{}}
 	v := &vacuum{run: newRun(options.Options, &report.Report), result: report, retain: options.Retain, force: options.Force}
@@ -67,6 +70,8 @@ type vacuum struct {
 	result *VacuumReport
 	retain *time.Duration
 	force  bool
+	// leaseEnds is when the last notice stops protecting restores, or zero if none was needed.
+	leaseEnds time.Time
 }
 
 func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
@@ -84,7 +89,7 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 	if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
 		return err
 	}
-	expired, err := snapshot.ExpiredLog(ctx)
+	expired, err := snapshot.ExpiredLog(ctx, v.logToKeep(snapshot.Metadata().Configuration))
 	if err != nil {
 		return err
 	}
@@ -93,7 +98,14 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 		return err
 	}
 	unused := uses.unused()
-	segments, err := v.deadSegments(ctx, snapshot, uses, unused)
+	if lost, err := uses.lostFile(ctx); err != nil {
+		return err
+	} else if lost != "" { // its rows may be in none but the unused files
+		v.warn("no data file is deleted, because the table has lost %q; bring that back from a copy, or restore an earlier version", found.relative(lost))
+		unused = slices.DeleteFunc(unused, func(f *file) bool { return f.kind == dataFile })
+	}
+	heads, broken := uses.history.without(unused, snapshot.Version())
+	segments, err := v.deadSegments(ctx, snapshot, uses, heads)
 	if err != nil {
 		return err
 	}
@@ -101,22 +113,28 @@ func (v *vacuum) attempt(ctx context.Context, snapshot *lake.Snapshot) error {
 		v.enter(found, merge.StatusPlanned, append(asLogFiles(expired.Files), unused...)...)
 		return nil
 	}
-	if err := v.announce(ctx, snapshot, uses, unused); err != nil {
-		return err
-	}
 	advance := v.begin("deleting", int64(len(expired.Files)+len(unused)))
 	// The log goes first, so that no version is ever in it without its record.
+	v.leaseEnds = time.Time{}
 	if err := v.delete(ctx, found, asLogFiles(expired.Files), 1, advance); err != nil {
 		return err
 	}
+	return v.sweep(ctx, snapshot, uses, unused, noticeFor(unused, broken), advance)
+}
+
+// sweep deletes, under a notice, those of the files that no commit has taken into use.
+func (v *vacuum) sweep(ctx context.Context, snapshot *lake.Snapshot, uses *uses, unused []*file, notice lake.VacuumNotice, advance func(int64)) (err error) {
 	for some := range slices.Chunk(unused, deletedAtOnce) {
 		if snapshot, err = v.lookAgain(ctx, snapshot); err != nil {
+			return err
+		}
+		if snapshot, err = v.announce(ctx, snapshot, &notice); err != nil {
 			return err
 		}
 		if some, err = uses.stillUnused(ctx, snapshot, some); err != nil {
 			return err
 		}
-		if err := v.delete(ctx, found, some, requests, advance); err != nil {
+		if err := v.delete(ctx, uses.folder, some, requests, advance); err != nil {
 			return err
 		}
 	}
@@ -128,26 +146,39 @@ func (v *vacuum) cutoff(snapshot *lake.Snapshot) (time.Time, error) {
 	if err := protocol.CheckMaintain(snapshot.Protocol(), snapshot.Metadata()); err != nil {
 		return time.Time{}, err
 	}
-	own := snapshot.Metadata().Configuration.FileRetention()
-	retain := own
-	if v.retain != nil {
-		retain = *v.retain
+	properties := snapshot.Metadata().Configuration
+	own := properties.FileRetention()
+	if own == math.MaxInt64 {
+		v.warn("%s is %q, which counts as for ever; set it to a time such as \"interval 30 days\"", propFileRetention, properties[propFileRetention])
 	}
+	retain := *cmp.Or(v.retain, &own)
 	switch v.result.RetainHours = retain.Hours(); {
 	case retain < 0:
 		return time.Time{}, fault.Usage("--retain cannot be negative")
 	case retain < own && !v.force:
-		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (delta.deletedFileRetentionDuration), "+
-			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own))
+		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (%s), "+
+			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own), propFileRetention)
 	}
 	return time.Now().Add(-retain), nil
 }
 
+// logToKeep returns how much of the log a retention above the table's needs. A version is of no use without its commits.
+func (v *vacuum) logToKeep(table protocol.Properties) time.Duration {
+	logged, limited := table.LogRetention()
+	if v.retain == nil || !limited || *v.retain <= max(logged, table.FileRetention()) {
+		return 0
+	}
+	v.warn("--retain %s reaches beyond the log's retention of %s. This vacuum keeps the log as long, but loads and other engines do not, "+
+		"and a version that has left the log loses its files; raise %s", hours(*v.retain), hours(logged), propLogRetention)
+	return *v.retain
+}
+
+// hours spells a time as --retain takes it.
 func hours(d time.Duration) string {
-	if d%time.Hour != 0 && d < 24*time.Hour {
+	if d%time.Hour != 0 {
 		return d.String()
 	}
-	return fmt.Sprintf("%.0fh", d.Hours())
+	return fmt.Sprintf("%dh", d/time.Hour)
 }
 
 // lookAgain returns the latest version, unless that has another protocol or retention than the vacuum went by.
@@ -163,22 +194,40 @@ func (v *vacuum) lookAgain(ctx context.Context, read *lake.Snapshot) (*lake.Snap
 	return latest, nil
 }
 
-// announce warns running loads, if one may own a file that is about to go.
-func (v *vacuum) announce(ctx context.Context, snapshot *lake.Snapshot, uses *uses, unused []*file) error {
-	var newest time.Time
-	for _, f := range unused {
-		if uses.mayBeUncommitted(f) && f.Modified.After(newest) {
-			newest = f.Modified
+// noticeFor returns what loads and restores must know before some files go, which leave some versions broken.
+func noticeFor(going []*file, broken [][2]int64) (notice lake.VacuumNotice) {
+	for _, f := range going {
+		if f.mayBeUncommitted() && f.Modified.After(notice.Uncommitted) && time.Since(f.Modified) < longestLoad {
+			notice.Uncommitted = f.Modified
+		}
+		if f.kind != temporaryFile {
+			notice.Versions = broken
 		}
 	}
-	if time.Since(newest) >= longestLoad {
-		return nil
+	return notice
+}
+
+// announce commits a notice, unless nobody needs it or the last one is still fresh. It returns the version afterwards.
+func (v *vacuum) announce(ctx context.Context, snapshot *lake.Snapshot, notice *lake.VacuumNotice) (*lake.Snapshot, error) {
+	now := time.Now().Round(0) // by the wall clock, which goes on while the machine sleeps
+	if notice.Uncommitted.IsZero() && (len(notice.Versions) == 0 || v.leaseEnds.Sub(now) > lake.VacuumLease/2) {
+		return snapshot, nil
 	}
-	committed, err := snapshot.AnnounceVacuum(ctx, newest)
-	if err == nil {
-		v.landed(committed)
+	committed, err := snapshot.AnnounceVacuum(ctx, *notice)
+	switch {
+	case errors.Is(err, storage.ErrFull) && notice.Uncommitted.IsZero():
+		// A vacuum is the way out of a full disk, on which no restore can commit either.
+		v.warn("there was no room to commit a notice, so files were deleted without holding back a restore")
+		v.leaseEnds = time.Time{}
+		return snapshot, nil
+	case err != nil:
+		return nil, err
+	case len(notice.Versions) > 0:
+		v.leaseEnds = now.Add(lake.VacuumLease)
 	}
-	return err
+	notice.Uncommitted = time.Time{} // every load that may own such a file meets this commit
+	v.landed(committed)
+	return committed.Snapshot, nil
 }
 
 func asLogFiles(infos []storage.Info) []*file {
@@ -192,6 +241,9 @@ func asLogFiles(infos []storage.Info) []*file {
 func (v *vacuum) delete(ctx context.Context, from *folder, files []*file, atOnce int, advance func(int64)) error {
 	deleted := make([]*file, len(files))
 	err := flow.Each(ctx, len(files), atOnce, func(i int) error {
+		if !v.leaseEnds.IsZero() && time.Now().After(v.leaseEnds) {
+			return errors.New("the vacuum stalled for so long that its notice no longer holds back a restore; run again")
+		}
 		if err := from.delete(ctx, files[i]); err != nil {
 			return err
 		}

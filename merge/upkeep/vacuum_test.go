@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -92,11 +93,15 @@ func TestVacuumRefusesAShortRetentionAndUnknownFeatures(t *testing.T) {
 	f.write("table/stray.parquet", "")
 	_, err := f.tryVacuum(upkeep.VacuumOptions{Retain: new(9 * day)})
 	refused(t, err, merge.ErrUsage, "216h", "240h", "--force")
+	_, err = f.tryVacuum(upkeep.VacuumOptions{Retain: new(10*day - time.Minute)})
+	refused(t, err, merge.ErrUsage, "239h59m", "240h")
 	_, err = f.tryVacuum(upkeep.VacuumOptions{Retain: new(-day), Force: true})
 	refused(t, err, merge.ErrUsage, "negative")
 	f.edit(0, "interval 10 days", "a month")
 	f.age("table", 400*day)
-	equal(t, "under an unreadable retention", f.vacuum(upkeep.VacuumOptions{}).Status, merge.StatusUnchanged)
+	report := f.vacuum(upkeep.VacuumOptions{})
+	equal(t, "under an unreadable retention", report.Status, merge.StatusUnchanged)
+	wantWarning(t, report.Warnings, `"a month"`)
 	f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["catalogManaged"]}}`)
 	_, err = f.tryVacuum(forced)
 	refused(t, err, merge.ErrUsage, "catalogManaged")
@@ -121,6 +126,7 @@ func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
 		"_lakemerge/reviews/1.json", "_lakemerge/reviews/a.parquet", "_lakemerge/42.ledger", "_lakemerge/reviews/0000000000000000043.ledger",
 		"inner/_delta_log/00000000000000000000.json", "inner/a.parquet", "inner/p=1/b.parquet", "inner/.lakemerge-E.tmp",
 		"deep/unborn/_lakemerge/claims/1", "deep/unborn/a.parquet", "../table2/a.parquet",
+		"mirror/_metadata.json", "mirror/00000000000000000001.parquet", "staged/1/_manifest.json", "staged/1/a.parquet", "staged/2/_draft", "staged/2/a.parquet",
 	}
 	for _, name := range slices.Concat(going, staying, []string{".part-1.parquet.crc"}) {
 		f.write("table/"+name, "x")
@@ -133,6 +139,15 @@ func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
 	equal(t, "version", *report.Version, 1)
 	equal(t, "the checksum is left", slices.Contains(f.list("table"), "table/.part-1.parquet.crc"), false)
 	f.read("table2/a.parquet")
+}
+
+func TestVacuumEmptiesTheFoldersOfAFormerPartitionColumn(t *testing.T) {
+	f := inMemory(t, partitioned(merge.Job{}, "_day"))
+	f.append(`"_day":"a","id":1`)
+	f.write("table/_day=a/stranger.parquet", "")
+	f.mustAlter(merge.Alteration{Rename: map[string]string{"_day": "day"}})
+	f.vacuum(forced)
+	sameLines(t, "files left", f.list("table/_day=a"), []string{"table/_day=a/stranger.parquet"})
 }
 
 func TestVacuumFollowsNoLinkAndKnowsFilesByOtherSpellings(t *testing.T) {
@@ -223,6 +238,27 @@ func TestVacuumDeletesNoSegmentWhileTheRecordIsInDoubt(t *testing.T) {
 	refused(t, err, merge.ErrUsage, "expired")
 }
 
+func TestVacuumLeavesAWayBackWhileTheTableLacksAFile(t *testing.T) {
+	for _, part := range []string{"part-", "deletion_vector_"} {
+		f := inMemory(t, with("enableDeletionVectors=true"))
+		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
+		f.append(`"id":3,"v":"a"`)
+		old := f.list("table")
+		f.justOptimize()
+		f.upsert(`"id":1,"v":"b"`)
+		for _, name := range f.list("table") {
+			if strings.Contains(name, part) && !slices.Contains(old, name) {
+				f.remove(name)
+			}
+		}
+		report, err := f.tryVacuum(forced)
+		check(t, err)
+		wantWarning(t, report.Warnings, part)
+		sameLines(t, "warnings of the restore", f.restore(1).Warnings, nil)
+		wantWarning(t, f.vacuum(forced).Warnings, "")
+	}
+}
+
 func TestJobsSurviveAVacuumWithoutRetention(t *testing.T) {
 	for _, step := range []string{"read", "commit"} {
 		for _, vectors := range []string{"enableDeletionVectors=false", "enableDeletionVectors=true"} {
@@ -259,7 +295,7 @@ func TestAVacuumsNoticeStopsOnlyCommitsThatMayOwnItsFiles(t *testing.T) {
 	}{{0, 0, true}, {time.Hour, 0, false}, {time.Hour, 2 * time.Hour, true}} {
 		txn := f.snapshot().Begin()
 		txn.Add(protocol.Add{Path: "a.parquet", ModificationTime: time.Now().Add(-c.age).UnixMilli()})
-		_, err := f.snapshot().AnnounceVacuum(t.Context(), time.Now().Add(-c.reach))
+		_, err := f.snapshot().AnnounceVacuum(t.Context(), lake.VacuumNotice{Uncommitted: time.Now().Add(-c.reach)})
 		check(t, err)
 		_, err = txn.Commit(t.Context())
 		equal(t, fmt.Sprint("conflict of ", c), errors.Is(err, lake.ErrConflict), c.conflicts)
@@ -308,4 +344,41 @@ func TestVacuumSparesWhatIsCommittedWhileItRuns(t *testing.T) {
 	check(t, err)
 	f.wantRows(`"id":1,"v":"a"`)
 	equal(t, "files skipped", f.load(merge.Job{Key: []string{"id"}}, "in").Files.Skipped, 1)
+}
+
+// full has no room for a commit.
+type full struct{ storage.Store }
+
+func (full) PutIfAbsent(context.Context, string, []byte) error { return storage.ErrFull }
+
+func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
+	f := pastTheRetention(t)
+	report, err := f.via(full{f.through}).tryVacuum(upkeep.VacuumOptions{})
+	check(t, err)
+	equal(t, "data files deleted", report.Files.Data, 1)
+	wantWarning(t, report.Warnings, "no room")
+}
+
+func TestVacuumDeletesOnlyUnderAFreshNotice(t *testing.T) {
+	for _, c := range []struct {
+		stall   time.Duration
+		notices int64
+		fails   bool
+	}{{time.Minute, 1, false}, {20 * time.Minute, 2, false}, {time.Hour, 1, true}} {
+		synctest.Test(t, func(t *testing.T) {
+			f := pastTheRetention(t)
+			for i := range 600 {
+				f.write(fmt.Sprintf("table/part-%d.parquet", i), "")
+			}
+			f.age("table", 10*day)
+			started := time.Now()
+			report, err := f.via(hooked{f.through, func(step, _ string) {
+				if step == "delete" {
+					time.Sleep(time.Until(started.Add(c.stall)))
+				}
+			}}).tryVacuum(upkeep.VacuumOptions{})
+			equal(t, fmt.Sprint("failure after ", c.stall), err != nil, c.fails)
+			equal(t, fmt.Sprint("notices after ", c.stall), *report.Version-2, c.notices)
+		})
+	}
 }
