@@ -31,6 +31,8 @@ type Projection struct {
 	leaves     []column.Leaf
 	match      column.Matcher
 	partitions map[string]protocol.Type // the type in which the log spells each, by folded name
+	// partitionKeys holds the names under which the log has their values.
+	partitionKeys []string
 	// rowID and rowVersion name the hidden columns of row tracking, if the table has them.
 	rowID, rowVersion string
 }
@@ -50,6 +52,7 @@ func (s *Snapshot) Project(schema protocol.Type) *Projection {
 	for _, name := range s.Metadata().PartitionColumns {
 		if i := own.Index(name); i >= 0 {
 			p.partitions[protocol.FoldName(name)] = own.Fields[i].Type
+			p.partitionKeys = append(p.partitionKeys, own.Fields[i].PhysicalName())
 		}
 	}
 	return p
@@ -67,7 +70,13 @@ func (p *Projection) PartitionValue(add protocol.Add, leaf int) (*column.Vector,
 	if !isPartition {
 		return nil, nil
 	}
-	row, text := l.NewVector(), add.PartitionValues[l.Path[0].PhysicalName()]
+	row := l.NewVector()
+	text, given := add.PartitionValues[l.Path[0].PhysicalName()]
+	for key := range add.PartitionValues { // some writers leave a null out, but a misnamed value must not be taken for one
+		if !given && !slices.Contains(p.partitionKeys, key) {
+			return nil, fmt.Errorf("%w: %q has no value for the partition column %q, but one for %q", ErrDamagedLog, add.Path, l.Name(), key)
+		}
+	}
 	if text == "" {
 		row.AppendNulls(1)
 		return &row, nil

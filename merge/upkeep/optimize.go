@@ -83,7 +83,10 @@ func (o *optimizer) attempt(ctx context.Context, snapshot *lake.Snapshot) error 
 	txn := snapshot.Begin()
 	o.budget.Remote = strings.Contains(snapshot.Table().Location().String(), "://")
 	o.begin("choosing files", 0)
-	compactor := compact.New(snapshot, o.target, o.budget)
+	compactor, err := compact.New(snapshot, o.target, o.budget)
+	if err != nil {
+		return err
+	}
 	planned, err := compactor.Plan(ctx)
 	if err != nil {
 		return err

@@ -204,10 +204,12 @@ func TestOptimizeRefusesWhatItCannotRead(t *testing.T) {
 }
 
 // Taking such a value for null would join the partitions, and leave no trace of which row was in which.
-func TestOptimizeRefusesAPartitionValueUnderAnotherName(t *testing.T) {
+func TestRewritesRefuseAPartitionValueUnderAnotherName(t *testing.T) {
 	f := twoPartitions(t)
 	f.edit(0, `"partitionValues":{"p":`, `"partitionValues":{"q":`)
 	_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: f.options()})
+	refused(t, err, merge.ErrBadData, `"p"`, `"q"`)
+	_, err = merge.Alter(t.Context(), merge.Alteration{Table: f.options().Table, Resolve: f.options().Resolve, Rename: map[string]string{"v": "w"}})
 	refused(t, err, merge.ErrBadData, `"p"`, `"q"`)
 
 	f = inMemory(t, partitioned(merge.Job{}, "p"))
@@ -215,6 +217,22 @@ func TestOptimizeRefusesAPartitionValueUnderAnotherName(t *testing.T) {
 	f.append(`"id":3,"p":null`)
 	f.edit(1, `{"p":null}`, `{}`) // as some writers spell null
 	equal(t, "files", f.optimize(upkeep.OptimizeOptions{}).Files, upkeep.Turnover{Added: 1, Removed: 2})
+}
+
+func TestOptimizeKeepsStatisticsForClusteringColumns(t *testing.T) {
+	f := inMemory(t, merge.Job{})
+	f.append(`"id":1,"v":"a"`)
+	f.append(`"id":2,"v":"b"`)
+	for _, a := range []merge.Alteration{
+		{EnableFeatures: []string{"clustering"}, ClusterBy: []string{"v"}},
+		{Properties: map[string]string{"delta.dataSkippingNumIndexedCols": "0"}},
+	} {
+		a.Table, a.Resolve = f.options().Table, f.options().Resolve
+		_, err := merge.Alter(t.Context(), a)
+		check(t, err)
+	}
+	f.optimize(upkeep.OptimizeOptions{})
+	equal(t, "statistics", f.adds()[0].Stats, `{"numRecords":2,"minValues":{"v":"a"},"maxValues":{"v":"b"},"nullCount":{"v":0}}`)
 }
 
 func twoPartitions(t tester, properties ...string) *fixture {

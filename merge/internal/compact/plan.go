@@ -4,7 +4,6 @@ package compact
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -48,18 +47,22 @@ type Compactor struct {
 }
 
 // New returns a compactor that aims at files of the target size.
-func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) *Compactor {
+func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compactor, error) {
 	metadata := snapshot.Metadata()
+	clustering, err := snapshot.ClusteringColumns()
+	if err != nil {
+		return nil, err
+	}
 	config := output.Config{
 		Location: snapshot.Table().Location(), Schema: snapshot.Schema(), PartitionColumns: metadata.PartitionColumns,
 		StorePartitions: snapshot.Protocol().Has(protocol.FeatureMaterializePartitions), Properties: metadata.Configuration,
-		TargetFileSize: target, Budget: budget,
+		Clustering: clustering, TargetFileSize: target, Budget: budget,
 	}
 	if id, version := metadata.RowTrackingColumns(); id != "" {
 		long := protocol.Of(protocol.Long)
 		config.Schema.Fields, config.Hidden = append(config.Schema.Fields, protocol.Optional(id, long), protocol.Optional(version, long)), 2
 	}
-	return &Compactor{snapshot: snapshot, projection: snapshot.Project(config.Schema), shape: output.NewTable(config)}
+	return &Compactor{snapshot: snapshot, projection: snapshot.Project(config.Schema), shape: output.NewTable(config)}, nil
 }
 
 // Plan returns a bin for each partition with a deletion vector or several small files. A file is small below half
@@ -106,28 +109,12 @@ func (c *Compactor) partitionOf(add protocol.Add) (key string, _ protocol.Partit
 	for _, leaf := range c.shape.PartitionLeaves {
 		field := c.shape.Leaves[leaf].Path[0]
 		name := field.PhysicalName()
-		if err := checkSpelling(add, name, values); err != nil {
-			return "", nil, err
-		}
 		if field.Type.Kind == protocol.Timestamp && !strings.HasSuffix(add.PartitionValues[name], "Z") {
 			values[name] = add.PartitionValues[name]
 		}
 		key += strconv.Quote(values[name])
 	}
 	return key, values, nil
-}
-
-// checkSpelling refuses a file that lacks a partition value and has one of no column. It would be joined with the null partition for good.
-func checkSpelling(add protocol.Add, name string, known protocol.PartitionValues) error {
-	if _, given := add.PartitionValues[name]; given {
-		return nil
-	}
-	for other := range add.PartitionValues {
-		if _, isKnown := known[other]; !isKnown {
-			return fmt.Errorf("%w: %q has no value for the partition column %q, but one for %q", lake.ErrDamagedLog, add.Path, name, other)
-		}
-	}
-	return nil
 }
 
 func (c *Compactor) partitioner(add protocol.Add) (*output.Partitioner, error) {
