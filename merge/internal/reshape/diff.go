@@ -1,6 +1,7 @@
 package reshape
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -157,6 +158,63 @@ func renamedFrom(before protocol.Type, find func(name string) int, former []stri
 	return found
 }
 
+// Restored returns the schema that a restore brings back, marked so that Diff, Origins and AsStored find its fields
+// in the one that it replaces. Former and physical names lead only forward in time, and a restore mostly goes back.
+// The result is for comparing: no table may store it.
+func Restored(before, after protocol.Type) protocol.Type {
+	if before.Kind != after.Kind || !after.IsNested() {
+		return after
+	}
+	origins := Origins(before, after)
+	if !isMapped(after) && (isMapped(before) || countFormerNames(before) >= countFormerNames(after)) {
+		successors := Origins(after, before)
+		for i := range origins {
+			origins[i] = slices.Index(successors, i)
+		}
+	}
+	after.Fields = slices.Clone(after.Fields)
+	for i, at := range origins {
+		// The files that go may hold a column that comes back, but not as a part of their rows.
+		field, stored := after.Fields[i], protocol.Field{Name: unstoredName(i)}
+		if at >= 0 {
+			stored = before.Fields[at]
+			field.Type = Restored(stored.Type, field.Type)
+		}
+		if IsStruct(after) {
+			field = storedAs(field, stored)
+		}
+		after.Fields[i] = field
+	}
+	return after
+}
+
+// storedAs gives a field the physical name and the id of another, or an id that no file has.
+func storedAs(field, stored protocol.Field) protocol.Field {
+	id, mapped := stored.ID()
+	if !mapped {
+		id = math.MinInt32
+	}
+	field = withMetadata(field, "delta.columnMapping.id", strconv.AppendInt(nil, int64(id), 10))
+	return WithText(field, "delta.columnMapping.physicalName", stored.PhysicalName())
+}
+
+func isMapped(t protocol.Type) bool {
+	return slices.ContainsFunc(t.Fields, func(f protocol.Field) bool {
+		_, mapped := f.ID()
+		return mapped
+	})
+}
+
+func countFormerNames(t protocol.Type) (count int) {
+	for _, field := range t.Fields {
+		count += len(FormerNames(field))
+	}
+	return count
+}
+
+// unstoredName returns a name that no data file has.
+func unstoredName(field int) string { return "\x00new " + strconv.Itoa(field) }
+
 // AsStored returns a later schema under the names by which the earlier one's data files hold its fields.
 // The leaves are the later schema's, so rows that are read with it can be written with that.
 func AsStored(before, after protocol.Type) protocol.Type {
@@ -170,7 +228,7 @@ func AsStored(before, after protocol.Type) protocol.Type {
 		if at >= 0 {
 			field.Name, field.Type = before.Fields[at].Name, AsStored(before.Fields[at].Type, field.Type)
 		} else if before.Index(field.Name) >= 0 { // the name was another field's
-			field.Name = "\x00new " + strconv.Itoa(i)
+			field.Name = unstoredName(i)
 		}
 	}
 	return after
