@@ -53,7 +53,10 @@ func (w *writing) operation() (name string, parameters map[string]string) {
 	switch w.Mode {
 	case ModeSchema:
 		if w.alteration != nil {
-			return w.alterOperation()
+			if name, parameters = w.alterOperation(); w.Timezone != "" && len(w.revision.casts) > 0 {
+				parameters["timezone"] = w.Timezone // a target must cast in the same
+			}
+			return name, parameters
 		}
 		return operationSchema, map[string]string{}
 	case ModeStage:

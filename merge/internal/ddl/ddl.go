@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
@@ -21,6 +22,10 @@ type Step struct {
 	Backfill map[string]string
 	// ReplacesRows says that no earlier row outlives the commit.
 	ReplacesRows bool
+	// Restores says that After is the definition of an earlier version.
+	Restores bool
+	// Zone, if set, is that of the wall-clock times that its casts read or make: an IANA name, or an offset such as +02:00.
+	Zone string
 }
 
 // Spark returns the Spark SQL statements, without semicolons, that take the Delta table at a path from one definition
@@ -45,18 +50,36 @@ func newChange(step Step) (c change, err error) {
 	if c.after, err = step.After.Schema(); err != nil || step.Before == nil {
 		return c, err
 	}
-	if c.before, err = step.Before.Schema(); err == nil {
-		c.differences = reshape.Diff(c.before, c.after)
+	if c.before, err = step.Before.Schema(); err != nil {
+		return c, err
 	}
-	return c, err
+	if step.Restores {
+		c.after = reshape.Restored(c.before, c.after)
+	}
+	c.differences = reshape.Diff(c.before, c.after)
+	return c, nil
 }
 
 // empties reports whether the target's rows must go first, since they are replaced and may have no form in the later schema.
 func (c change) empties() bool {
-	return c.ReplacesRows && slices.ContainsFunc(c.differences, func(d reshape.Difference) bool {
-		return d.Kind == reshape.Dropped || d.Kind == reshape.Retyped || d.Kind == reshape.Length && !lengthens(d) ||
-			(d.Kind == reshape.Added || d.Kind == reshape.Nullability) && !d.After.Nullable
+	return c.ReplacesRows && slices.ContainsFunc(c.differences, func(d reshape.Difference) bool { return d.Kind == reshape.Dropped || Tightens(d) })
+}
+
+// Tightens reports whether a row from before a difference may not fit after it.
+func Tightens(d reshape.Difference) bool {
+	return needsCopy(d) || (d.Kind == reshape.Added || d.Kind == reshape.Nullability) && !d.After.Nullable
+}
+
+// shiftsTimes reports whether a cast gives other values in the step's zone than in UTC.
+func (c change) shiftsTimes() bool {
+	return c.Zone != "" && c.Zone != "UTC" && slices.ContainsFunc(c.differences, func(d reshape.Difference) bool {
+		from, to := d.Before.Type.Kind, d.After.Type.Kind
+		return d.Kind == reshape.Retyped && (to == protocol.Timestamp || from == protocol.Timestamp && to != protocol.String)
 	})
+}
+
+func (c change) refuseZone() error {
+	return fault.Usage("it casts times in the zone %s, which only the postgres script can; end the range before it, and make the target anew from that version", c.Zone)
 }
 
 // lengthens reports whether a change of length keeps every value as it is.

@@ -34,6 +34,7 @@ type database interface {
 type flatColumn struct {
 	protocol.Field
 	quoted, sqlType string
+	limit           length
 }
 
 func (c flatColumn) notNull() string {
@@ -51,9 +52,13 @@ func checkName(db database, name string) error {
 		problem = "is empty or has a NUL character"
 	}
 	if problem != "" {
-		return fault.Usage("%s cannot take the name %q, which %s; rename it, and start from that version", db, name, problem)
+		return refuseName(db, name, problem)
 	}
 	return nil
+}
+
+func refuseName(db database, name, problem string) error {
+	return fault.Usage("%s cannot take the name %q, which %s; rename it, and start from that version", db, name, problem)
 }
 
 func flatten(db database, schema protocol.Type) ([]flatColumn, error) {
@@ -63,13 +68,19 @@ func flatten(db database, schema protocol.Type) ([]flatColumn, error) {
 		if declared := enforce.Lengths(protocol.StructOf(field))[0]; field.Type.Kind == protocol.String && declared.IsSet() {
 			limit = parseLength(declared.String())
 		}
-		columns[i] = flatColumn{field, db.quote(field.Name), db.typeOf(field.Type, limit)}
+		columns[i] = flatColumn{field, db.quote(field.Name), db.typeOf(field.Type, limit), limit}
 		if columns[i].sqlType == "" {
 			return nil, fault.Usage("column %q has the type %s, for which %s has none; drop the column or change its type", field.Name, field.Type, db)
 		}
 		if err := checkName(db, field.Name); err != nil {
 			return nil, err
 		}
+	}
+	switch db := db.(type) {
+	case postgres:
+		return columns, db.checkColumns(columns)
+	case mysql:
+		db.fitRow(columns)
 	}
 	return columns, nil
 }
@@ -90,7 +101,14 @@ func newFlatChange(db database, table string, c change) (f flatChange, err error
 		return f, err
 	}
 	if c.Before != nil {
-		f.statements = f.alter(db, table)
+		if f.statements = f.alter(db, table); !c.shiftsTimes() {
+			return f, nil
+		}
+		p, hasZones := db.(postgres)
+		if !hasZones {
+			return f, c.refuseZone()
+		}
+		f.statements = p.inZone(c.Zone, f.statements)
 		return f, nil
 	}
 	definitions := make([]string, len(f.are))
@@ -121,8 +139,8 @@ func (f flatChange) alter(db database, table string) (statements []string) {
 	for _, m := range moves {
 		statements = append(statements, db.rename(table, m))
 	}
-	for i, c := range f.are {
-		var backfill string
+	for _, i := range f.order(origins) {
+		c, backfill := f.are[i], ""
 		if text, given := f.Backfill[c.Name]; given {
 			backfill = db.literal(c.Type, text)
 		}
@@ -136,6 +154,19 @@ func (f flatChange) alter(db database, table string) (statements []string) {
 		drop(last)
 	}
 	return statements
+}
+
+// order puts first the columns that give up some length, which makes room in the row for the others.
+func (f flatChange) order(origins []int) []int {
+	var shrinking, others []int
+	for i, at := range origins {
+		if at >= 0 && f.are[i].limit.chars < f.were[at].limit.chars {
+			shrinking = append(shrinking, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	return append(shrinking, others...)
 }
 
 // modify fills a column's nulls once it has the type for the value, and before it forbids them.

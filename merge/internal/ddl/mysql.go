@@ -39,12 +39,27 @@ var mysqlTypes = typeNames{
 
 func (mysql) typeOf(t protocol.Type, limit length) string {
 	switch {
-	case limit.chars == 0 || limit.chars > 16383:
+	case limit.chars == 0:
 		return mysqlTypes.of(t)
 	case limit.padded && limit.chars <= 255:
 		return fmt.Sprintf("CHAR(%d)", limit.chars)
 	default:
 		return fmt.Sprintf("VARCHAR(%d)", limit.chars)
+	}
+}
+
+// rowChars is how many characters of four bytes the CHAR and VARCHAR columns may have together.
+// A row has 65,535 bytes, of which this leaves some hundred other columns their share.
+const rowChars = 15000
+
+// fitRow takes the length from the columns for which the row has no room.
+func (m mysql) fitRow(columns []flatColumn) {
+	room := rowChars
+	for i, c := range columns {
+		if c.limit.chars > room {
+			columns[i].limit, columns[i].sqlType = length{}, m.typeOf(c.Type, length{})
+		}
+		room -= columns[i].limit.chars
 	}
 }
 
@@ -88,8 +103,26 @@ func (m mysql) add(table string, c flatColumn, backfill string) []string {
 
 func (m mysql) rename(table string, to move) string { return renameColumn(m, table, to) }
 
-func (mysql) modify(table string, _, after flatColumn, _ string) []string {
-	return []string{"ALTER TABLE " + table + " MODIFY COLUMN " + after.definition()}
+// modify helps the casts that the server gets wrong: it prints a FLOAT with six digits, and its truths are numbers.
+func (mysql) modify(table string, before, after flatColumn, _ string) []string {
+	as := func(c flatColumn) string { return "ALTER TABLE " + table + " MODIFY COLUMN " + c.definition() }
+	respell := func(cases string) string {
+		return fmt.Sprintf("UPDATE %s SET %s = CASE "+cases+" ELSE %[2]s END", table, after.quoted)
+	}
+	switch from, to := before.Type.Kind, after.Type.Kind; {
+	case from == protocol.Float && to == protocol.String:
+		double := after
+		double.sqlType = mysqlTypes[protocol.Double]
+		return []string{as(double), as(after)}
+	case from == protocol.Boolean && to == protocol.String:
+		return []string{as(after), respell("%[2]s WHEN '1' THEN 'true' WHEN '0' THEN 'false'")}
+	case from == protocol.String && to == protocol.Boolean:
+		return []string{
+			respell("WHEN LOWER(TRIM(%[2]s)) IN ('true', 't', 'yes', 'y') THEN '1' WHEN LOWER(TRIM(%[2]s)) IN ('false', 'f', 'no', 'n') THEN '0'"), as(after),
+		}
+	default:
+		return []string{as(after)}
+	}
 }
 
 // script asks for strict mode, without which a value that does not fit would be cut.

@@ -21,6 +21,16 @@ func (postgres) unfit(name string) string {
 	return ""
 }
 
+// checkColumns refuses the names of the columns that every table has.
+func (p postgres) checkColumns(columns []flatColumn) error {
+	for _, c := range columns {
+		if slices.Contains([]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}, c.Name) {
+			return refuseName(p, c.Name, "is that of a system column")
+		}
+	}
+	return nil
+}
+
 // postgresTypes are spelled as format_type does, so that the guard can compare them.
 var postgresTypes = typeNames{
 	protocol.Boolean: "boolean", protocol.Byte: "smallint", protocol.Short: "smallint", protocol.Integer: "integer", protocol.Long: "bigint",
@@ -65,7 +75,7 @@ func (p postgres) rename(table string, m move) string { return renameColumn(p, t
 func (p postgres) modify(table string, before, after flatColumn, _ string) (statements []string) {
 	alter := "ALTER TABLE " + table + " ALTER COLUMN " + after.quoted
 	if before.sqlType != after.sqlType {
-		statements = append(statements, alter+" TYPE "+after.sqlType+p.using(before.Type, after))
+		statements = append(statements, alter+" TYPE "+after.sqlType+p.using(before, after))
 	}
 	switch {
 	case before.Nullable == after.Nullable:
@@ -77,11 +87,24 @@ func (p postgres) modify(table string, before, after flatColumn, _ string) (stat
 	}
 }
 
-// using avoids the casts that lose something: to a length, which cuts, and from a float to a decimal, which keeps 15 digits.
-func (postgres) using(from protocol.Type, to flatColumn) string {
+// inZone gives an offset as an interval, since as text its sign would count westward.
+func (p postgres) inZone(zone string, statements []string) []string {
+	spelled := p.text(zone)
+	if zone[0] == '+' || zone[0] == '-' {
+		spelled = "INTERVAL " + spelled + " HOUR TO MINUTE"
+	}
+	return slices.Concat([]string{"SET LOCAL TIME ZONE " + spelled}, statements, []string{"SET LOCAL TIME ZONE 'UTC'"})
+}
+
+// using avoids the casts that lose something: to a length, which cuts; from a padded one, which trims;
+// and from a float to a decimal, which keeps 15 digits.
+func (postgres) using(before, to flatColumn) string {
+	from := before.Type
 	isNumber := func(t protocol.Type) bool { return t.Kind >= protocol.Byte && t.Kind <= protocol.Decimal }
 	isFloat := from.Kind == protocol.Float || from.Kind == protocol.Double
 	switch kind := to.Type.Kind; {
+	case before.limit.padded && kind == protocol.String && !to.limit.padded:
+		return fmt.Sprintf(" USING rpad(%s, %d)", to.quoted, before.limit.chars)
 	case from.Kind == protocol.Binary && kind == protocol.String:
 		return " USING convert_from(" + to.quoted + ", 'UTF8')"
 	case kind == protocol.Binary:
@@ -90,6 +113,10 @@ func (postgres) using(from protocol.Type, to flatColumn) string {
 		return ""
 	case from.Kind == protocol.Boolean && isNumber(to.Type):
 		return " USING " + to.quoted + "::integer"
+	case isNumber(from) && kind == protocol.Boolean:
+		return " USING " + to.quoted + " <> 0"
+	case from.Kind == protocol.String && kind >= protocol.Byte && kind <= protocol.Long: // such as 2.0 and 1e3
+		return " USING " + to.quoted + "::numeric"
 	default:
 		return " USING " + to.quoted + "::text::" + to.sqlType
 	}
@@ -134,15 +161,20 @@ func (postgres) stop(version int64) string {
 }
 
 // guarded skips a change that the target has, and else checks the columns first.
+// A plan may have made the change already, but never a backfill.
 func (p postgres) guarded(c flatChange) string {
-	statements := terminated(c.statements, "      ")
-	if c.Before == nil {
+	const planned = "' version=[0-9]+ planned'"
+	due, statements := fmt.Sprintf("applied < %d", c.Version), terminated(c.statements, "      ")
+	switch change := p.inspect(c.were) + "    IF actual = expected THEN\n" + statements; {
+	case c.Before == nil:
 		statements = p.inspect(c.are) + "    IF actual IS NULL THEN\n" + statements + "    ELSIF actual <> expected THEN\n" + p.stop(c.Version)
-	} else {
-		statements = p.inspect(c.were) + "    IF actual = expected THEN\n" + statements +
-			"    ELSIF remark !~ ' version=[0-9]+ planned' OR actual IS DISTINCT FROM " + p.columns(c.are) + " THEN\n" + p.stop(c.Version-1)
+	case len(c.Backfill) > 0:
+		due += fmt.Sprintf(" OR applied = %d AND remark ~ %s", c.Version, planned)
+		statements = change + "    ELSE\n" + p.stop(c.Version-1)
+	default:
+		statements = change + "    ELSIF remark !~ " + planned + " OR actual IS DISTINCT FROM " + p.columns(c.are) + " THEN\n" + p.stop(c.Version-1)
 	}
-	return fmt.Sprintf("  IF applied < %d THEN\n%s  END IF;\n", c.Version, statements)
+	return "  IF " + due + " THEN\n" + statements + "  END IF;\n"
 }
 
 const postgresClosing = `  IF applied <= %[1]d THEN

@@ -50,6 +50,8 @@ func (s Script) spark() (string, error) {
 		c, err := newChange(step)
 		if err != nil {
 			return "", err
+		} else if c.shiftsTimes() {
+			return "", fmt.Errorf("version %d: %w", step.Version, c.refuseZone())
 		}
 		text.WriteString(terminated(spark{}.statements(s.Name, c), ""))
 	}

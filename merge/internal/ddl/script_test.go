@@ -38,7 +38,7 @@ func TestEveryKindOfChange(t *testing.T) {
 	}
 	for dialect, want := range map[string][]string{
 		"postgres": {
-			"BEGIN;", "IF applied < 5 THEN", `'"code" character varying(3) NOT NULL, "gone" date, "id" integer, `,
+			"BEGIN;", "IF applied < 5 ", `'"code" character varying(3) NOT NULL, "gone" date, "id" integer, `,
 			`ALTER TABLE "s"."t" DROP COLUMN "gone";`, `RENAME COLUMN "old" TO "n']ew";`, `"id" TYPE bigint;`,
 			`"code" TYPE character varying(9);`, `"code" DROP NOT NULL;`, `SET "n" = '1' WHERE "n" IS NULL;`, `"n" SET NOT NULL;`, `"x" TYPE text;`,
 			`ADD COLUMN "c" text NOT NULL DEFAULT E'007''\\&';`, `"c" DROP DEFAULT;`, "version=6'", "COMMIT;",
@@ -98,6 +98,42 @@ func TestNamesThatDoNotFitAreRefused(t *testing.T) {
 			t.Errorf("%s: %v", dialect, err)
 		}
 	}
+}
+
+func TestSystemColumnsOfPostgres(t *testing.T) {
+	if _, err := (Script{Name: Name{"t"}, Final: *definition(t, "xmin double")}).Text("postgres"); !errors.Is(err, fault.ErrUsage) {
+		t.Error(err)
+	}
+	if _, err := (Script{Name: Name{"xmin"}, Final: *definition(t, "XMIN double")}).Text("postgres"); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestPostgresKeepsPadding(t *testing.T) {
+	wantInOrder(t, spell(t, "postgres", Step{Before: definition(t, "a char(3)", "b char(3)"), After: *definition(t, "a string", "b char(5)")}),
+		`TYPE text USING rpad("a", 3);`, `TYPE character(5);`)
+}
+
+func TestMySQLRowHoldsItsText(t *testing.T) {
+	before := definition(t, "a varchar(7000)", "b varchar(7000)", "c varchar(7000)", "d varchar(10)")
+	wantInOrder(t, spell(t, "mysql", Step{After: *before}), "`b` VARCHAR(7000)", "`c` LONGTEXT", "`d` VARCHAR(10)")
+	wantInOrder(t, spell(t, "mysql", Step{Before: before, After: *definition(t, "a varchar(14000)", "b varchar(7000)", "c varchar(7000)", "d varchar(10)")}),
+		"`b` LONGTEXT", "`a` VARCHAR(14000)")
+}
+
+func TestCastsThatAServerGetsWrong(t *testing.T) {
+	step := Step{
+		Before: definition(t, "f float", "b boolean", "s string", "d decimal(3,2)", "n string"),
+		After:  *definition(t, "f string", "b string", "s boolean", "d boolean", "n long"),
+	}
+	wantInOrder(t, spell(t, "mysql", step), "`f` DOUBLE;", "`f` LONGTEXT;", "`b` LONGTEXT;", "THEN 'true'", "SET `s` = CASE", "`s` BOOLEAN;")
+	wantInOrder(t, spell(t, "postgres", step), `USING "d" <> 0;`, `USING "n"::numeric;`)
+}
+
+func TestNoPlanStandsForABackfill(t *testing.T) {
+	step := Step{Before: definition(t, "a long"), After: *definition(t, "a long", "b long"), Backfill: map[string]string{"b": "1"}}
+	wantInOrder(t, spell(t, "postgres", step), "IF applied < 5 OR applied = 5 AND remark ~", "    ELSE\n      RAISE")
+	wantInOrder(t, spell(t, "sqlserver", step), "IF @applied < 5 OR @applied = 5 AND @record LIKE", "ELSE\n  BEGIN\n    THROW")
 }
 
 func TestParseName(t *testing.T) {

@@ -127,16 +127,21 @@ func (sqlserver) stop(version int64) string {
 
 // guarded runs each statement as a batch of its own, since a batch is compiled against the columns that there are at its start.
 func (s sqlserver) guarded(c flatChange) string {
-	check, unplanned, version := "  IF OBJECT_ID(@target) IS NULL\n", "", c.Version
-	if c.Before != nil {
-		check, unplanned, version = s.compare("  ", c.were)+"  IF @differing = 0\n", " OR ISNULL(@record, N'') NOT LIKE N'% planned'", c.Version-1
+	due, check := fmt.Sprintf("@applied < %d", c.Version), s.compare("  ", c.were)+"  IF @differing = 0\n"
+	otherwise := s.compare("    ", c.are) + "    IF @differing > 0"
+	switch {
+	case c.Before == nil:
+		check, otherwise = "  IF OBJECT_ID(@target) IS NULL\n", otherwise+s.stop(c.Version)
+	case len(c.Backfill) > 0: // which no plan has made
+		due, otherwise = due+fmt.Sprintf(" OR @applied = %d AND @record LIKE N'%% planned'", c.Version), "   "+s.stop(c.Version-1)
+	default:
+		otherwise += " OR ISNULL(@record, N'') NOT LIKE N'% planned'" + s.stop(c.Version-1)
 	}
 	batches := make([]string, len(c.statements))
 	for i, statement := range c.statements {
 		batches[i] = "EXEC (" + s.text(statement) + ")"
 	}
-	return fmt.Sprintf("IF @applied < %d\nBEGIN\n%s  BEGIN\n%s  END\n  ELSE\n  BEGIN\n%s    IF @differing > 0%s%s  END;\nEND;\n",
-		c.Version, check, terminated(batches, "    "), s.compare("    ", c.are), unplanned, s.stop(version))
+	return fmt.Sprintf("IF %s\nBEGIN\n%s  BEGIN\n%s  END\n  ELSE\n  BEGIN\n%s  END;\nEND;\n", due, check, terminated(batches, "    "), otherwise)
 }
 
 func (s sqlserver) script(f flatScript) string {
