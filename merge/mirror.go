@@ -56,9 +56,8 @@ func (a *attempt) followMirror(folder storage.Location, key []string) error {
 		}
 	}
 	isMarker := func(name string) bool { return protocol.FoldName(name) == protocol.FoldName(mirror.MarkerColumn) }
-	sorted := func(names []string) []string { return slices.Sorted(slices.Values(foldAll(names))) }
 	switch other := job.DeleteWhen; {
-	case len(key) > 0 && len(job.Key) > 0 && !slices.Equal(sorted(key), sorted(job.Key)):
+	case len(key) > 0 && len(job.Key) > 0 && !mirror.SameKey(key, job.Key):
 		return fault.Usage("the key of the mirroring folder %s is %s; leave out --key", folder, strings.Join(key, ","))
 	case len(key) > 0 && !job.Mode.in("", ModeMerge, ModeSchema, ModeStage), job.InsertOnly, job.Shard != nil, job.DeleteMissing,
 		slices.ContainsFunc(job.Exclude, isMarker), other != nil && (!isMarker(other.Column) || !slices.Equal(other.Values, []string{deletes})):
@@ -92,8 +91,11 @@ func (a *attempt) checkSequence(files []discover.File) error {
 	}
 	first, last := files[0], a.found[len(a.found)-1]
 	next := mirror.Number(first.Info.Path)
-	before := folderOf(first) + mirror.Numbered(next-1, path.Base(first.URI))
-	if _, loaded := a.record.Lookup(before); next > 1 && !loaded && !a.Reload {
+	isLoaded := func(number int64, like discover.File) bool {
+		_, loaded := a.record.Lookup(folderOf(like) + mirror.Numbered(number, path.Base(like.URI)))
+		return loaded
+	}
+	if next > 1 && !isLoaded(next-1, first) && !a.Reload {
 		return fault.BadData("%q is not the first of its sequence, and the table does not hold the file before it; "+
 			"bring the earlier files back or, if their changes are in the table, pass --reload once", first.Name)
 	}
@@ -108,6 +110,10 @@ func (a *attempt) checkSequence(files []discover.File) error {
 				first.Name, f.Name, last.Name)
 		}
 		next, files = next+1, files[1:]
+	}
+	if isLoaded(next, last) && !a.Reload {
+		return fault.BadData("%q is new or has changed, and a later file is loaded already; if the folder's numbers have started again, "+
+			"load a new folder into a new table, or pass --reload to apply it all the same", first.Name)
 	}
 	return nil
 }

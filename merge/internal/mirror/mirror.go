@@ -10,8 +10,10 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -34,6 +36,16 @@ const (
 // Metadata is the content of MetadataName.
 type Metadata struct {
 	KeyColumns []string `json:"keyColumns"`
+}
+
+// SameKey reports whether two keys have the same columns, in any order and case.
+func SameKey(a, b []string) bool {
+	within := func(names, others []string) bool {
+		return !slices.ContainsFunc(names, func(name string) bool {
+			return !slices.ContainsFunc(others, func(other string) bool { return protocol.FoldName(name) == protocol.FoldName(other) })
+		})
+	}
+	return within(a, b) && within(b, a)
 }
 
 // ReadMetadata returns a folder's metadata, or nil if it has none.
