@@ -265,6 +265,16 @@ def test_postgres_takes_a_plan_before_its_load(t, copy):
     assert copy.columns() == planned == {"a": "bigint", "b": "text"}
 
 
+def test_postgres_does_not_skip_a_backfill_for_a_plan(t, copy):
+    t.load(rows(a=[1, None]))
+    copy.follow()
+    source = t.file(rows(a=[2], b=["x"]))
+    copy.server.run(t.run("plan", source, "--ddl", "postgres", "--name", copy.name))
+    t.run("alter", "--backfill", "a=0")
+    t.load(source)
+    assert "earlier script was not run" in copy.server.attempt(copy.script("--from", 1)).stderr
+
+
 def test_postgres_follows_a_recreated_table(t, copy):
     t.load(rows(id=[1], a=[date(2026, 1, 1)]), *FEED)
     copy.follow()
@@ -275,6 +285,41 @@ def test_postgres_follows_a_recreated_table(t, copy):
     assert json.loads(deleted)["oldData"] == {"id": 1, "a": "2026-01-01"}
     copy.apply(inserted)
     assert copy.rows() == [{"id": 2, "a": 5}]
+
+
+def test_postgres_follows_a_restore(t, copy):
+    t.load(rows(id=[1], qty=ints(1), v=["a"]), "--enable-feature", "typeWidening")
+    t.run("alter", "--rename", "v=w")
+    t.load(rows(id=[2], qty=[2**40]))
+    t.run("restore", "--version", 0)
+    for version in range(3):
+        copy.follow("--from", version, "--to", version)
+        copy.apply(t.run("changes", "--from", version, "--to", version, "--key", "id"))
+    copy.follow("--from", 3)
+    copy.apply(t.run("changes", "--from", 3, "--key", "id").splitlines()[-1])  # The script has deleted the old rows.
+    assert copy.rows() == [{"id": 1, "qty": 1, "v": "a"}]
+    assert copy.columns() == {"id": "bigint", "qty": "integer", "v": "text"}
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "-03:30"])
+def test_postgres_casts_keep_zone_and_padding(t, copy, zone):
+    t.load(rows(id=[0], at=["2026-01-02 03:00:00"], c=["abc"]))
+    t.run("alter", "--set-type", "c=char(3)")
+    t.load(rows(id=[1], c=["a"]))
+    copy.follow()
+    copy.apply(t.run("changes", "--snapshot"))
+    t.run("alter", "--set-type", "at=timestamp", "--set-type", "c=string", f"--timezone={zone}")
+    copy.follow("--from", 3)
+    at = t.read().sort_by("id")["at"][0].as_py().isoformat()
+    same_rows(copy.rows(), [{"id": 0, "at": at, "c": "abc"}, {"id": 1, "at": None, "c": "a  "}])
+
+
+def test_mariadb_row_holds_long_varchars(t, mariadb):
+    name = ("--dialect", "mysql", "--name", "wide.t")
+    t.load(rows(id=[1], a=["x"], b=["x"], c=["x"]))
+    t.run("alter", *(f"--set-type={column}=varchar(7000)" for column in "abc"))
+    t.run("alter", "--set-type", "a=varchar(14000)")
+    mariadb.run("CREATE DATABASE wide;" + t.run("ddl", *name, "--from", 0))
 
 
 @pytest.mark.parametrize("features", [FEED, MAPPED], ids=["plain", "mapped"])

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
@@ -79,6 +80,8 @@ func (c *changes) check() error {
 	switch {
 	case c.mirroring && c.output == "":
 		return usagef("--format mirroring writes a folder; name it with --output")
+	case c.cursor != "" && c.output != "" && filepath.Clean(c.cursor) == filepath.Clean(c.output):
+		return usagef("--cursor would overwrite --output; give it a file of its own")
 	case c.mirror.NestedAsJSON && !c.mirroring:
 		return usagef("--nested-as-json goes with --format mirroring")
 	case c.from == nil && c.cursor == "" && !c.mirroring && !c.Snapshot:

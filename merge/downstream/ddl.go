@@ -7,12 +7,12 @@ package downstream
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"net/url"
 	"path"
+	"path/filepath"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/ddl"
 )
@@ -59,7 +59,7 @@ func (t Target) Alter(ctx context.Context, table *lake.Snapshot, from int64) (st
 		if err != nil {
 			return "", merge.Classify(err)
 		}
-		step := ddl.Step{Version: r.Version, Backfill: backfillOf(r.Info)}
+		step := ddl.Step{Version: r.Version, Backfill: backfillOf(r.Info), Restores: isRestore(r.Info), Zone: zoneOf(r.Info)}
 		if !r.Redefines() && len(step.Backfill) == 0 {
 			continue
 		}
@@ -85,37 +85,17 @@ func (t Target) Planned(job merge.Job, plan *merge.Report) (string, error) {
 	if plan.Version != nil {
 		step.Version = *plan.Version + 1
 	}
-	return t.spell(job.Table, ddl.Script{Steps: []ddl.Step{step}, Version: step.Version, Final: step.After, Planned: true})
+	return t.spell(folderOf(job.Table), ddl.Script{Steps: []ddl.Step{step}, Version: step.Version, Final: step.After, Planned: true})
 }
 
-// backfillOf returns the values with which an alter filled nulls, by dotted path.
-func backfillOf(info protocol.CommitInfo) (values map[string]string) {
-	if info.Parameters["alter"] != "true" || json.Unmarshal([]byte(info.Parameters["backfill"]), &values) != nil {
-		return nil
-	}
-	return values
-}
-
-func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
-	if r.Before == nil || !replacesRows(r.Info) {
-		return false, nil
-	}
-	changes, err := r.FileChanges(ctx)
-	if err != nil || len(changes.Feed) > 0 {
-		return false, err
-	}
-	files := 0
-	for _, err := range r.After.Files(ctx) {
-		if files++; err != nil {
-			return false, err
+// folderOf returns a path that ends in the name of a table's folder, as its location will.
+func folderOf(table string) string {
+	if !strings.Contains(table, "://") {
+		if absolute, err := filepath.Abs(table); err == nil {
+			return filepath.ToSlash(absolute)
 		}
+	} else if uri, err := url.Parse(table); err == nil && uri.Scheme == "file" {
+		return path.Clean(uri.Path)
 	}
-	return files == len(changes.Added), nil
-}
-
-// replacesRows reports whether a commit removes all rows, or all of some partitions, and copies none.
-func replacesRows(info protocol.CommitInfo) bool {
-	predicate := info.Parameters["predicate"]
-	return strings.EqualFold(info.Parameters["mode"], "Overwrite") && (predicate == "" || predicate == "[]") ||
-		strings.Contains(info.Operation, "REPLACE TABLE")
+	return table
 }

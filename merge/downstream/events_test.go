@@ -13,7 +13,6 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
-	"github.com/lakemerge/lakemerge/merge/upkeep"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -65,8 +64,7 @@ func TestDeletesWithoutTheFeed(t *testing.T) {
 		f.load(deleting, fmt.Sprintf(`{"id":%d,"op":"D"}`, id))
 	}
 	f.wantEvents(downstream.Range{From: 1}, `1 DELETE null {"id":2}>null`, `2 DELETE null {"id":1}>null`)
-	_, err := upkeep.Restore(t.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.store.Resolve}, Version: 1})
-	f.check(err)
+	f.restore(1)
 	f.wantEvents(downstream.Range{From: 3}, `3 INSERT null null>{"id":1}`)
 }
 

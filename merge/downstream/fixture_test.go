@@ -45,11 +45,16 @@ func (f *fixture) at(path string) storage.Location {
 // load loads JSON lines.
 func (f *fixture) load(job merge.Job, rows ...string) {
 	f.t.Helper()
+	f.check(f.tryLoad(job, rows...))
+}
+
+func (f *fixture) tryLoad(job merge.Job, rows ...string) error {
+	f.t.Helper()
 	f.files++
 	job.Table, job.Sources, job.Resolve = "table", []string{fmt.Sprintf("in/%d.jsonl", f.files)}, f.store.Resolve
 	f.check(f.store.Put(f.t.Context(), job.Sources[0], []byte(strings.Join(rows, "\n"))))
 	_, err := merge.Load(f.t.Context(), job)
-	f.check(err)
+	return err
 }
 
 func (f *fixture) latest(table string) *lake.Snapshot {

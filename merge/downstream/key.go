@@ -50,10 +50,10 @@ func (p *plan) trace(name string) []reshape.Path {
 		return nil
 	}
 	for i := at - 1; i >= 0; i-- {
-		paths[i] = counterpart(paths[i+1], p.shapes[i+1].schema, p.shapes[i].schema, true)
+		paths[i] = counterpart(paths[i+1], p.shapes[i+1].successor, p.shapes[i].schema, true)
 	}
 	for i := at + 1; i < len(paths); i++ {
-		paths[i] = counterpart(paths[i-1], p.shapes[i-1].schema, p.shapes[i].schema, false)
+		paths[i] = counterpart(paths[i-1], p.shapes[i-1].schema, p.shapes[i].successor, false)
 	}
 	return paths
 }

@@ -80,6 +80,9 @@ func (w *mirroring) run(ctx context.Context) error {
 	if err := w.settleMetadata(ctx, stored, key); err != nil {
 		return err
 	}
+	if stored != nil && w.last == 0 && len(w.commits) > 0 {
+		w.summary.warn("the folder has %s but no data file, so the numbers start at 1; if its last file was removed, fill a new folder", mirror.MetadataName)
+	}
 	return w.each(w.Range, func(c *commit) error { return w.writeFile(ctx, c) })
 }
 
@@ -180,7 +183,7 @@ func (w *mirroring) check(key []string) error {
 			return fault.Usage("version %d updates or deletes rows, which a mirror without a key cannot; pass --key, for a new folder", c.version)
 		case slices.ContainsFunc(c.shape.key, func(path reshape.Path) bool { return len(path) > 1 }):
 			return fault.Usage("a mirror's key consists of top-level columns; choose another --key than %s", strings.Join(key, ","))
-		case !sameNames(key, c.shape.keyNames()):
+		case !mirror.SameKey(key, c.shape.keyNames()):
 			return fault.Usage("the key has other names in version %d; "+startAnew, c.version)
 		case len(c.Removed) > 0 && c.removedAs != c.shape:
 			return fault.Usage("version %d replaces the rows and their columns; "+startAnew, c.version)
@@ -203,18 +206,6 @@ func (w *mirroring) check(key []string) error {
 
 func isNested(f protocol.Field) bool { return f.Type.IsNested() }
 
-func sameNames(a, b []string) bool {
-	fold := func(names []string) []string {
-		folded := make([]string, len(names))
-		for i, name := range names {
-			folded[i] = protocol.FoldName(name)
-		}
-		slices.Sort(folded)
-		return folded
-	}
-	return slices.Equal(fold(a), fold(b))
-}
-
 // settleMetadata writes the key once, and after that insists on it.
 func (w *mirroring) settleMetadata(ctx context.Context, stored *mirror.Metadata, key []string) error {
 	if stored == nil && len(key)+len(w.commits) == 0 { // the key is still open
@@ -233,7 +224,7 @@ func (w *mirroring) settleMetadata(ctx context.Context, stored *mirror.Metadata,
 			return err
 		}
 	}
-	if !sameNames(stored.KeyColumns, key) {
+	if !mirror.SameKey(stored.KeyColumns, key) {
 		return fault.Usage("the key of %s is %q and cannot become %q; leave out --key or, if its columns were renamed, fill a new folder with --snapshot",
 			w.Folder, stored.KeyColumns, key)
 	}

@@ -44,8 +44,9 @@ func (s *Summary) warn(format string, args ...any) {
 // A shape is a schema that the table had for some versions.
 type shape struct {
 	schema protocol.Type
-	// since is the commit that made it, and differences are from the shape before.
+	// since is the commit that made it. differences are from the shape before, with which it is compared as successor.
 	since       int64
+	successor   protocol.Type
 	differences []reshape.Difference
 	key         []reshape.Path
 	// rows reads data files, and feed reads change files.
@@ -91,7 +92,7 @@ type plan struct {
 
 func (p *plan) read(ctx context.Context, r Range) error {
 	from := r.From
-	if r.Snapshot && from != p.table.Version()+1 {
+	if r.Snapshot {
 		if err := p.addSnapshot(ctx, from); err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (p *plan) read(ctx context.Context, r Range) error {
 			err = p.add(ctx, revision)
 		}
 		if errors.Is(err, lake.ErrNoVersion) && from <= p.table.Version() {
-			return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot", err)
+			return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot"+newPlace, err)
 		} else if err != nil {
 			return err
 		}
@@ -124,11 +125,8 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 	} else if len(history) > 0 {
 		c.time = history[0].Time
 	}
-	for file, err := range table.Files(ctx) {
-		if err != nil {
-			return err
-		}
-		c.Added = append(c.Added, lake.FileRows{Add: file})
+	if c.Added, err = allFiles(ctx, table); err != nil {
+		return err
 	}
 	p.shapes = append(p.shapes, c.shape)
 	return p.keep(ctx, c)
@@ -146,7 +144,8 @@ func (p *plan) follow(r *lake.Revision) (before, after *shape) {
 		return before, before
 	}
 	if after = newShape(r.After); before != nil {
-		after.differences = reshape.Diff(before.schema, after.schema)
+		after.successor = successor(r)
+		after.differences = reshape.Diff(before.schema, after.successor)
 	}
 	p.shapes = append(p.shapes, after)
 	return before, after
@@ -155,34 +154,37 @@ func (p *plan) follow(r *lake.Revision) (before, after *shape) {
 func (p *plan) add(ctx context.Context, r *lake.Revision) (err error) {
 	before, after := p.follow(r)
 	c := &commit{version: r.Version, time: r.Time, shape: after, removedRows: after.rows, removedAs: after, matchedOn: mergeKey(r.Info)}
-	if c.FileChanges, err = r.FileChanges(ctx); err != nil || p.changesNoRow(r) {
+	if c.FileChanges, err = changesOf(ctx, r); err != nil || p.changesNoRow(r) {
 		return err
-	}
-	if len(c.Feed) > 0 {
-		c.Removed, c.Added = nil, nil
 	}
 	if err := p.keep(ctx, c); err != nil {
 		return err
 	}
-	c.appends = len(c.Removed)+len(c.Feed) == 0 || len(c.Feed) > 0 && r.Info.Parameters["mode"] == "Append"
-	switch {
-	case len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed):
+	c.appends = len(c.Removed)+len(c.Feed) == 0 || len(c.Feed) > 0 && onlyInserts(r.Info)
+	if len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
 		return unknown(r.Version, "it rewrote rows while the change data feed was off; set "+protocol.PropChangeDataFeed+"=true for later commits")
-	case before == after || before == nil:
-	case r.Info.Operation == "RESTORE" && after.has(reshape.Added) && r.After.Metadata().MappingMode() != protocol.MappingNone:
-		return unknown(r.Version, "it restored a dropped column, whose values the log does not list as changes")
-	case after.has(reshape.Retyped) || after.has(reshape.Dropped) && after.has(reshape.Added):
-		c.removedRows, c.removedAs = before.rows, before
-	case len(c.Removed) > 0:
-		c.removedRows = r.Before.Project(reshape.AsStored(before.schema, after.schema))
 	}
-	return nil
+	if len(c.Removed) == 0 || before == after {
+		return nil
+	}
+	// Where the script empties the target, or no later column can read them, the removed rows keep their own.
+	keepShape := after.has(reshape.Retyped) || !isRestore(r.Info) && r.After.Metadata().MappingMode() == protocol.MappingNone &&
+		r.Before.Metadata().MappingMode() != protocol.MappingNone
+	if !keepShape && after.has(reshape.Dropped) && after.has(reshape.Added) {
+		keepShape, err = replacesAllRows(ctx, r)
+	}
+	if keepShape {
+		c.removedRows, c.removedAs = before.rows, before
+	} else {
+		c.removedRows = r.Before.Project(reshape.AsStored(before.schema, after.successor))
+	}
+	return err
 }
 
 // changesNoRow recognises the commits that rewrite files and still leave the consumer nothing to do.
 func (p *plan) changesNoRow(r *lake.Revision) bool {
-	if metrics := r.Info.Metrics; r.Info.Operation == "MERGE" {
-		return metrics["numTargetRowsInserted"] == "0" && metrics["numTargetRowsUpdated"] == "0" && metrics["numTargetRowsDeleted"] == "0"
+	if r.Info.Operation == "MERGE" {
+		return onlyInserts(r.Info) && r.Info.Metrics["numTargetRowsInserted"] == "0"
 	}
 	for name := range backfillOf(r.Info) {
 		if p.backfills || r.After.Schema().Index(name) < 0 { // DDL fills only top-level columns
@@ -210,8 +212,12 @@ func (p *plan) keep(ctx context.Context, c *commit) (err error) {
 	return nil
 }
 
+// newPlace ends the advice to start anew, since a place that is recorded goes before the flags.
+const newPlace = "; a cursor or a mirroring folder must then be a new one"
+
 func unknown(version int64, cause string) error {
-	return fault.Usage("the changes of version %d cannot be known: %s. End the range before it, or start anew with --from %[1]d --snapshot, or a later version", version, cause)
+	return fault.Usage("the changes of version %d cannot be known: %s. End the range before it, "+
+		"or start anew with --from %[1]d --snapshot, or a later version"+newPlace, version, cause)
 }
 
 // each writes the commits, and tells of each that is done.

@@ -1,0 +1,100 @@
+package downstream
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+)
+
+// What a commit means is decided here, once, since its script and its events must agree.
+
+// backfillOf returns the values with which an alter filled nulls, by dotted path.
+func backfillOf(info protocol.CommitInfo) (values map[string]string) {
+	if info.Parameters["alter"] != "true" || json.Unmarshal([]byte(info.Parameters["backfill"]), &values) != nil {
+		return nil
+	}
+	return values
+}
+
+// zoneOf returns the zone in which an alter read wall-clock times, if it was given one.
+func zoneOf(info protocol.CommitInfo) string {
+	if info.Parameters["alter"] != "true" {
+		return ""
+	}
+	return info.Parameters["timezone"]
+}
+
+func isRestore(info protocol.CommitInfo) bool { return info.Operation == "RESTORE" }
+
+// replacesRows reports whether a commit puts other files in the place of the table's, or of some, and copies no row.
+func replacesRows(info protocol.CommitInfo) bool {
+	predicate := info.Parameters["predicate"]
+	return strings.EqualFold(info.Parameters["mode"], "Overwrite") && (predicate == "" || predicate == "[]") ||
+		strings.Contains(info.Operation, "REPLACE TABLE") || isRestore(info)
+}
+
+// onlyInserts reports whether a commit says that it left the stored rows as they were.
+func onlyInserts(info protocol.CommitInfo) bool {
+	return info.Parameters["mode"] == "Append" ||
+		info.Operation == "MERGE" && info.Metrics["numTargetRowsUpdated"] == "0" && info.Metrics["numTargetRowsDeleted"] == "0"
+}
+
+// successor returns the schema after a commit, as it is compared with the one before.
+func successor(r *lake.Revision) protocol.Type {
+	if r.Before != nil && isRestore(r.Info) {
+		return reshape.Restored(r.Before.Schema(), r.After.Schema())
+	}
+	return r.After.Schema()
+}
+
+// refills reports whether a restore counts as an overwrite, though some files stay. Those may hold the values of a column
+// that comes back; and a target cannot take a tighter column while it has the rows that the restore removes.
+func refills(r *lake.Revision) bool {
+	return r.Before != nil && isRestore(r.Info) && slices.ContainsFunc(reshape.Diff(r.Before.Schema(), successor(r)),
+		func(d reshape.Difference) bool { return d.Kind == reshape.Added || ddl.Tightens(d) })
+}
+
+// changesOf returns the files from which a commit's events come.
+func changesOf(ctx context.Context, r *lake.Revision) (lake.FileChanges, error) {
+	changes, err := r.FileChanges(ctx)
+	switch {
+	case err != nil:
+	case refills(r):
+		changes.Feed = nil
+		if changes.Removed, err = allFiles(ctx, r.Before); err == nil {
+			changes.Added, err = allFiles(ctx, r.After)
+		}
+	case len(changes.Feed) > 0:
+		changes.Removed, changes.Added = nil, nil
+	}
+	return changes, err
+}
+
+func allFiles(ctx context.Context, table *lake.Snapshot) (files []lake.FileRows, err error) {
+	for file, err := range table.Files(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, lake.FileRows{Add: file})
+	}
+	return files, nil
+}
+
+// replacesAllRows reports whether a commit's events insert every row that the table has after it.
+func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
+	if r.Before == nil || !replacesRows(r.Info) {
+		return false, nil
+	}
+	changes, err := changesOf(ctx, r)
+	if err != nil || len(changes.Feed) > 0 || slices.ContainsFunc(changes.Added, func(f lake.FileRows) bool { return f.HiddenIn != nil }) {
+		return false, err
+	}
+	files, err := allFiles(ctx, r.After)
+	return len(files) == len(changes.Added), err
+}
