@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // The parameters in which a commit says where its schema changes came from. Each holds JSON.
@@ -64,7 +65,11 @@ func SchemaHistory(ctx context.Context, snapshot *lake.Snapshot) ([]SchemaStep, 
 				sources[name] = source
 			}
 		}
-		for _, c := range changesBetween(before, v.Schema) {
+		after := v.Schema
+		if v.Info.Operation == "RESTORE" {
+			after = reshape.Restored(before, after)
+		}
+		for _, c := range changesBetween(before, after) {
 			step.Changes = append(step.Changes, SchemaChange{c.Kind, c.Column, c.From, c.To, sources[c.Column]})
 		}
 		steps[i], before = step, v.Schema
