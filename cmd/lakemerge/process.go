@@ -7,12 +7,17 @@ import (
 	"os/signal"
 	"runtime/pprof"
 	"syscall"
+	"time"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/lake"
 )
 
 var errInterrupted = errors.New("interrupted by a signal")
+
+// echoWindow is the time in which a further signal is the first again: timeout(1), and any
+// wrapper that passes on what its group was sent, deliver each signal twice.
+const echoWindow = 500 * time.Millisecond
 
 // interruptible returns a context that the first SIGINT or SIGTERM cancels, so that the job
 // can remove its files. A second one ends the process at once.
@@ -23,8 +28,13 @@ func interruptible() context.Context {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
+		first := time.Now()
 		cancel()
-		os.Exit(128 + int((<-signals).(syscall.Signal)))
+		for next := range signals {
+			if time.Since(first) >= echoWindow {
+				os.Exit(128 + int(next.(syscall.Signal)))
+			}
+		}
 	}()
 	return ctx
 }

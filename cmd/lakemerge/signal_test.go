@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // A stalled is a real lakemerge process whose quarantine is on an S3 server that never confirms a write.
@@ -122,6 +123,18 @@ func TestSIGTERMStopsAllOfARun(t *testing.T) {
 	}
 }
 
+// timeout(1) signals its child and then its whole group.
+func TestASignalThatArrivesTwiceCountsOnce(t *testing.T) {
+	t.Parallel()
+	s := stall(t, 1, func(*http.Request) { time.Sleep(50 * time.Millisecond) }, stalledLoad...)
+	s.terminate(t)
+	time.Sleep(5 * time.Millisecond) // or the system would make one of the two
+	_ = s.Process.Signal(syscall.SIGTERM)
+	if code, left := s.exitCode(), s.files("lake"); code != exitRetry || len(left) > 0 {
+		t.Errorf("got exit %d and the files %s", code, left)
+	}
+}
+
 func TestASecondSignalEndsACleanUpThatHangs(t *testing.T) {
 	t.Parallel()
 	cleaning := make(chan struct{}, 64)
@@ -129,6 +142,7 @@ func TestASecondSignalEndsACleanUpThatHangs(t *testing.T) {
 	s.terminate(t)
 	select {
 	case <-cleaning:
+		time.Sleep(echoWindow)
 		s.terminate(t)
 	case <-s.ended:
 	}
