@@ -4,6 +4,7 @@ package resolve
 import (
 	"context"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -51,7 +52,7 @@ type resolver struct {
 func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, error) {
 	match := schemePattern.FindStringSubmatch(uri)
 	if match == nil {
-		return local.Locate(uri)
+		return locatePath(uri)
 	}
 	scheme, rest := strings.ToLower(match[1]), uri[len(match[1])+1:]
 	switch scheme {
@@ -64,6 +65,22 @@ func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, e
 	}
 	// Only the scheme is quoted: the rest may hold a token.
 	return storage.Location{}, failure.New(storage.ErrConfig, "%s:// is not supported; use a local path, file://, s3://, az:// or abfss://", scheme)
+}
+
+// strayScheme finds a URI behind a quote, a space or a folder.
+var strayScheme = regexp.MustCompile(`[a-zA-Z0-9]{2}://`)
+
+// locatePath refuses what is meant to be elsewhere, lest a load make a local folder of that name and succeed.
+func locatePath(name string) (storage.Location, error) {
+	if strayScheme.MatchString(name) {
+		return storage.Location{}, failure.New(storage.ErrConfig, "the URI %q does not start with its scheme; remove what stands before that", storage.Redact(name))
+	}
+	if strings.HasPrefix(name, "~/") {
+		if _, err := os.Lstat("~"); err != nil {
+			return storage.Location{}, failure.New(storage.ErrConfig, "%q starts with ~, which no shell has replaced; give the home folder's path", name)
+		}
+	}
+	return local.Locate(name)
 }
 
 func locateFile(rest string) (storage.Location, error) {

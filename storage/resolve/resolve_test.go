@@ -76,11 +76,25 @@ func TestRefusals(t *testing.T) {
 		"s3:/lake/t":                "two slashes",
 		"file://data/t":             "three slashes",
 		"":                          "not a path",
+		`"s3://lake"/t`:             "does not start with its scheme",
+		" az://box/t?sig=hunter2":   "does not start with its scheme",
+		"lake/s3://lake/t":          "does not start with its scheme",
+		"~/t":                       "home folder",
 	} {
 		_, err := FromEnvironment()(t.Context(), uri)
 		if !errors.Is(err, storage.ErrConfig) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v; want %s", uri, err, says)
 		}
+	}
+}
+
+func TestAFolderMayBeNamedTilde(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.Mkdir("~", 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := FromEnvironment()(t.Context(), "~/t"); err != nil {
+		t.Error(err)
 	}
 }
 
