@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 )
 
 func completionCommand() *command {
@@ -73,7 +75,7 @@ func (f flag) choices() (words []string) {
 	return words
 }
 
-func (f flag) takesPath() bool { return slices.Contains([]string{"URI", "DIR", "FILE"}, f.value) }
+func (f flag) takesPath() bool { return option.IsPath(f.value) }
 
 // hint is the beginning of a flag's help, for a menu.
 func (f flag) hint() string {

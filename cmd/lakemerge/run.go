@@ -127,7 +127,11 @@ func (f *runFlags) read(inv *invocation, path string) ([]jobfile.Entry, error) {
 		}
 		return os.LookupEnv(name)
 	}
-	entries, err := jobfile.Parse(content, jobfile.Options{Path: path, Lookup: lookup, Nearest: closest})
+	options := jobfile.Options{Path: path, Lookup: lookup, Nearest: closest}
+	for _, own := range runCommand().flags() {
+		options.RunFlags = append(options.RunFlags, own.name)
+	}
+	entries, err := jobfile.Parse(content, options)
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
 		if err == nil || !strings.Contains(string(content), "${"+name) { // a mistake may have kept it from being looked up
 			inv.stderr.Message(console.Yellow, "warning", "--set "+name+" has no effect, since no entry uses ${"+name+"}")

@@ -1,7 +1,6 @@
 package jobfile
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +40,7 @@ func (r *reader) entry(node *yaml.Node, defaults []member) Entry {
 	case len(entry.Job.Sources) == 0:
 		r.fail(node.Line, "the entry %q has no sources; give a file, a folder or a glob, or a list of them", entry.Name)
 	default:
-		r.validate(entry, members)
+		r.validate(entry, members, defaults)
 	}
 	return entry
 }
@@ -49,20 +48,25 @@ func (r *reader) entry(node *yaml.Node, defaults []member) Entry {
 var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
 
 // validate finds what a load would refuse at once. It blames the first key that the refusal names, or else the entry.
-func (r *reader) validate(entry Entry, members []member) {
+func (r *reader) validate(entry Entry, members, defaults []member) {
 	job := entry.Job
 	job.Table = entry.Tables[0]
 	err := job.Validate()
 	if err == nil {
 		return
 	}
-	line := entry.line
-	for _, named := range slices.Backward(flagName.FindAllStringSubmatch(err.Error(), -1)) {
-		if m := find(members, named[1]); m != nil {
-			line = m.line
+	for _, named := range flagName.FindAllStringSubmatch(err.Error(), -1) {
+		switch m := find(members, named[1]); {
+		case m == nil:
+			continue
+		case slices.Contains(defaults, *m):
+			r.fail(m.line, `in the entry %q, %v; %s is a default, which "%[3]s: null" in the entry takes away`, entry.Name, err, m.key)
+		default:
+			r.fail(m.line, "in the entry %q, %v", entry.Name, err)
 		}
+		return
 	}
-	r.fail(line, "in the entry %q, %v", entry.Name, err)
+	r.fail(entry.line, "in the entry %q, %v", entry.Name, err)
 }
 
 func (r *reader) apply(entry *Entry, members []member) {
@@ -101,33 +105,4 @@ func (r *reader) label(m member) string {
 		r.fail(m.line, "%s %q could not be given to --only; use a word without commas that starts with no dash", m.key, r.asWritten(m.value.Value))
 	}
 	return text
-}
-
-func (r *reader) paths(m member) (paths []string) {
-	seen := map[string]bool{}
-	for _, item := range items(m.value) {
-		text, ok := r.text(item, m.key)
-		switch {
-		case !ok:
-		case text == "" || isNull(item):
-			r.fail(item.Line, "%s has an empty item; give a path or a URI", m.key)
-		case seen[text] && m.key == "table":
-			r.fail(item.Line, "table lists %q twice; keep one", r.asWritten(item.Value))
-		default:
-			seen[text], paths = true, append(paths, r.locate(text))
-		}
-	}
-	return paths
-}
-
-// As for the stores, one slash makes a URI, and a drive's one letter does not.
-var uri = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]+:/`)
-
-// locate makes a path relative to the file. It is not cleaned, since ".." after a link is for the system to resolve.
-func (r *reader) locate(path string) string {
-	if path == "" || uri.MatchString(path) || filepath.IsAbs(path) {
-		return path
-	}
-	folder, _ := filepath.Split(r.Path)
-	return folder + path
 }

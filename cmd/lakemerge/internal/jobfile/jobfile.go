@@ -30,6 +30,8 @@ type Options struct {
 	Lookup func(name string) (value string, ok bool)
 	// Nearest returns the known key that an unknown one most likely meant.
 	Nearest func(key string, known []string) string
+	// RunFlags are the flags that only the command line takes.
+	RunFlags []string
 }
 
 // An Entry is one item of the file's tables, with the defaults applied.
@@ -60,7 +62,9 @@ type reader struct {
 	Options
 	// references are the parameters that were taken out of the text, as they were written.
 	references []string
-	mistakes   []mistake
+	// lines are those that the parser saw, without their indentation.
+	lines    []string
+	mistakes []mistake
 	// failures also counts the mistakes that are not kept.
 	failures int
 	// budget is what is left of maxExpanded.
@@ -120,7 +124,7 @@ func (r *reader) file(root *yaml.Node) []Entry {
 const entryForm = `list the entries under it, each as in "- {name: orders, table: lake/orders, sources: in/orders}"`
 
 func (r *reader) defaults(node *yaml.Node) []member {
-	if isEmpty(node) || !r.expect(node, yaml.MappingNode, "defaults is a map of load flags, as in \"strict: true\"") {
+	if isNull(node) || !r.expect(node, yaml.MappingNode, "defaults is a map of load flags, as in \"strict: true\"") {
 		return nil
 	}
 	defaults := r.members(node)
@@ -160,5 +164,9 @@ func (r *reader) entries(list *yaml.Node, defaults []member) (entries []Entry) {
 }
 
 func (r *reader) unknownKey(m member, known []string) {
+	if slices.Contains(r.RunFlags, m.key) {
+		r.fail(m.line, "%s is for the whole run; pass --%[1]s on the command line", m.key)
+		return
+	}
 	r.fail(m.line, "there is no key %q; did you mean %s?", m.key, r.Nearest(m.key, known))
 }

@@ -27,7 +27,10 @@ const head = "tables:\n- name: a\n  table: t\n  sources: in\n"
 
 func withKeys(keys string) string { return head + "  " + strings.ReplaceAll(keys, "\n", "\n  ") + "\n" }
 
-var parameters = map[string]string{"DAY": "01", "EMPTY": "", "KEYS": "a,b", "BIG": strings.Repeat("x", 1<<20)}
+var parameters = map[string]string{
+	"DAY": "01", "EMPTY": "", "KEYS": "a,b", "BIG": strings.Repeat("x", 1<<20),
+	"CRLF": "/lake\r", "QUOTED": `"/lake"`, "TILDE": "~/lake", "TWO": "s3://a/t,s3://b/t",
+}
 
 var valueCases = map[string]merge.Job{
 	"key: id":                                {Key: []string{"id"}},
@@ -53,6 +56,16 @@ var valueCases = map[string]merge.Job{
 	"quarantine: null # ${NONE}":             {},
 	"memory: 1GiB":                           {Memory: 1 << 30},
 	"key: id\ndelete-when: {op: [D, 'x,y']}": {Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D", "x,y"}}},
+
+	"key: id\ndelete-when:\n  op: D, X":                  {Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D", "X"}}},
+	"key: |\n  id\nquarantine: >\n  bad":                 {Key: []string{"id"}, Text: merge.TextOptions{Quarantine: "jobs/bad"}},
+	"key:\n  a,\n  b":                                    {Key: []string{"a", "b"}},
+	"key:\n- a long name\n  as dumpers fold it\n- a - b": {Key: []string{"a long name as dumpers fold it", "a - b"}},
+	`null: [\N, '\N']`:                                   {Text: merge.TextOptions{Null: []string{`\N`, `\N`}}},
+	`rename: {a: "null"}`:                                {Rename: map[string]string{"a": "null"}},
+	"property: {a: $${DAY:-x}}":                          {Properties: map[string]string{"a": "${DAY:-x}"}},
+	"quarantine: az://$web/a$/~":                         {Text: merge.TextOptions{Quarantine: "az://$web/a$/~"}},
+	"quarantine: ./~/${NONE:-$bad}":                      {Text: merge.TextOptions{Quarantine: "jobs/./~/$bad"}},
 }
 
 func TestValues(t *testing.T) {
@@ -171,6 +184,48 @@ var mistakeCases = map[string]string{
 	withKeys("on: &self {<<: *self}"):      `line 5: << merges this map into itself`,
 	withKeys("key: &self [*self]"):         `line 5: key takes no list or map here`,
 	withKeys("{{ ds }}: x"):                `line 5: a key is a word`,
+
+	"tables:\n- {table: [t, ./t/]}":                  `line 2: table lists "./t/" twice`,
+	withKeys("mode: append") + "defaults: {key: id}": `line 6: .*; key is a default, which "key: null" in the entry takes away`,
+
+	// YAML reads each of these, but as something else than was meant.
+	withKeys("exclude:\n  ssn\n  email"):   `line 6: exclude: these lines make one value`,
+	withKeys("exclude:\n- ssn\n  - email"): `line 6: exclude: these lines make one value`,
+	withKeys("exclude: |\n  ssn\n  email"): `line 5: exclude: these lines make one value`,
+	withKeys("delimiter: |"):               `line 5: delimiter: \| or > starts a block of text; quote`,
+	withKeys(`null: "\N"`):                 `line 5: null: .* single quotes`,
+	withKeys("rename: {a: null}"):          `line 5: rename: "a" is null`,
+	withKeys("property: {a: ~}"):           `line 5: property: "a" is null`,
+	withKeys("rename: {a: b=c}"):           `line 5: rename: the value "b=c" has an equals sign`,
+
+	// Each of these would be a new folder.
+	"tables:\n- table: $LAKE/t":                          `line 2: table has \$LAKE, which nothing fills in; write \$\{NAME\}`,
+	"tables:\n- table: s3://b/$(date)":                   `line 2: table has \$\(date, which`,
+	"tables:\n- table: t/{{ ds }}":                       `line 2: table has \{\{ ds \}\}, which`,
+	"tables:\n- table: ~/t":                              `line 2: table "~/t" starts with ~`,
+	"tables:\n- table: ${TILDE}/t":                       `line 2: table "\$\{TILDE\}/t" starts with ~`,
+	"tables:\n- table: ${CRLF}/t":                        `line 2: the parameter CRLF ends in a carriage return`,
+	"tables:\n- table: ${QUOTED}/t":                      `line 2: table .* a quote`,
+	"tables:\n- table: 't '":                             `line 2: table .* a space`,
+	"tables:\n- table: lake/a, lake/b":                   `line 2: table .* in brackets`,
+	"tables:\n- table: ${TWO}":                           `line 2: table .* in brackets`,
+	withKeys(`quarantine: "bad\new"`):                    `line 5: quarantine .* has a tab or a line break`,
+	withKeys("stage-dir: ~/staged"):                      `line 5: stage-dir .* starts with ~`,
+	withKeys(`property: {a: "jdbc:mysql://me:pw@host"}`): `line 5: property holds a password`,
+}
+
+func TestDefaultsMayBeNull(t *testing.T) {
+	if _, err := parse(head+"defaults: null", nil); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestPathsOfAPipedFileStartAtTheWorkingFolder(t *testing.T) {
+	for path, want := range map[string]string{"/dev/stdin": "t", "/dev/fd/63": "t", "/proc/self/fd/11": "t", "/dev/shm/j.yaml": "/dev/shm/t"} {
+		if entries, err := Parse([]byte(head), Options{Path: path}); err != nil || entries[0].Tables[0] != want {
+			t.Errorf("%s: got %+v, %v", path, entries, err)
+		}
+	}
 }
 
 func TestEachMistakeHasItsLine(t *testing.T) {

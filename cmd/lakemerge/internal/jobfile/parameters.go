@@ -15,7 +15,7 @@ import (
 const markStart, markEnd = '\ufdd0', '\ufdd1'
 
 var (
-	reference = regexp.MustCompile(`\$\$\{[\w.-]*\}|\$\{[A-Za-z_][\w.-]*(?::-[^{}\r\n"']*)?\}`)
+	reference = regexp.MustCompile(`(?:\$\$\{[\w.-]*|\$\{[A-Za-z_][\w.-]*)(?::-[^{}\r\n"']*)?\}`)
 	mark      = regexp.MustCompile(string(markStart) + `\d+` + string(markEnd))
 )
 
@@ -63,13 +63,13 @@ func (r *reader) text(node *yaml.Node, key string) (string, bool) {
 	if strings.Contains(node.Value, "${") {
 		r.fail(node.Line, "%s: write a parameter as ${NAME} or ${NAME:-default}, and the text itself as $${NAME}", key)
 	}
-	text := r.replaceMarks(node.Value, func(written string) string {
+	text := r.replaceMarks(r.scalar(node, key), func(written string) string {
 		if value := r.parameter(written, node.Line); r.spend(node, len(written)+len(value)) {
 			return value
 		}
 		return ""
 	})
-	if uri.MatchString(text) && storage.Redact(text) != text { // a report or a metric would repeat it
+	if strings.Contains(text, ":/") && storage.Redact(text) != text { // a report or a metric would repeat it
 		r.fail(node.Line, "%s holds a password or a signature; give credentials in the AWS_ or AZURE_STORAGE_ variables", key)
 	}
 	return text, r.failures == before
@@ -82,6 +82,8 @@ func (r *reader) parameter(written string, line int) string {
 	name, fallback, hasFallback := strings.Cut(written[2:len(written)-1], ":-")
 	value, ok := r.Lookup(name)
 	switch {
+	case strings.HasSuffix(value, "\r"):
+		r.fail(line, "the parameter %s ends in a carriage return; save the file that sets it with Unix line ends", name)
 	case value != "":
 		return value
 	case hasFallback:

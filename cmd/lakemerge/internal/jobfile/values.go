@@ -29,9 +29,9 @@ func (r *reader) setOption(job *merge.Job, o option.Option, value *yaml.Node) {
 			if item.Kind == yaml.MappingNode && strings.Contains(o.Value, "=") {
 				r.setPairs(o, item, set)
 			} else if text, ok := r.text(item, o.Name); ok && item == value {
-				set(item, r.spell(o, text))
+				set(item, r.spell(o, item, text))
 			} else if ok {
-				set(item, protect(o, r.spell(o, text)))
+				set(item, protect(o, r.spell(o, item, text)))
 			}
 		}
 	}
@@ -51,13 +51,20 @@ func (r *reader) setPairs(o option.Option, pairs *yaml.Node, set func(at *yaml.N
 		case isEmpty(m.value) || len(values) == 0:
 			r.fail(m.line, "%s: %q has no value; quote a value that has a comma, as in \"decimal(10,2)\"", o.Name, m.key)
 			continue
+		case isNull(m.value) && o.Name != "on": // whose missing=null is a word
+			r.fail(m.line, "%s: %q is null, which takes no pair away; leave the pair out, or quote the value", o.Name, m.key)
+			continue
 		case !severalValues:
 			values = []*yaml.Node{m.value}
 		}
 		for _, value := range values {
-			if text, ok := r.text(value, o.Name); ok && severalValues {
+			switch text, ok := r.text(value, o.Name); {
+			case !ok:
+			case splitsAtCommas(o) && strings.Contains(text, "="):
+				r.fail(value.Line, "%s: the value %q has an equals sign, which only a key may have", o.Name, r.asWritten(value.Value))
+			case value != m.value: // an item of a list
 				set(value, key+"="+escapeCommas(text))
-			} else if ok {
+			default:
 				set(value, protect(o, key+"="+text))
 			}
 		}
@@ -65,10 +72,10 @@ func (r *reader) setPairs(o option.Option, pairs *yaml.Node, set func(at *yaml.N
 }
 
 // spell turns a value's text into the flag's.
-func (r *reader) spell(o option.Option, text string) string {
+func (r *reader) spell(o option.Option, node *yaml.Node, text string) string {
 	switch word := strings.ToLower(text); {
-	case o.IsPath():
-		return r.locate(text)
+	case option.IsPath(o.Value):
+		return r.locate(node, o.Name, text)
 	case o.Value == "" && (word == "yes" || word == "on"):
 		return "true"
 	case o.Value == "" && (word == "no" || word == "off"):
@@ -84,10 +91,12 @@ func takesMany(o option.Option) bool {
 
 // protect keeps an option that splits its value at commas from splitting one item.
 func protect(o option.Option, item string) string {
-	if strings.HasSuffix(o.Value, ",...") {
+	if splitsAtCommas(o) {
 		return escapeCommas(item)
 	}
 	return item
 }
+
+func splitsAtCommas(o option.Option) bool { return strings.HasSuffix(o.Value, ",...") }
 
 func escapeCommas(text string) string { return strings.ReplaceAll(text, ",", `\,`) }

@@ -30,6 +30,9 @@ func (r *reader) decode(content []byte) *yaml.Node {
 		return nil
 	}
 	text := r.hideParameters(string(content))
+	for line := range strings.Lines(text) {
+		r.lines = append(r.lines, strings.TrimSpace(line))
+	}
 	documents, err := parseYAML(text)
 	switch {
 	case err != nil:
@@ -160,6 +163,37 @@ func (r *reader) expect(node *yaml.Node, kind yaml.Kind, otherwise string) bool 
 		return true
 	}
 	return false
+}
+
+// scalar returns a value without the line break that ends a block. It refuses what YAML reads otherwise than people do.
+func (r *reader) scalar(node *yaml.Node, key string) string {
+	value, isBlock := node.Value, node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
+	if isBlock {
+		value = strings.TrimRight(value, "\n")
+	}
+	switch {
+	case isBlock && value == "":
+		r.fail(node.Line, "%s: | or > starts a block of text; quote it, as in \"|\"", key)
+	case isBlock && strings.Contains(value, "\n"), node.Style == 0 && r.joinsItems(node):
+		r.fail(node.Line, "%s: these lines make one value; start each item of a list with \"- \" at one indentation, or put the value on one line", key)
+	case strings.ContainsRune(value, '\u0085'):
+		r.fail(node.Line, `%s: in double quotes \N is a line break; use single quotes, as in '\N'`, key)
+	}
+	return value
+}
+
+// joinsItems reports whether a value without quotes runs over lines that look like a list. A long value
+// that a program has folded does not: it starts beside its key or its dash, and goes on without a dash.
+func (r *reader) joinsItems(node *yaml.Node) bool {
+	if node.Line > len(r.lines) {
+		return false
+	}
+	first := r.lines[node.Line-1]
+	if rest, ok := strings.CutPrefix(node.Value, first); ok {
+		return first != "" && rest != "" && !strings.HasSuffix(first, ",")
+	}
+	rest, ok := strings.CutPrefix("- "+node.Value, first)
+	return ok && strings.HasPrefix(rest, " -")
 }
 
 func (r *reader) spend(at *yaml.Node, cost int) bool {

@@ -13,8 +13,8 @@ type Option struct {
 	Set func(job *merge.Job, value string) error
 }
 
-// IsPath reports whether the option's value is a path or URI, which a job file gives relative to itself.
-func (o Option) IsPath() bool { return o.Value == "URI" || o.Value == "DIR" || o.Value == "FILE" }
+// IsPath reports whether a value of this form is a path or a URI.
+func IsPath(form string) bool { return form == "URI" || form == "DIR" || form == "FILE" }
 
 // A Group is a section of the help.
 type Group struct {
