@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -33,6 +34,14 @@ func (inv *invocation) writeMetrics(ctx context.Context, cmd *command, args []st
 	if target == "" || cmd == nil || inv.helped || !slices.ContainsFunc(cmd.flags(), func(f flag) bool { return f.name == metricsFlag.name }) {
 		return
 	}
+	switch {
+	case len(inv.outcomes) > 0:
+	case err == nil: // run --list, whose success must not hide the last run's failure
+		return
+	case holdsOtherContent(target): // in a wrong call, the flag may have taken an operand for its value
+		inv.stderr.Message(console.Yellow, "warning", "--metrics-file: "+target+" holds something else than metrics, and is left as it is")
+		return
+	}
 	outcomes := inv.outcomes
 	if len(outcomes) == 0 && inv.table != "" {
 		outcomes = []outcome{{Report: &merge.Report{Table: inv.table, Status: merge.StatusFailed}, err: err}}
@@ -50,8 +59,23 @@ func (inv *invocation) writeMetrics(ctx context.Context, cmd *command, args []st
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second) // an interrupted run has metrics too
 	defer cancel()
 	if err := writeWhole(ctx, target, m.writeTo); err != nil {
-		inv.stderr.Message(console.Yellow, "warning", "--metrics-file: "+err.Error())
+		inv.stderr.Message(console.Yellow, "warning", "--metrics-file: "+withoutSecrets(err).Error())
 	}
+}
+
+// holdsOtherContent reports whether a path names a local file that is plainly not one of metrics.
+func holdsOtherContent(target string) bool {
+	if info, err := os.Stat(target); err != nil || !info.Mode().IsRegular() || info.Size() == 0 || filepath.Ext(target) == ".prom" {
+		return false
+	}
+	file, err := os.Open(target)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	const start = "# HELP "
+	found, _ := io.ReadAll(io.LimitReader(file, int64(len(start))))
+	return string(found) != start
 }
 
 // metrics gathers gauges by name, since the format wants those of one name together.

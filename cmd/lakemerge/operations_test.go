@@ -133,6 +133,21 @@ func TestMetrics(t *testing.T) {
 	}
 }
 
+// That is what "--metrics-file $UNSET job.yaml" comes to.
+func TestAWrongCallPutsNoMetricsInPlaceOfAnotherFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, args := range map[string][]string{"job.yaml": {"run"}, "a.csv": {"load", "t"}} {
+		provideFile(t, name, "precious")
+		if code := run(t.Context(), append(args, "--metrics-file", name), io.Discard, io.Discard); code != exitUsage || readText(t, name) != "precious" {
+			t.Errorf("%s: got %d, %s", name, code, readText(t, name))
+		}
+	}
+	for _, command := range []string{"run", "load"} {
+		run(t.Context(), []string{command, "--metrics-file", "m.txt"}, io.Discard, io.Discard)
+		checkMetrics(t, "m.txt", `exit_code{run="m",command="`+command+`"} 2`)
+	}
+}
+
 func TestARetryGoesBeforeEveryOtherFailure(t *testing.T) {
 	outcomes := []outcome{{err: merge.ErrBadData}, {}, {err: merge.ErrUsage}, {err: errors.New("timeout")}, {err: merge.ErrHeld}}
 	if code := exitCode(failureOf(outcomes)); code != exitRetry {

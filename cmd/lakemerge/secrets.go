@@ -1,18 +1,15 @@
 package main
 
 import (
-	"regexp"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// uriArgument matches an operand or a flag's value that is a URI, also after "NAME=".
-var uriArgument = regexp.MustCompile(`^([\w.-]+=)*[a-zA-Z][a-zA-Z0-9+.-]+:/`)
-
 // refuseSecrets ends a run before any report, metric or commit can repeat a URI that holds a secret.
 func (inv *invocation) refuseSecrets(args []string) error {
 	for _, arg := range args {
-		if shown := storage.Redact(arg); shown != arg && uriArgument.MatchString(arg) {
+		if shown := storage.Redact(arg); shown != arg && strings.Contains(arg, ":/") {
 			inv.table = storage.Redact(inv.table)
 			return usagef("%q holds a password or a signature; leave that out, and set AZURE_STORAGE_SAS_TOKEN or "+
 				"AZURE_STORAGE_ACCOUNT_KEY for Azure, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3", shown)
