@@ -71,6 +71,7 @@ def adls(*args, **kwargs):
         (wasb(host="https://acct.blob.core.windows.net/", shared_access_key="the-key"), ACCOUNT_KEY),
         (wasb("acct", account_key="the-key"), ACCOUNT_KEY),
         (wasb("acct", sas_token="?sv=1&sig=the-signature"), SAS),
+        (wasb("acct", "sv=1&sig=the-signature"), SAS),
         (wasb(sas_token="https://acct.blob.core.windows.net/?sv=1&sig=the-signature"), SAS),
         (wasb(host="https://acct.blob.core.windows.net/?sv=1&sig=the-signature"), SAS),
         (wasb("client", "the-secret", "acct.blob.core.windows.net", tenant_id="tenant"), CLIENT),
@@ -98,6 +99,12 @@ def test_a_connection_does_not_mix_with_the_workers_account(fake, connect, monke
     assert (
         variables(fake, [aws, connect(wasb("acct", "the-key"))], source_conn_id=aws) == want | behind_prefix(want) | ACCOUNT_KEY
     )
+
+
+def test_a_profile_goes_before_the_pods_role(fake, connect, monkeypatch):
+    monkeypatch.setenv("AWS_WEB_IDENTITY_TOKEN_FILE", "w")
+    monkeypatch.setenv("AWS_ROLE_ARN", "w")
+    assert variables(fake, connect({"conn_type": "aws", "extra": {"profile_name": "p"}})) == {"AWS_PROFILE": "p"}
 
 
 def test_sources_do_not_inherit_the_tables_server(fake, connect, monkeypatch):
@@ -156,6 +163,16 @@ def test_secrets_that_a_program_prints_reach_neither_log_nor_report(fake, connec
         report = LakemergeHook(connect(AWS), source_conn_id=sources, binary=str(fake.binary)).run("load").check()
     assert report == {"error": "*** *** ***", "tables": [{"table": "the-key", "warnings": ["*** *** ***"], "error": None}]}
     assert logs[-1]["event"] == "*** *** ***"
+
+
+@pytest.mark.parametrize(
+    "uri", ["az://box/t?sv=1&sig=hunter2", "s3://id:hunter2/x@lake/t", "s3://lake/t?X-Amz-Signature=hunter2"]
+)
+def test_a_secret_in_a_uri_is_not_logged_with_the_call(fake, uri):
+    with capture_logs() as logs:
+        LakemergeHook(binary=str(fake.binary)).run("load", [uri, "in"], {"set": {"LAKE": uri}})
+    assert "Running" in logs[-1]["event"]
+    assert "hunter2" not in logs[-1]["event"]
 
 
 def test_airflow_is_told_to_mask_secrets(fake, connect):

@@ -1,3 +1,5 @@
+import errno
+import subprocess
 from collections import UserList
 
 import pytest
@@ -40,6 +42,29 @@ def test_options_become_flags(fake):
 def test_an_empty_value_does_not_pass_for_the_default(fake, value):
     with pytest.raises(AirflowFailException, match="--key has an empty value"):
         load(fake, options={"key": value})
+
+
+@pytest.mark.parametrize("arguments", [{"table": None}, {"table": "None"}, {"sources": ["a", None]}, {"env": {"DAY": None}}])
+def test_none_from_an_earlier_task_does_not_become_a_name(fake, arguments):
+    with pytest.raises(AirflowFailException, match="is None"):
+        load(fake, **arguments)
+
+
+@pytest.mark.parametrize("table", [[], ["a", "b"], {"table": "a"}])
+def test_a_load_has_one_table(fake, table):
+    with pytest.raises(AirflowFailException, match="give one path or URI"):
+        load(fake, table=table, sources=["in", "more"])
+
+
+def test_sources_may_be_the_lists_of_a_mapped_task(fake):
+    load(fake, sources=UserList([["a", "b"], [], ["c"]]))
+    assert fake.call["args"] == ["load", "--json", "--", "t", "a", "b", "c"]
+
+
+def test_a_parameter_does_not_silently_replace_an_option(fake):
+    task = fake.task(LakemergeRunOperator, job_file="job.yaml", options={"set": {"A": 1}}, parameters={"B": 2})
+    with pytest.raises(AirflowFailException, match="--set is given twice"):
+        fake.execute(task)
 
 
 def test_an_empty_selection_does_not_run_every_table(fake):
@@ -127,6 +152,17 @@ def test_a_binary_that_cannot_run_is_not_retried(fake):
     fake.binary.unlink()
     with pytest.raises(AirflowFailException, match="no program"):
         load(fake)
+
+
+@pytest.mark.parametrize("number", [errno.ENOMEM, errno.EAGAIN, errno.EMFILE, errno.ENOSPC, errno.ETXTBSY])
+def test_a_worker_that_is_short_of_something_is_retried(fake, monkeypatch, number):
+    def fail(*args, **kwargs):
+        raise OSError(number, "not now")
+
+    monkeypatch.setattr(subprocess, "Popen", fail)
+    with pytest.raises(AirflowException, match="not now") as failure:
+        load(fake)
+    assert failure.type is AirflowException
 
 
 def test_a_hold_can_skip(fake):

@@ -15,10 +15,16 @@ Variables = dict[str, str]
 
 SOURCE_PREFIX = "LAKEMERGE_SOURCE_"
 AWS_IDENTITY = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE")
-AWS_OLD_IDENTITY = ("AWS_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_DEFAULT_PROFILE")
+# Older names, and a pod's role, which the SDK prefers to a profile.
+AWS_OTHER_IDENTITY = ("AWS_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_DEFAULT_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN")
 AZURE_KEYS = ("AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN")
 SECRET_NAME = re.compile(rf"({SOURCE_PREFIX})?(AWS|AZURE)_\w*(SECRET|_KEY|_TOKEN|_PASSWORD|CONNECTION_STRING)")
 SECRET_PART = re.compile(r"\b(?:AccountKey|sig)=([^;&]+)", re.IGNORECASE)
+# As lakemerge's own storage.Redact.
+URI_PASSWORD = re.compile(r"(://?)[^\s/:@]*:\S*@")
+URI_SIGNATURE = re.compile(
+    r"([?&;](?:sig|(?:sharedaccess)?signature|x-amz-(?:signature|security-token|credential)|accountkey)=)[^\s&;]+", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,6 +63,11 @@ def secrets(env: Mapping[str, str]) -> list[str]:
     whole = {value for name, value in env.items() if value and SECRET_NAME.fullmatch(name)}
     parts = {part for value in whole for part in SECRET_PART.findall(value)}
     return sorted(whole | parts, key=len, reverse=True)
+
+
+def redact_uris(word: str) -> str:
+    """lakemerge refuses a URI that holds a secret, but only after the call is logged."""
+    return URI_SIGNATURE.sub(r"\1***", URI_PASSWORD.sub(r"\1***@", word))
 
 
 def _set_source_apart(connection: _Connection, source: Variables, table: Variables) -> None:
@@ -101,7 +112,7 @@ def _filled(**variables: object) -> Variables:
 def _aws(connection: _Connection, worker: Variables) -> Variables:
     # A key must not meet the worker's session token, nor an endpoint yield to the worker's.
     if identity := _aws_identity(connection):
-        worker = _without(worker, *AWS_IDENTITY, *AWS_OLD_IDENTITY)
+        worker = _without(worker, *AWS_IDENTITY, *AWS_OTHER_IDENTITY)
     of_s3 = (connection.field("service_config") or {}).get("s3", {})
     if endpoint := of_s3.get("endpoint_url", connection.field("endpoint_url")):
         worker = _without(worker, "AWS_ENDPOINT_URL_S3")
@@ -153,6 +164,8 @@ def _azure(connection: _Connection, worker: Variables) -> Variables:
             raise connection.refuse("has a tenant_id; give the client's id as the login and its secret as the password")
         client = _filled(AZURE_TENANT_ID=tenant, AZURE_CLIENT_ID=connection.login, AZURE_CLIENT_SECRET=connection.password)
         return worker | place | client
+    if not sas and "sig=" in (connection.password or "")[:-2]:  # Azure's SDK takes either there. A key has = only at its end.
+        sas = connection.password
     if sas and not connection.field("shared_access_key"):
         return worker | place | {"AZURE_STORAGE_SAS_TOKEN": sas.lstrip("?")}
     if key := connection.field("shared_access_key") or connection.password or connection.field("account_key"):

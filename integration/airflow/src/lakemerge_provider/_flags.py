@@ -1,6 +1,6 @@
 """Spells options as flags, without knowing any: the binary checks them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeGuard
 
 from lakemerge_provider._compat import AirflowFailException
@@ -8,7 +8,7 @@ from lakemerge_provider._compat import AirflowFailException
 
 def flags(options: Mapping[str, Any]) -> Iterator[str]:
     for name, value in options.items():
-        flag = "--" + name.lstrip("-").replace("_", "-")
+        flag = flag_of(name)
         if value is True:
             yield flag
         elif isinstance(value, Mapping):
@@ -17,6 +17,21 @@ def flags(options: Mapping[str, Any]) -> Iterator[str]:
             yield from (f"{flag}={_text(flag, item)}" for item in value)
         elif value is not None and value is not False:
             yield f"{flag}={_text(flag, value)}"
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.lstrip("-").replace("_", "-")
+
+
+def operands(args: Iterable[object]) -> Iterator[str]:
+    """Takes lists at any depth, as a mapped task's results are."""
+    for arg in args:
+        if is_list(arg) and not isinstance(arg, Mapping):
+            yield from operands(arg)
+        elif str(arg) == "None":  # an earlier task that returns nothing must not make a table of that name
+            raise AirflowFailException("a table, a source or another argument is None; check the task or template that gives it")
+        else:
+            yield str(arg)
 
 
 def is_list(value: object) -> TypeGuard[Collection[Any]]:

@@ -1,5 +1,6 @@
 """Calls the lakemerge binary with credentials from Airflow connections."""
 
+import errno
 import json
 import logging
 import os
@@ -14,8 +15,8 @@ from typing import Any
 
 from lakemerge_provider import DISTRIBUTION
 from lakemerge_provider._compat import AirflowException, AirflowFailException, BaseHook, mask_secret
-from lakemerge_provider._credentials import environment, secrets
-from lakemerge_provider._flags import flags
+from lakemerge_provider._credentials import environment, redact_uris, secrets
+from lakemerge_provider._flags import flags, operands
 from lakemerge_provider._process import Process
 
 Report = dict[str, Any]
@@ -23,6 +24,8 @@ Report = dict[str, Any]
 EXIT_RETRY, EXIT_HELD = 1, 4
 EXITS_BY_SIGNAL = (128 + signal.SIGINT, 128 + signal.SIGTERM)  # lakemerge's own, after a second signal
 KILL_GRACE = 20.0
+# Any other failure to start, such as a lack of memory or disk, may have passed by the next try.
+_LASTING_ERRORS = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.ENOEXEC, errno.E2BIG)
 _LEVELS = {
     logging.ERROR: re.compile(r'error: |\{"time":"[^"]*","level":"error"'),
     logging.WARNING: re.compile(r'warning: |\{"time":"[^"]*","level":"warning"'),
@@ -91,15 +94,16 @@ class LakemergeHook(BaseHook):
         """Runs `lakemerge COMMAND --json OPTIONS -- ARGS`, and logs its standard error line by line."""
         self.report, self._last_line = None, ""
         env = self._environment()
-        words = [self._find_binary(), command, "--json", *flags(options or {}), "--", *map(str, args)]
-        self.log.info("Running %s", self._redact(shlex.join(words)))
+        words = [self._find_binary(), command, "--json", *flags(options or {}), "--", *operands(args)]
+        self.log.info("Running %s", shlex.join(redact_uris(self._redact(word)) for word in words))
         self._process = process = Process(self._log_line, self.kill_grace)
         if self.stopped:
             raise AirflowException("the task was stopped before lakemerge started")
         try:
             exit_code = process.run(words, env)
         except OSError as error:
-            raise AirflowFailException(f"cannot run {words[0]}: {error}") from error
+            kind = AirflowFailException if error.errno in _LASTING_ERRORS else AirflowException
+            raise kind(f"cannot run {words[0]}: {error}") from error
         finally:
             self.report = self._parse(process.stdout)
         message = (self.report or {}).get("error") or (self._last_line if exit_code > 0 else "")
@@ -113,6 +117,8 @@ class LakemergeHook(BaseHook):
 
     def _environment(self) -> dict[str, str]:
         given = {name: str(value) for name, value in (self.env or {}).items()}
+        if unset := [name for name, value in (self.env or {}).items() if value is None]:
+            raise AirflowFailException(f"the variable {unset[0]} is None; fill it in, or leave it out of env")
         mask_secret(dict(given))  # by name, as Airflow does for variables
         env = environment(os.environ | given, self.conn_id, self.source_conn_id)
         self._secrets = secrets(env)

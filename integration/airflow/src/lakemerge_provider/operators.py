@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from airflow.sdk import BaseOperator, Context, XComArg
 
-from lakemerge_provider._compat import AirflowSkipException
-from lakemerge_provider._flags import is_list
+from lakemerge_provider._compat import AirflowFailException, AirflowSkipException
+from lakemerge_provider._flags import flag_of, is_list
 from lakemerge_provider.hooks import EXIT_HELD, KILL_GRACE, LakemergeHook, Report, Result
 
 __all__ = ["LakemergeListOperator", "LakemergeLoadOperator", "LakemergeOperator", "LakemergeRunOperator"]
@@ -44,7 +44,7 @@ class _CommandOperator(BaseOperator):
             self._hook.stop()
 
     def _run(self, context: Context, command: str, args: Sequence[object], **own_options: Any) -> Report:
-        options = {**(self.options or {}), **{name: value for name, value in own_options.items() if value is not None}}
+        options = _joined(self.options or {}, own_options)
         self._hook = hook = LakemergeHook(
             self.conn_id, source_conn_id=self.source_conn_id, env=self.env, binary=self.binary, kill_grace=self.kill_grace
         )
@@ -78,8 +78,12 @@ def _only_held(result: Result) -> bool:
     return result.exit_code == EXIT_HELD and not any(load["status"] in ("failed", "rejected") for load in _loads(result.report))
 
 
-def _listed(value: object) -> Sequence[object]:
-    return list(value) if is_list(value) else [value]
+def _joined(options: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    own = {flag_of(name): value for name, value in own.items() if value is not None}
+    for name, value in options.items():
+        if value is not None and own.get(flag_of(name), value) != value:
+            raise AirflowFailException(f"{flag_of(name)} is given twice, in options and by the operator; take it out of options")
+    return {**options, **own}
 
 
 class LakemergeOperator(_CommandOperator):
@@ -101,7 +105,7 @@ class LakemergeOperator(_CommandOperator):
         self.command, self.args = command, args
 
     def execute(self, context: Context) -> Report:
-        return self._run(context, self.command, _listed(self.args))
+        return self._run(context, self.command, [self.args])
 
 
 class LakemergeLoadOperator(_CommandOperator):
@@ -122,7 +126,9 @@ class LakemergeLoadOperator(_CommandOperator):
         self.table, self.sources, self.shard, self.plan = table, sources, shard, plan
 
     def execute(self, context: Context) -> Report:
-        return self._run(context, "plan" if self.plan else "load", [self.table, *_listed(self.sources)], shard=self.shard)
+        if is_list(self.table):
+            raise AirflowFailException("table is a list or a map; give one path or URI, and map the task over several")
+        return self._run(context, "plan" if self.plan else "load", [self.table, self.sources], shard=self.shard)
 
 
 class _JobFileOperator(_CommandOperator):
