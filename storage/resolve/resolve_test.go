@@ -77,7 +77,7 @@ func TestRefusals(t *testing.T) {
 		"file://data/t":             "three slashes",
 		"":                          "not a path",
 		`"s3://lake"/t`:             "does not start with its scheme",
-		" az://box/t?sig=hunter2":   "does not start with its scheme",
+		"'az://box/t?sig=hunter2'":  "does not start with its scheme",
 		"lake/s3://lake/t":          "does not start with its scheme",
 		"~/t":                       "home folder",
 	} {
