@@ -71,16 +71,20 @@ func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, e
 var strayScheme = regexp.MustCompile(`[a-zA-Z0-9]{2}://`)
 
 // locatePath refuses what is meant to be elsewhere, lest a load make a local folder of that name and succeed.
+// Where that folder is there already, it is taken to be meant.
 func locatePath(name string) (storage.Location, error) {
-	if strayScheme.MatchString(name) {
+	if at := strayScheme.FindStringIndex(name); at != nil && !exists(name[:at[1]]) {
 		return storage.Location{}, failure.New(storage.ErrConfig, "the URI %q does not start with its scheme; remove what stands before that", storage.Redact(name))
 	}
-	if strings.HasPrefix(name, "~/") {
-		if _, err := os.Lstat("~"); err != nil {
-			return storage.Location{}, failure.New(storage.ErrConfig, "%q starts with ~, which no shell has replaced; give the home folder's path", name)
-		}
+	if strings.HasPrefix(name, "~/") && !exists("~") {
+		return storage.Location{}, failure.New(storage.ErrConfig, "%q starts with ~, which no shell has replaced; give the home folder's path", name)
 	}
 	return local.Locate(name)
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
 }
 
 func locateFile(rest string) (storage.Location, error) {

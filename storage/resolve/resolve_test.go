@@ -88,13 +88,15 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestAFolderMayBeNamedTilde(t *testing.T) {
+func TestAnOddFolderThatExistsIsMeant(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.Mkdir("~", 0o777); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := FromEnvironment()(t.Context(), "~/t"); err != nil {
-		t.Error(err)
+	for _, folder := range []string{"~/", "lake/s3://"} {
+		if err := os.MkdirAll(folder, 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := FromEnvironment()(t.Context(), folder+"t"); err != nil {
+			t.Error(err)
+		}
 	}
 }
 
