@@ -2,12 +2,9 @@ package upsert
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"slices"
 	"sync/atomic"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 )
@@ -60,51 +57,10 @@ func (m *Merge) newIndex(rows int64) *index {
 
 func (x *index) resize(slots int) {
 	x.slots, x.seen = make([]uint64, slots), make([]uint64, slots/8)
-	for i := range x.entries {
-		key := x.keys.Bytes(i)
-		hash := hashKey(key)
-		slot, _ := x.find(key, hash)
+	for i, hash := range hashKeys(nil, &x.keys) {
+		slot, _ := x.find(x.keys.Bytes(i), hash)
 		x.occupy(slot, hash, i)
 	}
-}
-
-// The widths of a sortable value of four and of eight bytes, which most keys are.
-const narrowKey, wideKey = 5, 9
-
-func hashKey(key []byte) uint64 {
-	switch len(key) {
-	case narrowKey:
-		return mix(uint64(binary.LittleEndian.Uint32(key[1:])))
-	case wideKey:
-		return mix(binary.LittleEndian.Uint64(key[1:]))
-	}
-	return xxh3.Hash(key)
-}
-
-func mix(x uint64) uint64 {
-	high, low := bits.Mul64(x^0xD6E8FEB86659FD93, 0x9E3779B97F4A7C15)
-	high, low = bits.Mul64(high^low, 0xD6E8FEB86659FD93)
-	return high ^ low
-}
-
-// hashKeys is hashKey for each of some keys, without a call for those of the usual widths.
-func hashKeys(hashes []uint64, keys *column.Values) []uint64 {
-	hashes = slices.Grow(hashes[:0], keys.Len())[:keys.Len()]
-	switch plain := keys.Plain(0, len(hashes)); keys.Width() {
-	case narrowKey:
-		for i := range hashes {
-			hashes[i] = mix(uint64(binary.LittleEndian.Uint32(plain[narrowKey*i+1:])))
-		}
-	case wideKey:
-		for i := range hashes {
-			hashes[i] = mix(binary.LittleEndian.Uint64(plain[wideKey*i+1:]))
-		}
-	default:
-		for i := range hashes {
-			hashes[i] = hashKey(keys.Bytes(i))
-		}
-	}
-	return hashes
 }
 
 func seenBits(seen []uint64, hash uint64) (word *uint64, mask uint64) {
