@@ -39,6 +39,8 @@ type Encoder struct {
 	useDictionary   bool
 	dictionaryPages int
 	indexed         int
+	// tickets, if set, has the values, of which the rows have only the numbers.
+	tickets *tickets
 }
 
 type pageBuffers struct {
@@ -91,7 +93,11 @@ func (e *Encoder) Write(v *column.Vector) error {
 		}
 	}
 	e.chunk.rows += int64(v.Rows())
-	step := min(max(len(v.Def)*(pageBytes/4)/(v.Size()+1), 1), dictionaryTrial)
+	size := v.Size()
+	if e.tickets != nil {
+		size += len(v.Def) * e.tickets.longest
+	}
+	step := min(max(len(v.Def)*(pageBytes/4)/(size+1), 1), dictionaryTrial)
 	for entry, value := 0, 0; entry < len(v.Def); {
 		end := min(entry+step, len(v.Def))
 		if v.MaxRep > 0 {
@@ -113,14 +119,12 @@ func (e *Encoder) Write(v *column.Vector) error {
 
 func (e *Encoder) addValues(values *column.Values, from, to int) error {
 	full := len(e.defs) >= pageEntries
-	if !e.useDictionary {
-		e.plain.AppendRange(values, from, to)
+	if e.appendToPage(values, from, to); !e.useDictionary {
 		if full || e.plain.Size() >= pageBytes {
 			return e.flushPage()
 		}
 		return nil
 	}
-	e.indices = e.dictionary.appendIndices(e.indices, values, from, to)
 	e.indexed += to - from
 	distinct := e.dictionary.values.Len()
 	futile := e.indexed >= dictionaryTrial && 10*distinct > 9*e.indexed
@@ -133,6 +137,19 @@ func (e *Encoder) addValues(values *column.Values, from, to int) error {
 		return err
 	}
 	return nil
+}
+
+func (e *Encoder) appendToPage(values *column.Values, from, to int) {
+	switch {
+	case e.tickets == nil && e.useDictionary:
+		e.indices = e.dictionary.appendIndices(e.indices, values, from, to)
+	case e.tickets == nil:
+		e.plain.AppendRange(values, from, to)
+	case e.useDictionary:
+		e.indices = e.tickets.appendIndices(e.indices, e.dictionary, column.Numbers[int32](values)[from:to])
+	default:
+		e.plain.AppendAt(&e.tickets.values, column.Numbers[int32](values)[from:to])
+	}
 }
 
 // dropDictionary goes back to plain values before any page has used the dictionary.

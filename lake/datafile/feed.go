@@ -163,10 +163,13 @@ func (f *File) Copy(ctx context.Context, t Transfer) (*Chunk, error) {
 
 // Encode makes the chunk of a layout's leaf from the rows that edit returns for each run of a feed's rows.
 func (f *File) Encode(ctx context.Context, t Transfer, edit func(first int64, rows *column.Vector) (*column.Vector, error)) (*Chunk, error) {
-	reader, encoder := f.Reader(t.Group, t.Feed), t.Layout.NewEncoder(t.To, t.Scratch)
+	return encodeAll(ctx, f.Reader(t.Group, t.Feed), t.Layout.leaves[t.To].NewVector(), edit, t.Layout.NewEncoder(t.To, t.Scratch))
+}
+
+func encodeAll(ctx context.Context, reader *Reader, buffer column.Vector, edit func(int64, *column.Vector) (*column.Vector, error), encoder *Encoder) (*Chunk, error) {
 	defer reader.Close()
 	defer encoder.Release()
-	err := reader.Each(ctx, t.Layout.leaves[t.To].NewVector(), func(first int64, rows *column.Vector) error {
+	err := reader.Each(ctx, buffer, func(first int64, rows *column.Vector) error {
 		edited, err := edit(first, rows)
 		if err != nil {
 			return err

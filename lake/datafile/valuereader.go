@@ -15,6 +15,8 @@ type valueReader struct {
 	width int // of a Delta value
 	// limited is the file, if one row can repeat long strings of the dictionary.
 	limited *File
+	// tickets, if set, takes the values, and gives numbers in their place.
+	tickets *tickets
 
 	dictionary    column.Values
 	hasDictionary bool
@@ -153,11 +155,18 @@ func (r *valueReader) decodeStored(n int) error {
 	return r.decode(&r.stored, n)
 }
 
-// read appends the next n values as Delta values.
+// read appends the next n values as Delta values, or their tickets.
 func (r *valueReader) read(dst *column.Values, n int) (*badValue, error) {
-	if n == 0 {
+	switch {
+	case n == 0:
 		return nil, nil
+	case r.tickets != nil:
+		return r.tickets.read(r, dst, n)
 	}
+	return r.readValues(dst, n)
+}
+
+func (r *valueReader) readValues(dst *column.Values, n int) (*badValue, error) {
 	if r.form.convert != nil && !r.inDictionary() {
 		if err := r.decodeStored(n); err != nil {
 			return nil, err

@@ -48,8 +48,9 @@ type Result struct {
 // An Editor changes the rows of one leaf on their way into a copy. It is given every row of a row group, in order.
 type Editor func(first int64, rows *column.Vector) (*column.Vector, error)
 
-// Edits returns the editor for a leaf of a row group, or nil if that stays as it is.
-type Edits func(group, leaf int) (Editor, error)
+// Edits returns the editor for a leaf of a row group, or nil if that stays as it is. Where tickets are offered
+// it may return all the values that it brings, and then edits as for [datafile.File.Recode].
+type Edits func(group, leaf int, tickets bool) (edit Editor, brought *column.Values, err error)
 
 // Each opens the files, a few at a time, and shows each to visit.
 func (r *Rewriter) Each(ctx context.Context, files []protocol.Add, visit func(i int, f *lake.DataFile) error) error {
@@ -185,18 +186,27 @@ func (r *Rewriter) group(ctx context.Context, f *lake.DataFile, group int, layou
 		Memory: func(leaf int) int64 { return f.Memory(transfer(leaf)) },
 		Chunk: func(leaf int) (chunk *datafile.Chunk, err error) {
 			var edit Editor
+			var brought *column.Values
+			t, own := transfer(leaf), r.Table.DataLeaves[leaf]
 			if edits != nil {
-				if edit, err = edits(group, r.Table.DataLeaves[leaf]); err != nil {
+				if edit, brought, err = edits(group, own, f.CanRecode(t)); err != nil {
 					return nil, err
 				}
+			}
+			if edit == nil && f.CanRecode(t) {
+				brought = new(column.NewValues(column.Width(r.Table.Leaves[own].Type)))
 			}
 			if hidden > 0 {
 				edit = withoutDeleted(f, edit)
 			}
-			if edit == nil {
-				chunk, err = f.Copy(ctx, transfer(leaf))
-			} else {
-				chunk, err = f.Encode(ctx, transfer(leaf), edit)
+			switch {
+			case edit == nil:
+				chunk, err = f.Copy(ctx, t)
+			case brought != nil:
+				defer brought.Free()
+				chunk, err = f.Recode(ctx, t, brought, edit)
+			default:
+				chunk, err = f.Encode(ctx, t, edit)
 			}
 			return chunk, f.Blame(err)
 		},
