@@ -14,7 +14,7 @@ import (
 )
 
 // limitMemory holds the Go runtime to a budget, or to the default if that is 0, and returns the budget.
-// GOMEMLIMIT in the environment goes first.
+// GOMEMLIMIT and GOGC in the environment go first.
 func limitMemory(budget int64) int64 {
 	if budget == 0 {
 		budget = defaultMemory()
@@ -23,6 +23,9 @@ func limitMemory(budget int64) int64 {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
 		// Below the floor the collector would never rest.
 		debug.SetMemoryLimit(max(budget-budget/12-28<<20, 30<<20))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // buffers have no pointers, so collecting them costs less than touching fresh memory
 	}
 	if budget >= 256<<20 { // huge pages round every buffer up, for which a small budget has no room
 		preferHugePages(min(budget, merge.DefaultMemory) / 2)
