@@ -52,12 +52,12 @@ type entry struct {
 }
 
 // statsAhead is how many entries are described at a time, so that a caller who wants only the first few pays for no more.
-const statsAhead = 512
+const statsAhead = 256
 
-// statAll describes entries on all cores, which on a network file system also hides the round trips.
-func statAll(entries []entry) {
+// startStats describes the first entries on all cores, which on a network file system also hides the round trips.
+func startStats(workers *sync.WaitGroup, entries []entry) {
 	const worthAWorker = 64
-	var workers sync.WaitGroup
+	entries = entries[:min(len(entries), statsAhead)]
 	for part := range slices.Chunk(entries, max(len(entries)/runtime.GOMAXPROCS(0), worthAWorker)) {
 		workers.Go(func() {
 			for i := range part {
@@ -65,7 +65,6 @@ func statAll(entries []entry) {
 			}
 		})
 	}
-	workers.Wait()
 }
 
 func (w *walk) folder(dir, resolved string) error {
@@ -73,9 +72,13 @@ func (w *walk) folder(dir, resolved string) error {
 	if err != nil {
 		return explain("list", nativePath(dir), err)
 	}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	startStats(&workers, entries)
 	for i := range entries {
-		if i%statsAhead == 0 {
-			statAll(entries[i:min(i+statsAhead, len(entries))])
+		if i%statsAhead == 0 { // the next are described while the caller takes these
+			workers.Wait()
+			startStats(&workers, entries[min(i+statsAhead, len(entries)):])
 		}
 		switch e := entries[i]; {
 		case !e.isDir || !w.opts.Recursive:
@@ -165,7 +168,12 @@ func readFolder(name string) ([]fs.DirEntry, error) {
 	if stat, err := os.Stat(name); err == nil && !stat.IsDir() {
 		return nil, syscall.ENOTDIR
 	}
-	found, err := os.ReadDir(name)
+	var found []fs.DirEntry
+	folder, err := os.Open(name)
+	if err == nil {
+		defer folder.Close()
+		found, err = folder.ReadDir(-1) // unlike os.ReadDir, it does not sort
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

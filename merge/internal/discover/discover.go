@@ -208,4 +208,7 @@ func within(uri, folder string) bool {
 	return ok && folder != "" && (rest == "" || rest[0] == '/' || rest[0] == filepath.Separator)
 }
 
-func isFileURI(source string) bool { return strings.HasPrefix(strings.ToLower(source), "file:/") }
+func isFileURI(source string) bool {
+	const scheme = "file:/"
+	return strings.EqualFold(source[:min(len(source), len(scheme))], scheme)
+}

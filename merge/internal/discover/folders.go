@@ -24,13 +24,15 @@ type folderCache map[[3]string][]FolderValue
 // values reads the folders of a file. Links can give it three paths: the canonical one, the one
 // it was listed under, and the user's. All count, and the nearer to the user's, the more.
 func (c folderCache) values(canonical, listed, name string) []FolderValue {
-	key := [3]string{path.Dir(canonical), path.Dir(listed)}
+	var key [3]string
+	key[0], _ = path.Split(canonical)
+	key[1], _ = path.Split(listed)
 	if !strings.Contains(name, "://") && !isFileURI(name) {
-		key[2] = path.Dir(filepath.ToSlash(name))
+		key[2], _ = path.Split(filepath.ToSlash(name))
 	}
 	values, ok := c[key]
 	if !ok {
-		values = parseFolders(strings.Join(key[:], "/"))
+		values = parseFolders(path.Clean(key[0]) + "/" + path.Clean(key[1]) + "/" + path.Clean(key[2]))
 		c[key] = values
 	}
 	return values

@@ -69,6 +69,9 @@ func (f *findings) note(dir string, info storage.Info, g glob) {
 	case info.IsDir && g[0].selects(names[0], true):
 		f.folders = append(f.folders, info.Path)
 	case !info.IsDir && g.selects(names):
+		if len(f.files) == cap(f.files) { // append would copy a long list five times over
+			f.files = slices.Grow(f.files, len(f.files))
+		}
 		f.files = append(f.files, info)
 	}
 }
