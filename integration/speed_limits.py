@@ -6,6 +6,7 @@ python speed_limits.py --binary path/to/lakemerge [--rows 10000000] [growth] [pl
 import json
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -29,19 +30,22 @@ def growth(binary: str, cache: Cache, runs: int) -> None:
             print(f"growth {name}, {sized.rows} rows: {figures(done)}", flush=True)
 
 
-def plateau(binary: str, cache: Cache, _runs: int) -> None:
+def plateau(binary: str, cache: Cache, runs: int) -> None:
     """The append's files once and ten times over, then the scattered merge into each result, where every key is as often."""
     for times in (1, 10):
         source = cache.fresh(None, "repeated")
         source.mkdir(parents=True)
         for copy, file in product(range(times), cache.get("drifting").iterdir()):
             (source / f"{copy}-{file.name}").hardlink_to(file)
-        for name, start in (("append-partitioned", "partitioned"), ("append", "small")):
-            table = cache.fresh(start, "ours")
-            print(f"plateau {name}, {times * cache.rows} rows: {figures([measure([binary, 'load', table, source])[:2]])}")
-        merged = measure([binary, "load", table, cache.get("scattered"), "--key", "id"])[:2]
-        print(f"plateau merge-scattered, {times * cache.rows} rows: {figures([merged])}", flush=True)
-        shutil.rmtree(table)
+        done = defaultdict(list)
+        for _ in range(runs):
+            for name, start in (("append-partitioned", "partitioned"), ("append", "small")):
+                table = cache.fresh(start, "ours")
+                done[name].append(measure([binary, "load", table, source])[:2])
+            done["merge-scattered"].append(measure([binary, "load", table, cache.get("scattered"), "--key", "id"])[:2])
+            shutil.rmtree(table)
+        for name, measured in done.items():
+            print(f"plateau {name}, {times * cache.rows} rows: {figures(measured)}", flush=True)
 
 
 def spill(binary: str, cache: Cache, _runs: int) -> None:
