@@ -131,11 +131,15 @@ func (a *attempt) planRevision(ctx context.Context) error {
 	if a.alteration.Purge {
 		a.report.Changes = append(a.report.Changes, Change{Kind: KindPurge, Action: ActionApply})
 	}
-	var waysOut []string
-	if a.base.Configuration.IsTrue(protocol.PropAppendOnly) {
-		waysOut = append(waysOut, "unset "+protocol.PropAppendOnly+" first")
+	return errorOr(a.refuseRewrite(ctx, func(c Change) bool { return c.Kind.in(KindBackfill, KindPurge) }, a.pastAppendOnly()...), a.verdict)
+}
+
+// pastAppendOnly returns the way out for a backfill that an append-only table refuses, with all that shares its rewrite.
+func (a *attempt) pastAppendOnly() []string {
+	if len(a.alteration.Backfill) > 0 && a.base.Configuration.IsTrue(protocol.PropAppendOnly) {
+		return []string{"unset " + protocol.PropAppendOnly + " first, for the backfill"}
 	}
-	return errorOr(a.refuseRewrite(ctx, func(c Change) bool { return c.Kind.in(KindBackfill, KindPurge) }, waysOut...), a.verdict)
+	return nil
 }
 
 // adviseOnErasure says where a dropped column's values still are.

@@ -28,7 +28,9 @@ func (e *edit) planClustering(ctx context.Context) error {
 		return err
 	}
 	former, err := a.snapshot.ClusteringColumns()
-	if e.nameClustering(); err != nil || slices.EqualFunc(former, a.clustering, slices.Equal) && !e.clustersByNewColumn() {
+	e.nameClustering()
+	stays := slices.EqualFunc(former, a.clustering, slices.Equal) && !e.clustersByNewColumn()
+	if err != nil || stays && !slices.ContainsFunc(e.clustered, a.lacksBounds) {
 		return err
 	}
 	a.reclusters = true
@@ -43,7 +45,26 @@ func (e *edit) planClustering(ctx context.Context) error {
 	if a.report.Changes = append(a.report.Changes, c); err != nil || !a.rewrites.needsStats {
 		return err
 	}
-	return a.refuseRewrite(ctx, func(c Change) bool { return c.Kind == KindClustering })
+	return a.refuseRewrite(ctx, func(c Change) bool { return c.Kind == KindClustering }, a.pastAppendOnly()...)
+}
+
+// lacksBounds reports whether a clustering column has come to have a type that cannot be one.
+func (a *attempt) lacksBounds(path reshape.Path) bool {
+	return a.shape().RefuseType(path, reshape.At(a.schema, path).Type) != nil
+}
+
+// checkRecreatedClustering rejects a new schema or partitioning that the table's clustering does not allow.
+func (a *attempt) checkRecreatedClustering() error {
+	if a.snapshot.Protocol().Has(protocol.FeatureClustering) && len(a.metadata.PartitionColumns) > 0 {
+		return fault.Rejected("the table is clustered, so it cannot be partitioned; leave out --partition-by")
+	}
+	for _, physical := range a.clustering {
+		if path := reshape.FindPhysical(a.schema, physical); path == nil || a.lacksBounds(path) {
+			return fault.Rejected("the table is clustered by %q, which the sources lack or give another type; name other columns first with alter --cluster-by",
+				reshape.FindPhysical(a.snapshot.Schema(), physical))
+		}
+	}
+	return nil
 }
 
 func (e *edit) findClustered() error {

@@ -89,6 +89,22 @@ func TestWhatCannotBeClustered(t *testing.T) {
 	f.load(merge.Job{PartitionBy: []string{"p"}})
 	f.refuseAlter(merge.Alteration{EnableFeatures: clustering}, merge.ErrUsage, "never both")
 	f.refuseAlter(clusteredBy("id"), merge.ErrRejected, "never both")
+	f.refuse(merge.Job{Mode: merge.ModeRecreate, Reload: true, EnableFeatures: clustering}, merge.ErrUsage, "never both")
+
+	f = loaded(t, merge.Job{Properties: switchedOn(protocol.PropAppendOnly)}, "id long", "1")
+	filled := clusteredBy("n")
+	filled.Add, filled.Backfill = adding("n", "long").Add, pairs{"n": "1"}
+	f.refuseAlter(filled, merge.ErrRejected, "for the backfill")
+}
+
+func TestAClusteringColumnKeepsATypeWithBounds(t *testing.T) {
+	for _, properties := range []pairs{nil, mapped} {
+		f := loaded(t, merge.Job{Properties: properties}, "id long, s string", `1,"x"`)
+		f.alter(clusteredBy("s"))
+		f.refuseAlter(merge.Alteration{SetType: pairs{"s": "binary"}, ClusterBy: []string{"s"}}, merge.ErrRejected, "no least and greatest")
+		f.put("in/a.parquet", "id long, s boolean", "1,true")
+		f.refuse(merge.Job{Mode: merge.ModeRecreate}, merge.ErrRejected, `clustered by "s"`, "another type")
+	}
 }
 
 func TestAListOfStatisticsColumnsThatSparkRefusesIsWarnedOf(t *testing.T) {

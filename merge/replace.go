@@ -57,13 +57,7 @@ func (a *attempt) describeRecreation() error {
 			"with the change data feed and column mapping on, a column cannot go in a commit that changes rows",
 			"make that change with alter first, or switch the feed off with alter --property")
 	}
-	if a.protocol.Has(protocol.FeatureClustering) && len(a.metadata.PartitionColumns) > 0 {
-		return fault.Rejected("the table is clustered, so it cannot be partitioned; leave out --partition-by")
-	}
-	if slices.ContainsFunc(a.clustering, func(physical []string) bool { return reshape.FindPhysical(a.schema, physical) == nil }) {
-		return fault.Rejected("the sources lack a column that the table is clustered by; change those first with alter --cluster-by")
-	}
-	return nil
+	return a.checkRecreatedClustering()
 }
 
 func (k ChangeKind) in(kinds ...ChangeKind) bool { return slices.Contains(kinds, k) }
