@@ -59,7 +59,7 @@ func (s *Snapshot) trimLog(ctx context.Context) error {
 	}
 	// A vacuum decides itself how much of the log it keeps, and a restore may have shortened the retention unasked.
 	last, err := s.commit(ctx, s.version)
-	if err != nil || last.info().Operation == VacuumStart || last.info().Operation == restoreOperation {
+	if err != nil || last.info().Operation == VacuumStart || last.info().Operation == RestoreOperation {
 		return err
 	}
 	expired, err = s.withSidecars(ctx, expired)

@@ -24,9 +24,11 @@ func (s *Snapshot) ClusteringColumns() ([][]string, error) {
 }
 
 // SetClusteringColumns replaces them. The caller sees to it that every data file has statistics for each.
-func (t *Txn) SetClusteringColumns(paths [][]string) {
+func (t *Txn) SetClusteringColumns(paths [][]string) { t.domain = new(clusteringAction(paths)) }
+
+func clusteringAction(paths [][]string) protocol.DomainMetadata {
 	configuration, _ := json.Marshal(clustering{append([][]string{}, paths...)}) // strings always encode
-	t.domain = &protocol.DomainMetadata{Domain: clusteringDomain, Configuration: string(configuration)}
+	return protocol.DomainMetadata{Domain: clusteringDomain, Configuration: string(configuration)}
 }
 
 // startsClustering reports whether the commit adds that feature.

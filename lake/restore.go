@@ -14,7 +14,8 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-const restoreOperation = "RESTORE"
+// RestoreOperation is the operation of a commit that restores, in every engine.
+const RestoreOperation = "RESTORE"
 
 // A Restoration is a commit that takes a table back to an earlier version.
 type Restoration struct {
@@ -49,7 +50,7 @@ func (s *Snapshot) BeginRestore(ctx context.Context, earlier *Snapshot) (Restora
 	txn.ReadAll()
 	txn.restores, txn.domain = true, s.clusteringOf(earlier)
 	txn.RowsPreserved = !slices.ContainsFunc(r.Added, func(add protocol.Add) bool { return add.BaseRowID == nil })
-	txn.Operation, txn.Parameters = restoreOperation, map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
+	txn.Operation, txn.Parameters = RestoreOperation, map[string]string{"version": strconv.FormatInt(earlier.version, 10)}
 	txn.Metrics = map[string]string{"numOfFilesAfterRestore": strconv.Itoa(files), "tableSizeAfterRestore": strconv.FormatInt(bytes, 10)}
 	txn.Metrics["numRestoredFiles"], txn.Metrics["restoredFilesSize"] = measure(r.Added)
 	txn.Metrics["numRemovedFiles"], txn.Metrics["removedFilesSize"] = measure(r.Removed)
@@ -105,7 +106,7 @@ func (s *Snapshot) checkFeaturesOf(earlier *Snapshot) error {
 	// A legacy protocol lists nothing. Of what it implies, these and column mapping, which has a gate, can be dropped.
 	implied := []string{protocol.FeatureChangeDataFeed}
 	if len(earlier.metadata.Configuration.NewConstraints(nil)) > 0 {
-		implied = append(implied, "checkConstraints")
+		implied = append(implied, protocol.FeatureCheckConstraints)
 	}
 	for _, name := range append(implied, earlier.protocol.WriterFeatures...) {
 		concernsLog := name == protocol.FeatureInCommitTimestamp || name == protocol.FeatureCheckpointProtection
@@ -123,7 +124,7 @@ func (s *Snapshot) clusteringOf(earlier *Snapshot) *protocol.DomainMetadata {
 	now, isClustered := s.domains[clusteringDomain]
 	then, wasClustered := earlier.domains[clusteringDomain]
 	if !wasClustered {
-		then = protocol.DomainMetadata{Domain: clusteringDomain, Configuration: `{"clusteringColumns":[]}`}
+		then = clusteringAction(nil)
 	}
 	if !isClustered || now == then {
 		return nil

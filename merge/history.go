@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 // recordingOperations are those of our commits that set the record of loaded files.
-var recordingOperations = []string{operationWrite, operationMerge, operationRecreate, operationStage, "RESTORE"}
+var recordingOperations = []string{operationWrite, operationMerge, operationRecreate, operationStage, lake.RestoreOperation}
 
 // describeCommit names the operation, its parameters and its metrics as Spark does.
 func (w *writing) describeCommit() {

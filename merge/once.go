@@ -170,7 +170,7 @@ func (a *attempt) warnOfRestore(ctx context.Context) error {
 			if ours && slices.Contains(recordingOperations, commit.Info.Operation) {
 				return nil
 			}
-			if commit.Info.Operation == "RESTORE" {
+			if commit.Info.Operation == lake.RestoreOperation {
 				a.warn("another engine restored the table in version %d, so files that count as loaded may no longer be in it; "+
 					"name those and pass --reload to load them again", commit.Version)
 				return nil

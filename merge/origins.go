@@ -66,7 +66,7 @@ func SchemaHistory(ctx context.Context, snapshot *lake.Snapshot) ([]SchemaStep, 
 			}
 		}
 		after := v.Schema
-		if v.Info.Operation == "RESTORE" {
+		if v.Info.Operation == lake.RestoreOperation {
 			after = reshape.Restored(before, after)
 		}
 		for _, c := range changesBetween(before, after) {

@@ -9,6 +9,7 @@ import (
 const (
 	FeatureAppendOnly            = "appendOnly"
 	FeatureChangeDataFeed        = "changeDataFeed"
+	FeatureCheckConstraints      = "checkConstraints"
 	FeatureCheckpointProtection  = "checkpointProtection"
 	FeatureClustering            = "clustering"
 	FeatureColumnMapping         = "columnMapping"
@@ -23,9 +24,8 @@ const (
 )
 
 const (
-	featureInvariants       = "invariants"
-	featureCheckConstraints = "checkConstraints"
-	featureDomainMetadata   = "domainMetadata"
+	featureInvariants     = "invariants"
+	featureDomainMetadata = "domainMetadata"
 )
 
 // A feature is one row of the table of features.
@@ -59,7 +59,7 @@ var features = []feature{
 	{name: FeatureAppendOnly, legacyWriter: 2, property: PropAppendOnly, on: isTrue, canEnable: true,
 		refuses: changeRows, fault: whenTrue(PropAppendOnly, "the table takes only new rows")},
 	{name: featureInvariants, legacyWriter: 2, canEnable: true},
-	{name: featureCheckConstraints, legacyWriter: 3, canEnable: true},
+	{name: FeatureCheckConstraints, legacyWriter: 3, canEnable: true},
 	{name: FeatureChangeDataFeed, legacyWriter: 4, property: PropChangeDataFeed, on: isTrue, canEnable: true, since: "2.0"},
 	{name: "generatedColumns", legacyWriter: 4, canEnable: true},
 	{name: FeatureColumnMapping, forReaders: true, legacyWriter: 5, property: PropColumnMappingMode, on: []string{"name", "id"},

@@ -128,11 +128,11 @@ func TestProperties(t *testing.T) {
 	if got, _ := valid.TxnRetention(); got != 180*time.Hour {
 		t.Errorf("retention is %v", got)
 	}
-	if got := (Properties{propFileRetention: "interval 99999999 weeks"}).FileRetention(); got < 200*365*day {
+	if got := (Properties{PropFileRetention: "interval 99999999 weeks"}).FileRetention(); got < 200*365*day {
 		t.Errorf("a long retention overflowed to %v", got)
 	}
 	for key, value := range map[string]string{
-		"delta.apendOnly": "true", PropAppendOnly: "yes", propCheckpointInterval: "0", propFileRetention: "1 month",
+		"delta.apendOnly": "true", PropAppendOnly: "yes", propCheckpointInterval: "0", PropFileRetention: "1 month",
 		"delta.constraints.c": " ", "delta.enableIcebergCompatV2": "true", propMaxColumnID: "3",
 		"delta.minReaderVersion": "3", PropIndexedColumns: "-2",
 	} {

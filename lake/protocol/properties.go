@@ -21,6 +21,9 @@ const (
 	PropIndexedColumns     = "delta.dataSkippingNumIndexedCols"
 	PropStatsColumns       = "delta.dataSkippingStatsColumns"
 	PropTxnRetention       = "delta.setTransactionRetentionDuration"
+	PropFileRetention      = "delta.deletedFileRetentionDuration"
+	PropLogRetention       = "delta.logRetentionDuration"
+	PropLogCleanup         = "delta.enableExpiredLogCleanup"
 )
 
 const (
@@ -29,7 +32,6 @@ const (
 	propCheckpointPolicy   = "delta.checkpointPolicy"
 	propStatsAsJSON        = "delta.checkpoint.writeStatsAsJson"
 	propStatsAsStruct      = "delta.checkpoint.writeStatsAsStruct"
-	propFileRetention      = "delta.deletedFileRetentionDuration"
 	propRowTracking        = "delta.enableRowTracking"
 	propConstraintPrefix   = "delta.constraints."
 )
@@ -120,10 +122,10 @@ func (p Properties) CheckpointStats() (asJSON, asStruct bool) {
 
 // FileRetention returns how long a removed file and its tombstone are kept: for ever, if the setting is unreadable.
 func (p Properties) FileRetention() time.Duration {
-	if _, set := p[propFileRetention]; !set {
+	if _, set := p[PropFileRetention]; !set {
 		return 7 * day
 	}
-	if d, ok := parseInterval(p[propFileRetention]); ok {
+	if d, ok := parseInterval(p[PropFileRetention]); ok {
 		return d
 	}
 	return math.MaxInt64
@@ -202,7 +204,7 @@ var settable = map[string]valueRule{
 	propStatsAsJSON: boolean, propStatsAsStruct: boolean,
 	PropColumnMappingMode: oneOf("none", "name", "id"), propCheckpointPolicy: oneOf("classic", "v2"),
 	PropIndexedColumns: atLeast(-1), PropStatsColumns: anyText, propCheckpointInterval: atLeast(1),
-	PropTxnRetention: interval, propFileRetention: interval, propLogRetention: interval, propLogCleanup: boolean,
+	PropTxnRetention: interval, PropFileRetention: interval, PropLogRetention: interval, PropLogCleanup: boolean,
 
 	// These guide other engines only.
 	"delta.checkpointRetentionDuration": interval, "delta.randomizeFilePrefixes": boolean,

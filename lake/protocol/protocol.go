@@ -93,7 +93,7 @@ func ForNewTable(schema Type, requested Properties, featureNames []string) (Prot
 		return Protocol{}, nil, err
 	}
 	if len(properties.constraintKeys()) > 0 {
-		needed = append(needed, featureCheckConstraints)
+		needed = append(needed, FeatureCheckConstraints)
 	}
 	schema.eachStructField(func(f *Field) {
 		if !f.Nullable {
@@ -133,7 +133,7 @@ func (p Protocol) Reconfigure(current, requested Properties, featureNames []stri
 		wanted = append(wanted, startRowTracking(properties)...)
 	}
 	if len(properties.NewConstraints(current)) > 0 {
-		wanted = append(wanted, featureCheckConstraints)
+		wanted = append(wanted, FeatureCheckConstraints)
 	}
 	return p.with(wanted), properties, nil
 }

@@ -5,18 +5,13 @@ import (
 	"time"
 )
 
-const (
-	propLogRetention = "delta.logRetentionDuration"
-	propLogCleanup   = "delta.enableExpiredLogCleanup"
-)
-
 // LogRetention returns how long a commit is kept, if the table limits that. An unreadable setting does not.
 func (p Properties) LogRetention() (d time.Duration, limited bool) {
-	if on, set := p[propLogCleanup]; set && !strings.EqualFold(on, "true") {
+	if on, set := p[PropLogCleanup]; set && !strings.EqualFold(on, "true") {
 		return 0, false
 	}
-	if _, set := p[propLogRetention]; !set {
+	if _, set := p[PropLogRetention]; !set {
 		return 30 * day, true
 	}
-	return parseInterval(p[propLogRetention])
+	return parseInterval(p[PropLogRetention])
 }

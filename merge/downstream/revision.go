@@ -30,7 +30,7 @@ func zoneOf(info protocol.CommitInfo) string {
 	return info.Parameters["timezone"]
 }
 
-func isRestore(info protocol.CommitInfo) bool { return info.Operation == "RESTORE" }
+func isRestore(info protocol.CommitInfo) bool { return info.Operation == lake.RestoreOperation }
 
 // replacesRows reports whether a commit puts other files in the place of the table's, or of some, and copies no row.
 func replacesRows(info protocol.CommitInfo) bool {

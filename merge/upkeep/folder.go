@@ -11,6 +11,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/mirror"
+	"github.com/lakemerge/lakemerge/merge/internal/stage"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -21,7 +22,7 @@ const (
 )
 
 // landmarks are the hidden files that make a folder a mirror or a staged batch, whose Parquet files are no leftovers.
-var landmarks = []string{mirror.MetadataName, "_manifest.json", "_draft"}
+var landmarks = []string{mirror.MetadataName, stage.ManifestName, stage.DraftName}
 
 // A kind says what a file in the table's folder is to a vacuum.
 type kind int

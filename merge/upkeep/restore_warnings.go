@@ -27,11 +27,11 @@ func (r restorer) warnOfSafeguards(now, then protocol.Properties) {
 		}
 	}
 	if then.FileRetention() < now.FileRetention() {
-		lifted = append(lifted, propFileRetention)
+		lifted = append(lifted, protocol.PropFileRetention)
 	}
 	logNow, limitedNow := now.LogRetention()
 	if logThen, limitedThen := then.LogRetention(); limitedThen && (!limitedNow || logThen < logNow) {
-		lifted = append(lifted, slices.DeleteFunc([]string{propLogRetention, "delta.enableExpiredLogCleanup"}, func(key string) bool { return now[key] == then[key] })...)
+		lifted = append(lifted, slices.DeleteFunc([]string{protocol.PropLogRetention, protocol.PropLogCleanup}, func(key string) bool { return now[key] == then[key] })...)
 	}
 	for _, key := range lifted {
 		r.warn("the restore takes back %s=%q; set it again with 'lakemerge alter' if it is still wanted", key, now[key])

@@ -31,11 +31,6 @@ const (
 // requests is the number of small reads or deletions that wait for the store at once.
 const requests = 16
 
-const (
-	propFileRetention = "delta.deletedFileRetentionDuration"
-	propLogRetention  = "delta.logRetentionDuration"
-)
-
 // Options are what all upkeep takes. Only Table is required.
 type Options struct {
 	// Table is the local path or URI of the Delta table.

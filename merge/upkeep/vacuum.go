@@ -149,7 +149,7 @@ func (v *vacuum) cutoff(snapshot *lake.Snapshot) (time.Time, error) {
 	properties := snapshot.Metadata().Configuration
 	own := properties.FileRetention()
 	if own == math.MaxInt64 {
-		v.warn("%s is %q, which counts as for ever; set it to a time such as \"interval 30 days\"", propFileRetention, properties[propFileRetention])
+		v.warn("%s is %q, which counts as for ever; set it to a time such as \"interval 30 days\"", protocol.PropFileRetention, properties[protocol.PropFileRetention])
 	}
 	retain := *cmp.Or(v.retain, &own)
 	switch v.result.RetainHours = retain.Hours(); {
@@ -157,7 +157,7 @@ func (v *vacuum) cutoff(snapshot *lake.Snapshot) (time.Time, error) {
 		return time.Time{}, fault.Usage("--retain cannot be negative")
 	case retain < own && !v.force:
 		return time.Time{}, fault.Usage("--retain %s is below the table's retention of %s (%s), "+
-			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own), propFileRetention)
+			"and could delete files that a running reader or writer still needs; retain more, or pass --force", hours(retain), hours(own), protocol.PropFileRetention)
 	}
 	return time.Now().Add(-retain), nil
 }
@@ -169,7 +169,7 @@ func (v *vacuum) logToKeep(table protocol.Properties) time.Duration {
 		return 0
 	}
 	v.warn("--retain %s reaches beyond the log's retention of %s. This vacuum keeps the log as long, but loads and other engines do not, "+
-		"and a version that has left the log loses its files; raise %s", hours(*v.retain), hours(logged), propLogRetention)
+		"and a version that has left the log loses its files; raise %s", hours(*v.retain), hours(logged), protocol.PropLogRetention)
 	return *v.retain
 }
 

@@ -27,10 +27,12 @@ const (
 	BatchAppID    = "lakemerge.stage.batch"
 )
 
+const format = 1
+
+// The files in a batch's folder: the manifest, and its form before the commit.
 const (
-	format       = 1
-	manifestName = "_manifest.json"
-	draftName    = "_draft"
+	ManifestName = "_manifest.json"
+	DraftName    = "_draft"
 )
 
 // A Manifest describes a batch. Columns are given as paths, each an array of names.
@@ -85,7 +87,7 @@ func Holds(root storage.Location, uri string) bool {
 }
 
 // ManifestURI returns where the manifest is, once the batch is complete.
-func (b Batch) ManifestURI() string { return b.Join(manifestName).String() }
+func (b Batch) ManifestURI() string { return b.Join(ManifestName).String() }
 
 // Draft stores what the manifest will say.
 func (b Batch) Draft(ctx context.Context, m Manifest) error {
@@ -94,20 +96,20 @@ func (b Batch) Draft(ctx context.Context, m Manifest) error {
 	if err != nil {
 		return err
 	}
-	return b.Store.Put(ctx, b.Join(draftName).Path, append(data, '\n'))
+	return b.Store.Put(ctx, b.Join(DraftName).Path, append(data, '\n'))
 }
 
 // DiscardDraft deletes the draft of a batch that was not committed.
 func (b Batch) DiscardDraft(ctx context.Context) error {
-	return b.Store.Delete(ctx, b.Join(draftName).Path)
+	return b.Store.Delete(ctx, b.Join(DraftName).Path)
 }
 
 // Complete writes the manifest of a committed batch, unless it is there or the batch has been cleared away, and reports whether it did.
 func (b Batch) Complete(ctx context.Context) (bool, error) {
-	if _, err := b.Store.Stat(ctx, b.Join(manifestName).Path); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := b.Store.Stat(ctx, b.Join(ManifestName).Path); !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
-	data, err := b.Store.Get(ctx, b.Join(draftName).Path)
+	data, err := b.Store.Get(ctx, b.Join(DraftName).Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
@@ -115,12 +117,12 @@ func (b Batch) Complete(ctx context.Context) (bool, error) {
 	}
 	var draft struct{ Format int }
 	if json.Unmarshal(data, &draft) != nil || draft.Format != format {
-		return false, fault.Usage("%q is damaged or has a newer format; upgrade lakemerge, or put a good copy back", b.Join(draftName))
+		return false, fault.Usage("%q is damaged or has a newer format; upgrade lakemerge, or put a good copy back", b.Join(DraftName))
 	}
 	if err := b.sweepRivals(ctx); err != nil {
 		return false, err
 	}
-	return true, b.Store.Put(ctx, b.Join(manifestName).Path, data)
+	return true, b.Store.Put(ctx, b.Join(ManifestName).Path, data)
 }
 
 // sweepRivals deletes what other attempts at this number left, none of which can commit any more.
@@ -130,7 +132,7 @@ func (b Batch) sweepRivals(ctx context.Context) error {
 			return err
 		}
 		// A manifest means a batch of an earlier table in this one's place.
-		_, err := b.Store.Stat(ctx, path.Join(folder.Path, manifestName))
+		_, err := b.Store.Stat(ctx, path.Join(folder.Path, ManifestName))
 		if folder.Path == b.Path || !folder.IsDir || err == nil {
 			continue
 		} else if !errors.Is(err, fs.ErrNotExist) {

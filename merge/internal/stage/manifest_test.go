@@ -18,11 +18,11 @@ func FuzzDraft(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, draft []byte) {
 		b := Locate(storage.Location{Store: storagetest.NewMemory(), Path: "stage"}, "table", 1, 1)
-		if err := b.Store.Put(t.Context(), b.Join(draftName).Path, draft); err != nil {
+		if err := b.Store.Put(t.Context(), b.Join(DraftName).Path, draft); err != nil {
 			t.Fatal(err)
 		}
 		done, err := b.Complete(t.Context())
-		manifest, readErr := b.Store.Get(t.Context(), b.Join(manifestName).Path)
+		manifest, readErr := b.Store.Get(t.Context(), b.Join(ManifestName).Path)
 		completed, refused := done && err == nil && bytes.Equal(manifest, draft), errors.Is(err, fault.ErrUsage) && errors.Is(readErr, fs.ErrNotExist)
 		if !completed && !refused {
 			t.Fatalf("got %v, %v and the manifest %q", done, err, manifest)
