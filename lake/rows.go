@@ -72,9 +72,11 @@ func (p *Projection) PartitionValue(add protocol.Add, leaf int) (*column.Vector,
 	}
 	row := l.NewVector()
 	text, given := add.PartitionValues[l.Path[0].PhysicalName()]
-	for key := range add.PartitionValues { // some writers leave a null out, but a misnamed value must not be taken for one
-		if !given && !slices.Contains(p.partitionKeys, key) {
-			return nil, fmt.Errorf("%w: %q has no value for the partition column %q, but one for %q", ErrDamagedLog, add.Path, l.Name(), key)
+	if !given { // some writers leave a null out, but a misnamed value must not be taken for one
+		for key := range add.PartitionValues {
+			if !slices.Contains(p.partitionKeys, key) {
+				return nil, fmt.Errorf("%w: %q has no value for the partition column %q, but one for %q", ErrDamagedLog, add.Path, l.Name(), key)
+			}
 		}
 	}
 	if text == "" {

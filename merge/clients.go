@@ -37,8 +37,10 @@ func (a *attempt) warnOfNames() {
 
 // warnOfStatsColumns warns when the job sets a list of columns with statistics that Spark would refuse.
 func (a *attempt) warnOfStatsColumns() {
-	_, given := a.properties[protocol.PropStatsColumns]
-	if refused := a.shape().RefusedStatsColumns(); given && len(refused) > 0 {
+	if _, given := a.properties[protocol.PropStatsColumns]; !given {
+		return
+	}
+	if refused := a.shape().RefusedStatsColumns(); len(refused) > 0 {
 		a.warn("%s names %q, which the table lacks, is partitioned by or keeps no bounds for. Spark then refuses to change the table's schema or properties; "+
 			"correct the list with alter --property", protocol.PropStatsColumns, refused)
 	}

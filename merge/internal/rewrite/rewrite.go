@@ -188,12 +188,13 @@ func (r *Rewriter) group(ctx context.Context, f *lake.DataFile, group int, layou
 			var edit Editor
 			var brought *column.Values
 			t, own := transfer(leaf), r.Table.DataLeaves[leaf]
+			canRecode := f.CanRecode(t)
 			if edits != nil {
-				if edit, brought, err = edits(group, own, f.CanRecode(t)); err != nil {
+				if edit, brought, err = edits(group, own, canRecode); err != nil {
 					return nil, err
 				}
 			}
-			if edit == nil && f.CanRecode(t) {
+			if edit == nil && canRecode {
 				brought = new(column.NewValues(column.Width(r.Table.Leaves[own].Type)))
 			}
 			if hidden > 0 {
