@@ -23,17 +23,7 @@ type Revision struct {
 // Revisions yields the commits from a version up to this one, oldest first. From the version after this one
 // there are none; a later one, or one that the log no longer reaches, gives ErrNoVersion.
 func (s *Snapshot) Revisions(ctx context.Context, from int64) iter.Seq2[*Revision, error] {
-	return func(yield func(*Revision, error) bool) {
-		err := s.eachRevision(ctx, from, func(r *Revision) error {
-			if !yield(r, nil) {
-				return errScanStopped
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errScanStopped) {
-			yield(nil, err)
-		}
-	}
+	return sequence(func(visit func(*Revision) error) error { return s.eachRevision(ctx, from, visit) })
 }
 
 func (s *Snapshot) eachRevision(ctx context.Context, from int64, visit func(*Revision) error) error {

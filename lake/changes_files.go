@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/dv"
 	"github.com/lakemerge/lakemerge/lake/internal/logpath"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -134,56 +132,4 @@ func (t *Table) probe(ctx context.Context, file FileRows) (hasRows bool, err err
 		_, err = location.Store.Stat(ctx, location.Path)
 	}
 	return true, err
-}
-
-// Read shows the rows of a file in batches, each valid until visit returns. An error of visit is returned as it is.
-// A last field named ChangeTypeColumn is found by that name, also where columns are mapped by id.
-func (p *Projection) Read(ctx context.Context, file FileRows, visit func(*column.Batch) error) error {
-	feed := *p
-	feed.match = func(have protocol.Type) func(protocol.Field) int {
-		find := p.match(have)
-		return func(want protocol.Field) int {
-			if _, mapped := want.ID(); !mapped && want.Name == ChangeTypeColumn {
-				return have.Index(ChangeTypeColumn)
-			}
-			return find(want)
-		}
-	}
-	f, err := feed.Open(ctx, file.Add)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	if file.HiddenIn != nil {
-		unwanted, err := dv.Read(ctx, p.table.root, file.HiddenIn)
-		if err != nil {
-			return f.Blame(err)
-		}
-		unwanted.Flip(0, uint64(f.Rows()))
-		f.Deleted.Or(unwanted)
-	}
-	return p.readLive(ctx, f, visit)
-}
-
-func (p *Projection) readLive(ctx context.Context, f *DataFile, visit func(*column.Batch) error) (stop error) {
-	s := scanner{batch: column.NewBatch(p.schema), live: column.NewBatch(p.schema)}
-	for group := range f.RowGroups() {
-		if first, rows := f.GroupRows(group); f.Hidden(first, rows) == rows {
-			continue
-		}
-		err := f.Batches(group, f.Feeds, s.batch, datafile.BatchOptions{Bytes: 4 << 20, Cursors: 128 << 20}, func(first int64) error {
-			if stop = context.Cause(ctx); stop == nil {
-				if batch := s.withoutDeleted(f, first); batch.Rows > 0 {
-					stop = visit(batch)
-				}
-			}
-			return stop
-		})
-		if stop != nil {
-			return stop
-		} else if err != nil {
-			return f.Blame(err)
-		}
-	}
-	return nil
 }

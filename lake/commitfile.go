@@ -13,9 +13,6 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-// parallelFetches is how many files of the log are requested at a time.
-const parallelFetches = 16
-
 // A commitFile is a commit whose file actions, which an append never needs, are not decoded yet.
 type commitFile struct {
 	version int64
@@ -93,37 +90,4 @@ func decodeLines(data []byte, files bool) iter.Seq2[checkpoint.Entry, error] {
 // commits yields the versions from first to last, reading ahead.
 func (t *Table) commits(ctx context.Context, first, last int64) iter.Seq2[*commitFile, error] {
 	return inOrder(ctx, last-first+1, func(ctx context.Context, i int64) (*commitFile, error) { return t.readCommit(ctx, first+i) })
-}
-
-// inOrder yields fetch(0) to fetch(count-1), of which several run at a time. It ends at the first error.
-func inOrder[T any](ctx context.Context, count int64, fetch func(context.Context, int64) (T, error)) iter.Seq2[T, error] {
-	type result struct {
-		value T
-		err   error
-	}
-	return func(yield func(T, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		var running []chan result
-		defer func() {
-			cancel()
-			for _, done := range running {
-				<-done
-			}
-		}()
-		for started := int64(0); started < count || len(running) > 0; {
-			for ; started < count && len(running) < parallelFetches; started++ {
-				done := make(chan result, 1)
-				running = append(running, done)
-				go func(i int64) {
-					value, err := fetch(ctx, i)
-					done <- result{value, err}
-				}(started)
-			}
-			r := <-running[0]
-			running = running[1:]
-			if !yield(r.value, r.err) || r.err != nil {
-				return
-			}
-		}
-	}
 }

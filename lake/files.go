@@ -19,23 +19,18 @@ import (
 // Files yields the data files of this version: those of the checkpoint, then later ones in the order of their commits.
 // It streams the checkpoint, so memory follows only the commits since. It fails as protocol.CheckRead does.
 func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
-	return func(yield func(protocol.Add, error) bool) {
-		err := protocol.CheckRead(*s.protocol, *s.metadata)
-		if err == nil {
-			err = s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Adds}, func(a protocol.Action) error {
-				if a.Add != nil && !yield(*a.Add, nil) {
-					return errEnoughFiles
-				}
+	return sequence(func(visit func(protocol.Add) error) error {
+		if err := protocol.CheckRead(*s.protocol, *s.metadata); err != nil {
+			return err
+		}
+		return s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Adds}, func(a protocol.Action) error {
+			if a.Add == nil {
 				return nil
-			})
-		}
-		if err != nil && !errors.Is(err, errEnoughFiles) {
-			yield(protocol.Add{}, err)
-		}
-	}
+			}
+			return visit(*a.Add)
+		})
+	})
 }
-
-var errEnoughFiles = errors.New("the caller needs no more")
 
 // A fileKey is a file's identity in the log.
 type fileKey struct{ path, vector string }
@@ -205,4 +200,14 @@ func (t *Table) partError(file string, err error) error {
 		return fmt.Errorf("%w at %s: %q is %w; %w", ErrDamagedLog, t.log, path.Base(file), err, errBadCheckpoint)
 	}
 	return err
+}
+
+// EachTombstone visits the removed files that this version remembers: at least those within the table's retention.
+func (s *Snapshot) EachTombstone(ctx context.Context, visit func(protocol.Remove) error) error {
+	return s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Removes}, func(a protocol.Action) error {
+		if a.Remove == nil {
+			return nil
+		}
+		return visit(*a.Remove)
+	})
 }

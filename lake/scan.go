@@ -8,14 +8,12 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/lake/dv"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // ErrNoColumn marks a name that is none of the table's columns.
 var ErrNoColumn = errors.New("the table has no such column")
-
-// errScanStopped ends a scan whose caller has seen enough.
-var errScanStopped = errors.New("the scan was stopped")
 
 // Scan returns the schema and the rows of the named top-level columns, or of all if there are none.
 // A batch is valid until the next one is asked for.
@@ -27,20 +25,19 @@ func (s *Snapshot) Scan(ctx context.Context, columns []string) (protocol.Type, i
 	if err != nil {
 		return protocol.Type{}, nil, err
 	}
-	return schema, func(yield func(*column.Batch, error) bool) {
-		scan := scanner{projection: s.Project(schema), batch: column.NewBatch(schema), live: column.NewBatch(schema), yield: yield}
+	projection := s.Project(schema)
+	return schema, sequence(func(visit func(*column.Batch) error) error {
+		batch := column.NewBatch(schema)
 		for add, err := range s.Files(ctx) {
 			if err == nil {
-				err = scan.file(ctx, add)
+				err = projection.read(ctx, FileRows{Add: add}, batch, visit)
 			}
 			if err != nil {
-				if !errors.Is(err, errScanStopped) {
-					yield(nil, err)
-				}
-				return
+				return err
 			}
 		}
-	}, nil
+		return nil
+	}), nil
 }
 
 func pickColumns(schema protocol.Type, names []string) (protocol.Type, error) {
@@ -60,39 +57,39 @@ func pickColumns(schema protocol.Type, names []string) (protocol.Type, error) {
 	return picked, nil
 }
 
-type scanner struct {
-	projection  *Projection
-	batch, live *column.Batch
-	rows        []int32
-	yield       func(*column.Batch, error) bool
+// Read shows the rows of a file in batches, each valid until visit returns. An error of visit is returned as it is.
+// A last field named ChangeTypeColumn is found by that name, also where columns are mapped by id.
+func (p *Projection) Read(ctx context.Context, file FileRows, visit func(*column.Batch) error) error {
+	feed := *p
+	feed.match = func(have protocol.Type) func(protocol.Field) int {
+		find := p.match(have)
+		return func(want protocol.Field) int {
+			if _, mapped := want.ID(); !mapped && want.Name == ChangeTypeColumn {
+				return have.Index(ChangeTypeColumn)
+			}
+			return find(want)
+		}
+	}
+	return feed.read(ctx, file, column.NewBatch(p.schema), visit)
 }
 
-func (s *scanner) file(ctx context.Context, add protocol.Add) error {
-	f, err := s.projection.Open(ctx, add)
+func (p *Projection) read(ctx context.Context, file FileRows, batch *column.Batch, visit func(*column.Batch) error) error {
+	f, err := p.Open(ctx, file.Add)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	for group := range f.RowGroups() {
-		err := f.Batches(group, f.Feeds, s.batch, datafile.BatchOptions{Bytes: 8 << 20, Cursors: 256 << 20}, func(first int64) error {
-			if batch := s.withoutDeleted(f, first); batch.Rows > 0 && !s.yield(batch, nil) {
-				return errScanStopped
-			}
-			return context.Cause(ctx)
-		})
+	if file.HiddenIn != nil {
+		unwanted, err := dv.Read(ctx, p.table.root, file.HiddenIn)
 		if err != nil {
 			return f.Blame(err)
 		}
+		unwanted.Flip(0, uint64(f.Rows()))
+		f.Deleted.Or(unwanted)
 	}
-	return nil
-}
-
-func (s *scanner) withoutDeleted(f *DataFile, first int64) *column.Batch {
-	if f.Deleted.IsEmpty() {
-		return s.batch
+	options := datafile.BatchOptions{Bytes: 4 << 20, Cursors: 256 << 20}
+	for group := 0; group < f.RowGroups() && err == nil; group++ {
+		err = f.LiveBatches(ctx, group, f.Feeds, batch, options, func(rows *column.Batch, _ int64, _ []int32) error { return visit(rows) })
 	}
-	s.rows = f.LiveRows(s.rows[:0], first, s.batch.Rows)
-	s.live.Reset()
-	s.live.AppendRows(s.batch, s.rows)
-	return s.live
+	return err
 }

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/lakemerge/lakemerge/lake/internal/checkpoint"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -92,50 +91,5 @@ func (s *Snapshot) checkNotVacuuming(ctx context.Context, version int64) error {
 		}
 		return fmt.Errorf("the vacuum that began in version %d may still be deleting files of version %d; if it was stopped, run again after %s",
 			commit.Version, version, commit.Time.Add(noticeHeeded).Format(time.RFC3339))
-	})
-}
-
-// EachTombstone visits the removed files that this version remembers: at least those within the table's retention.
-func (s *Snapshot) EachTombstone(ctx context.Context, visit func(protocol.Remove) error) error {
-	return s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Removes}, func(a protocol.Action) error {
-		if a.Remove == nil {
-			return nil
-		}
-		return visit(*a.Remove)
-	})
-}
-
-// Oldest returns the oldest version from which the log's commits lead to this one.
-func (s *Snapshot) Oldest(ctx context.Context) (*Snapshot, error) {
-	log, err := s.table.list(ctx, 0)
-	if err != nil {
-		return nil, err
-	}
-	return s.oldestReadable(ctx, log, log.unbroken(s.version))
-}
-
-// EachActionSince visits the actions of the commits after an earlier version and up to this one, oldest first.
-func (s *Snapshot) EachActionSince(ctx context.Context, version int64, visit func(HistoryEntry, protocol.Action) error) error {
-	if version >= s.version {
-		return nil
-	}
-	log, err := s.table.list(ctx, version+1)
-	if err != nil {
-		return err
-	}
-	commits := log.unbroken(s.version)
-	if int64(len(commits)) != s.version-version {
-		return &ConflictError{Version: s.version - int64(len(commits)), Rule: LogCleaned}
-	}
-	return s.eachCommit(ctx, commits, func(entry HistoryEntry, c *commitFile) error {
-		for line, err := range decodeLines(c.data, true) {
-			if err != nil {
-				return s.table.damaged("%s: %v", commitName(c.version), err)
-			}
-			if err := visit(entry, line.Action); err != nil {
-				return err
-			}
-		}
-		return nil
 	})
 }

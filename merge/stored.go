@@ -89,28 +89,18 @@ func (w *writing) eachLiveBatch(ctx context.Context, f *lake.DataFile, leaves []
 	for _, leaf := range leaves {
 		feeds, read.Vectors = append(feeds, f.Feeds[leaf]), append(read.Vectors, shown.Vectors[leaf].Empty())
 	}
-	live, options := read.Empty(), w.budget.Batches()
-	readers := int64(2 * w.budget.Workers())
+	options, readers := w.budget.Batches(), int64(2*w.budget.Workers())
 	options.Bytes, options.Cursors = options.Bytes/readers, options.Cursors/readers
-	var rows []int32
-	var failure error // not the file's fault
 	for group := range f.RowGroups() {
-		err := f.Batches(group, feeds, read, options, func(first int64) error {
-			batch := read
-			if rows = f.LiveRows(rows[:0], first, read.Rows); len(rows) < read.Rows {
-				live.Reset()
-				live.AppendRows(read, rows)
-				batch = live
-			}
-			shown.Rows = len(rows)
+		err := f.LiveBatches(ctx, group, feeds, read, options, func(rows *column.Batch, _ int64, _ []int32) error {
+			shown.Rows = rows.Rows
 			for i, leaf := range leaves {
-				shown.Vectors[leaf] = batch.Vectors[i]
+				shown.Vectors[leaf] = rows.Vectors[i]
 			}
-			failure = errorOr(context.Cause(ctx), func() error { return visit(shown) })
-			return failure
+			return visit(shown)
 		})
 		if err != nil {
-			return errorOr(failure, func() error { return f.Blame(err) })
+			return err
 		}
 	}
 	return nil

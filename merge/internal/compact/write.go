@@ -42,8 +42,8 @@ type filling struct {
 	layout *datafile.Layout
 	sink   *output.Sink
 	batch  *column.Batch
-	live   []int32
-	rows   int64
+
+	rows int64
 }
 
 func (c *Compactor) fill(ctx context.Context, bin *Bin, share budget.Budget, progress func(int64)) (err error) {
@@ -137,14 +137,9 @@ func (w *filling) encode(ctx context.Context, f *lake.DataFile, group int) error
 	if f.GroupSize(group) >= worthWorkers {
 		options.Each = func(n int, do func(int) error) error { return flow.Each(ctx, n, w.out.Budget.Workers(), do) }
 	}
-	var written error // no fault of the file that is read
-	err := f.Batches(group, f.Feeds, w.batch, options, func(first int64) error {
-		if w.live = f.LiveRows(w.live[:0], first, w.batch.Rows); len(w.live) > 0 {
-			written = w.sink.Write(ctx, w.batch, w.live)
-		}
-		return cmp.Or(written, context.Cause(ctx))
+	return f.LiveBatches(ctx, group, f.Feeds, w.batch, options, func(rows *column.Batch, _ int64, _ []int32) error {
+		return w.sink.Write(ctx, rows, nil)
 	})
-	return cmp.Or(written, f.Blame(err))
 }
 
 // finish waits for the new files, and proves from their own counts that no row was lost or doubled.

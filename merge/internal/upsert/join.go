@@ -148,33 +148,18 @@ func (m *Merge) readGroup(ctx context.Context, f *lake.DataFile, target, group i
 	for _, leaf := range m.joinLeaves() {
 		feeds, batch.Vectors = append(feeds, f.Feeds[leaf]), append(batch.Vectors, m.table.Leaves[leaf].NewVector())
 	}
-	encoder, live := m.newKeyEncoder(), batch.Empty()
+	encoder := m.newKeyEncoder()
 	defer batch.Free()
 	defer encoder.keys.Free()
-	var rows []int32
-	var failure error // not the file's fault
+
 	options := m.table.Budget.Batches()
 	options.Bytes = min(options.Bytes, 64<<10) // so that the passes over the keys stay in the cache
-	err := f.Batches(group, feeds, batch, options, func(first int64) error {
-		rows = f.LiveRows(rows[:0], first, batch.Rows)
-		shown := batch
-		if len(rows) < batch.Rows {
-			live.Reset()
-			live.AppendRows(batch, rows)
-			shown = live
-		}
-		encoder.encode(shown.Vectors)
+	return f.LiveBatches(ctx, group, feeds, batch, options, func(rows *column.Batch, first int64, offsets []int32) error {
+		encoder.encode(rows.Vectors)
 		encoder.refs = encoder.refs[:0]
-		for _, row := range rows {
-			encoder.refs = append(encoder.refs, refOf(target, first+int64(row)))
+		for _, offset := range offsets {
+			encoder.refs = append(encoder.refs, refOf(target, first+int64(offset)))
 		}
-		if failure = visit(&encoder.records); failure == nil {
-			failure = context.Cause(ctx)
-		}
-		return failure
+		return visit(&encoder.records)
 	})
-	if failure != nil {
-		return failure
-	}
-	return f.Blame(err)
 }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
@@ -15,9 +12,6 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 )
-
-// ErrMissingFile marks a data file that the log names and the store does not have.
-var ErrMissingFile = errors.New("a data file of the table is gone")
 
 // A Projection reads a table's data files as a schema: the table's own, a part of it, or one that has evolved from it.
 type Projection struct {
@@ -100,18 +94,6 @@ func (p *Projection) convert(leaf column.Leaf, from protocol.Type) func(dst, src
 		}
 		return err
 	}
-}
-
-// A DataFile is an open data file of a table. It is safe for concurrent use.
-type DataFile struct {
-	*datafile.File
-	Add protocol.Add
-	// Feeds fills each leaf of the projection, partition columns included.
-	Feeds []datafile.Feed
-	// Deleted holds the positions of the rows that the file's deletion vector hides.
-	Deleted *roaring64.Bitmap
-
-	reader storage.Reader
 }
 
 // Open reads a data file's footer and deletion vector. The caller closes the file.
@@ -203,50 +185,4 @@ func lookAlike(a, b protocol.Type) bool {
 	}
 	return both(protocol.Timestamp, protocol.TimestampNtz) || both(protocol.String, protocol.Binary) ||
 		both(protocol.Byte, protocol.Short, protocol.Integer)
-}
-
-// Close releases the file.
-func (f *DataFile) Close() {
-	if f.reader != nil {
-		_ = f.reader.Close() // nothing was written
-	}
-}
-
-// Blame adds the file's name to an error from reading it.
-func (f *DataFile) Blame(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%w: %q; if a vacuum removed it, this version can no longer be read", ErrMissingFile, f.Add.Path)
-	default:
-		return fmt.Errorf("the table's data file %q: %w", f.Add.Path, err)
-	}
-}
-
-// LiveRows appends the offset from first of each of n rows that no deletion vector hides.
-func (f *DataFile) LiveRows(live []int32, first int64, n int) []int32 {
-	hidden := f.Deleted.Iterator()
-	hidden.AdvanceIfNeeded(uint64(first))
-	for row := 0; row < n; row++ {
-		end := n
-		if hidden.HasNext() {
-			end = int(min(int64(hidden.Next())-first, int64(n)))
-		}
-		for ; row < end; row++ {
-			live = append(live, int32(row))
-		}
-	}
-	return live
-}
-
-// Hidden returns how many of n rows from first are in Deleted.
-func (f *DataFile) Hidden(first, n int64) int64 {
-	before := func(row int64) int64 {
-		if row == 0 {
-			return 0
-		}
-		return int64(f.Deleted.Rank(uint64(row - 1)))
-	}
-	return before(first+n) - before(first)
 }
