@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -88,17 +89,9 @@ func fromUint64(dst, stored *column.Values) *badValue {
 	return nil
 }
 
-// fromHalfFloats does not use arrow-go's float16, which misreads subnormal numbers.
 func fromHalfFloats(dst, stored *column.Values) *badValue {
 	for i := range stored.Len() {
-		half := uint32(binary.LittleEndian.Uint16(stored.Bytes(i)))
-		bits := half & 0x7FFF << 13
-		if half&0x7C00 == 0x7C00 {
-			bits |= 0x7F800000
-		} else {
-			bits = math.Float32bits(math.Float32frombits(bits) * 0x1p112)
-		}
-		column.Append(dst, bits|half&0x8000<<16)
+		column.Append(dst, foreign.HalfToFloat(binary.LittleEndian.Uint16(stored.Bytes(i))))
 	}
 	return nil
 }
@@ -242,18 +235,16 @@ var (
 	spellCounts    = spell(func(stored []byte) string { return strconv.FormatInt(storedInt(stored), 10) })
 	spellIntervals = spell(func(stored []byte) string {
 		months, days, ms := binary.LittleEndian.Uint32(stored), binary.LittleEndian.Uint32(stored[4:]), binary.LittleEndian.Uint32(stored[8:])
-		return fmt.Sprintf("P%dM%dDT%d.%03dS", months, days, ms/1000, ms%1000)
+		return foreign.Interval(int64(months), int64(days), int64(ms)*int64(time.Millisecond))
 	})
 )
 
 func spellTimes(unit time.Duration) converter {
 	return func(dst, stored *column.Values) *badValue {
 		for i := range stored.Len() {
-			count := storedInt(stored.Bytes(i))
-			if count < 0 || count >= int64(24*time.Hour/unit) {
+			if count := storedInt(stored.Bytes(i)); !foreign.AppendTimeOfDay(dst, count, unit) {
 				return &badValue{i, fmt.Sprintf("%d %s since midnight", count, unitNames[unit]), outsideType}
 			}
-			dst.AppendString(time.Unix(0, count*int64(unit)).UTC().Format("15:04:05.999999999"))
 		}
 		return nil
 	}

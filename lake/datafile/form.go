@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -42,8 +43,6 @@ func (f form) checked(check func(*column.Values, int) *badValue) form {
 	return f
 }
 
-func foreign(name string) protocol.Type { return protocol.Type{Kind: protocol.Foreign, Name: name} }
-
 var (
 	errAnnotation = errors.New("its annotation does not fit its physical type")
 	plainKinds    = map[format.Type]protocol.Kind{
@@ -68,7 +67,7 @@ func formOf(e *format.SchemaElement, options ReadOptions, cal calendar) (protoco
 		return protocol.Type{}, f, errors.New("its physical type is not valid")
 	}
 	if e.ConvertedType.V == deprecated.Interval && f.width == 12 {
-		return foreign("interval"), f.converted(spellIntervals), nil
+		return foreign.Type("interval"), f.converted(spellIntervals), nil
 	}
 	return annotated(protocol.Of(kind), f, logicalType(e), options, cal)
 }
@@ -94,7 +93,7 @@ func annotated(t protocol.Type, f form, logical format.LogicalTypeValue, options
 	case *format.TimeType:
 		if fits = logical.Unit.Value != nil && (f.physical == format.Int32 || f.physical == format.Int64); fits {
 			unit := logical.Unit.Value.Duration()
-			t, f = foreign("time["+unitNames[unit]+"]"), f.converted(spellTimes(unit))
+			t, f = foreign.Type("time[%s]", unitNames[unit]), f.converted(spellTimes(unit))
 		}
 	case *format.TimestampType:
 		if fits = logical.Unit.Value != nil && f.physical == format.Int64; fits {
@@ -155,7 +154,7 @@ func decimalForm(f form, precision, scale int) (protocol.Type, form, error) {
 		isInt && precision > column.MaxSmallDecimal:
 		return t, f, fmt.Errorf("%s is not valid for %s", t, f.physical)
 	case precision > protocol.MaxPrecision:
-		return foreign(t.String()), f.converted(spellDecimals(scale)), nil
+		return foreign.Type("%s", t), f.converted(spellDecimals(scale)), nil
 	case f.physical == format.Int64:
 		return t, f.checked(checkDigits(t)), nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -200,7 +201,7 @@ func (r *schemaReader) primitive(e *format.SchemaElement, at nesting) protocol.T
 		r.fail("column %q: %v", e.Name, err)
 	}
 	if name, ok := r.durations[len(r.leaves)]; ok && t.Kind == protocol.Long {
-		t, form = foreign(name), form.converted(spellCounts)
+		t, form = foreign.Type("%s", name), form.converted(spellCounts)
 	}
 	if t.Kind == protocol.Void {
 		at.level--

@@ -12,17 +12,16 @@
 package arrowconv
 
 import (
-	"fmt"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // tooDeep stands for what lies below column.MaxNesting.
-var tooDeep = foreign("nested more than %d deep", column.MaxNesting)
+var tooDeep = foreign.Type("nested more than %d deep", column.MaxNesting)
 
 var plainKinds = map[arrow.Type]protocol.Kind{
 	arrow.NULL: protocol.Void, arrow.BOOL: protocol.Boolean,
@@ -58,7 +57,7 @@ func fromType(t arrow.DataType, depth int) protocol.Type {
 	case *arrow.RunEndEncodedType:
 		return fromType(t.Encoded(), depth)
 	case arrow.UnionType:
-		return foreign("union")
+		return foreign.Type("union")
 	case arrow.NestedType:
 		return fromNested(t, depth)
 	default:
@@ -99,15 +98,15 @@ func fromPrimitive(t arrow.DataType) protocol.Type {
 		}
 		return protocol.Of(protocol.Timestamp)
 	case *arrow.Time32Type:
-		return foreign("time[%s]", t.Unit)
+		return foreign.Type("time[%s]", t.Unit)
 	case *arrow.Time64Type:
-		return foreign("time[%s]", t.Unit)
+		return foreign.Type("time[%s]", t.Unit)
 	case *arrow.DurationType:
-		return foreign("duration[%s]", t.Unit)
+		return foreign.Type("duration[%s]", t.Unit)
 	case *arrow.MonthIntervalType, *arrow.DayTimeIntervalType, *arrow.MonthDayNanoIntervalType:
-		return foreign("interval")
+		return foreign.Type("interval")
 	default:
-		return foreign("%s", t.Name())
+		return foreign.Type("%s", t.Name())
 	}
 }
 
@@ -115,13 +114,9 @@ func fromPrimitive(t arrow.DataType) protocol.Type {
 func fromDecimal(precision, scale int) protocol.Type {
 	precision, scale = max(precision, precision-scale, scale, 1), max(scale, 0)
 	if precision > protocol.MaxPrecision {
-		return foreign("decimal(%d,%d)", precision, scale)
+		return foreign.Type("decimal(%d,%d)", precision, scale)
 	}
 	return protocol.DecimalOf(precision, scale)
-}
-
-func foreign(format string, args ...any) protocol.Type {
-	return protocol.Type{Kind: protocol.Foreign, Name: fmt.Sprintf(format, args...)}
 }
 
 var plainTypes = map[protocol.Kind]arrow.DataType{

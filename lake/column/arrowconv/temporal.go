@@ -3,7 +3,6 @@ package arrowconv
 import (
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -32,16 +32,16 @@ func appendTemporal(dst *column.Values, t protocol.Type, arr arrow.Array, live s
 	case *array.Duration:
 		appendTexts(dst, live, func(at int) string { return strconv.FormatInt(int64(arr.Value(at)), 10) })
 	case *array.MonthInterval:
-		appendTexts(dst, live, func(at int) string { return spellInterval(int32(arr.Value(at)), 0, 0) })
+		appendTexts(dst, live, func(at int) string { return foreign.Interval(int64(arr.Value(at)), 0, 0) })
 	case *array.DayTimeInterval:
 		appendTexts(dst, live, func(at int) string {
 			v := arr.Value(at)
-			return spellInterval(0, v.Days, int64(v.Milliseconds)*int64(time.Millisecond))
+			return foreign.Interval(0, int64(v.Days), int64(v.Milliseconds)*int64(time.Millisecond))
 		})
 	case *array.MonthDayNanoInterval:
 		appendTexts(dst, live, func(at int) string {
 			v := arr.Value(at)
-			return spellInterval(v.Months, v.Days, v.Nanoseconds)
+			return foreign.Interval(int64(v.Months), int64(v.Days), v.Nanoseconds)
 		})
 	default:
 		return &misfit{0, "a value", fmt.Sprintf("cannot be read, as its type is %s; leave the column out with --exclude", t)}
@@ -102,31 +102,10 @@ func appendDates(dst *column.Values, in []arrow.Date64, live selection) *misfit 
 }
 
 func appendTimes[T arrow.Time32 | arrow.Time64](dst *column.Values, in []T, live selection, unit arrow.TimeUnit) *misfit {
-	var text []byte
-	nanos := unit.Multiplier().Nanoseconds()
 	for i := range live.count {
-		count := int64(in[live.at(i)])
-		if count < 0 || count >= int64(24*time.Hour)/nanos {
+		if count := int64(in[live.at(i)]); !foreign.AppendTimeOfDay(dst, count, unit.Multiplier()) {
 			return &misfit{i, fmt.Sprintf("%d %s from midnight", count, unit), "is not a time of day; " + orExclude}
 		}
-		text = time.Unix(0, count*nanos).UTC().AppendFormat(text[:0], "15:04:05.999999999")
-		dst.AppendBytes(text)
 	}
 	return nil
-}
-
-// spellInterval writes an ISO 8601 duration, in which each part has its own sign.
-func spellInterval(months, days int32, nanos int64) string {
-	text := "P"
-	if months != 0 {
-		text += fmt.Sprintf("%dM", months)
-	}
-	if days != 0 {
-		text += fmt.Sprintf("%dD", days)
-	}
-	if nanos != 0 || text == "P" {
-		seconds := strings.TrimRight(column.FormatDecimal(big.NewInt(nanos), 9), "0")
-		text += "T" + strings.TrimSuffix(seconds, ".") + "S"
-	}
-	return text
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"github.com/lakemerge/lakemerge/lake/column"
+	"github.com/lakemerge/lakemerge/lake/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -74,7 +75,7 @@ func appendNumbers(dst *column.Values, arr arrow.Array, live selection) bool {
 	case *array.Float64:
 		gather(dst, arr.Values(), live)
 	case *array.Float16:
-		appendEach(dst, live, func(at int) float32 { return halfToFloat(arr.Value(at).Uint16()) })
+		appendEach(dst, live, func(at int) float32 { return foreign.HalfToFloat(arr.Value(at).Uint16()) })
 	case *array.Uint64:
 		appendEach(dst, live, func(at int) decimal128.Num { return decimal128.FromU64(arr.Value(at)) })
 	default:
@@ -114,19 +115,6 @@ func appendBooleans(dst *column.Values, live selection, value func(at int) bool)
 		}
 		return 0
 	})
-}
-
-// halfToFloat is exact for every half float, the subnormal ones included.
-func halfToFloat(half uint16) float32 {
-	sign, exponent, fraction := uint32(half>>15)<<31, uint32(half>>10&0x1f), uint32(half&0x3ff)
-	switch exponent {
-	case 0:
-		return math.Float32frombits(sign | math.Float32bits(float32(fraction)/(1<<24)))
-	case 0x1f:
-		return math.Float32frombits(sign | 0xff<<23 | fraction<<13)
-	default:
-		return math.Float32frombits(sign | (exponent+127-15)<<23 | fraction<<13)
-	}
 }
 
 func appendTexts(dst *column.Values, live selection, text func(at int) string) {
