@@ -17,7 +17,7 @@ func (a *attempt) configure() (err error) {
 	if err := a.checkPartitioning(); err != nil {
 		return err
 	}
-	if a.protocol, a.metadata.Configuration, err = a.protocol.Reconfigure(found.Configuration, a.properties, a.EnableFeatures); err != nil {
+	if a.protocol, a.metadata.Configuration, err = a.protocol.Upgrade(found.Configuration, a.properties, a.EnableFeatures); err != nil {
 		return fault.Mark(ErrUsage, err)
 	}
 	for _, key := range slices.Sorted(maps.Keys(found.Configuration)) {

@@ -21,10 +21,10 @@ const (
 )
 
 func (f *File) calendar() calendar {
-	version, bySpark := f.note("org.apache.spark.version")
-	_, legacy := f.note("org.apache.spark.legacyDateTime")
-	_, legacyInt96 := f.note("org.apache.spark.legacyINT96")
-	zone, _ := f.note("org.apache.spark.timeZone")
+	version, bySpark := f.Note("org.apache.spark.version")
+	_, legacy := f.Note("org.apache.spark.legacyDateTime")
+	_, legacyInt96 := f.Note("org.apache.spark.legacyINT96")
+	zone, _ := f.Note("org.apache.spark.timeZone")
 	return calendar{
 		legacy:      legacy || bySpark && version < "3.0.0",
 		legacyInt96: legacyInt96 || bySpark && version < "3.1.0",

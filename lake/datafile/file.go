@@ -189,8 +189,8 @@ func (f *File) chunk(group, leaf int) *wire.ChunkMeta {
 	return &f.footer.RowGroups[group].Columns[leaf].Meta
 }
 
-// note returns the value of a key in the footer.
-func (f *File) note(key string) (string, bool) {
+// Note returns the value of a key in the footer.
+func (f *File) Note(key string) (value string, found bool) {
 	for _, pair := range f.footer.KeyValues {
 		if pair.Key == key {
 			return pair.Value, true

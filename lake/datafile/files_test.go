@@ -40,7 +40,7 @@ type written struct {
 }
 
 func (w written) stats(t failer, properties protocol.Properties) string {
-	stats, err := w.Stats(properties)
+	stats, err := w.Stats(properties, nil)
 	check(t, err)
 	return stats
 }

@@ -64,7 +64,7 @@ type schemaReader struct {
 
 func (f *File) readSchema(options ReadOptions) error {
 	r := schemaReader{rest: f.footer.Schema, options: options, calendar: f.calendar()}
-	if arrowSchema, ok := f.note("ARROW:schema"); ok && options.Durations != nil {
+	if arrowSchema, ok := f.Note("ARROW:schema"); ok && options.Durations != nil {
 		r.durations = options.Durations(arrowSchema)
 	}
 	f.schema = r.group(r.next(), nesting{})

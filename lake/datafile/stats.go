@@ -28,13 +28,9 @@ func (o object) set(path []string, value any) {
 	o[path[len(path)-1]] = value
 }
 
-// Stats returns the statistics of the rows written, as an add action holds them, for the columns that the table's properties choose.
-func (w *Writer) Stats(properties protocol.Properties) (string, error) {
-	return w.ClusteredStats(properties, nil)
-}
-
-// ClusteredStats is Stats with the clustering columns too, whatever the properties say. Their paths have physical names.
-func (w *Writer) ClusteredStats(properties protocol.Properties, clustering [][]string) (string, error) {
+// Stats returns the statistics of the rows written, as an add action holds them: for the columns that
+// the table's properties choose, and for the clustering columns, whose paths have physical names.
+func (w *Writer) Stats(properties protocol.Properties, clustering [][]string) (string, error) {
 	stats := struct {
 		Rows  int64  `json:"numRecords"`
 		Least object `json:"minValues,omitempty"`

@@ -109,3 +109,8 @@ func (w *Writer) Close() error {
 	}
 	return w.write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
 }
+
+// AddNote puts a key and its value into the footer.
+func (w *Writer) AddNote(key, value string) {
+	w.footer.KeyValues = append(w.footer.KeyValues, wire.KeyValue{Key: key, Value: value})
+}

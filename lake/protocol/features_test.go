@@ -102,19 +102,20 @@ func TestUpgrade(t *testing.T) {
 			t.Errorf("%v with %q: got %s, %v; want %s", c.from, c.feature, got, err, c.want)
 		}
 	}
-	for _, feature := range []string{"rowTracking", "nonsense", "", "deletionVectors"} {
+	for _, feature := range []string{"icebergCompatV2", "nonsense", "", "deletionVectors"} {
 		if _, _, err := listing("", "").Upgrade(nil, Properties{PropDeletionVectors: "false"}, []string{feature}); err == nil {
 			t.Errorf("%q was enabled", feature)
 		}
 	}
 }
 
-func TestUpgradeAddsNoConstraint(t *testing.T) {
+func TestUpgradeNamesTheConstraintsToCheck(t *testing.T) {
 	current := Properties{"delta.constraints.c": "a > 0"}
-	for request, allowed := range map[string]bool{"C=a > 0": true, "c=a > 1": false, "d=a > 0": false} {
+	for request, want := range map[string]string{"C=a > 0": "", "c=a > 1": "delta.constraints.c", "d=a > 0": "delta.constraints.d"} {
 		name, text, _ := strings.Cut(request, "=")
-		if _, _, err := (Protocol{1, 3, nil, nil}).Upgrade(current, Properties{propConstraintPrefix + name: text}, nil); allowed != (err == nil) {
-			t.Errorf("%s: %v", request, err)
+		_, upgraded, err := (Protocol{1, 3, nil, nil}).Upgrade(current, Properties{propConstraintPrefix + name: text}, nil)
+		if got := strings.Join(upgraded.NewConstraints(current), " "); err != nil || got != want {
+			t.Errorf("%s: got %q, %v; want %q", request, got, err, want)
 		}
 	}
 }

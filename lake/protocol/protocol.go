@@ -108,23 +108,10 @@ func ForNewTable(schema Type, requested Properties, featureNames []string) (Prot
 // Upgrade returns the smallest protocol, at or above p, that has the requested features and those that the
 // requested properties switch on. The properties returned are the current ones, overlaid with the requested
 // ones, validated, and with the switches of the requested features. Current properties never raise the protocol.
-// A CHECK constraint that the table lacks is refused, since the stored rows may break it, and so is row tracking.
+//
+// The caller checks the stored rows against [Properties.NewConstraints], and where
+// [Properties.StartsRowTracking] adds each stored file again, so that the commit gives its rows ids.
 func (p Protocol) Upgrade(current, requested Properties, featureNames []string) (Protocol, Properties, error) {
-	upgraded, properties, err := p.Reconfigure(current, requested, featureNames)
-	switch added := properties.NewConstraints(current); {
-	case err != nil:
-		return Protocol{}, nil, err
-	case properties.StartsRowTracking(current):
-		return Protocol{}, nil, &UnsupportedError{FeatureRowTracking, "the rows that a table already has would need ids"}
-	case len(added) > 0:
-		return Protocol{}, nil, &UnsupportedError{added[0], "the rows that a table already has would need to be checked"}
-	}
-	return upgraded, properties, nil
-}
-
-// Reconfigure is Upgrade for a caller that checks the stored rows against [Properties.NewConstraints],
-// and where [Properties.StartsRowTracking] adds each stored file again, so that the commit gives its rows ids.
-func (p Protocol) Reconfigure(current, requested Properties, featureNames []string) (Protocol, Properties, error) {
 	wanted, properties, err := resolveRequest(current, requested, featureNames)
 	if err != nil {
 		return Protocol{}, nil, err

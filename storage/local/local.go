@@ -18,9 +18,6 @@ import (
 // There is one file system, and so one record of the folders made in it.
 var shared = &store{}
 
-// New returns the store whose root is the file system's root. Every call returns the same one.
-func New() storage.Store { return shared }
-
 type store struct{ folders folders }
 
 func (s *store) URI(path string) string { return nativePath(path) }

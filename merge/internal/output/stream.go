@@ -156,7 +156,7 @@ func (t *Table) create(ctx context.Context, series *Series) (*file, error) {
 
 func (t *Table) finish(f *file, partition protocol.PartitionValues) error {
 	defer f.out.Abort()
-	stats, err := f.parquet.ClusteredStats(t.Properties, t.Clustering)
+	stats, err := f.parquet.Stats(t.Properties, t.Clustering)
 	if err == nil {
 		err = f.parquet.Close()
 	}

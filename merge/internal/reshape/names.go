@@ -31,8 +31,8 @@ func withFormerName(field protocol.Field, name string) protocol.Field {
 	return WithText(field, FormerNamesKey, string(text))
 }
 
-// WasNamed reports whether a field has had a name.
-func WasNamed(field protocol.Field, name string) bool {
+// wasNamed reports whether a field has had a name.
+func wasNamed(field protocol.Field, name string) bool {
 	return slices.ContainsFunc(FormerNames(field), func(former string) bool { return sameName(former, name) })
 }
 
@@ -41,7 +41,7 @@ func Index(t protocol.Type, name string) int {
 	if at := t.Index(name); at >= 0 {
 		return at
 	}
-	return slices.IndexFunc(t.Fields, func(f protocol.Field) bool { return WasNamed(f, name) })
+	return slices.IndexFunc(t.Fields, func(f protocol.Field) bool { return wasNamed(f, name) })
 }
 
 // ByAnyName is a column.Matcher that does what Index does, for many names.
@@ -96,7 +96,7 @@ func UnderNames(source, table protocol.Type) protocol.Type {
 
 // WithAlias returns the schema in which the field at a path also takes what sources give under another name.
 func WithAlias(schema protocol.Type, path Path, name string) protocol.Type {
-	if field := At(schema, path); sameName(field.Name, name) || WasNamed(field, name) {
+	if field := At(schema, path); sameName(field.Name, name) || wasNamed(field, name) {
 		return schema
 	}
 	return Update(schema, path, func(f protocol.Field) protocol.Field { return withFormerName(f, name) })

@@ -34,7 +34,7 @@ func FindRenaming(schema protocol.Type, oldName, newName string) (Renaming, erro
 	}
 	holder := At(schema, r.Parent).Type
 	// The old name may have been given to another field since.
-	if at := Index(holder, r.New); at >= 0 && (r.Field == nil || WasNamed(holder.Fields[at], r.Old)) {
+	if at := Index(holder, r.New); at >= 0 && (r.Field == nil || wasNamed(holder.Fields[at], r.Old)) {
 		r.Field = r.Parent.Child(holder.Fields[at].Name)
 	}
 	return r, nil
@@ -51,5 +51,5 @@ func (r Renaming) HasHappened(schema protocol.Type) bool {
 // IsAlias reports whether the field has never had the old name, or has the new one already.
 func (r Renaming) IsAlias(schema protocol.Type) bool {
 	field := At(schema, r.Field)
-	return field.Name == r.New || !sameName(field.Name, r.Old) && !WasNamed(field, r.Old)
+	return field.Name == r.New || !sameName(field.Name, r.Old) && !wasNamed(field, r.Old)
 }

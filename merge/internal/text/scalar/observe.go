@@ -30,14 +30,14 @@ func (c *Column) observe(text string, origin Origin, seen *Tally) Problem {
 		return c.observeKnownMoment(text, seen)
 	default:
 		if _, _, ok := parseBoolean(text); !ok {
-			return c.Mismatch(text)
+			return c.mismatch(text)
 		}
 	}
 	return ""
 }
 
-// Mismatch is the problem of a value that is not of the known type's family.
-func (c *Column) Mismatch(text string) Problem {
+// mismatch is the problem of a value that is not of the known type's family.
+func (c *Column) mismatch(text string) Problem {
 	problem := "is not a valid " + c.Known.String()
 	switch {
 	case len(text) < len("undefined.") && !strings.ContainsAny(text, "123456789"):
@@ -138,13 +138,13 @@ func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Pro
 	forms := c.observeNumber(text, origin, seen)
 	switch {
 	case !seen.couldBeNumber():
-		return c.Mismatch(text)
+		return c.mismatch(text)
 	case forms&padded != 0 && !c.Forced:
 		return Problem("has leading zeros, which " + c.Known.String() + " would lose; if they are only padding, pass --cast COLUMN=" + c.Known.String())
 	case !seen.has(notPoint) && c.hasRoom(seen.readings[0]) || !seen.has(notComma) && c.hasRoom(seen.readings[1]):
 		return ""
 	case seen.readings[0].special:
-		return c.Mismatch(text)
+		return c.mismatch(text)
 	case c.Forced:
 		return Problem("does not fit " + c.Known.String() + ", the type that --cast names")
 	case c.Known.Kind == protocol.Float || c.Known.Kind == protocol.Double:
@@ -199,7 +199,7 @@ func (m *moment) facts() facts {
 func (c *Column) observeKnownMoment(text string, seen *Tally) Problem {
 	m, ok := c.parseMoment(text)
 	if !ok {
-		return c.Mismatch(text)
+		return c.mismatch(text)
 	}
 	kind := c.Known.Kind
 	if kind == protocol.Date && m.micros == 0 {

@@ -153,11 +153,8 @@ type Summary struct {
 	room  room
 }
 
-// Text is the summary of values that only a string holds.
-func Text() Summary { return Summary{facts: onlyText} }
-
-// IsEmpty reports whether there was no value.
-func (s *Summary) IsEmpty() bool { return s.facts&hasValue == 0 }
+// isEmpty reports whether there was no value.
+func (s *Summary) isEmpty() bool { return s.facts&hasValue == 0 }
 
 // Merge adds the values of another file.
 func (s *Summary) Merge(other Summary) {
@@ -183,7 +180,7 @@ func (c *Column) TypeFor(s Summary) protocol.Type {
 
 func (c *Column) infer(s Summary) protocol.Type {
 	switch {
-	case s.IsEmpty():
+	case s.isEmpty():
 		return protocol.Of(protocol.Void)
 	case s.facts&notMoment == 0:
 		return protocol.Of(c.inferMoment(s.facts))
