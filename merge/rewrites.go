@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // rewrites says what the new schema needs of the stored files. Leaves are the new schema's.
@@ -98,16 +99,8 @@ func (a *attempt) refuseRewrite(ctx context.Context, needsIt func(Change) bool, 
 		}
 		a.report.refuse(needsIt, "it needs the data files to be rewritten, and "+refusal.Error(), strings.Join(waysOut, ", or "))
 	} else if size > a.MaxRewrite {
-		reason := fmt.Sprintf("it needs %s of data files to be rewritten, more than --max-rewrite allows (%s)", sizeText(size), sizeText(a.MaxRewrite))
+		reason := fmt.Sprintf("it needs %s of data files to be rewritten, more than --max-rewrite allows (%s)", storage.FormatSize(size), storage.FormatSize(a.MaxRewrite))
 		a.report.refuse(needsIt, reason, strings.Join(append([]string{"raise --max-rewrite"}, waysOut...), ", or "))
 	}
 	return nil
-}
-
-func sizeText(bytes int64) string {
-	size, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for ; size >= 1024 && len(units) > 1; units = units[1:] {
-		size /= 1024
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + units[0]
 }

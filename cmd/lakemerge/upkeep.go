@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 func upkeepCommands() []*command {
@@ -63,9 +63,5 @@ func didOrWould(r upkeep.Report, did, would string) string {
 
 // filesText spells a number of files and their size, as in "12 files (1.5MiB)".
 func filesText[N int | int64](count N, bytes int64) string {
-	size, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for ; size >= 1024 && len(units) > 1; units = units[1:] {
-		size /= 1024
-	}
-	return fmt.Sprintf("%s (%s%s)", console.Count(count, "file"), strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0"), units[0])
+	return fmt.Sprintf("%s (%s)", console.Count(count, "file"), storage.FormatSize(bytes))
 }

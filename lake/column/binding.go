@@ -42,8 +42,8 @@ type ShapeError struct {
 }
 
 func (e *ShapeError) Error() string {
-	return "column " + printable(e.Column) + " is " + printable(e.Have.String()) +
-		" where " + printable(e.Want.String()) + " is expected"
+	return "column " + Printable(e.Column) + " is " + Printable(e.Have.String()) +
+		" where " + Printable(e.Want.String()) + " is expected"
 }
 
 // Bind returns a binding into the schema have for each leaf of the schema want. It does not compare primitive types.

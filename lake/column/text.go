@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -46,31 +44,6 @@ func Format(t protocol.Type, v *Values, i int) string {
 	default:
 		return string(v.Bytes(i))
 	}
-}
-
-// Describe spells value i for a message: text is quoted, and cut if it is long.
-func Describe(t protocol.Type, v *Values, i int) string {
-	const longest = 80
-	text, more := Format(t, v, i), ""
-	if len(text) > longest {
-		cut := longest
-		for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
-			cut--
-		}
-		text, more = text[:cut], "…"
-	}
-	if t.Kind == protocol.String {
-		text = strconv.Quote(text)
-	}
-	return text + more
-}
-
-// printable quotes a name that would disturb a terminal.
-func printable(name string) string {
-	if strings.ContainsFunc(name, unicode.IsControl) || !utf8.ValidString(name) {
-		return strconv.Quote(name)
-	}
-	return name
 }
 
 func formatFloat(x float64, bits int) string {

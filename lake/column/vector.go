@@ -2,7 +2,6 @@ package column
 
 import (
 	"bytes"
-	"errors"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
@@ -136,26 +135,4 @@ func (b *Batch) Reset() {
 	for i := range b.Vectors {
 		b.Vectors[i].Reset()
 	}
-}
-
-// A ValueError says that one value cannot be stored exactly.
-type ValueError struct {
-	// Row counts from 0 in whatever the failing call was given: a vector, a batch or a file.
-	Row    int64
-	Column string
-	Value  string
-	// Problem completes a sentence that begins with the value, and ends with the way out if there is one.
-	Problem string
-}
-
-func (e *ValueError) Error() string {
-	return "column " + printable(e.Column) + ": " + e.Value + " " + e.Problem
-}
-
-// ShiftRow adds to the row of a ValueError in err, if it has one, and returns err.
-func ShiftRow(err error, rows int64) error {
-	if bad, ok := errors.AsType[*ValueError](err); ok {
-		bad.Row += rows
-	}
-	return err
 }

@@ -2,7 +2,6 @@ package evolve
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -26,7 +25,7 @@ func added(n *node, t protocol.Type, action Action) Change {
 func bothNames(n *node, c Change) Change {
 	if renamed := n.parent.formerly[protocol.FoldName(n.name)]; renamed != "" {
 		c.Action = Reject
-		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", printable(renamed))
+		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", column.Printable(renamed))
 		c.Remedy = "correct the source; or load this file alone with " + exclude(n) + ", which discards what it has under that name; " +
 			"or make that a column of its own with alter " + flag("--add", n.column()+"="+c.To)
 	}
@@ -76,9 +75,9 @@ func missing(n *node, appends bool) Change {
 
 // incompatible describes a sighting that has no bound with the type so far, which is the table's or an earlier source's.
 func incompatible(n *node, bound, s sighting) Change {
-	origin := "the table's " + printable(bound.String())
+	origin := "the table's " + column.Printable(bound.String())
 	if bound.source != nil {
-		origin = fmt.Sprintf("the %s that %s needs", printable(bound.String()), printable(bound.source.Name))
+		origin = fmt.Sprintf("the %s that %s needs", column.Printable(bound.String()), column.Printable(bound.source.Name))
 	}
 	remedy := "correct the source, or leave it out with " + exclude(n)
 	zoned := bound.Kind == protocol.Timestamp || s.Kind == protocol.Timestamp
@@ -95,7 +94,7 @@ func incompatible(n *node, bound, s sighting) Change {
 	}
 	return Change{
 		Kind: Incompatible, Column: n.column(), From: bound.String(), To: s.String(), Source: s.source.Name,
-		Reason: fmt.Sprintf("no type holds both %s and %s", printable(s.String()), origin), Remedy: remedy,
+		Reason: fmt.Sprintf("no type holds both %s and %s", column.Printable(s.String()), origin), Remedy: remedy,
 	}
 }
 
@@ -115,7 +114,7 @@ func foreign(n *node, stored protocol.Type, s sighting) Change {
 	if stored.Kind >= protocol.Byte && stored.Kind <= protocol.Decimal {
 		target = stored
 	}
-	c := unstorable(n, s.source, "Delta has no type for "+printable(s.String()),
+	c := unstorable(n, s.source, "Delta has no type for "+column.Printable(s.String()),
 		"convert it with "+cast(n, target)+", or leave it out with "+exclude(n))
 	switch s.Name { // no cast could keep the values of these
 	case "union":
@@ -162,7 +161,7 @@ func noColumns(source *Source) Change {
 
 func untyped(n *node) string {
 	warning := fmt.Sprintf("column %s in %s has no type yet, and is left out until a source brings one",
-		printable(n.column()), printable(n.first.Name))
+		column.Printable(n.column()), column.Printable(n.first.Name))
 	if len(n.sightings) > 0 {
 		warning += "; its empty values are not kept"
 	}
@@ -178,19 +177,11 @@ func flag(name, value string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.=", r)
 	}
-	switch quoted := printable(value); {
+	switch quoted := column.Printable(value); {
 	case quoted != value:
 		value = quoted
 	case strings.ContainsFunc(value, special):
 		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 	}
 	return name + " " + value
-}
-
-// printable quotes text that would disturb a terminal.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) || r == unicode.ReplacementChar }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

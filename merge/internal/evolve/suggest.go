@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -33,7 +34,7 @@ func (u *union) suggestRenames(n *node) {
 				slices.ContainsFunc(appeared, func(other *node) bool { return other != next && couldBe(old, other) })
 			if !rivalled || samePlace(old, next) {
 				u.Warnings = append(u.Warnings, fmt.Sprintf("%s lacks column %s and has a new %s of the same type; if it was renamed, pass %s",
-					printable(next.first.Name), printable(old.column()), printable(next.column()), flag("--rename", old.column()+"="+next.name)))
+					column.Printable(next.first.Name), column.Printable(old.column()), column.Printable(next.column()), flag("--rename", old.column()+"="+next.name)))
 			}
 		}
 	}

@@ -135,14 +135,14 @@ func (d *decoder) guard(step func() error) (err error) {
 			misfit.Row += d.row
 			err = fault.Mark(fault.ErrBadData, err)
 		case err != nil:
-			err = fault.BadData("it is not readable as Arrow IPC: %s; write or copy the file again", printable(err))
+			err = fault.BadData("it is not readable as Arrow IPC: %s; write or copy the file again", plainWords(err))
 		}
 	}()
 	return step()
 }
 
-// printable drops the library's prefixes, and quotes what its messages may repeat from the file.
-func printable(err error) string {
+// plainWords drops the library's prefixes, and quotes what its messages may repeat from the file.
+func plainWords(err error) string {
 	text := strings.NewReplacer("arrow/ipc: ", "", "arrow/array: ", "").Replace(err.Error())
 	quoted := fmt.Sprintf("%.300q", text)
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"unicode"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
@@ -41,14 +40,7 @@ type File struct {
 }
 
 // Label is the file's name as a message shows it.
-func (f *File) Label() string { return label(f.Name) }
-
-func label(name string) string {
-	if strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(name)
-	}
-	return name
-}
+func (f *File) Label() string { return column.Printable(f.Name) }
 
 // Unit is what the positions in the file count.
 func (f *File) Unit() string {

@@ -16,18 +16,11 @@ const (
 	secondsPerDay   = column.MicrosPerDay / microsPerSecond
 )
 
-func floorDiv(a, positive int64) int64 {
-	if a%positive < 0 {
-		return a/positive - 1
-	}
-	return a / positive
-}
-
 func dayAt(v Value) time.Time { return time.Unix(v.n*secondsPerDay, 0).UTC() }
 
 func instantAt(v Value) time.Time { return time.UnixMicro(v.n).UTC() }
 
-func dayOf(at time.Time) Value { return integer(floorDiv(at.Unix(), secondsPerDay)) }
+func dayOf(at time.Time) Value { return integer(at.Truncate(24*time.Hour).Unix() / secondsPerDay) }
 
 // spellTime formats with a layout that starts with the year, which has a sign past four digits.
 func spellTime(at time.Time, layout string) string {

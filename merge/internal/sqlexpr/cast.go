@@ -100,14 +100,14 @@ func temporalConversion(from, to protocol.Type) conversion {
 	case from.Kind == protocol.Date && to.Kind.IsTemporal():
 		return scaled(column.MicrosPerDay)
 	case from.Kind.IsTemporal() && to.Kind == protocol.Date:
-		return func(v Value) (Value, bool) { return integer(floorDiv(v.n, column.MicrosPerDay)), true }
+		return func(v Value) (Value, bool) { return dayOf(instantAt(v)), true }
 	case from.Kind.IsTemporal() && to.Kind.IsTemporal():
 		return scaled(1)
 	case isIntegral(from) && to.Kind == protocol.Timestamp:
 		return scaled(microsPerSecond)
 	case from.Kind == protocol.Timestamp && isIntegral(to):
 		return func(v Value) (Value, bool) {
-			seconds := floorDiv(v.n, microsPerSecond)
+			seconds := instantAt(v).Unix()
 			return integer(seconds), inRange(to, seconds)
 		}
 	}

@@ -35,10 +35,10 @@ var extractable = map[string]string{
 }
 
 func (c *compiler) extract(field string, x *node) *node {
-	const microsPerMinute = 60 * microsPerSecond
+
 	if strings.EqualFold(field, "second") {
 		return c.unary(protocol.DecimalOf(8, 6), c.implicit(x, timestampType), func(_ *Rows, a Value) Value {
-			return integer(a.n - floorDiv(a.n, microsPerMinute)*microsPerMinute)
+			return integer(a.n - instantAt(a).Truncate(time.Minute).UnixMicro())
 		})
 	}
 	if name := extractable[strings.ToLower(field)]; name != "" {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
@@ -149,10 +150,10 @@ func headerNames(where string, header headRow) ([]string, error) {
 	names, seen := make([]string, len(header.cells)), make(map[string]int, len(header.cells))
 	for i, name := range header.cells {
 		if !utf8.ValidString(name) {
-			return nil, fault.BadData("%s: the name %s %s", where, scalar.Quote(name), undecodable)
+			return nil, fault.BadData("%s: the name %s %s", where, column.Quote(name), undecodable)
 		}
 		if strings.Contains(name, "\x00") {
-			return nil, fault.BadData("%s: the name %s has a NUL; if the file is UTF-16, pass --encoding", where, scalar.Quote(name))
+			return nil, fault.BadData("%s: the name %s has a NUL; if the file is UTF-16, pass --encoding", where, column.Quote(name))
 		}
 		if names[i] = strings.Clone(name); name == "" {
 			name = positionalName(i)
@@ -161,7 +162,7 @@ func headerNames(where string, header headRow) ([]string, error) {
 		switch {
 		case taken && header.cells[first] == name:
 			return nil, fault.BadData("%s: the header has the duplicate name %s, in cells %d and %d; rename one, or pass --skip-rows or --no-header if this is not the header",
-				where, scalar.Quote(name), first+1, i+1)
+				where, column.Quote(name), first+1, i+1)
 		case taken:
 			return nil, twoSpellings(where, header.cells[first], name)
 		}
@@ -171,7 +172,7 @@ func headerNames(where string, header headRow) ([]string, error) {
 }
 
 func twoSpellings(where, first, second string) error {
-	return fault.Rejected("%s: %s and %s are duplicates, as names match whatever their case; rename one", where, scalar.Quote(first), scalar.Quote(second))
+	return fault.Rejected("%s: %s and %s are duplicates, as names match whatever their case; rename one", where, column.Quote(first), column.Quote(second))
 }
 
 // namesByPosition names the columns of a file without a header: as the known ones, unless those are positional too.

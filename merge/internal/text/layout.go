@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
-	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
@@ -107,7 +107,7 @@ func (s *sniffer) skipTop() (string, error) {
 	line, rest, _ := token.CutLine(s.head)
 	line = strings.ReplaceAll(line, `"`, "")
 	if size := len("sep=;"); len(line) >= size && strings.EqualFold(line[:size-1], "sep=") && strings.Trim(line[size:], line[size-1:size]+" ") == "" {
-		if s.note("skipped line 1, %s", scalar.Quote(line)); delimiter == "" {
+		if s.note("skipped line 1, %s", column.Quote(line)); delimiter == "" {
 			delimiter = strings.Clone(line[size-1 : size])
 		}
 		s.skip(len(s.head) - len(rest))
@@ -214,7 +214,7 @@ func (s *sniffer) takeHeader(r *reading, at int) (err error) {
 		return fault.BadData("%s: the header %s", where, flawProblems[first.flaw])
 	case o.SkipRows == nil && looksLikeData(rows) && namesOf(s.known).in(first) == 0:
 		return fault.BadData("%s: %s looks like data and not like a header; pass --no-header, or --skip-rows %d to take it as the header",
-			where, scalar.Quote(strings.TrimSpace(s.head[first.start:first.end])), s.layout.line+first.line-1)
+			where, column.Quote(strings.TrimSpace(s.head[first.start:first.end])), s.layout.line+first.line-1)
 	default:
 		s.layout.names, err = headerNames(where, first)
 	}
@@ -223,7 +223,7 @@ func (s *sniffer) takeHeader(r *reading, at int) (err error) {
 	}
 	if at > 0 {
 		title := strings.Join(r.rows[0].cells, " ")
-		s.note("skipped %s above the header, starting with %s", plural(int(first.line), "line"), scalar.Quote(title))
+		s.note("skipped %s above the header, starting with %s", plural(int(first.line), "line"), column.Quote(title))
 	}
 	s.takeHabits(r.Spaced, rows)
 	s.skip(first.end)

@@ -132,7 +132,7 @@ func (s *settler) children(parent *node) ([]field, error) {
 			return nil, twoSpellings(locate(s.input.Name, n.line, ""), twin.name(), n.name())
 		}
 		if spellings[protocol.FoldName(f.name)] = n; n.shapes.isMixed() {
-			s.note("%s is read as JSON text, as its values are not all objects, all arrays or all neither", printable(n.name()))
+			s.note("%s is read as JSON text, as its values are not all objects, all arrays or all neither", fieldName(n.name()))
 			continue
 		}
 		var err error
@@ -147,12 +147,12 @@ func (s *settler) children(parent *node) ([]field, error) {
 
 func (s *settler) remarkOn(n *node, finding scalar.Finding) {
 	if reason := n.evidence.Demotion(finding); reason != "" {
-		s.note("%s is read as string, as %s", printable(n.name()), reason)
+		s.note("%s is read as string, as %s", fieldName(n.name()), reason)
 	}
 	for _, remark := range finding.Remarks() {
 		if s.columns[remark] == nil {
 			s.remarks = append(s.remarks, remark)
 		}
-		s.columns[remark] = append(s.columns[remark], printable(n.name()))
+		s.columns[remark] = append(s.columns[remark], fieldName(n.name()))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
@@ -36,17 +37,17 @@ func (b *BadRow) asError(file string) error {
 func locate(file string, line int64, column string) string {
 	where := fmt.Sprintf("%s, line %d", file, line)
 	if column != "" {
-		where += ", column " + printable(column)
+		where += ", column " + fieldName(column)
 	}
 	return where
 }
 
-// printable quotes a name only if it needs it.
-func printable(name string) string {
-	if quoted := scalar.Quote(name); quoted != `"`+name+`"` {
+// fieldName spells a name that a file gives, which may be of any length.
+func fieldName(name string) string {
+	if quoted := column.Quote(name); !strings.HasSuffix(quoted, `"`) {
 		return quoted
 	}
-	return name
+	return column.Printable(name)
 }
 
 const undecodable = "has bytes that the file's encoding does not define; name the right one with --encoding"
@@ -116,7 +117,7 @@ func (s *scanner) next() bool {
 	case s.invalid && !utf8.ValidString(s.raw):
 		s.refuseRecord("the record " + undecodable)
 	case s.json.Peek() != '{':
-		s.refuseRecord(scalar.Quote(s.raw) + " is not a JSON object")
+		s.refuseRecord(column.Quote(s.raw) + " is not a JSON object")
 	}
 	return true
 }
@@ -181,7 +182,7 @@ func (s *scanner) checkRow() {
 	case csv.Flaw != token.Sound && csv.FlawedCell < columns:
 		s.refuse(s.layout.columnName(csv.FlawedCell), csv.Cells[csv.FlawedCell].Text, scalar.Problem(flawProblems[csv.Flaw]))
 	case csv.Count < columns || csv.Count > s.layout.maxCells || csv.Overflow:
-		reason := "the row has " + plural(csv.Count, "cell") + " and the header " + strconv.Itoa(columns) + ": " + scalar.Quote(s.raw)
+		reason := "the row has " + plural(csv.Count, "cell") + " and the header " + strconv.Itoa(columns) + ": " + column.Quote(s.raw)
 		if columns == 1 {
 			reason += "; see --delimiter, --skip-rows and --decimal"
 		}
@@ -206,9 +207,9 @@ func (s *scanner) checkEncoding(index int) bool {
 
 func (s *scanner) refuseRecord(reason string) { s.refuseField("", "", reason) }
 
-func (s *scanner) refuse(column, value string, problem scalar.Problem) {
+func (s *scanner) refuse(field, value string, problem scalar.Problem) {
 	if s.bad == nil {
-		s.refuseField(column, value, scalar.Quote(value)+" "+string(problem))
+		s.refuseField(field, value, column.Quote(value)+" "+string(problem))
 	}
 }
 

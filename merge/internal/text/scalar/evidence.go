@@ -2,23 +2,10 @@ package scalar
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode/utf8"
-)
 
-// Quote spells a value for a message, cut if it is long.
-func Quote(text string) string {
-	const longest = 80
-	if len(text) <= longest {
-		return strconv.Quote(text)
-	}
-	cut := longest
-	for cut > longest-utf8.UTFMax && !utf8.RuneStart(text[cut]) {
-		cut--
-	}
-	return strconv.Quote(text[:cut]) + "…"
-}
+	"github.com/lakemerge/lakemerge/lake/column"
+)
 
 // An example is the first value that showed a fact.
 type example struct {
@@ -64,7 +51,7 @@ func (e *Evidence) Observe(text string, origin Origin, line int64) Problem {
 func (e *Evidence) keepExamples(seen *Tally, text string, line int64) {
 	for _, fact := range telling {
 		if _, have := e.example(fact); !have && seen.shows(fact) {
-			e.examples = append(e.examples, example{fact, line, Quote(strings.TrimSpace(text))})
+			e.examples = append(e.examples, example{fact, line, column.Quote(strings.TrimSpace(text))})
 			e.rowExamples++
 		}
 	}

@@ -144,7 +144,7 @@ func (w *run) next(s *slot) error {
 		if s.buffer, err = w.fill(s.buffer, size); err != nil {
 			return err
 		}
-		s.chunk.Text, s.chunk.Last = view(s.buffer), w.ended && len(w.pending) == 0
+		s.chunk.Text, s.chunk.Last = View(s.buffer), w.ended && len(w.pending) == 0
 		length, err := w.Cut(&s.chunk)
 		s.chunk.Text = s.chunk.Text[:length]
 		switch {

@@ -64,12 +64,12 @@ func (r *Reader) Close() { r.source.close() }
 // With an error it returns what came before.
 func (r *Reader) Peek(size int) (text string, whole bool, err error) {
 	r.pending, err = r.fill(r.pending, size)
-	return view(r.pending[:min(size, len(r.pending))]), r.ended && len(r.pending) <= size, err
+	return View(r.pending[:min(size, len(r.pending))]), r.ended && len(r.pending) <= size, err
 }
 
 // Skip passes over text that Peek returned. It must not end between a CR and its LF.
 func (r *Reader) Skip(size int) {
-	r.Line += CountLines(view(r.pending[:size]))
+	r.Line += CountLines(View(r.pending[:size]))
 	r.pending = r.pending[size:]
 }
 
@@ -88,7 +88,8 @@ func (r *Reader) fill(buffer []byte, size int) ([]byte, error) {
 	return buffer, nil
 }
 
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+// View returns a text that shares the memory of some bytes.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // CountLines counts line ends: LF, CRLF and CR.
 func CountLines(text string) int64 {

@@ -212,7 +212,7 @@ func (r *CSV) undouble(text string) string {
 	for {
 		before, after, found := strings.Cut(text, `""`)
 		if r.unquoted = append(r.unquoted, before...); !found {
-			return view(r.unquoted[start:])
+			return stream.View(r.unquoted[start:])
 		}
 		r.unquoted, text = append(r.unquoted, '"'), after
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
 
 // MaxDepth is the deepest that objects and arrays may nest in a record.
@@ -144,7 +146,7 @@ func (j *JSON) Quoted() string {
 		switch {
 		case j.at < len(j.text) && j.text[j.at] == '"':
 			j.at++
-			return view(j.unescaped[first:])
+			return stream.View(j.unescaped[first:])
 		case j.at+1 < len(j.text) && j.text[j.at] == '\\':
 			j.escape()
 		default:

@@ -10,7 +10,6 @@ package token
 import (
 	"math/bits"
 	"strings"
-	"unsafe"
 )
 
 const (
@@ -37,8 +36,6 @@ func zeroBytes(w uint64) uint64 {
 }
 
 func firstMarked(marks uint64) int { return bits.TrailingZeros64(marks) / 8 }
-
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func isLineEnd(b byte) bool { return b == '\n' || b == '\r' }
 
