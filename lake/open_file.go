@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -36,15 +37,18 @@ func (f *DataFile) Close() {
 	}
 }
 
-// Blame adds the file's name to an error from reading it.
+// Blame adds the file's name to an error from reading it, once.
 func (f *DataFile) Blame(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
+	}
+	switch name := fmt.Sprintf("the table's data file %q", f.Add.Path); {
+	case strings.HasPrefix(err.Error(), name):
+		return err
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w: %q; if a vacuum removed it, this version can no longer be read", ErrMissingFile, f.Add.Path)
 	default:
-		return fmt.Errorf("the table's data file %q: %w", f.Add.Path, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 }
 

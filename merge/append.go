@@ -40,14 +40,6 @@ func (w *writing) appendRows(ctx context.Context, to *output.Table) error {
 	return errorOr(err, func() error { return w.checkDrops(w.counts.Inserted > 0) })
 }
 
-// errorOr returns err, or else takes the next step.
-func errorOr(err error, next func() error) error {
-	if err != nil {
-		return err
-	}
-	return next()
-}
-
 func (a *appender) visitor(ctx context.Context, o *source.Open) source.Visitor {
 	return func(rows *source.Rows) error {
 		batch := &column.Batch{Rows: rows.Rows, Vectors: slices.Clone(rows.Vectors[:len(a.out.Leaves)])}
@@ -87,10 +79,8 @@ func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error
 
 // isWorthSplicing reports whether a row group makes a good one for the table. Others are combined or cut.
 func (a *appender) isWorthSplicing(f *datafile.File, group int) bool {
-	const enoughRows, enoughBytes = 20_000, 4 << 20
 	_, rows := f.GroupRows(group)
-	size := f.GroupSize(group)
-	return rows > 0 && size <= a.TargetFileSize+a.TargetFileSize/4 && (a.lone || rows >= enoughRows || size >= enoughBytes)
+	return rows > 0 && f.GroupSize(group) <= a.TargetFileSize+a.TargetFileSize/4 && (a.lone || output.IsFullGroup(f, group))
 }
 
 var errSeveralPartitions = errors.New("the row group spans several partitions")
@@ -141,15 +131,5 @@ func repeats(rows, row *column.Vector) bool {
 func (a *appender) splice(ctx context.Context, o *source.Open, group int) output.Group {
 	_, rows := o.Parquet.GroupRows(group)
 	a.counts.Inserted += rows
-	transfer := func(leaf int) datafile.Transfer {
-		return datafile.Transfer{Group: group, Feed: o.Feeds[a.to.DataLeaves[leaf]], Layout: a.layout, To: leaf, Scratch: a.out.Scratch()}
-	}
-	return output.Group{
-		Size:   o.Parquet.GroupSize(group),
-		Memory: func(leaf int) int64 { return o.Parquet.Memory(transfer(leaf)) },
-		Chunk: func(leaf int) (*datafile.Chunk, error) {
-			chunk, err := o.Parquet.Copy(ctx, transfer(leaf))
-			return chunk, o.Blame(err)
-		},
-	}
+	return a.to.Copied(ctx, output.Copy{File: o.Parquet, Group: group, Feeds: o.Feeds, Layout: a.layout, Blame: o.Blame}, o.Parquet.Copy)
 }

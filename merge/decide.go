@@ -140,9 +140,8 @@ func (a *attempt) describeTable() (err error) {
 	a.warnOfNames()
 	a.warnOfStatsColumns()
 	a.stored = protocol.StructOf(slices.Clip(a.schema.Fields)...)
-	if id, version := a.metadata.RowTrackingColumns(); id != "" && a.snapshot != nil && (a.Mode == ModeMerge || a.rewrites.any() || len(a.revision.fills) > 0) {
-		long := protocol.Of(protocol.Long)
-		a.stored.Fields = append(a.stored.Fields, protocol.Optional(id, long), protocol.Optional(version, long))
+	if a.snapshot != nil && (a.Mode == ModeMerge || a.rewrites.any() || len(a.revision.fills) > 0) {
+		a.stored.Fields = append(a.stored.Fields, a.metadata.RowTrackingFields()...)
 	}
 	return nil
 }

@@ -43,3 +43,11 @@ func Classify(err error) error {
 		return err
 	}
 }
+
+// errorOr returns err, or else takes the next step.
+func errorOr(err error, next func() error) error {
+	if err != nil {
+		return err
+	}
+	return next()
+}

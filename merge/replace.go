@@ -82,14 +82,8 @@ func (w *writing) replacedFiles() (func(protocol.Add) bool, error) {
 	}
 	// Writers spell one value in several ways, so each is spelled again as ours are.
 	return func(add protocol.Add) bool {
-		values := make([]*column.Vector, len(w.out.PartitionLeaves))
-		for i, leaf := range w.out.PartitionLeaves {
-			var err error
-			if values[i], err = w.rewriter.Projection.PartitionValue(add, leaf); err != nil {
-				return false // a value that no reader can parse is in none of the batch's partitions
-			}
-		}
-		return partitions[jsonText(w.out.Partitioner(func(i int) *column.Vector { return values[i] }).Values(0))]
+		partitioner, err := w.out.PartitionerOf(w.rewriter.Projection, add)
+		return err == nil && partitions[jsonText(partitioner.Values(0))] // a value that no reader can parse is in none of them
 	}, err
 }
 

@@ -35,3 +35,11 @@ func startRowTracking(properties Properties) (features []string) {
 	properties[propRowVersionColumn] = cmp.Or(properties[propRowVersionColumn], "_row-commit-version-col-"+uuid.NewString())
 	return []string{featureDomainMetadata}
 }
+
+// RowTrackingFields returns those columns as fields, or nil.
+func (m Metadata) RowTrackingFields() []Field {
+	if id, version := m.RowTrackingColumns(); id != "" {
+		return []Field{Optional(id, Of(Long)), Optional(version, Of(Long))}
+	}
+	return nil
+}

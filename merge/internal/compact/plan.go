@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
@@ -58,10 +57,8 @@ func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compacto
 		StorePartitions: snapshot.Protocol().Has(protocol.FeatureMaterializePartitions), Properties: metadata.Configuration,
 		Clustering: clustering, TargetFileSize: target, Budget: budget,
 	}
-	if id, version := metadata.RowTrackingColumns(); id != "" {
-		long := protocol.Of(protocol.Long)
-		config.Schema.Fields, config.Hidden = append(config.Schema.Fields, protocol.Optional(id, long), protocol.Optional(version, long)), 2
-	}
+	hidden := metadata.RowTrackingFields()
+	config.Schema.Fields, config.Hidden = append(config.Schema.Fields, hidden...), len(hidden)
 	return &Compactor{snapshot: snapshot, projection: snapshot.Project(config.Schema), shape: output.NewTable(config)}, nil
 }
 
@@ -101,7 +98,7 @@ func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
 // partitionOf returns a file's partition in one spelling, whichever engine wrote it. Only a timestamp
 // without a zone keeps its own, because each reader takes that in the zone of its session.
 func (c *Compactor) partitionOf(add protocol.Add) (key string, _ protocol.PartitionValues, _ error) {
-	partitioner, err := c.partitioner(add)
+	partitioner, err := c.shape.PartitionerOf(c.projection, add)
 	if err != nil {
 		return "", nil, err
 	}
@@ -115,15 +112,4 @@ func (c *Compactor) partitionOf(add protocol.Add) (key string, _ protocol.Partit
 		key += strconv.Quote(values[name])
 	}
 	return key, values, nil
-}
-
-func (c *Compactor) partitioner(add protocol.Add) (*output.Partitioner, error) {
-	values := make([]*column.Vector, len(c.shape.PartitionLeaves))
-	for i, leaf := range c.shape.PartitionLeaves {
-		var err error
-		if values[i], err = c.projection.PartitionValue(add, leaf); err != nil {
-			return nil, err
-		}
-	}
-	return c.shape.Partitioner(func(i int) *column.Vector { return values[i] }), nil
 }

@@ -53,7 +53,7 @@ func (c *Compactor) fill(ctx context.Context, bin *Bin, share budget.Budget, pro
 	w := &filling{Bin: bin, store: spill.NewStore(share.Buffered(), share.TempDir), batch: column.NewBatch(config.Schema)}
 	defer w.store.Close()
 	defer w.batch.Free()
-	if w.partitioner, err = c.partitioner(bin.Old[0]); err != nil {
+	if w.partitioner, err = c.shape.PartitionerOf(c.projection, bin.Old[0]); err != nil {
 		return err
 	}
 	// Files are opened ahead of their turn, which hides a store's latency.
@@ -88,7 +88,7 @@ func (c *Compactor) fill(ctx context.Context, bin *Bin, share budget.Budget, pro
 // take adds the live rows of a file, and closes it once they are written.
 func (w *filling) take(ctx context.Context, f *lake.DataFile) (err error) {
 	if w.sink == nil {
-		w.layout = w.out.Layout.Like(f.File, func(leaf int) int { return f.Feeds[w.out.DataLeaves[leaf]].Verbatim() })
+		w.layout = w.out.LayoutLike(f)
 		w.sink = w.out.NewSink(w.store, w.layout)
 	}
 	w.rows += f.Rows() - int64(f.Deleted.GetCardinality())
@@ -98,7 +98,7 @@ func (w *filling) take(ctx context.Context, f *lake.DataFile) (err error) {
 		case hidden == rows:
 		case hidden == 0 && w.isWorthSplicing(f, group):
 			w.Spliced++
-			err = w.sink.WriteGroup(ctx, w.partitioner, w.splice(ctx, f, group))
+			err = w.sink.WriteGroup(ctx, w.partitioner, w.out.Copied(ctx, output.CopyOf(f, group, w.layout), f.Copy))
 		default:
 			w.Encoded++
 			err = w.encode(ctx, f, group)
@@ -110,25 +110,7 @@ func (w *filling) take(ctx context.Context, f *lake.DataFile) (err error) {
 // isWorthSplicing reports whether a row group is a good one as it is. One above
 // the target is cut, or the file before it could end below half the target.
 func (w *filling) isWorthSplicing(f *lake.DataFile, group int) bool {
-	const enoughRows, enoughBytes = 20_000, 4 << 20
-	_, rows := f.GroupRows(group)
-	size := f.GroupSize(group)
-	return size <= w.out.TargetFileSize && (rows >= enoughRows || size >= enoughBytes)
-}
-
-func (w *filling) splice(ctx context.Context, f *lake.DataFile, group int) output.Group {
-	transfer := func(leaf int) datafile.Transfer {
-		feed := f.Feeds[w.out.DataLeaves[leaf]]
-		return datafile.Transfer{Group: group, Feed: feed, Layout: w.layout, To: leaf, Trusted: true, Scratch: w.out.Scratch()}
-	}
-	return output.Group{
-		Size:   f.GroupSize(group),
-		Memory: func(leaf int) int64 { return f.Memory(transfer(leaf)) },
-		Chunk: func(leaf int) (*datafile.Chunk, error) {
-			chunk, err := f.Copy(ctx, transfer(leaf))
-			return chunk, f.Blame(err)
-		},
-	}
+	return f.GroupSize(group) <= w.out.TargetFileSize && output.IsFullGroup(f.File, group)
 }
 
 func (w *filling) encode(ctx context.Context, f *lake.DataFile, group int) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
@@ -30,8 +31,8 @@ type Changes struct {
 // NewChanges starts the change files of the table's commit. The caller closes them; the table's Discard deletes them too.
 func (t *Table) NewChanges(store *spill.Store) *Changes {
 	config := t.Config
-	config.Schema, config.Hidden = reshape.AllNullable(t.OwnSchema()), 1 // a row's earlier image may be from before a column was NOT NULL
-	config.Schema.Fields = append(slices.Clip(config.Schema.Fields), protocol.Optional("_change_type", protocol.Of(protocol.String)))
+	config.Schema, config.Hidden = reshape.AllNullable(t.ownSchema()), 1 // a row's earlier image may be from before a column was NOT NULL
+	config.Schema.Fields = append(slices.Clip(config.Schema.Fields), protocol.Optional(lake.ChangeTypeColumn, protocol.Of(protocol.String)))
 	files := NewTable(config)
 	files.folder, files.inFlight, files.created = "_change_data", t.inFlight, t.created
 	return &Changes{files, files.NewSink(store, files.Layout)}

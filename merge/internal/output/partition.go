@@ -3,6 +3,7 @@ package output
 import (
 	"encoding/binary"
 
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -96,4 +97,15 @@ func (p *Partitioner) Values(row int) protocol.PartitionValues {
 		values[leaf.Path[0].PhysicalName()] = text
 	}
 	return values
+}
+
+// PartitionerOf returns a partitioner whose one row is in the partition of a stored file.
+func (t *Table) PartitionerOf(projection *lake.Projection, add protocol.Add) (_ *Partitioner, err error) {
+	values := make([]*column.Vector, len(t.PartitionLeaves))
+	for i, leaf := range t.PartitionLeaves {
+		if values[i], err = projection.PartitionValue(add, leaf); err != nil {
+			return nil, err
+		}
+	}
+	return t.Partitioner(func(i int) *column.Vector { return values[i] }), nil
 }

@@ -147,7 +147,7 @@ func (s *Sink) flush(ctx context.Context, p *partition) error {
 	return s.write(ctx, p, Group{
 		Memory: func(leaf int) int64 { return datafile.EncoderMemory + rows.LeafBytes(leaf) },
 		Chunk: func(leaf int) (*datafile.Chunk, error) {
-			encoder := s.layout.NewEncoder(leaf, s.table.Scratch())
+			encoder := s.layout.NewEncoder(leaf, s.table.scratch())
 			defer encoder.Release()
 			defer rows.DropLeaf(leaf)
 			if err := rows.Read([]int{leaf}, func(b *column.Batch) error { return encoder.Write(&b.Vectors[0]) }); err != nil {

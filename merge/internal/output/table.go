@@ -94,18 +94,18 @@ func NewTable(config Config) *Table {
 	for _, leaf := range extraLeaves {
 		t.DataLeaves, extra = append(t.DataLeaves, leaf), append(extra, t.Leaves[leaf].Path[0])
 	}
-	data := slices.DeleteFunc(slices.Clone(t.OwnSchema().Fields), func(f protocol.Field) bool { return isPartition[f.Name] })
+	data := slices.DeleteFunc(slices.Clone(t.ownSchema().Fields), func(f protocol.Field) bool { return isPartition[f.Name] })
 	t.Layout = datafile.NewLayout(protocol.StructOf(data...), extra...)
 	return t
 }
 
-// OwnSchema returns the schema without its hidden fields.
-func (t *Table) OwnSchema() protocol.Type {
+// ownSchema returns the schema without its hidden fields.
+func (t *Table) ownSchema() protocol.Type {
 	return protocol.StructOf(t.Schema.Fields[:len(t.Schema.Fields)-t.Hidden]...)
 }
 
-// Scratch returns the limits of one chunk.
-func (t *Table) Scratch() datafile.Scratch {
+// scratch returns the limits of one chunk.
+func (t *Table) scratch() datafile.Scratch {
 	return datafile.Scratch{Limit: t.Budget.Chunk(), Dir: t.Budget.TempDir}
 }
 

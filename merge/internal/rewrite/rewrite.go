@@ -142,11 +142,13 @@ func (r *Rewriter) Copy(ctx context.Context, f *lake.DataFile, edits Edits) erro
 	if err != nil {
 		return err
 	}
-	layout := r.Table.Layout.Like(f.File, func(leaf int) int { return f.Feeds[r.Table.DataLeaves[leaf]].Verbatim() })
+	layout := r.Table.LayoutLike(f)
 	series, stream := &output.Series{Partition: partitioner.Values(0), Layout: layout}, r.Table.NewStream()
 	for group := 0; group < f.RowGroups() && err == nil; group++ {
-		if copied, ok := r.group(ctx, f, group, layout, edits); ok {
-			err = stream.Write(ctx, series, copied)
+		if first, rows := f.GroupRows(group); f.Hidden(first, rows) < rows {
+			err = stream.Write(ctx, series, r.Table.Copied(ctx, output.CopyOf(f, group, layout), func(ctx context.Context, t datafile.Transfer) (*datafile.Chunk, error) {
+				return r.chunk(ctx, f, t, edits)
+			}))
 		}
 	}
 	if err == nil {
@@ -170,48 +172,31 @@ func (r *Rewriter) partitioner(f *lake.DataFile) (*output.Partitioner, error) {
 	return r.Table.Partitioner(func(i int) *column.Vector { return values[i] }), nil
 }
 
-// group describes the copy of one row group, unless no row of it is left.
-func (r *Rewriter) group(ctx context.Context, f *lake.DataFile, group int, layout *datafile.Layout, edits Edits) (output.Group, bool) {
-	first, rows := f.GroupRows(group)
-	hidden := f.Hidden(first, rows)
-	if hidden == rows {
-		return output.Group{}, false
+// chunk makes one leaf of a copy's row group in the cheapest way that its edits and its deleted rows allow.
+func (r *Rewriter) chunk(ctx context.Context, f *lake.DataFile, t datafile.Transfer, edits Edits) (_ *datafile.Chunk, err error) {
+	var edit Editor
+	var brought *column.Values
+	leaf, canRecode := r.Table.DataLeaves[t.To], f.CanRecode(t)
+	if edits != nil {
+		if edit, brought, err = edits(t.Group, leaf, canRecode); err != nil {
+			return nil, err
+		}
 	}
-	transfer := func(leaf int) datafile.Transfer {
-		feed := f.Feeds[r.Table.DataLeaves[leaf]]
-		return datafile.Transfer{Group: group, Feed: feed, Layout: layout, To: leaf, Trusted: true, Scratch: r.Table.Scratch()}
+	if edit == nil && canRecode {
+		brought = new(column.NewValues(column.Width(r.Table.Leaves[leaf].Type)))
 	}
-	return output.Group{
-		Size:   f.GroupSize(group),
-		Memory: func(leaf int) int64 { return f.Memory(transfer(leaf)) },
-		Chunk: func(leaf int) (chunk *datafile.Chunk, err error) {
-			var edit Editor
-			var brought *column.Values
-			t, own := transfer(leaf), r.Table.DataLeaves[leaf]
-			canRecode := f.CanRecode(t)
-			if edits != nil {
-				if edit, brought, err = edits(group, own, canRecode); err != nil {
-					return nil, err
-				}
-			}
-			if edit == nil && canRecode {
-				brought = new(column.NewValues(column.Width(r.Table.Leaves[own].Type)))
-			}
-			if hidden > 0 {
-				edit = withoutDeleted(f, edit)
-			}
-			switch {
-			case edit == nil:
-				chunk, err = f.Copy(ctx, t)
-			case brought != nil:
-				defer brought.Free()
-				chunk, err = f.Recode(ctx, t, brought, edit)
-			default:
-				chunk, err = f.Encode(ctx, t, edit)
-			}
-			return chunk, f.Blame(err)
-		},
-	}, true
+	if f.Hidden(f.GroupRows(t.Group)) > 0 {
+		edit = withoutDeleted(f, edit)
+	}
+	switch {
+	case edit == nil:
+		return f.Copy(ctx, t)
+	case brought != nil:
+		defer brought.Free()
+		return f.Recode(ctx, t, brought, edit)
+	default:
+		return f.Encode(ctx, t, edit)
+	}
 }
 
 func withoutDeleted(f *lake.DataFile, edit Editor) Editor {
