@@ -7,7 +7,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
-	"github.com/lakemerge/lakemerge/merge/internal/source"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 )
 
 // warnOfProtocol says which clients the features that the job asks for shut out.
@@ -48,7 +48,7 @@ func (a *attempt) warnOfStatsColumns() {
 
 func awkwardNames(schema protocol.Type) (names []string) {
 	for _, leaf := range column.Leaves(schema) {
-		if slices.ContainsFunc(leaf.Path, func(f protocol.Field) bool { return strings.ContainsFunc(f.Name, source.IsAwkward) }) {
+		if slices.ContainsFunc(leaf.Path, func(f protocol.Field) bool { return strings.ContainsFunc(f.Name, enforce.IsAwkward) }) {
 			names = append(names, leaf.Name())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
 
@@ -102,7 +103,7 @@ func (w *writing) mergeParameters() map[string]string {
 		Predicate string `json:"predicate,omitempty"`
 		Action    string `json:"actionType"`
 	}
-	quoted := func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+	quoted := enforce.Backquote
 	var equalities []string
 	for _, name := range w.Key {
 		equalities = append(equalities, "target."+quoted(name)+" <=> source."+quoted(name))

@@ -20,6 +20,12 @@ type database interface {
 	unfit(name string) string
 	// typeOf spells a type, or is empty if there is none.
 	typeOf(t protocol.Type, limit length) string
+	// fit adapts a table's columns to what limits them together, or refuses them.
+	fit(columns []flatColumn) error
+	// inZone makes statements cast times in a zone, if the database can.
+	inZone(zone string, statements []string) (_ []string, ok bool)
+	// script spells all the changes, with what goes before and after them.
+	script(flatScript) string
 	// literal quotes a value that is spelled as column.Format does.
 	literal(t protocol.Type, text string) string
 	create(table string, columns []string) string
@@ -29,6 +35,15 @@ type database interface {
 	// modify takes a column that has its later name to its later type and nullability.
 	modify(table string, before, after flatColumn, spare string) []string
 }
+
+// standard is what a database does unless it says otherwise.
+type standard struct{}
+
+func (standard) fit([]flatColumn) error { return nil }
+
+func (standard) inZone(string, []string) ([]string, bool) { return nil, false }
+
+func (standard) create(table string, columns []string) string { return createTable(table, columns) }
 
 // A flatColumn is a top-level field as a database has it.
 type flatColumn struct {
@@ -76,13 +91,7 @@ func flatten(db database, schema protocol.Type) ([]flatColumn, error) {
 			return nil, err
 		}
 	}
-	switch db := db.(type) {
-	case postgres:
-		return columns, db.checkColumns(columns)
-	case mysql:
-		db.fitRow(columns)
-	}
-	return columns, nil
+	return columns, db.fit(columns)
 }
 
 // A flatChange is a change as a database makes it.
@@ -104,11 +113,10 @@ func newFlatChange(db database, table string, c change) (f flatChange, err error
 		if f.statements = f.alter(db, table); !c.shiftsTimes() {
 			return f, nil
 		}
-		p, hasZones := db.(postgres)
-		if !hasZones {
+		var hasZones bool
+		if f.statements, hasZones = db.inZone(c.Zone, f.statements); !hasZones {
 			return f, c.refuseZone()
 		}
-		f.statements = p.inZone(c.Zone, f.statements)
 		return f, nil
 	}
 	definitions := make([]string, len(f.are))

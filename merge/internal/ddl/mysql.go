@@ -11,7 +11,7 @@ import (
 )
 
 // mysql keeps to what MySQL 8 and MariaDB 10.5 both take.
-type mysql struct{}
+type mysql struct{ standard }
 
 func (mysql) String() string { return "MySQL" }
 
@@ -52,8 +52,8 @@ func (mysql) typeOf(t protocol.Type, limit length) string {
 // A row has 65,535 bytes, of which this leaves some hundred other columns their share.
 const rowChars = 15000
 
-// fitRow takes the length from the columns for which the row has no room.
-func (m mysql) fitRow(columns []flatColumn) {
+// fit takes the length from the columns for which the row has no room.
+func (m mysql) fit(columns []flatColumn) error {
 	room := rowChars
 	for i, c := range columns {
 		if c.limit.chars > room {
@@ -61,6 +61,7 @@ func (m mysql) fitRow(columns []flatColumn) {
 		}
 		room -= columns[i].limit.chars
 	}
+	return nil
 }
 
 // literal uses hexadecimal for a backslash, whose meaning depends on sql_mode, and for what the client would not pass on.

@@ -8,7 +8,7 @@ import (
 )
 
 // oracle needs release 21c, for the JSON type.
-type oracle struct{}
+type oracle struct{ standard }
 
 func (oracle) String() string { return "Oracle" }
 
@@ -59,8 +59,6 @@ func (oracle) literal(t protocol.Type, text string) string {
 		return strings.NewReplacer("\n", "' || CHR(10) || '", "\r", "' || CHR(13) || '", "&", "' || CHR(38) || '").Replace(quoted)
 	}
 }
-
-func (oracle) create(table string, columns []string) string { return createTable(table, columns) }
 
 func (oracle) add(table string, c flatColumn, backfill string) []string {
 	if backfill == "" {

@@ -8,7 +8,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-type postgres struct{}
+type postgres struct{ standard }
 
 func (postgres) String() string { return "PostgreSQL" }
 
@@ -21,8 +21,8 @@ func (postgres) unfit(name string) string {
 	return ""
 }
 
-// checkColumns refuses the names of the columns that every table has.
-func (p postgres) checkColumns(columns []flatColumn) error {
+// fit refuses the names of the columns that every table has.
+func (p postgres) fit(columns []flatColumn) error {
 	for _, c := range columns {
 		if slices.Contains([]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}, c.Name) {
 			return refuseName(p, c.Name, "is that of a system column")
@@ -64,8 +64,6 @@ func (p postgres) literal(t protocol.Type, text string) string {
 	return p.text(text)
 }
 
-func (postgres) create(table string, columns []string) string { return createTable(table, columns) }
-
 func (postgres) add(table string, c flatColumn, backfill string) []string {
 	return addWithDefault(table, c, backfill)
 }
@@ -88,20 +86,19 @@ func (p postgres) modify(table string, before, after flatColumn, _ string) (stat
 }
 
 // inZone gives an offset as an interval, since as text its sign would count westward.
-func (p postgres) inZone(zone string, statements []string) []string {
+func (p postgres) inZone(zone string, statements []string) ([]string, bool) {
 	spelled := p.text(zone)
 	if zone[0] == '+' || zone[0] == '-' {
 		spelled = "INTERVAL " + spelled + " HOUR TO MINUTE"
 	}
-	return slices.Concat([]string{"SET LOCAL TIME ZONE " + spelled}, statements, []string{"SET LOCAL TIME ZONE 'UTC'"})
+	return slices.Concat([]string{"SET LOCAL TIME ZONE " + spelled}, statements, []string{"SET LOCAL TIME ZONE 'UTC'"}), true
 }
 
 // using avoids the casts that lose something: to a length, which cuts; from a padded one, which trims;
 // and from a float to a decimal, which keeps 15 digits.
 func (postgres) using(before, to flatColumn) string {
 	from := before.Type
-	isNumber := func(t protocol.Type) bool { return t.Kind >= protocol.Byte && t.Kind <= protocol.Decimal }
-	isFloat := from.Kind == protocol.Float || from.Kind == protocol.Double
+
 	switch kind := to.Type.Kind; {
 	case before.limit.padded && kind == protocol.String && !to.limit.padded:
 		return fmt.Sprintf(" USING rpad(%s, %d)", to.quoted, before.limit.chars)
@@ -109,11 +106,11 @@ func (postgres) using(before, to flatColumn) string {
 		return " USING convert_from(" + to.quoted + ", 'UTF8')"
 	case kind == protocol.Binary:
 		return " USING convert_to(" + to.quoted + "::text, 'UTF8')"
-	case kind == protocol.String, protocol.Widens(from, to.Type), isNumber(from) && isNumber(to.Type) && (!isFloat || kind != protocol.Decimal):
+	case kind == protocol.String, protocol.Widens(from, to.Type), from.Kind.IsNumeric() && kind.IsNumeric() && (!from.Kind.IsFloating() || kind != protocol.Decimal):
 		return ""
-	case from.Kind == protocol.Boolean && isNumber(to.Type):
+	case from.Kind == protocol.Boolean && kind.IsNumeric():
 		return " USING " + to.quoted + "::integer"
-	case isNumber(from) && kind == protocol.Boolean:
+	case from.Kind.IsNumeric() && kind == protocol.Boolean:
 		return " USING " + to.quoted + " <> 0"
 	case from.Kind == protocol.String && kind >= protocol.Byte && kind <= protocol.Long: // such as 2.0 and 1e3
 		return " USING " + to.quoted + "::numeric"

@@ -20,17 +20,11 @@ type Script struct {
 	Planned bool
 }
 
-var dialects = map[string]func(Script) (string, error){
-	"spark":     Script.spark,
-	"postgres":  func(s Script) (string, error) { return s.flat(postgres{}, postgres{}.script) },
-	"mysql":     func(s Script) (string, error) { return s.flat(mysql{}, mysql{}.script) },
-	"sqlserver": func(s Script) (string, error) { return s.flat(sqlserver{}, sqlserver{}.script) },
-	"oracle":    func(s Script) (string, error) { return s.flat(oracle{}, oracle{}.script) },
-}
+var databases = map[string]database{"postgres": postgres{}, "mysql": mysql{}, "sqlserver": sqlserver{}, "oracle": oracle{}}
 
 // CheckDialect refuses a dialect that there is not.
 func CheckDialect(dialect string) error {
-	if dialects[dialect] == nil {
+	if databases[dialect] == nil && dialect != "spark" {
 		return fault.Usage("the dialects are spark, postgres, mysql, sqlserver and oracle")
 	}
 	return nil
@@ -41,7 +35,10 @@ func (s Script) Text(dialect string) (string, error) {
 	if err := CheckDialect(dialect); err != nil {
 		return "", err
 	}
-	return dialects[dialect](s)
+	if db := databases[dialect]; db != nil {
+		return s.flat(db)
+	}
+	return s.spark()
 }
 
 func (s Script) spark() (string, error) {
@@ -66,7 +63,7 @@ type flatScript struct {
 	final   []flatColumn
 }
 
-func (s Script) flat(db database, spell func(flatScript) string) (string, error) {
+func (s Script) flat(db database) (string, error) {
 	f := flatScript{Script: s, table: join(s.Name, db.quote)}
 	for _, part := range s.Name {
 		if err := checkName(db, part); err != nil {
@@ -93,7 +90,7 @@ func (s Script) flat(db database, spell func(flatScript) string) (string, error)
 	if err != nil || s.Planned && len(f.changes) == 0 {
 		return "", err
 	}
-	return spell(f), nil
+	return db.script(f), nil
 }
 
 // unguarded spells the statements alone, after a preamble.

@@ -14,7 +14,7 @@ import (
 // spark writes statements for a Delta table, which keeps nested types as they are.
 type spark struct{}
 
-func (spark) quote(name string) string { return enclose("`", name, "`") }
+func (spark) quote(name string) string { return enforce.Backquote(name) }
 
 // text keeps "${" apart, since Spark puts a variable's value in its place even inside quotes.
 func (spark) text(value string) string {
@@ -28,19 +28,13 @@ func (s spark) literal(t protocol.Type, text string) string {
 	return "CAST(" + s.text(text) + " AS " + t.String() + ")"
 }
 
-var sparkTypes = map[protocol.Kind]string{
-	protocol.Byte: "TINYINT", protocol.Short: "SMALLINT", protocol.Integer: "INT", protocol.Long: "BIGINT",
-}
-
 // typeOf spells a type whose leaves have the given lengths. Spark takes no NOT NULL inside an array or a map.
 func (s spark) typeOf(t protocol.Type, lengths []enforce.Length, notNull bool) string {
 	switch {
 	case t.Kind == protocol.String && lengths[0].IsSet():
 		return strings.ToUpper(lengths[0].String())
-	case sparkTypes[t.Kind] != "":
-		return sparkTypes[t.Kind]
 	case !t.IsNested() || t.IsVariant():
-		return strings.ToUpper(t.String())
+		return strings.ToUpper(enforce.SQLName(t))
 	}
 	parts := make([]string, len(t.Fields))
 	for i, field := range t.Fields {
@@ -112,5 +106,5 @@ func anyField(t protocol.Type, match func(protocol.Field) bool) bool {
 }
 
 func needsMapping(schema protocol.Type) bool {
-	return anyField(schema, func(f protocol.Field) bool { return strings.ContainsAny(f.Name, " ,;{}()\n\t=") })
+	return anyField(schema, func(f protocol.Field) bool { return strings.ContainsFunc(f.Name, enforce.IsAwkward) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-type sqlserver struct{}
+type sqlserver struct{ standard }
 
 func (sqlserver) String() string { return "SQL Server" }
 
@@ -57,8 +57,6 @@ func (sqlserver) definition(c flatColumn) string {
 	}
 	return c.definition()
 }
-
-func (sqlserver) create(table string, columns []string) string { return createTable(table, columns) }
 
 func (s sqlserver) add(table string, c flatColumn, backfill string) []string {
 	add := "ALTER TABLE " + table + " ADD " + s.definition(c)

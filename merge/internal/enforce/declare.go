@@ -110,7 +110,7 @@ func (p *declarationParser) partName(kind string, i int, stored protocol.Type) (
 	}
 	if i < len(stored.Fields) {
 		name = stored.Fields[i].Name
-		if p.take(name+":") || p.take("`"+strings.ReplaceAll(name, "`", "``")+"`:") {
+		if p.take(name+":") || p.take(Backquote(name)+":") {
 			return name
 		}
 	}
@@ -118,19 +118,13 @@ func (p *declarationParser) partName(kind string, i int, stored protocol.Type) (
 	return strings.Trim(name, " `")
 }
 
-var sqlNames = map[protocol.Kind]string{
-	protocol.Byte: "tinyint", protocol.Short: "smallint", protocol.Integer: "int", protocol.Long: "bigint",
-}
-
 // spell writes a type as Spark does, with the declared lengths.
 func (d declaration) spell(t protocol.Type) string {
 	switch {
 	case d.length != nil && t.Kind == protocol.String:
 		return d.length.String()
-	case sqlNames[t.Kind] != "":
-		return sqlNames[t.Kind]
 	case !t.IsNested() || t.IsVariant():
-		return t.String()
+		return SQLName(t)
 	}
 	parts := make([]string, len(t.Fields))
 	for i, field := range t.Fields {
@@ -140,16 +134,6 @@ func (d declaration) spell(t protocol.Type) string {
 		}
 	}
 	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
-}
-
-var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
-// QuoteName spells a name for Spark's SQL.
-func QuoteName(name string) string {
-	if plainName.MatchString(name) {
-		return name
-	}
-	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 }
 
 // Retype returns a field with another type. Where it holds a char or varchar, Spark keeps a second spelling

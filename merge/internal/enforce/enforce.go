@@ -73,12 +73,17 @@ func (r *Rules) Identities() (leaves []int) {
 // Apply completes and checks whole rows, whose vectors are the table's leaves. It may replace entries
 // of batch.Vectors, but never writes to their memory. A broken rule is a *column.ValueError, and leaves
 // the batch as it was.
-func (r *Rules) Apply(batch *column.Batch, info RowInfo) error {
+func (r *Rules) Apply(batch *column.Batch, info RowInfo) error { return r.change(batch, info, r.apply) }
+
+// Fit applies only the char and varchar lengths, as Apply does. A merge needs that before it compares a source's values with stored ones.
+func (r *Rules) Fit(batch *column.Batch) error { return r.change(batch, RowInfo{}, r.fit) }
+
+func (r *Rules) change(batch *column.Batch, info RowInfo, edit func(*draft) error) error {
 	if r == nil || batch.Rows == 0 {
 		return nil
 	}
 	d := newDraft(batch, info)
-	if err := r.apply(d); err != nil {
+	if err := edit(d); err != nil {
 		return err
 	}
 	for _, leaf := range d.replaced {
@@ -133,12 +138,8 @@ func (r *Rules) apply(d *draft) error {
 			return err
 		}
 	}
-	for _, leaf := range r.reads {
-		if limit, limited := r.lengths[leaf]; limited {
-			if err := limit.apply(d, leaf, r.leaves[leaf]); err != nil {
-				return err
-			}
-		}
+	if err := r.fit(d); err != nil {
+		return err
 	}
 	for _, f := range r.generated {
 		if err := r.verify(d, f); err != nil {
@@ -165,6 +166,17 @@ func (r *Rules) fillInserts(d *draft) error {
 	for _, id := range r.identities {
 		if err := id.fill(d, r.leaves[id.leaf]); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (r *Rules) fit(d *draft) error {
+	for _, leaf := range r.reads {
+		if limit, limited := r.lengths[leaf]; limited {
+			if err := limit.apply(d, leaf, r.leaves[leaf]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

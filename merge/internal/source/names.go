@@ -6,15 +6,13 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
-// IsAwkward reports whether Spark refuses a character in the column names of a table without column mapping.
-func IsAwkward(r rune) bool { return strings.ContainsRune(" ,;{}()\n\t=", r) }
-
 // NormalName puts one underscore for each run of awkward characters inside a name, and drops those at its ends.
 func NormalName(name string) string {
-	parts := strings.FieldsFunc(name, IsAwkward)
+	parts := strings.FieldsFunc(name, enforce.IsAwkward)
 	if len(parts) == 0 && name != "" {
 		return "_"
 	}
