@@ -123,10 +123,7 @@ func parseType(flag, name, text string) (protocol.Type, []enforce.Length, error)
 	if err != nil {
 		return t, nil, fault.Usage("%s %q: %w", flag, name, err)
 	}
-	if slices.ContainsFunc(column.Leaves(protocol.StructOf(protocol.Optional(name, t))), conform.Unstorable) {
-		return t, nil, fault.Usage("%s %q: %s cannot hold values; name a type such as string or long", flag, name, t)
-	}
-	return t, lengths, nil
+	return t, lengths, conform.CheckStorable(flag, name, t)
 }
 
 func (e *edit) add() error {

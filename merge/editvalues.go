@@ -112,10 +112,9 @@ func (e *edit) backfill() error {
 		if field.Type.IsNested() || err != nil {
 			return fault.Usage("--backfill %q: the column is %s, which cannot be given as text; name a primitive field", path, field.Type)
 		}
-		given := &column.Vector{Def: []uint8{1}, MaxDef: 1}
-		given.Values.AppendString(text)
+
 		value := column.Vector{MaxDef: 1, Values: column.NewValues(column.Width(field.Type))}
-		if bad, ok := errors.AsType[*column.ValueError](cast(&value, given)); ok {
+		if bad, ok := errors.AsType[*column.ValueError](cast(&value, conform.TextRow(text))); ok {
 			return fault.Usage("--backfill %q: %s %s", path, bad.Value, bad.Problem)
 		}
 		leaf, _ := reshape.Leaves(a.schema, path)

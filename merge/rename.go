@@ -59,14 +59,6 @@ func (a *attempt) renameOne(r reshape.Renaming, once bool) Change {
 	return c.unless(a.shape().Rename(r.Field, r.New))
 }
 
-// unless rejects a change if the table refuses it.
-func (c Change) unless(refusal *reshape.Refusal) Change {
-	if refusal != nil {
-		c.Action, c.Reason, c.Remedy = ActionReject, refusal.Reason, refusal.Remedy
-	}
-	return c
-}
-
 // inspect renames the table's columns, and reads the files' schemas under the names that the table will have.
 func (a *attempt) inspect(ctx context.Context, files []discover.File, sample bool) (err error) {
 	if a.Mode == ModeRecreate {

@@ -48,8 +48,7 @@ func (a *attempt) describeRecreation() error {
 	if a.metadata.PartitionColumns, err = a.findPartitions(names); err != nil {
 		return err
 	}
-	a.metadata.Configuration = a.metadata.Configuration.With(reshape.DroppedKey, "")
-	delete(a.metadata.Configuration, reshape.DroppedKey)
+	a.shape().ForgetAllDropped()
 	a.shape().FollowInProperties()
 	a.report.Changes = append(slices.DeleteFunc(a.report.Changes, func(c Change) bool { return c.Action == ActionApply }), changesBetween(before, a.schema)...)
 	if a.hasChangeFeed() && a.metadata.MappingMode() != protocol.MappingNone {
@@ -58,16 +57,6 @@ func (a *attempt) describeRecreation() error {
 			"make that change with alter first, or switch the feed off with alter --property")
 	}
 	return a.checkRecreatedClustering()
-}
-
-func (k ChangeKind) in(kinds ...ChangeKind) bool { return slices.Contains(kinds, k) }
-
-// changesBetween reports the differences of two schemas as applied changes.
-func changesBetween(before, after protocol.Type) (changes []Change) {
-	for _, d := range reshape.Diff(before, after) {
-		changes = append(changes, Change{Kind: ChangeKind(d.Kind), Column: d.Path.String(), From: d.From, To: d.To, Action: ActionApply})
-	}
-	return changes
 }
 
 // replacedFiles returns a test of whether a stored file makes way for the rows that were written.

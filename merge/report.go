@@ -2,8 +2,10 @@ package merge
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -157,4 +159,22 @@ func (r *Report) refuse(matches func(Change) bool, reason, remedy string) {
 			r.Changes[i].Action, r.Changes[i].Reason, r.Changes[i].Remedy = ActionReject, reason, remedy
 		}
 	}
+}
+
+func (k ChangeKind) in(kinds ...ChangeKind) bool { return slices.Contains(kinds, k) }
+
+// changesBetween reports the differences of two schemas as applied changes.
+func changesBetween(before, after protocol.Type) (changes []Change) {
+	for _, d := range reshape.Diff(before, after) {
+		changes = append(changes, Change{Kind: ChangeKind(d.Kind), Column: d.Path.String(), From: d.From, To: d.To, Action: ActionApply})
+	}
+	return changes
+}
+
+// unless rejects a change if the table refuses it.
+func (c Change) unless(refusal *reshape.Refusal) Change {
+	if refusal != nil {
+		c.Action, c.Reason, c.Remedy = ActionReject, refusal.Reason, refusal.Remedy
+	}
+	return c
 }

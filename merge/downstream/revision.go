@@ -95,6 +95,11 @@ func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
 	if err != nil || len(changes.Feed) > 0 || slices.ContainsFunc(changes.Added, func(f lake.FileRows) bool { return f.HiddenIn != nil }) {
 		return false, err
 	}
-	files, err := allFiles(ctx, r.After)
-	return len(files) == len(changes.Added), err
+	files := 0
+	for _, err := range r.After.Files(ctx) {
+		if files++; err != nil || files > len(changes.Added) {
+			return false, err
+		}
+	}
+	return files == len(changes.Added), nil
 }

@@ -151,8 +151,12 @@ func (r *reader) readFile(ctx context.Context, file lake.FileRows) (err error) {
 	return r.eachBatch(ctx, file, func(batch *column.Batch, kinds []output.ChangeType) error {
 		rows := map[output.ChangeType][]int32{}
 		for row, kind := range kinds {
-			if r.leaves == nil && !inPairs && (kind == output.Preimage || kind == output.Postimage) {
-				r.unpaired, kind = true, map[bool]output.ChangeType{true: output.Delete, false: output.Insert}[kind == output.Preimage]
+			switch {
+			case r.leaves != nil || inPairs:
+			case kind == output.Preimage:
+				r.unpaired, kind = true, output.Delete
+			case kind == output.Postimage:
+				r.unpaired, kind = true, output.Insert
 			}
 			rows[kind] = append(rows[kind], int32(row))
 		}

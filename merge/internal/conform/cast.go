@@ -162,3 +162,10 @@ func checkUTF8(out, in *column.Values) *misfit {
 	}
 	return copyValues(out, in)
 }
+
+// TextRow returns a vector of one string, to be cast.
+func TextRow(value string) *column.Vector {
+	row := &column.Vector{Def: []uint8{1}, MaxDef: 1}
+	row.Values.AppendString(value)
+	return row
+}

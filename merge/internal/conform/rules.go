@@ -88,8 +88,8 @@ func castRules(casts map[string]string) ([]*rule, error) {
 		if r.to, err = protocol.ParseType(casts[r.name]); err != nil {
 			return nil, fault.Usage("--cast %q: %w", r.name, err)
 		}
-		if slices.ContainsFunc(column.Leaves(protocol.StructOf(protocol.Optional(r.name, r.to))), Unstorable) {
-			return nil, fault.Usage("--cast %q: %s cannot hold values; name a type such as string or long", r.name, r.to)
+		if err := CheckStorable(r.flag, r.name, r.to); err != nil {
+			return nil, err
 		}
 		if earlier, twice := types[r.pattern]; twice && !earlier.Equal(r.to) {
 			return nil, fault.Usage("--cast %q: the column is cast to both %s and %s; give one type", r.name, earlier, r.to)
@@ -99,9 +99,14 @@ func castRules(casts map[string]string) ([]*rule, error) {
 	return rules, nil
 }
 
-// Unstorable reports whether a leaf can hold no value.
-func Unstorable(leaf column.Leaf) bool {
-	return leaf.Type.Kind == protocol.Void || leaf.Type.Kind == protocol.Foreign || leaf.Type.IsNested()
+// CheckStorable refuses a type that a flag gives a column, if a part of it can hold no value.
+func CheckStorable(flag, name string, t protocol.Type) error {
+	for _, leaf := range column.Leaves(protocol.StructOf(protocol.Optional(name, t))) {
+		if leaf.Type.Kind == protocol.Void || leaf.Type.Kind == protocol.Foreign || leaf.Type.IsNested() {
+			return fault.Usage("%s %q: %s cannot hold values; name a type such as string or long", flag, name, t)
+		}
+	}
+	return nil
 }
 
 // Zone returns the zone of Options.Timezone, or nil.

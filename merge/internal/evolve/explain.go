@@ -111,7 +111,7 @@ func unstorable(n *node, source *Source, reason, remedy string) Change {
 
 func foreign(n *node, stored protocol.Type, s sighting) Change {
 	target := protocol.Of(protocol.String)
-	if stored.Kind >= protocol.Byte && stored.Kind <= protocol.Decimal {
+	if stored.Kind.IsNumeric() {
 		target = stored
 	}
 	c := unstorable(n, s.source, "Delta has no type for "+column.Printable(s.String()),

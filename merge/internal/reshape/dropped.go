@@ -45,6 +45,9 @@ func (t Table) forgetDropped(path Path) {
 	}
 }
 
+// ForgetAllDropped lets loads add any field again.
+func (t Table) ForgetAllDropped() { t.setDropped(nil) }
+
 func (t Table) setDropped(paths []Path) {
 	var text []byte
 	if len(paths) > 0 {

@@ -45,19 +45,13 @@ func (m Marker) in(schema protocol.Type, inferred bool) (*marker, error) {
 	values := column.Vector{MaxDef: 1, Values: column.NewValues(column.Width(t))}
 	for _, value := range m.Values {
 		if !t.IsNested() {
-			_ = conform.Cast(&values, t, textRow(value), protocol.Of(protocol.String)) // a value of another type matches no row
+			_ = conform.Cast(&values, t, conform.TextRow(value), protocol.Of(protocol.String)) // a value of another type matches no row
 		}
 	}
 	if values.Values.Len() == 0 && (!inferred || t.Kind != protocol.Long && t.Kind != protocol.Boolean) {
 		return nil, fault.Usage("--delete-when: column %q is %s, which cannot be any of %q; name its values, or pass --cast for it", m.Column, t, m.Values)
 	}
 	return &marker{protocol.Optional(m.Column, t), values.Values}, nil
-}
-
-func textRow(value string) *column.Vector {
-	row := &column.Vector{Def: []uint8{1}, MaxDef: 1}
-	row.Values.AppendString(value)
-	return row
 }
 
 // marks sets deletes to whether each row of the marker's vector deletes its key.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 )
@@ -76,7 +77,7 @@ func (f *File) feeds() ([]datafile.Feed, error) {
 			continue
 		}
 		folder := folders[step.From-f.own.leaves]
-		spelled, row := textRow(folder.Value), step.NewVector()
+		spelled, row := conform.TextRow(folder.Value), step.NewVector()
 		if folder.Null {
 			spelled.Reset()
 			spelled.AppendNulls(1)

@@ -197,5 +197,5 @@ func (m *Merge) cheapestFirst(f *lake.DataFile) []int {
 // isFixedByKey reports whether a match means that a leaf is the same. Equal floats, and nulls in a struct, may differ.
 func (m *Merge) isFixedByKey(leaf int) bool {
 	l := m.table.Leaves[leaf]
-	return len(l.Path) == 1 && l.Type.Kind != protocol.Float && l.Type.Kind != protocol.Double && slices.Contains(m.rules.Keys, leaf)
+	return len(l.Path) == 1 && !l.Type.Kind.IsFloating() && slices.Contains(m.rules.Keys, leaf)
 }

@@ -96,7 +96,7 @@ type tableLayout struct {
 func newTable(out *bufio.Writer, schema protocol.Type) layout {
 	l, header := &tableLayout{out: out}, make([]string, len(schema.Fields))
 	for i, f := range schema.Fields {
-		header[i], l.grid.Right = console.Escape(f.Name), append(l.grid.Right, f.Type.Kind >= protocol.Byte && f.Type.Kind <= protocol.Decimal)
+		header[i], l.grid.Right = console.Escape(f.Name), append(l.grid.Right, f.Type.Kind.IsNumeric())
 	}
 	l.add(header)
 	return l

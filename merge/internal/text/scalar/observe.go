@@ -147,7 +147,7 @@ func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Pro
 		return c.mismatch(text)
 	case c.Forced:
 		return Problem("does not fit " + c.Known.String() + ", the type that --cast names")
-	case c.Known.Kind == protocol.Float || c.Known.Kind == protocol.Double:
+	case c.Known.Kind.IsFloating():
 		if forms&pointed == 0 {
 			return "is a whole number that a double cannot hold exactly"
 		}
@@ -166,7 +166,7 @@ func (c *Column) hasRoom(r room) bool {
 
 // rounds reports whether a number may lose digits: only a fraction may, in a column that the user casts to floating point.
 func (c *Column) rounds(fraction bool) bool {
-	return fraction && c.Forced && (c.Known.Kind == protocol.Float || c.Known.Kind == protocol.Double)
+	return fraction && c.Forced && c.Known.Kind.IsFloating()
 }
 
 func (t *Tally) addMoment(m moment) {
