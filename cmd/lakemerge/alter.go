@@ -37,7 +37,7 @@ be a nested path. What the table has already is no error, so a rerun is safe.`,
 				}
 				return addList(&a.ClusterBy)(value)
 			}},
-			{"dry-run", "", "check and say what would be done, and change nothing", setSwitch(&a.DryRun)},
+			switchFlag("dry-run", "check and say what would be done, and change nothing", &a.DryRun),
 		}, jobFlags(&job, "enable-feature", "expect-schema", "max-rewrite", "target-file-size", "memory", "temp-dir")...)}},
 		failed: failedReport,
 		run: func(ctx context.Context, inv *invocation, _ []string) error {
@@ -74,7 +74,7 @@ func columnFlags(a *merge.Alteration) []flag {
 		{"drop-not-null", "COL,...", "allow nulls", addList(&a.DropNotNull)},
 		{"set-type", "COL=TYPE,...", "change types, checking every stored value", func(value string) error { return option.PutTypes(&a.SetType, value) }},
 		{"drop", "COL,...", "take columns out; later loads leave them out too", addList(&a.Drop)},
-		{"purge", "", "take the bytes of dropped columns out of the live data files", setSwitch(&a.Purge)},
+		switchFlag("purge", "take the bytes of dropped columns out of the live data files", &a.Purge),
 		{"comment", "COL=TEXT", "describe a column, or with no COL the table; repeat it for more", func(value string) error {
 			name, text, ok := strings.Cut(value, "=")
 			if !ok {
@@ -82,14 +82,6 @@ func columnFlags(a *merge.Alteration) []flag {
 			}
 			return option.Put(&a.Comment, name, text)
 		}},
-	}
-}
-
-func addList(target *[]string) func(string) error {
-	return func(value string) error {
-		items, err := option.ParseList(value)
-		*target = append(*target, items...)
-		return err
 	}
 }
 

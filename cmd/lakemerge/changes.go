@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
@@ -41,7 +40,7 @@ need the table property delta.enableChangeDataFeed=true.`,
 			countFlag("from", "start with this version", &c.from),
 			countFlag("to", "end with this version (default: the latest)", &c.to),
 			switchFlag("snapshot", "start with all rows of the first version, as inserts (default: of the latest)", &c.Snapshot),
-			{"key", "COL,...", "the columns that identify a row", c.addKey},
+			{"key", "COL,...", "the columns that identify a row", addList(&c.Key)},
 			wordFlag("cursor", "FILE", "keep the last version fully written here, and resume after it", &c.cursor),
 			wordFlag("name", "NAME", `the events' "table" (default: the name of the table's folder)`, &c.name),
 			{"format", "FORMAT", "jsonl or mirroring (default: jsonl)", c.setFormat},
@@ -51,19 +50,6 @@ need the table property delta.enableChangeDataFeed=true.`,
 		}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error { return c.run(ctx, inv) },
 	}
-}
-
-func switchFlag(name, help string, target *bool) flag {
-	return flag{name, "", help, func(value string) (err error) {
-		*target, err = option.ParseSwitch(value)
-		return err
-	}}
-}
-
-func (c *changes) addKey(value string) error {
-	names, err := option.ParseList(value)
-	c.Key = append(c.Key, names...)
-	return err
 }
 
 func (c *changes) setFormat(value string) error {
@@ -168,7 +154,7 @@ func (c *changes) report(inv *invocation, table *lake.Snapshot, s downstream.Sum
 	switch {
 	case inv.json && c.output == "":
 		inv.answered = true
-		inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(encodeJSON(result), []byte("{")))
+		inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(console.JSON(result), []byte("{")))
 	case inv.json:
 		inv.answer(result)
 	case c.output != "" && err == nil:

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 )
 
 // A command is built anew for each run, since its flags and its run function share state.
@@ -25,17 +23,6 @@ type command struct {
 }
 
 type example struct{ purpose, args string }
-
-type flagGroup struct {
-	title string
-	flags []flag
-}
-
-// A flag without a value is a switch.
-type flag struct {
-	name, value, help string
-	set               func(string) error
-}
 
 // A commandGroup is a section of the overview.
 type commandGroup struct {
@@ -212,13 +199,4 @@ func (c *command) checkOperands(operands []string) error {
 
 func (c *command) usage() string {
 	return strings.Join(slices.Concat([]string{"lakemerge", c.name}, c.operands, []string{"[flags]"}), " ")
-}
-
-// countFlag leaves its target nil unless the flag is given.
-func countFlag(name, help string, target **int64) flag {
-	return flag{name, "N", help, func(value string) error {
-		n, err := option.ParseCount(value)
-		*target = &n
-		return err
-	}}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/storage/resolve"
 )
@@ -27,7 +28,7 @@ func (c *changes) resume(ctx context.Context, table *lake.Snapshot) error {
 	}
 	id := table.Metadata().ID
 	c.Done = func(version int64) error {
-		return file.Store.Put(ctx, file.Path, append(encodeJSON(cursor{cursorFormat, id, &version}), '\n'))
+		return file.Store.Put(ctx, file.Path, append(console.JSON(cursor{cursorFormat, id, &version}), '\n'))
 	}
 	if info, err := file.Store.Stat(ctx, file.Path); err == nil && info.IsDir {
 		return usagef("--cursor %s is a folder; name a file", c.cursor)

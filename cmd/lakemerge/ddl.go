@@ -45,15 +45,6 @@ func targetFlags(dialectFlag, purpose string, target *downstream.Target) []flag 
 	}
 }
 
-func wordFlag(name, form, help string, target *string) flag {
-	return flag{name, form, help, func(value string) error {
-		if *target = value; value == "" {
-			return errors.New("the value is empty")
-		}
-		return nil
-	}}
-}
-
 func checkTarget(dialectFlag string, target downstream.Target) error {
 	if target.Dialect == "" {
 		return usagef("--%s is missing; give spark, postgres, mysql, sqlserver or oracle", dialectFlag)

@@ -5,10 +5,8 @@ import "github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 // answer prints the one JSON object of a run.
 func (inv *invocation) answer(object any) {
 	inv.answered = true
-	inv.stdout.Printf("%s\n", encodeJSON(object))
+	inv.stdout.Printf("%s\n", console.JSON(object))
 }
-
-func encodeJSON(value any) []byte { return console.JSON(value) }
 
 // failure returns the JSON object for an error. The command is nil if there is none by the given name.
 func (c *command) failure(table string, err error) any {

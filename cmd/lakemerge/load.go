@@ -47,16 +47,6 @@ func withJob(do action, cmd *command) *command {
 	return cmd
 }
 
-// jobFlags returns the flags that set the named options of a job.
-func jobFlags(job *merge.Job, names ...string) []flag {
-	flags := make([]flag, len(names))
-	for i, name := range names {
-		o, _ := option.Find(name)
-		flags[i] = flag{o.Name, o.Value, o.Help, func(value string) error { return o.Set(job, value) }}
-	}
-	return flags
-}
-
 func failedReport(table string, err error) any {
 	return complete(merge.Report{Table: table, Status: merge.StatusFailed}, err)
 }

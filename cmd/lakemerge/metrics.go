@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,13 +13,14 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
 // The flag is only checked here. writeMetrics finds its value, also on a line that does not parse.
 var metricsFlag = flag{"metrics-file", "FILE", "write metrics in Prometheus text format, on failure too", func(value string) error {
 	if value == "" {
-		return errors.New("the value is empty")
+		return option.ErrEmpty
 	}
 	return nil
 }}

@@ -22,7 +22,7 @@ SQL that would make it. approve and decline take the id.`,
 			{"See what is held", "lake/orders"},
 			{"Get the record of all decisions", "lake/orders --all --json"},
 		},
-		groups: []flagGroup{{"Flags", []flag{{"all", "", "list the reviews that are decided or over too", setSwitch(&all)}}}},
+		groups: []flagGroup{{"Flags", []flag{switchFlag("all", "list the reviews that are decided or over too", &all)}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error {
 			table, err := resolve.FromEnvironment()(ctx, inv.table)
 			if err != nil {

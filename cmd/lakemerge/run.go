@@ -48,10 +48,10 @@ The exit code is 1 if any table may be retried, else the lowest of the failures'
 			{"Watch for drift, and write nothing", "nightly.yaml --plan --metrics-file drift.prom"},
 		},
 		groups: []flagGroup{{"Tables", []flag{
-			{"only", "NAME,...", "take only the entries with these names or groups", f.addOnly},
+			{"only", "NAME,...", "take only the entries with these names or groups", addList(&f.only)},
 			{"set", "NAME=VALUE", "fill ${NAME}, before the environment does; repeat it for more", f.setParameter},
-			{"plan", "", "show what each load would do, and write nothing", setSwitch(&f.plan)},
-			{"list", "", "check the file and list its entries, and touch no table", setSwitch(&f.list)},
+			switchFlag("plan", "show what each load would do, and write nothing", &f.plan),
+			switchFlag("list", "check the file and list its entries, and touch no table", &f.list),
 		}}, {"Resources", []flag{
 			{"parallel", "N", "work on up to N tables at once (default 1)", f.setParallel},
 			{"memory", "SIZE", "the memory that they share (default: the most that an entry asks for)", f.setMemory},
@@ -75,19 +75,6 @@ The exit code is 1 if any table may be retried, else the lowest of the failures'
 			}
 		},
 	}
-}
-
-func setSwitch(target *bool) func(string) error {
-	return func(value string) (err error) {
-		*target, err = option.ParseSwitch(value)
-		return err
-	}
-}
-
-func (f *runFlags) addOnly(value string) error {
-	names, err := option.ParseList(value)
-	f.only = append(f.only, names...)
-	return err
 }
 
 func (f *runFlags) setParameter(pair string) error {
@@ -156,14 +143,6 @@ func readJobFile(path string) (content []byte, err error) {
 		return nil, usagef("cannot read the job file %s: %w; check the path", path, failure.Err)
 	}
 	return content, err
-}
-
-// closest is like nearest, but has an answer however far off the word is.
-func closest(word string, choices []string) string {
-	word = word[:min(len(word), 64)]
-	return cmp.Or(nearest(word, choices), slices.MinFunc(choices, func(a, b string) int {
-		return cmp.Compare(editDistance(word, a), editDistance(word, b))
-	}))
 }
 
 // selectEntries keeps, in the file's order, the entries whose name or group is wanted. With no wish it keeps all.

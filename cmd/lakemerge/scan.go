@@ -49,7 +49,7 @@ func scanCommand() *command {
 		},
 		groups: []flagGroup{{"Flags", []flag{
 			countFlag("version", "read this version (default: the latest)", &s.version),
-			{"columns", "COL,...", "read only these columns, in this order", s.addColumns},
+			{"columns", "COL,...", "read only these columns, in this order", addList(&s.columns)},
 			countFlag("limit", "stop after this many rows", &s.limit),
 			{"format", "FORMAT", "table, jsonl, csv or parquet (default: by the extension of --output, else table)", s.setFormat},
 			switchFlag("spreadsheet", "write CSV in which a spreadsheet runs no formula and keeps text as text", &s.spreadsheet),
@@ -57,12 +57,6 @@ func scanCommand() *command {
 		}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error { return s.run(ctx, inv) },
 	}
-}
-
-func (s *scan) addColumns(value string) error {
-	names, err := option.ParseList(value)
-	s.columns = append(s.columns, names...)
-	return err
 }
 
 func (s *scan) setFormat(value string) error {
@@ -76,7 +70,7 @@ func (s *scan) setFormat(value string) error {
 func (s *scan) setOutput(value string) error {
 	switch s.output = value; value {
 	case "":
-		return errors.New("the value is empty")
+		return option.ErrEmpty
 	case "-", "/dev/stdout":
 		s.output = ""
 	}
@@ -164,7 +158,7 @@ func (s *scan) toJSON(ctx context.Context, inv *invocation, result scanResult) e
 	inv.stdout.Printf(`{"rows":[`)
 	err := s.write(inv.stdout, false, func() {})
 	result.Count, result.Error = s.count, errorText(explainInterruption(ctx, err))
-	inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(encodeJSON(result), []byte("{")))
+	inv.stdout.Printf("\n],%s\n", bytes.TrimPrefix(console.JSON(result), []byte("{")))
 	return err
 }
 

@@ -26,7 +26,7 @@ func schemaCommand() *command {
 		},
 		groups: []flagGroup{{"Flags", []flag{
 			countFlag("version", "show this version (default: the latest)", &version),
-			{"history", "", "show each change of the schema, oldest first", setSwitch(&history)},
+			switchFlag("history", "show each change of the schema, oldest first", &history),
 		}}},
 		run: func(ctx context.Context, inv *invocation, _ []string) error {
 			snapshot, err := openSnapshot(ctx, inv.table, version)

@@ -1,6 +1,10 @@
 package main
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // nearest returns the choice that a mistyped or unfinished word most likely meant, or "" if none is close.
 func nearest(word string, choices []string) string {
@@ -38,4 +42,12 @@ func editDistance(a, b string) int {
 		}
 	}
 	return current[len(b)]
+}
+
+// closest is like nearest, but has an answer however far off the word is.
+func closest(word string, choices []string) string {
+	word = word[:min(len(word), 64)]
+	return cmp.Or(nearest(word, choices), slices.MinFunc(choices, func(a, b string) int {
+		return cmp.Compare(editDistance(word, a), editDistance(word, b))
+	}))
 }

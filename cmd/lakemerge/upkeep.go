@@ -25,7 +25,7 @@ type upkeepResult struct {
 func withUpkeep(cmd *command, blank func(upkeep.Report) any, do func(context.Context, upkeep.Options) (upkeepResult, error)) *command {
 	var options upkeep.Options
 	cmd.operands = []string{"TABLE"}
-	cmd.groups[0].flags = append(cmd.groups[0].flags, flag{"dry-run", "", "say what would be done, and change nothing", setSwitch(&options.DryRun)})
+	cmd.groups[0].flags = append(cmd.groups[0].flags, switchFlag("dry-run", "say what would be done, and change nothing", &options.DryRun))
 	cmd.failed = func(table string, err error) any {
 		return blank(upkeep.Report{Table: table, Status: merge.StatusFailed, Warnings: []string{}, Error: errorText(err)})
 	}

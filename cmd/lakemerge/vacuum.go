@@ -31,7 +31,7 @@ Versions older than the retention may no longer be read or restored.`,
 				vacuum.Retain = &retain
 				return err
 			}},
-			{"force", "", "allow a --retain below the table's retention", setSwitch(&vacuum.Force)},
+			switchFlag("force", "allow a --retain below the table's retention", &vacuum.Force),
 		}}},
 	}
 	blank := func(common upkeep.Report) any { return upkeep.VacuumReport{Report: common, Paths: []string{}} }

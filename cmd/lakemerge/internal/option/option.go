@@ -97,7 +97,8 @@ var table = []Option{
 }
 
 var text = []Option{
-	{"delimiter", "CHAR", `what separates cells; \t is a tab (default: detected)`, setDelimiter},
+	{"delimiter", "CHAR", `what separates cells; \t is a tab (default: detected)`,
+		word(func(j *job) *string { return &j.Text.Delimiter })},
 	{"decimal", "CHAR", "the decimal mark, . or , (default: detected)",
 		word(func(j *job) *string { return &j.Text.Decimal })},
 	{"encoding", "NAME", "such as utf-8, utf-16 or windows-1252 (default: detected)",
@@ -122,4 +123,16 @@ var resources = []Option{
 		size(func(j *job) *int64 { return &j.Memory })},
 	{"temp-dir", "DIR", "takes what does not fit in memory (default: the system's)",
 		word(func(j *job) *string { return &j.TempDir })},
+}
+
+// Find returns the option of a name.
+func Find(name string) (Option, bool) {
+	for _, group := range Groups {
+		for _, o := range group.Options {
+			if o.Name == name {
+				return o, true
+			}
+		}
+	}
+	return Option{}, false
 }

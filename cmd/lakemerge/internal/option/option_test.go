@@ -37,7 +37,7 @@ func TestValues(t *testing.T) {
 		{[]string{"property k=a,b=c", "property empty="}, job{Properties: map[string]string{"k": "a,b=c", "empty": ""}}},
 		{[]string{"on add=hold,Widen=REJECT", "on add=hold"}, job{On: map[merge.ChangeKind]merge.Action{"add": "hold", "widen": "reject"}}},
 		{[]string{"null ,", "null N/A", `delimiter \t`, "decimal ,", "skip-rows 0"},
-			job{Text: merge.TextOptions{Null: []string{",", "N/A"}, Delimiter: "\t", Decimal: ",", SkipRows: new(0)}}},
+			job{Text: merge.TextOptions{Null: []string{",", "N/A"}, Delimiter: `\t`, Decimal: ",", SkipRows: new(0)}}},
 		{[]string{"pattern *.{a,b},[,x]*"}, job{Pattern: []string{"*.{a,b}", "[,x]*"}}},
 		{[]string{"delete-when op=D,d", "delete-when op=x=y"}, job{DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D", "d", "x=y"}}}},
 		{[]string{"memory 1GB", "target-file-size 1.5MiB", "max-rewrite 1024"}, job{Memory: 1e9, TargetFileSize: 3 << 19, MaxRewrite: 1024}},

@@ -9,13 +9,13 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 )
 
-// An empty value is most often a variable that was not set, and must not pass for the default.
-var errEmpty = errors.New("the value is empty")
+// ErrEmpty refuses an empty value, which is most often a variable that was not set, and must not pass for the default.
+var ErrEmpty = errors.New("the value is empty")
 
 func word[T ~string](field func(*job) *T) func(*job, string) error {
 	return func(j *job, value string) error {
 		if value == "" {
-			return errEmpty
+			return ErrEmpty
 		}
 		*field(j) = T(value)
 		return nil
@@ -58,13 +58,6 @@ func setMaxRewrite(j *job, value string) error {
 	limit, err := parseSize(value)
 	j.MaxRewrite = max(limit, 1) // a job takes 0 for the default, and no data file is as small as a byte
 	return err
-}
-
-func setDelimiter(j *job, value string) error {
-	if value == `\t` || strings.EqualFold(value, "tab") {
-		value = "\t"
-	}
-	return word(func(j *job) *string { return &j.Text.Delimiter })(j, value)
 }
 
 func addNull(j *job, value string) error {
