@@ -7,10 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // logFixture is a table in memory whose log a test builds and breaks. Its methods fail the test.
 type logFixture struct {

@@ -1,7 +1,6 @@
 package merge_test
 
 import (
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,20 +11,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
-// TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m, 40) }
 
 var (
 	// Every source has the fixed columns, and some of the drifting ones, each in its narrowest type or a wider one.

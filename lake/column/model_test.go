@@ -3,12 +3,16 @@ package column_test
 import (
 	"fmt"
 	"slices"
+	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // The tests model a row as plain Go values: nil for null, a string for a primitive,
 // a record for a struct, and a list of records for an array or map.

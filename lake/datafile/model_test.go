@@ -6,13 +6,17 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"strings"
+	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 var primitives = []string{
 	"boolean", "byte", "short", "integer", "long", "float", "double", "string", "binary", "date", "timestamp", "timestamp_ntz",

@@ -10,10 +10,13 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func newTable() storage.Location {
 	return storage.Location{Store: storagetest.NewMemory(), Path: "a table"}

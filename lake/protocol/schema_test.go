@@ -8,7 +8,11 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/lakemerge/lakemerge/internal/seeded"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func mustParse(t testing.TB, text string) Type {
 	t.Helper()

@@ -2,15 +2,14 @@ package downstream_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
@@ -18,15 +17,7 @@ import (
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
-// TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m, 40) }
 
 // TestReplayRebuildsTheTable applies the events of random histories to a map, and the mirroring folder to a second table.
 func TestReplayRebuildsTheTable(t *testing.T) {

@@ -3,30 +3,21 @@ package upkeep_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
-// TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m, 40) }
 
 // wornTable has all that upkeep deals with. Its next commit writes a checkpoint.
 func wornTable(t tester) *fixture {

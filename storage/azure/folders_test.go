@@ -12,10 +12,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/internal/objecttest"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // tidy deletes a file's folders once they are empty, since the suite expects no trace of a deleted file.
 type tidy struct{ storage.Store }

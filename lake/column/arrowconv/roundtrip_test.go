@@ -10,9 +10,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func drawType(t *rapid.T, depth int) protocol.Type {
 	if depth > 0 && rapid.Bool().Draw(t, "nested") {

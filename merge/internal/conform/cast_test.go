@@ -11,10 +11,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // typeOf parses a type. One that follows "foreign " is foreign.
 func typeOf(name string) protocol.Type {

@@ -9,9 +9,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func holds(wide, narrow protocol.Type) bool {
 	return wide.Equal(narrow) || protocol.Widens(narrow, wide)

@@ -14,10 +14,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func entries(first, count int, version string) []Entry {
 	list := make([]Entry, count)

@@ -12,10 +12,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 var schema = protocol.StructOf(
 	protocol.Optional("id", protocol.Of(protocol.Long)), protocol.Optional("tags", protocol.ArrayOf(protocol.Of(protocol.String))))

@@ -10,8 +10,11 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 // families are values that tend to share a column. Within one, the first few are the usual ones.
 var families = [][]string{

@@ -11,8 +11,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func parse(text string, parameters map[string]string) ([]Entry, error) {
 	return Parse([]byte(text), Options{

@@ -13,9 +13,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile/internal/wire"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func TestHybridReadsInAnySteps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
