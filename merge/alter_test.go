@@ -26,7 +26,7 @@ func loaded(t tester, job merge.Job, columns string, rows ...string) *fixture {
 }
 
 func (f *fixture) holdsBytes(text string) bool {
-	return slices.ContainsFunc(f.adds(), func(add protocol.Add) bool { return strings.Contains(f.fileContent(add)+add.Stats, text) })
+	return slices.ContainsFunc(f.Adds(), func(add protocol.Add) bool { return strings.Contains(f.fileContent(add)+add.Stats, text) })
 }
 
 func TestRenameAndDropAtEveryDepth(t *testing.T) {
@@ -48,7 +48,7 @@ func TestRenameAndDropAtEveryDepth(t *testing.T) {
 			f.put("in/p=y/late.parquet", "id long, s {a long, b string}, l [{x long, y string}]", `3,{"a":4,"b":"b"},[{"x":5,"y":"y"}]`)
 			mentions(t, strings.Join(f.load(merge.Job{Strict: true, PartitionBy: []string{"p"}}).Warnings, ""), `"t.b" was dropped`, `"l.element.y" was dropped`)
 			f.alter(adding("t.b", "string"))
-			f.write("in/new.jsonl", `{"id":4,"p":"z","t":{"a":6,"b":"back"}}`)
+			f.Write("in/new.jsonl", `{"id":4,"p":"z","t":{"a":6,"b":"back"}}`)
 			f.load(merge.Job{})
 			f.wantRows(`1,"x",{"c":1},[{"z":2}]`, `2,null,null,[]`, `3,"y",{"c":4},[{"z":5}]`, `4,"z",{"b":"back","c":6},null`)
 		})
@@ -120,13 +120,13 @@ func TestSetTypeReadsOldFilesAsTheTableDid(t *testing.T) {
 	equal(t, "files rewritten", f.alter(merge.Alteration{SetType: pairs{"x": "double"}}).Files.Removed, 0)
 	f.alter(merge.Alteration{SetType: pairs{"x": "string"}})
 	f.wantRows(`1,"0.10000000149011612"`)
-	equal(t, "a recorded type change is left", strings.Contains(f.snapshot().Metadata().SchemaString, "typeChanges"), false)
+	equal(t, "a recorded type change is left", strings.Contains(f.Snapshot().Metadata().SchemaString, "typeChanges"), false)
 }
 
 func TestADeletedValueIsNotHeldAgainstARule(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: switchedOn(protocol.PropDeletionVectors)}, "id long, v string", `1,"1"`, `2,null`, `3,"x"`)
 	f.put("in/b.parquet", "id long, op string", `2,"D"`, `3,"D"`)
-	f.load(merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}})
+	f.load(marked(keyed("id"), "D"))
 	f.alter(merge.Alteration{NotNull: []string{"v"}, Properties: pairs{"delta.constraints.small": "id < 2"}})
 	f.alter(merge.Alteration{UnsetProperties: []string{"delta.constraints.Small"}})
 	f.refuseAlter(merge.Alteration{SetType: pairs{"v": "long"}}, merge.ErrBadData, "deleted", "optimize")
@@ -147,7 +147,7 @@ func TestLengths(t *testing.T) {
 	equal(t, "files rewritten", report.Files.Removed, 0)
 	f.load(merge.Job{})
 	f.alter(merge.Alteration{SetType: pairs{"v": "long"}})
-	equal(t, "metadata of a long", len(f.snapshot().Schema().Fields[1].Metadata["__CHAR_VARCHAR_TYPE_STRING"]), 0)
+	equal(t, "metadata of a long", len(f.Snapshot().Schema().Fields[1].Metadata["__CHAR_VARCHAR_TYPE_STRING"]), 0)
 }
 
 func TestNewConstraintMeetsTheStoredRows(t *testing.T) {
@@ -157,7 +157,7 @@ func TestNewConstraintMeetsTheStoredRows(t *testing.T) {
 	f.refuse(merge.Job{Properties: positive}, merge.ErrBadData, "positive")
 	f.refuseAlter(merge.Alteration{Properties: positive, Backfill: pairs{"qty": "-1"}}, merge.ErrBadData, "positive")
 	f.alter(merge.Alteration{Properties: positive, Backfill: pairs{"qty": "1"}})
-	equal(t, "writer version", f.snapshot().Protocol().MinWriterVersion, 3)
+	equal(t, "writer version", f.Snapshot().Protocol().MinWriterVersion, 3)
 	f.load(merge.Job{Properties: pairs{"delta.constraints.few": "id < 9"}})
 	for _, a := range []merge.Alteration{{Drop: []string{"qty"}}, {Rename: pairs{"qty": "n"}}, {SetType: pairs{"qty": "string"}}} {
 		f.refuseAlter(a, merge.ErrRejected, "positive", "--unset-property")
@@ -213,11 +213,11 @@ func TestRewritesOnGuardedTables(t *testing.T) {
 func TestCommentsAndProperties(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: pairs{"team": "a", protocol.PropStatsColumns: "id, s.a, s.b"}}, "id long, s {a long, b long}", "1,null")
 	f.alter(merge.Alteration{Comment: pairs{"": "orders", "s.a": "first"}, Properties: pairs{"team": "b"}, Rename: pairs{"s": "t u"}, Drop: []string{"s.b"}})
-	m := f.snapshot().Metadata()
+	m := f.Snapshot().Metadata()
 	equal(t, "metadata", [3]string{m.Description, m.Configuration["team"], m.Configuration[protocol.PropStatsColumns]}, [3]string{"orders", "b", "id,`t u`.a"})
 	mentions(t, m.SchemaString, `"comment":"first"`)
 	f.alter(merge.Alteration{UnsetProperties: []string{"team"}, EnableFeatures: []string{"columnMapping"}})
-	equal(t, "team", f.snapshot().Metadata().Configuration["team"], "")
+	equal(t, "team", f.Snapshot().Metadata().Configuration["team"], "")
 	f.refuseAlter(merge.Alteration{UnsetProperties: []string{"delta.columnMapping.maxColumnId"}}, merge.ErrUsage, "maxColumnId")
 	f.refuseAlter(merge.Alteration{UnsetProperties: []string{protocol.PropColumnMappingMode}}, merge.ErrUsage, "none to name")
 }

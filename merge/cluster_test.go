@@ -17,13 +17,13 @@ func clusteredBy(names ...string) merge.Alteration {
 
 // wantClustering also demands that every file has statistics for the columns.
 func (f *fixture) wantClustering(want int) [][]string {
-	paths, err := f.snapshot().ClusteringColumns()
-	check(f.t, err)
-	equal(f.t, "clustering columns", len(paths), want)
-	for _, add := range f.adds() {
+	paths, err := f.Snapshot().ClusteringColumns()
+	check(f.T, err)
+	equal(f.T, "clustering columns", len(paths), want)
+	for _, add := range f.Adds() {
 		_, nulls, _ := strings.Cut(add.Stats, "nullCount")
 		for _, path := range paths {
-			mentions(f.t, nulls, `"`+path[len(path)-1]+`":`)
+			mentions(f.T, nulls, `"`+path[len(path)-1]+`":`)
 		}
 	}
 	return paths
@@ -31,7 +31,7 @@ func (f *fixture) wantClustering(want int) [][]string {
 
 func TestClusteringColumnsAreSetAndChanged(t *testing.T) {
 	f := loaded(t, merge.Job{EnableFeatures: clustering}, "id long, s {a string}", `1,{"a":"x"}`)
-	mentions(t, f.read(fmt.Sprintf("table/_delta_log/%020d.json", 0)), `["domainMetadata","clustering"]`, `clusteringColumns\":[]`)
+	mentions(t, f.Read(commitName(0)), `["domainMetadata","clustering"]`, `clusteringColumns\":[]`)
 
 	report := f.alter(clusteredBy("S.A", "id"))
 	equal(t, "change", report.Changes[0], merge.Change{Kind: merge.KindClustering, To: "s.a, id", Action: merge.ActionApply})

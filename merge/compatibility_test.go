@@ -25,7 +25,7 @@ func storedSample(t *testing.T, name string) *fixture {
 			return err
 		}
 		data, err := fs.ReadFile(sample, name)
-		f.write(name, string(data))
+		f.Write(name, string(data))
 		return err
 	}))
 	return f
@@ -33,19 +33,19 @@ func storedSample(t *testing.T, name string) *fixture {
 
 // only returns the one file in a folder whose name ends so.
 func (f *fixture) only(folder, ending string) string {
-	f.t.Helper()
+	f.T.Helper()
 	var found []string
-	for _, name := range f.list(folder) {
+	for _, name := range f.List(folder) {
 		if strings.HasSuffix(name, ending) {
 			found = append(found, name)
 		}
 	}
-	equal(f.t, "files that end in "+ending, len(found), 1)
+	equal(f.T, "files that end in "+ending, len(found), 1)
 	return found[0]
 }
 
 func (f *fixture) extendMirror() (downstream.Summary, error) {
-	return downstream.Mirror{Folder: f.root.Join("mirror")}.Write(f.t.Context(), f.snapshot(), downstream.Range{})
+	return downstream.Mirror{Folder: f.Root.Join("mirror")}.Write(f.T.Context(), f.Snapshot(), downstream.Range{})
 }
 
 func TestATableOfTheFirstReleaseGoesOn(t *testing.T) {
@@ -57,7 +57,7 @@ func TestATableOfTheFirstReleaseGoesOn(t *testing.T) {
 	equal(t, "rows", f.load(keyed("id")).Rows, merge.RowCounts{Inserted: 1, Updated: 1})
 	sameLines(t, "rows", f.lines(f.scan()), []string{"1,1,null", "2,5000000000,null", `3,30,"e"`, `4,40,"d"`, "5,5,null"})
 
-	options := upkeep.Options{Table: "table", Resolve: f.complete(merge.Job{}).Resolve}
+	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
 	_, err := upkeep.Restore(t.Context(), upkeep.RestoreOptions{Options: options, Version: 1})
 	check(t, err)
 	equal(t, "files loaded again after a restore", f.load(keyed("id")).Files.Loaded, 3)
@@ -81,13 +81,13 @@ func TestStoredReviewsAndColumnRecordsGoOn(t *testing.T) {
 
 func TestAHeldFileOutOfAJobsReachStillWaits(t *testing.T) {
 	f := storedSample(t, "2")
-	f.write("more/a.csv", "id,n\n10,10\n")
+	f.Write("more/a.csv", "id,n\n10,10\n")
 	job := from(holdAdditions, "more")
 	job.ResolveSource = func(ctx context.Context, uri string) (storage.Location, error) {
 		if strings.Contains(uri, "/in/") {
 			return storage.Location{}, storage.ErrConfig
 		}
-		return f.complete(job).Resolve(ctx, uri)
+		return f.Resolve(ctx, uri)
 	}
 	f.hold(job, "wait behind")
 	mentions(t, strings.Join(f.load(merge.Job{Sources: job.Sources, ResolveSource: job.ResolveSource}).Warnings, " "), "goes ahead", "9.csv")
@@ -97,14 +97,14 @@ func TestAHeldFileOutOfAJobsReachStillWaits(t *testing.T) {
 func TestAStoredBatchAndMirrorGoOn(t *testing.T) {
 	f := storedSample(t, "2")
 	manifest := f.only("staged", "_manifest.json")
-	want := f.read(manifest)
-	f.remove(manifest) // as if its run had been cut off
-	f.write("more/a.csv", "id,n\n10,10\n")
+	want := f.Read(manifest)
+	f.Remove(manifest) // as if its run had been cut off
+	f.Write("more/a.csv", "id,n\n10,10\n")
 	report := f.load(merge.Job{Sources: []string{"more"}, Mode: merge.ModeStage, StageDir: "staged"})
-	equal(t, "the completed manifest", f.read(manifest), want)
+	equal(t, "the completed manifest", f.Read(manifest), want)
 	mentions(t, report.Manifest, "staged/0000000002-")
 
-	f.write("more/b.csv", "id,n\n11,11\n")
+	f.Write("more/b.csv", "id,n\n11,11\n")
 	f.load(from(merge.Job{}, "more"))
 	summary, err := f.extendMirror()
 	check(t, err)
@@ -115,14 +115,14 @@ func TestAStoredBatchAndMirrorGoOn(t *testing.T) {
 func TestANewerBatchOrMirrorIsRefused(t *testing.T) {
 	f := storedSample(t, "2")
 	draft := f.only("staged", "_draft")
-	f.remove(path.Dir(draft) + "/_manifest.json")
-	f.write(draft, strings.Replace(f.read(draft), `"format": 1`, `"format": 2`, 1))
+	f.Remove(path.Dir(draft) + "/_manifest.json")
+	f.Edit(draft, `"format": 1`, `"format": 2`)
 	_, err := f.try(merge.Job{Mode: merge.ModeStage, StageDir: "staged"})
 	equal(t, "the error's class", classOf(err), merge.ErrUsage.Error())
 	mentions(t, err.Error(), draft, "newer format", "upgrade")
 
 	last := f.only("mirror", ".parquet")
-	f.write(last, strings.Replace(f.read(last), `"format":1`, `"format":2`, 1))
+	f.Edit(last, `"format":1`, `"format":2`)
 	_, err = f.extendMirror()
 	equal(t, "the error's class", classOf(err), merge.ErrUsage.Error())
 	mentions(t, err.Error(), last, "newer release")

@@ -25,7 +25,7 @@ type scenario struct {
 // A work is a load or an alteration.
 type work func(ctx context.Context, f *fixture, progress func(merge.Progress)) error
 
-func (w work) on(f *fixture) error { return w(f.t.Context(), f, nil) }
+func (w work) on(f *fixture) error { return w(f.T.Context(), f, nil) }
 
 func loading(job merge.Job) work {
 	return func(ctx context.Context, f *fixture, progress func(merge.Progress)) error {
@@ -39,7 +39,7 @@ func loading(job merge.Job) work {
 func altering(alteration merge.Alteration) work {
 	return func(ctx context.Context, f *fixture, progress func(merge.Progress)) error {
 		a := alteration
-		a.Table, a.Resolve, a.Progress = "table", f.complete(merge.Job{}).Resolve, progress
+		a.Table, a.Resolve, a.Progress = "table", f.Resolve, progress
 		_, err := merge.Alter(ctx, a)
 		return err
 	}
@@ -48,7 +48,7 @@ func altering(alteration merge.Alteration) work {
 func scenarios() []scenario {
 	sources := func(f *fixture) {
 		f.put("in/b.parquet", "id long, v string, p string", `2,"new","x"`, `4,"d","y"`)
-		f.write("in/c.csv", "id,v,p\n5,e,y\n")
+		f.Write("in/c.csv", "id,v,p\n5,e,y\n")
 	}
 	existing := func(properties ...string) func(*fixture) {
 		return func(f *fixture) {
@@ -78,37 +78,37 @@ func scenarios() []scenario {
 
 func (f *fixture) clone(t tester) *fixture {
 	twin := inMemory(t)
-	for _, name := range f.list("") {
-		twin.write(name, f.read(name))
+	for _, name := range f.List("") {
+		twin.Write(name, f.Read(name))
 	}
 	return twin
 }
 
 // state spells the table's version, schema and rows.
 func (f *fixture) state() string {
-	snapshot, err := f.table().Latest(f.t.Context())
+	snapshot, err := f.Table().Latest(f.T.Context())
 	if errors.Is(err, lake.ErrNoTable) {
 		return "no table"
 	}
-	check(f.t, err)
+	check(f.T, err)
 	return fmt.Sprint(snapshot.Version(), spellColumns(snapshot.Schema()), slices.Sorted(slices.Values(f.lines(f.scan()))))
 }
 
 // wantAllOrNothing checks the outcome of a disturbed job, and that a rerun mends it.
 func (f *fixture) wantAllOrNothing(s scenario, start *fixture, err error, couldCleanUp bool) {
-	f.t.Helper()
+	f.T.Helper()
 	switch unchanged := f.state() == start.state(); {
 	case err == nil, errors.Is(err, lake.ErrUnknownOutcome) && !unchanged:
 		f.wantRows(s.want...)
 	case !unchanged:
-		f.t.Fatalf("the table changed although the job failed: %v", err)
+		f.T.Fatalf("the table changed although the job failed: %v", err)
 	case couldCleanUp && !errors.Is(err, lake.ErrUnknownOutcome):
-		sameLines(f.t, "files after "+err.Error(), f.list("table"), start.list("table"))
+		sameLines(f.T, "files after "+err.Error(), f.List("table"), start.List("table"))
 	}
 	if err != nil {
-		equal(f.t, "class of "+err.Error(), classOf(err), "of no class")
+		equal(f.T, "class of "+err.Error(), classOf(err), "of no class")
 	}
-	check(f.t, s.work.on(f))
+	check(f.T, s.work.on(f))
 	f.wantRows(s.want...)
 }
 
@@ -119,7 +119,7 @@ func failEachCall(t *testing.T, start *fixture, work func(*fixture) error, verif
 			t.Parallel()
 			for n := 1; ; n++ {
 				f := start.clone(t)
-				faulty := storagetest.NewFaulty(f.through)
+				faulty := storagetest.NewFaulty(f.Through)
 				faulty.FailAt(n, fault)
 				err := work(f.via(faulty))
 				if !faulty.Injected() {
@@ -127,7 +127,7 @@ func failEachCall(t *testing.T, start *fixture, work func(*fixture) error, verif
 					return
 				}
 				t.Run(faulty.Calls()[n-1].Method, func(t *testing.T) {
-					f.t = t
+					f.T = t
 					t.Log(faulty.Calls()[n-1])
 					verify(f, err, fault)
 				})
@@ -165,12 +165,12 @@ func TestEachStorageCallOfAReviewFailsInTurn(t *testing.T) {
 	}
 	failEachCall(t, start, holdAndApprove, func(f *fixture, err error, _ storagetest.Fault) {
 		if err != nil {
-			equal(f.t, "class of "+err.Error(), classOf(err), "of no class")
+			equal(f.T, "class of "+err.Error(), classOf(err), "of no class")
 		}
-		check(f.t, holdAndApprove(f))
+		check(f.T, holdAndApprove(f))
 		f.wantRows("1", "2")
 		f.wantReviews("applied")
-		equal(f.t, "decisions", len(f.reviews()[0].Decisions), 1)
+		equal(f.T, "decisions", len(f.reviews()[0].Decisions), 1)
 	})
 }
 
@@ -238,9 +238,9 @@ func TestDamagedSourcesAreNamed(t *testing.T) {
 			f := inMemory(t)
 			f.put("in/a.parquet", "id long", "-1")
 			f.put(name, "id long", numbered("%d", 0, 500)...)
-			whole := f.read(name)
+			whole := f.Read(name)
 			for _, size := range []int{3, len(whole) / 2} {
-				f.write(name, whole[:size])
+				f.Write(name, whole[:size])
 				f.refuse(job, merge.ErrBadData, name)
 			}
 		}

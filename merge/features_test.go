@@ -2,30 +2,27 @@ package merge_test
 
 import (
 	"encoding/json"
-	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/lakemerge/lakemerge/lake/column"
-	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
 // createRuled makes an empty table whose columns have metadata, given as JSON objects by name.
 func (f *fixture) createRuled(schema protocol.Type, metadata map[string]string, properties protocol.Properties, partitionBy ...string) {
-	f.t.Helper()
+	f.T.Helper()
 	for name, text := range metadata {
-		check(f.t, json.Unmarshal([]byte(text), &schema.Fields[schema.Index(name)].Metadata))
+		check(f.T, json.Unmarshal([]byte(text), &schema.Fields[schema.Index(name)].Metadata))
 	}
 	p, properties, err := protocol.ForNewTable(schema, properties, nil)
-	check(f.t, err)
+	check(f.T, err)
 	m, err := protocol.NewMetadata(schema, partitionBy, properties)
-	check(f.t, err)
+	check(f.T, err)
 	m, err = protocol.MapColumns(m, nil)
-	check(f.t, err)
-	_, err = f.table().Create(p, m).Commit(f.t.Context())
-	check(f.t, err)
+	check(f.T, err)
+	_, err = f.Table().Create(p, m).Commit(f.T.Context())
+	check(f.T, err)
 }
 
 func TestConstraintHoldsOnEveryPath(t *testing.T) {
@@ -92,30 +89,6 @@ func TestCharKeysMatchWhenPadded(t *testing.T) {
 	f.refuse(keyed("code"), merge.ErrBadData, "c.parquet, row 1", "abcd", "char(3)")
 }
 
-// trackedRows spells each live row's id column, row id and commit version.
-func (f *fixture) trackedRows() (rows []string) {
-	snapshot := f.snapshot()
-	id, version := snapshot.Metadata().RowTrackingColumns()
-	long := protocol.Of(protocol.Long)
-	schema := protocol.StructOf(snapshot.Schema().Fields[0], protocol.Optional(id, long), protocol.Optional(version, long))
-	for _, add := range f.adds() {
-		file, err := snapshot.Project(schema).Open(f.t.Context(), add)
-		check(f.t, err)
-		batch := column.NewBatch(schema)
-		for group := range file.RowGroups() {
-			check(f.t, file.Batches(group, file.Feeds, batch, datafile.BatchOptions{Bytes: 1 << 20}, func(first int64) error {
-				cell := func(leaf int, row int32) int64 { return column.Numbers[int64](&batch.Vectors[leaf].Values)[row] }
-				for _, row := range file.LiveRows(nil, first, batch.Rows) {
-					rows = append(rows, fmt.Sprintf("%d: row %d, version %d", cell(0, row), cell(1, row), cell(2, row)))
-				}
-				return nil
-			}))
-		}
-		file.Close()
-	}
-	return rows
-}
-
 func TestRowsKeepTheirIDs(t *testing.T) {
 	for _, also := range []string{"deletionVectors", "columnMapping"} {
 		t.Run(also, func(t *testing.T) {
@@ -129,12 +102,12 @@ func TestRowsKeepTheirIDs(t *testing.T) {
 			job.Key = []string{"id"}
 			f.load(job)
 			kept := []string{"1: row 0, version 0", "2: row 1, version 1", "3: row 2, version 0"}
-			sameLines(t, "after an update", f.trackedRows(), kept)
-			mentions(t, f.read(fmt.Sprintf("table/_delta_log/%020d.json", 1)), `"delta.rowTracking.preserved":"true"`)
+			sameLines(t, "after an update", f.TrackedRows(), kept)
+			mentions(t, f.Read(commitName(1)), `"delta.rowTracking.preserved":"true"`)
 
 			f.put("in/c.parquet", "id long, v long")
 			f.load(merge.Job{})
-			sameLines(t, "after a widening", f.trackedRows(), kept)
+			sameLines(t, "after a widening", f.TrackedRows(), kept)
 			f.wantRows("1,1", "2,20", "3,3")
 		})
 	}
@@ -147,9 +120,9 @@ func TestRowTrackingStartsOnStoredRowsByAlter(t *testing.T) {
 	f.refuse(merge.Job{EnableFeatures: []string{"rowTracking"}}, merge.ErrUsage, "rowTracking", "alter")
 	f.alter(merge.Alteration{EnableFeatures: []string{"rowTracking"}})
 	f.wantDataChange(false)
-	before := f.trackedRows()
+	before := f.TrackedRows()
 	f.alter(merge.Alteration{Rename: map[string]string{"v": "w"}})
-	sameLines(t, "rows with their ids", f.trackedRows(), before)
+	sameLines(t, "rows with their ids", f.TrackedRows(), before)
 	f.wantRows(`1,"a"`, `2,"b"`)
 }
 
@@ -166,10 +139,10 @@ func TestVariantsAreCarriedThrough(t *testing.T) {
 			f.put("in/b.parquet", "id long, n long", "1,5", "3,6")
 			f.load(keyed("id"))
 			f.wantRows("1,5,"+parts, "2,null,null", "3,6,null")
-			mentions(t, f.snapshot().Metadata().SchemaString, `"type":"variant"`)
-			equal(t, "statistics of a variant's parts", strings.Contains(f.adds()[0].Stats, `"metadata"`), false)
+			mentions(t, f.Snapshot().Metadata().SchemaString, `"type":"variant"`)
+			equal(t, "statistics of a variant's parts", strings.Contains(f.Adds()[0].Stats, `"metadata"`), false)
 
-			f.write("in/c.jsonl", `{"id":4,"v":{"colour":"red"}}`)
+			f.Write("in/c.jsonl", `{"id":4,"v":{"colour":"red"}}`)
 			f.refuse(merge.Job{}, merge.ErrRejected, "variant")
 		})
 	}
@@ -182,8 +155,8 @@ func TestPartitionColumnsCanBeStored(t *testing.T) {
 	f.put("in/b.parquet", "id long, v long", "1,10")
 	f.load(keyed("id"))
 	var stored []object
-	for _, add := range f.adds() {
-		stored = append(stored, f.readFile(add, f.snapshot().Schema())...)
+	for _, add := range f.Adds() {
+		stored = append(stored, f.readFile(add, f.Snapshot().Schema())...)
 		equal(t, "statistics of a partition column", strings.Contains(add.Stats, `"p"`), false)
 	}
 	sameLines(t, "rows in the files alone", f.lines(stored), []string{`"x",1,10`, `"y",2,2`})
@@ -192,31 +165,31 @@ func TestPartitionColumnsCanBeStored(t *testing.T) {
 func TestNormalizeNames(t *testing.T) {
 	f := inMemory(t)
 	job := merge.Job{NormalizeNames: true, Key: []string{"order_id"}, Exclude: []string{"internal_note"}}
-	f.write("in/sales region=north/a.jsonl", `{"order id":1,"Zip (home)":"x","internal note":1,"to":{"first name":"Ann"}}`)
+	f.Write("in/sales region=north/a.jsonl", `{"order id":1,"Zip (home)":"x","internal note":1,"to":{"first name":"Ann"}}`)
 	f.load(job)
-	f.write("in/b.csv", "Order ID,zip (home)\n1,501\n")
+	f.Write("in/b.csv", "Order ID,zip (home)\n1,501\n")
 	f.load(job)
 	f.wantColumns("order_id long, Zip_home string, to {first_name string}, sales_region string")
 	f.wantRows(`1,"501",{"first_name":"Ann"},"north"`)
 
-	f.write("in/c.csv", "order id,order;id\n2,3\n")
+	f.Write("in/c.csv", "order id,order;id\n2,3\n")
 	job.Text.Delimiter = ","
 	f.refuse(job, merge.ErrRejected, "order_id")
 }
 
 func TestANightWithoutDeletesInText(t *testing.T) {
 	f := inMemory(t)
-	f.write("in/a.csv", "id,op\n1,1\n2,2\n")
+	f.Write("in/a.csv", "id,op\n1,1\n2,2\n")
 	f.load(marked(keyed("id"), "D"))
-	f.write("in/b.csv", "id,op\n1,D\n2,2\n")
+	f.Write("in/b.csv", "id,op\n1,D\n2,2\n")
 	f.load(marked(keyed("id"), "D"))
 	f.wantRows("2")
 }
 
 func TestAwkwardNamesAreWarnedOfOnce(t *testing.T) {
 	f := inMemory(t)
-	f.write("in/a.csv", "id,unit price\n1,2\n")
+	f.Write("in/a.csv", "id,unit price\n1,2\n")
 	mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), "unit price", "Spark", "--normalize-names")
-	f.write("in/b.csv", "id,unit price\n2,3\n")
+	f.Write("in/b.csv", "id,unit price\n2,3\n")
 	equal(t, "warnings of the next load", len(f.load(merge.Job{}).Warnings), 0)
 }

@@ -3,7 +3,6 @@ package merge_test
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,18 +19,16 @@ type commit struct {
 	removes map[string]protocol.Remove
 }
 
-func commitName(version int64) string { return fmt.Sprintf("table/_delta_log/%020d.json", version) }
-
 func (f *fixture) commitAt(version int64) commit {
-	f.t.Helper()
+	f.T.Helper()
 	c := commit{removes: map[string]protocol.Remove{}}
-	for line := range strings.Lines(f.read(commitName(version))) {
+	for line := range strings.Lines(f.Read(commitName(version))) {
 		var action struct {
 			CommitInfo *protocol.CommitInfo
 			Add, CDC   *protocol.Add
 			Remove     *protocol.Remove
 		}
-		check(f.t, json.Unmarshal([]byte(line), &action))
+		check(f.T, json.Unmarshal([]byte(line), &action))
 		switch {
 		case action.CommitInfo != nil:
 			c.info = *action.CommitInfo
@@ -50,12 +47,12 @@ func changesRows(r *merge.Report) bool { return r.Rows.Inserted+r.Rows.Updated+r
 
 // wantTrueMetrics checks a load's report and metrics against the actions of its commit.
 func (f *fixture) wantTrueMetrics(report *merge.Report) {
-	f.t.Helper()
+	f.T.Helper()
 	c := f.commitAt(*report.Version)
 	var files, bytes, rows, vectors int64
 	for _, add := range c.adds {
 		if changesRows(report) {
-			equal(f.t, "dataChange", add.DataChange, true)
+			equal(f.T, "dataChange", add.DataChange, true)
 		}
 		if _, again := c.removes[add.Path]; again {
 			vectors++
@@ -65,7 +62,7 @@ func (f *fixture) wantTrueMetrics(report *merge.Report) {
 		files, bytes, rows = files+1, bytes+add.Size, rows+count
 	}
 	removed, r := int64(len(c.removes))-vectors, report.Rows
-	equal(f.t, "files added and removed", [2]int{report.Files.Added, report.Files.Removed}, [2]int{int(files), int(removed)})
+	equal(f.T, "files added and removed", [2]int{report.Files.Added, report.Files.Removed}, [2]int{int(files), int(removed)})
 	want := map[string]int64{"numOutputRows": rows, "numFiles": files, "numOutputBytes": bytes}
 	if c.info.Operation == "MERGE" {
 		want = map[string]int64{
@@ -75,20 +72,20 @@ func (f *fixture) wantTrueMetrics(report *merge.Report) {
 		}
 	}
 	for name, value := range want {
-		equal(f.t, name, c.info.Metrics[name], strconv.FormatInt(value, 10))
+		equal(f.T, name, c.info.Metrics[name], strconv.FormatInt(value, 10))
 	}
 }
 
 // wantChangeFeed checks that what a reader of the change feed sees of a load is its real changes and no more.
 func (f *fixture) wantChangeFeed(report *merge.Report, before, after []string) {
-	f.t.Helper()
-	c, schema := f.commitAt(*report.Version), f.snapshot().Schema()
+	f.T.Helper()
+	c, schema := f.commitAt(*report.Version), f.Snapshot().Schema()
 	schema.Fields = append(schema.Fields, parseColumns("_change_type string").Fields...)
 	files := c.changes
 	if files == nil { // the reader then takes each added file's rows as inserted, and each removed one's as deleted
 		files = slices.DeleteFunc(c.adds, func(add protocol.Add) bool { return !add.DataChange })
 		for _, remove := range c.removes {
-			equal(f.t, "dataChange of a removal without change files", remove.DataChange, false)
+			equal(f.T, "dataChange of a removal without change files", remove.DataChange, false)
 		}
 	}
 	rows := map[any][]string{}
@@ -101,8 +98,8 @@ func (f *fixture) wantChangeFeed(report *merge.Report, before, after []string) {
 	}
 	r := report.Rows
 	for kind, want := range map[string]int64{"insert": r.Inserted, "delete": r.Deleted, "update_preimage": r.Updated, "update_postimage": r.Updated} {
-		equal(f.t, kind+" rows in the change feed", int64(len(rows[kind])), want)
+		equal(f.T, kind+" rows in the change feed", int64(len(rows[kind])), want)
 	}
-	sameLines(f.t, "rows before and gained, against rows after and lost",
+	sameLines(f.T, "rows before and gained, against rows after and lost",
 		slices.Concat(before, rows["insert"], rows["update_postimage"]), slices.Concat(after, rows["delete"], rows["update_preimage"]))
 }

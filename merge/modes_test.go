@@ -29,14 +29,14 @@ func TestSchemaModeLoadsNoRow(t *testing.T) {
 func TestATableGivesItsSchema(t *testing.T) {
 	other := loaded(t, merge.Job{Properties: mapped, PartitionBy: []string{"p"}}, "id long, p string, s {a long, b long}", `1,"x",null`)
 	f := inMemory(t)
-	for _, name := range other.list("table") {
-		f.write("other"+strings.TrimPrefix(name, "table"), other.read(name))
+	for _, name := range other.List("table") {
+		f.Write("other"+strings.TrimPrefix(name, "table"), other.Read(name))
 	}
 	f.refuse(inMode(merge.ModeAppend, "other"), merge.ErrUsage, "--mode schema")
 	f.load(merge.Job{Mode: merge.ModeSchema, Sources: []string{"other"}, Exclude: []string{"s.b"}})
 	f.wantColumns("id long, p string, s {a long}")
 	f.wantRows()
-	equal(t, "mapping is copied", strings.Contains(f.snapshot().Metadata().SchemaString, "columnMapping"), false)
+	equal(t, "mapping is copied", strings.Contains(f.Snapshot().Metadata().SchemaString, "columnMapping"), false)
 }
 
 func TestOverwriteTakesASnapshot(t *testing.T) {
@@ -45,7 +45,7 @@ func TestOverwriteTakesASnapshot(t *testing.T) {
 	equal(t, "a rerun", f.load(job).Status, merge.StatusUnchanged)
 	f.put("in/b.parquet", "id long, b string", `2,"y"`)
 	equal(t, "rows", f.load(job).Rows, merge.RowCounts{Inserted: 2, Deleted: 1})
-	f.remove("in/a.parquet")
+	f.Remove("in/a.parquet")
 	f.load(job)
 	f.wantRows(`2,null,"y"`)
 
@@ -54,7 +54,7 @@ func TestOverwriteTakesASnapshot(t *testing.T) {
 		equal(t, "without files", f.load(merge.Job{Mode: mode, Pattern: []string{"none"}}).Status, merge.StatusUnchanged)
 		f.put("empty/a.parquet", "id long")
 		f.refuse(inMode(mode, "empty"), merge.ErrBadData, "--allow-empty")
-		f.write("blank/a.csv", "")
+		f.Write("blank/a.csv", "")
 		f.refuse(inMode(mode, "blank"), merge.ErrBadData)
 	}
 	f.load(merge.Job{Mode: merge.ModeOverwrite, Sources: []string{"empty"}, AllowEmpty: true})
@@ -98,19 +98,19 @@ func TestRecreateKeepsTheHistory(t *testing.T) {
 	for _, properties := range []pairs{nil, mapped} {
 		f := loaded(t, merge.Job{Properties: properties, PartitionBy: []string{"p"}}, "id long, p string, v string, gone long", `1,"x","a",1`)
 		f.alter(merge.Alteration{Drop: []string{"gone"}, NotNull: []string{"v"}})
-		id := f.snapshot().Metadata().ID
-		f.write("new/a.csv", "id,v,gone\nthree,b,true\n")
+		id := f.Snapshot().Metadata().ID
+		f.Write("new/a.csv", "id,v,gone\nthree,b,true\n")
 		report := f.load(merge.Job{Mode: merge.ModeRecreate, Sources: []string{"new"}, Strict: true})
 		f.wantColumns("id string, v string, gone boolean")
 		f.wantRows(`"three","b",true`)
 		mentions(t, fmt.Sprint(report.Changes), "nullability v", "drop p", "add gone")
-		equal(t, "id", f.snapshot().Metadata().ID, id)
-		first, err := f.table().At(t.Context(), 0)
+		equal(t, "id", f.Snapshot().Metadata().ID, id)
+		first, err := f.Table().At(t.Context(), 0)
 		check(t, err)
 		equal(t, "the first schema", spellColumns(first.Schema()), "id long, p string, v string, gone long")
 
 		f.load(merge.Job{Mode: merge.ModeRecreate, Sources: []string{"new"}, Reload: true, PartitionBy: []string{"V"}})
-		equal(t, "partitions", fmt.Sprint(f.snapshot().Metadata().PartitionColumns), "[v]")
+		equal(t, "partitions", fmt.Sprint(f.Snapshot().Metadata().PartitionColumns), "[v]")
 		f.wantRows(`"three","b",true`)
 	}
 }
@@ -121,8 +121,8 @@ func TestShardsLoadEachFileOnceAsOneLoadWould(t *testing.T) {
 	for i := range 24 {
 		whole.put(fmt.Sprintf("in/%02d.parquet", i), []string{"id long", "id integer, v string", "id short"}[min(i/11, 2)], fmt.Sprint(i)+map[int]string{1: `,"v"`}[i/11])
 	}
-	whole.write("in/x.csv", "id,t\n24,1\n")
-	whole.write("in/y.csv", "id,t\n25,one\n")
+	whole.Write("in/x.csv", "id,t\n24,1\n")
+	whole.Write("in/y.csv", "id,t\n25,one\n")
 	racing, inTurn, jobs := whole.clone(t), whole.clone(t), make([]merge.Job, count)
 	whole.load(merge.Job{})
 	files := 0
@@ -136,7 +136,7 @@ func TestShardsLoadEachFileOnceAsOneLoadWould(t *testing.T) {
 	equal(t, "files", files, 26)
 	equal(t, "rows of racers and their twins", racing.race(slices.Repeat(jobs, 2)...).Inserted, 26)
 	for _, f := range []*fixture{racing, inTurn} {
-		f.wantColumns(spellColumns(whole.snapshot().Schema()))
+		f.wantColumns(spellColumns(whole.Snapshot().Schema()))
 		f.wantRows(whole.lines(whole.scan())...)
 	}
 }

@@ -15,19 +15,19 @@ func TestContentIsLoadedOnce(t *testing.T) {
 	onEachStore(t, func(t *testing.T, f *fixture) {
 		f.put("in/a.parquet", "id long", "1")
 		f.put("in/b.arrow", "id long", "2")
-		f.write("in/c.csv", "id\n3\n")
+		f.Write("in/c.csv", "id\n3\n")
 		f.load(merge.Job{})
-		files := f.list("table")
-		for _, name := range f.list("in") {
+		files := f.List("table")
+		for _, name := range f.List("in") {
 			report := f.load(merge.Job{})
 			equal(t, "status", report.Status, merge.StatusUnchanged)
 			equal(t, "files", report.Files, merge.FileCounts{Skipped: 3})
-			f.write(name, f.read(name))
+			f.Write(name, f.Read(name))
 		}
 		equal(t, "status after touching", f.load(merge.Job{}).Status, merge.StatusUnchanged)
-		sameLines(t, "the table's files", f.list("table"), files)
+		sameLines(t, "the table's files", f.List("table"), files)
 
-		f.write("in/c.csv", "id\n44\n")
+		f.Write("in/c.csv", "id\n44\n")
 		report := f.load(merge.Job{})
 		equal(t, "files", report.Files, merge.FileCounts{Loaded: 1, Skipped: 2, Added: 1})
 		mentions(t, strings.Join(report.Warnings, "\n"), "c.csv", "changed")
@@ -53,9 +53,9 @@ func TestOtherContentOfTheSameSizeIsLoaded(t *testing.T) {
 func TestPathSpellingsNameOneFile(t *testing.T) {
 	f := onDisk(t)
 	f.put("in/a b.parquet", "id long", "1")
-	root := strings.TrimPrefix(f.root.String(), "file://")
+	root := strings.TrimPrefix(f.Root.String(), "file://")
 	t.Chdir(root)
-	spellings := []string{"in", "./in/", "in/../in/a b.parquet", "in/*.parquet", filepath.Join(root, "in"), f.root.Join("in").String()}
+	spellings := []string{"in", "./in/", "in/../in/a b.parquet", "in/*.parquet", filepath.Join(root, "in"), f.Root.Join("in").String()}
 	if os.Symlink("in", "link") == nil {
 		spellings = append(spellings, "link")
 	}
@@ -63,7 +63,7 @@ func TestPathSpellingsNameOneFile(t *testing.T) {
 	check(t, err)
 	equal(t, "files loaded", report.Files.Loaded, 1)
 	for _, source := range spellings {
-		report, err := merge.Load(t.Context(), merge.Job{Table: f.root.Join("table").String(), Sources: []string{source}})
+		report, err := merge.Load(t.Context(), merge.Job{Table: f.Root.Join("table").String(), Sources: []string{source}})
 		check(t, err)
 		equal(t, "status for "+source, report.Status, merge.StatusUnchanged)
 	}
@@ -76,7 +76,7 @@ func TestRecordSurvivesLogCleanUp(t *testing.T) {
 		f.put(fmt.Sprintf("in/%d.parquet", i), "id long", fmt.Sprint(i))
 		f.load(merge.Job{Properties: map[string]string{"delta.checkpointInterval": "4"}})
 	}
-	f.remove(commitName(0), commitName(1), commitName(2), commitName(3))
+	f.Remove(commitName(0), commitName(1), commitName(2), commitName(3))
 	equal(t, "files", f.load(merge.Job{}).Files, merge.FileCounts{Skipped: 5})
 }
 
@@ -84,7 +84,7 @@ func TestLostRecordStopsTheLoad(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long", "1")
 	f.load(merge.Job{})
-	f.remove(f.list("table/_lakemerge")...)
+	f.Remove(f.List("table/_lakemerge")...)
 	f.refuse(merge.Job{}, merge.ErrUsage, "--reload")
 
 	f.put("new/b.parquet", "id long", "2")
@@ -98,9 +98,9 @@ func TestRestoreByAnotherEngineIsWarnedOf(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long", "1")
 	f.load(merge.Job{})
-	txn := f.snapshot().Begin()
+	txn := f.Snapshot().Begin()
 	txn.Operation, txn.EngineInfo = "RESTORE", "Apache-Spark"
-	txn.Remove(f.adds()...)
+	txn.Remove(f.Adds()...)
 	_, err := txn.Commit(t.Context())
 	check(t, err)
 	mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), "restored", "--reload")
@@ -112,14 +112,14 @@ func TestSnapshotIsReadWholeIfAnyFileIsNewChangedOrGone(t *testing.T) {
 	f.load(job)
 	f.put("in/b.parquet", "id long", "2")
 	equal(t, "new", f.load(job).Rows, merge.RowCounts{Inserted: 1, Unchanged: 1})
-	f.write("in/a.parquet", f.read("in/a.parquet"))
+	f.Write("in/a.parquet", f.Read("in/a.parquet"))
 	equal(t, "touched", f.load(job).Status, merge.StatusUnchanged)
 	f.put("in/b.parquet", "id long", "3")
 	equal(t, "changed", f.load(job).Rows, merge.RowCounts{Inserted: 1, Deleted: 1, Unchanged: 1})
-	kept := f.read("in/a.parquet")
-	f.remove("in/a.parquet")
+	kept := f.Read("in/a.parquet")
+	f.Remove("in/a.parquet")
 	equal(t, "gone", f.load(job).Rows, merge.RowCounts{Deleted: 1, Unchanged: 1})
-	f.write("in/a.parquet", kept)
+	f.Write("in/a.parquet", kept)
 	equal(t, "back", f.load(job).Rows, merge.RowCounts{Inserted: 1, Unchanged: 1})
 	f.wantRows("1", "3")
 }
@@ -128,15 +128,15 @@ func TestEmptySnapshotNeedsConsent(t *testing.T) {
 	for name, empty := range map[string]func(*fixture){
 		"no files":    func(*fixture) {},
 		"no rows":     func(f *fixture) { f.put("in/b.parquet", "id long") },
-		"header only": func(f *fixture) { f.write("in/b.csv", "id\n") },
-		"no bytes":    func(f *fixture) { f.write("in/b.csv", "") },
+		"header only": func(f *fixture) { f.Write("in/b.csv", "id\n") },
+		"no bytes":    func(f *fixture) { f.Write("in/b.csv", "") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f, job := inMemory(t), merge.Job{Key: []string{"id"}, DeleteMissing: true}
 			f.put("in/a.parquet", "id long", "1")
-			f.write("in/_SUCCESS", "")
+			f.Write("in/_SUCCESS", "")
 			f.load(job)
-			f.remove("in/a.parquet")
+			f.Remove("in/a.parquet")
 			empty(f)
 			f.refuse(job, merge.ErrBadData, "--allow-empty")
 			job.AllowEmpty = true
@@ -157,7 +157,7 @@ func TestRacers(t *testing.T) {
 						f.create("id long")
 					}
 					test(t, f)
-					f.wantNoStrays()
+					f.WantNoStrays()
 				})
 			})
 		}
@@ -205,7 +205,7 @@ func TestLoserOfARaceEndsAsIfItHadRunSecond(t *testing.T) {
 	}
 	const plain, wide = "id integer, v string", "id long, v string"
 	upsert, snapshot := keyed("id"), merge.Job{Key: []string{"id"}, DeleteMissing: true}
-	remove := merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}}
+	remove := marked(keyed("id"), "D")
 	for name, c := range map[string]struct {
 		winner, loser side
 		want          []string
@@ -233,7 +233,7 @@ func TestLoserOfARaceEndsAsIfItHadRunSecond(t *testing.T) {
 				equal(t, "version", *report.Version, 2)
 				f.wantRows(c.want...)
 				f.wantStoredTypes()
-				f.wantNoStrays()
+				f.WantNoStrays()
 			})
 		}
 	}
@@ -256,5 +256,5 @@ func TestTwinThatWinsWithSomeOfTheFilesLeavesTheRest(t *testing.T) {
 	check(t, err)
 	equal(t, "files", report.Files, merge.FileCounts{Loaded: 1, Skipped: 1, Added: 1})
 	f.wantRows("1", "2")
-	f.wantNoStrays()
+	f.WantNoStrays()
 }

@@ -65,33 +65,33 @@ func TestWrongCallsAreRefused(t *testing.T) {
 func TestFolderWithOtherFilesIsNoTable(t *testing.T) {
 	onEachStore(t, func(_ *testing.T, f *fixture) {
 		f.put("in/a.parquet", "id long", "1")
-		f.write("table/notes.txt", "mine")
+		f.Write("table/notes.txt", "mine")
 		f.refuse(merge.Job{}, merge.ErrUsage, "other files")
 	})
 }
 
 func TestNothingToLoadCreatesNothing(t *testing.T) {
 	f := inMemory(t)
-	f.write("in/_SUCCESS", "")
+	f.Write("in/_SUCCESS", "")
 	for _, job := range []merge.Job{{}, keyed("id")} {
 		equal(t, "status", f.load(job).Status, merge.StatusUnchanged)
-		f.write("in/empty.csv", "")
+		f.Write("in/empty.csv", "")
 	}
-	equal(t, "files", len(f.list("table")), 0)
+	equal(t, "files", len(f.List("table")), 0)
 }
 
 func TestPropertiesAndPartitioningOfAnExistingTable(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, Day string", `1,"x"`)
 	f.load(merge.Job{PartitionBy: []string{"day"}, Properties: map[string]string{"owner": "ann"}})
-	first := f.snapshot()
+	first := f.Snapshot()
 	equal(t, "protocol", first.Protocol().Equal(protocol.Protocol{MinReaderVersion: 1, MinWriterVersion: 2}), true)
 
 	f.put("in/b.parquet", "id long, day string, v long", `2,"y",2`)
 	f.refuse(merge.Job{PartitionBy: []string{"id"}}, merge.ErrUsage, "Day", "--partition-by")
 	f.refuse(merge.Job{Properties: map[string]string{"owner": "bob"}}, merge.ErrUsage, "owner", "ann", "bob")
 	f.load(merge.Job{PartitionBy: []string{"DAY"}, Properties: map[string]string{"owner": "ann", "team": "sales"}})
-	now := f.snapshot()
+	now := f.Snapshot()
 	equal(t, "properties", jsonOf(now.Metadata().Configuration), `{"owner":"ann","team":"sales"}`)
 	equal(t, "id", now.Metadata().ID, first.Metadata().ID)
 	equal(t, "same protocol", now.Protocol().Equal(first.Protocol()), true)
@@ -110,7 +110,7 @@ func TestFeaturesSwitchedOnByALaterMerge(t *testing.T) {
 			f.load(merge.Job{PartitionBy: []string{"p"}})
 			f.put("in/b.parquet", "id long, s {n long, m long}", `1,{"n":5,"m":6}`)
 			f.load(merge.Job{Key: []string{"id"}, EnableFeatures: []string{feature}})
-			equal(t, "enabled", f.snapshot().Protocol().Enabled(feature, f.snapshot().Metadata().Configuration), true)
+			equal(t, "enabled", f.Snapshot().Protocol().Enabled(feature, f.Snapshot().Metadata().Configuration), true)
 			f.wantRows(`1,"x",{"m":6,"n":5}`, `2,"x",{"n":2}`, `3,"y",{"n":3}`)
 		})
 	}
@@ -119,7 +119,7 @@ func TestFeaturesSwitchedOnByALaterMerge(t *testing.T) {
 func TestUnknownFeatureIsRefusedByName(t *testing.T) {
 	f := inMemory(t)
 	f.create("id long")
-	f.write(commitName(1), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["teleport"]}}`+"\n")
+	f.Write(commitName(1), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["teleport"]}}`+"\n")
 	f.put("in/a.parquet", "id long", "1")
 	f.refuse(merge.Job{}, merge.ErrUsage, "teleport")
 }
@@ -158,7 +158,7 @@ func TestWidening(t *testing.T) {
 
 	twin := f.clone(t)
 	equal(t, "files rewritten", twin.load(merge.Job{MaxRewrite: 1, EnableFeatures: []string{"typeWidening"}}).Files.Removed, 0)
-	mentions(t, twin.snapshot().Metadata().SchemaString, "delta.typeChanges")
+	mentions(t, twin.Snapshot().Metadata().SchemaString, "delta.typeChanges")
 	equal(t, "files rewritten", f.load(merge.Job{}).Files.Removed, 1)
 	f.wantStoredTypes()
 	for _, f := range []*fixture{f, twin} {
@@ -175,7 +175,7 @@ func TestCastIncludeAndExclude(t *testing.T) {
 	f.put("in/a.parquet", "qty long, zip long, secret string", `1,501,"s"`, `300,502,"s"`)
 	f.refuse(job, merge.ErrBadData, "in/a.parquet", "row 2", "qty", "300", "byte")
 	f.put("in/a.parquet", "qty long, zip long, secret string", `1,501,"s"`)
-	f.write("in/b.csv", "qty,zip,secret\n2,00502,s\n")
+	f.Write("in/b.csv", "qty,zip,secret\n2,00502,s\n")
 	f.load(job)
 	f.put("in/c.arrow", "zip string, other long", `"503",1`)
 	f.load(merge.Job{Include: []string{"zip"}})
@@ -191,7 +191,7 @@ func TestTimestampsWithoutAZone(t *testing.T) {
 	f.put("in/a.parquet", "id long", "0")
 	f.load(merge.Job{})
 	f.put("in/b.parquet", "id long, at timestamp_ntz", `1,"2026-07-01 12:00:00"`)
-	f.write("in/c.csv", "id,at\n2,2026-01-01 12:00:00\n")
+	f.Write("in/c.csv", "id,at\n2,2026-01-01 12:00:00\n")
 	f.refuse(merge.Job{}, merge.ErrRejected, "--enable-feature timestampNtz", "--timezone")
 
 	naive := f.clone(t)
@@ -235,7 +235,7 @@ func TestEmptyPartitionValueNeedsConsent(t *testing.T) {
 func TestFolderColumns(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/day=2026-01-31/month=01/n=5/a.parquet", "id long", "1")
-	f.write("in/day=__HIVE_DEFAULT_PARTITION__/month=a%20b/n=6/b.csv", "id,n\n2,7\n")
+	f.Write("in/day=__HIVE_DEFAULT_PARTITION__/month=a%20b/n=6/b.csv", "id,n\n2,7\n")
 	plain := f.clone(t)
 	plain.load(merge.Job{NoFolderColumns: true})
 	plain.wantColumns("id long, n long")

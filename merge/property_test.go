@@ -70,7 +70,7 @@ func TestRandomRunsMatchTheModel(t *testing.T) {
 				f.refuse(job, merge.ErrBadData)
 			}
 		}
-		f.wantNoStrays()
+		f.WantNoStrays()
 	})
 	left, err := os.ReadDir(tempDir)
 	check(t, err)
@@ -183,12 +183,12 @@ func randomValue(random *rand.Rand, t protocol.Type) any {
 }
 
 func (f *fixture) wantModel(m *model) {
-	f.t.Helper()
+	f.T.Helper()
 	for reader, rows := range map[string][]object{"scanned rows": f.scan(), "rows in the data files": f.readFiles()} {
 		var got []string
 		for _, row := range rows {
 			got = append(got, jsonOf(row))
 		}
-		sameLines(f.t, reader, got, m.lines())
+		sameLines(f.T, reader, got, m.lines())
 	}
 }

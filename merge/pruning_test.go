@@ -17,11 +17,11 @@ import (
 
 // adopt commits a Parquet file in the table's folder as another writer would.
 func (f *fixture) adopt(name, stats string) {
-	f.t.Helper()
-	txn := f.snapshot().Begin()
-	txn.Add(protocol.Add{Path: name, Size: int64(len(f.read("table/" + name))), Stats: stats})
-	_, err := txn.Commit(f.t.Context())
-	check(f.t, err)
+	f.T.Helper()
+	txn := f.Snapshot().Begin()
+	txn.Add(protocol.Add{Path: name, Size: int64(len(f.Read("table/" + name))), Stats: stats})
+	_, err := txn.Commit(f.T.Context())
+	check(f.T, err)
 }
 
 func TestMergeOpensOnlyFilesThatCouldMatch(t *testing.T) {
@@ -133,15 +133,15 @@ func bulky(t *testing.T) (f *fixture, rows []string) {
 
 // chunks returns the bytes of each column chunk of the table's largest file, by row group and then column.
 func (f *fixture) chunks() (chunks []string) {
-	f.t.Helper()
-	content := f.fileContent(slices.MaxFunc(f.adds(), func(a, b protocol.Add) int { return int(a.Size - b.Size) }))
+	f.T.Helper()
+	content := f.fileContent(slices.MaxFunc(f.Adds(), func(a, b protocol.Add) int { return int(a.Size - b.Size) }))
 	reader, err := file.NewParquetReader(strings.NewReader(content))
-	check(f.t, err)
+	check(f.T, err)
 	for i := range reader.NumRowGroups() {
 		group := reader.MetaData().RowGroup(i)
 		for j := range group.NumColumns() {
 			chunk, err := group.ColumnChunk(j)
-			check(f.t, err)
+			check(f.T, err)
 			start := chunk.DataPageOffset()
 			if chunk.HasDictionaryPage() {
 				start = chunk.DictionaryPageOffset()
@@ -159,7 +159,7 @@ func TestUntouchedChunksAreSpliced(t *testing.T) {
 		encoded      []int
 	}{
 		"one cell": {keyed("id"), "id long, qty integer", "1500,2", []int{4}},
-		"one row":  {merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}}, "id long, op string", `1500,"D"`, []int{3, 4, 5}},
+		"one row":  {marked(keyed("id"), "D"), "id long, op string", `1500,"D"`, []int{3, 4, 5}},
 		"one type": {merge.Job{}, "id long, qty long", "-1,2", []int{1, 4, 7, 10}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -181,7 +181,7 @@ func TestAppendSplicesSourceChunks(t *testing.T) {
 	f.put("in/a.parquet", bulkyColumns, numbered(`%d,1,"note"`, 0, 1000)...)
 	f.load(merge.Job{})
 	for i, chunk := range f.chunks() {
-		equal(t, fmt.Sprint("chunk ", i, " is the source's"), strings.Contains(f.read("in/a.parquet"), chunk), true)
+		equal(t, fmt.Sprint("chunk ", i, " is the source's"), strings.Contains(f.Read("in/a.parquet"), chunk), true)
 	}
 }
 
@@ -189,9 +189,9 @@ func TestFilesAreNearTheTargetSize(t *testing.T) {
 	const target = 32 << 10
 	source, _ := bulky(t)
 	f := inMemory(t)
-	f.write("in/a.parquet", source.read("table/other.parquet"))
+	f.Write("in/a.parquet", source.Read("table/other.parquet"))
 	f.load(merge.Job{TargetFileSize: target})
-	for _, add := range f.adds() {
+	for _, add := range f.Adds() {
 		if add.Size > 2*target {
 			t.Fatalf("a file has %d bytes, where the target is %d", add.Size, target)
 		}
@@ -208,7 +208,7 @@ func TestSmallSourcesAreCombined(t *testing.T) {
 
 func TestMatchingReadsOnlyKeysAndUnchangedRowsStay(t *testing.T) {
 	f, rows := bulky(t)
-	size := f.adds()[0].Size
+	size := f.Adds()[0].Size
 	for name, c := range map[string]struct {
 		job  merge.Job
 		rows []string

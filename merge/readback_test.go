@@ -75,13 +75,13 @@ func objectsOf(record arrow.RecordBatch, schema protocol.Type, nameOf func(proto
 
 // scan reads the table with Snapshot.Scan.
 func (f *fixture) scan() (rows []object) {
-	f.t.Helper()
-	schema, batches, err := f.snapshot().Scan(f.t.Context(), nil)
-	check(f.t, err)
+	f.T.Helper()
+	schema, batches, err := f.Snapshot().Scan(f.T.Context(), nil)
+	check(f.T, err)
 	for batch, err := range batches {
-		check(f.t, err)
+		check(f.T, err)
 		record, err := arrowconv.ToRecord(memory.DefaultAllocator, schema, batch)
-		check(f.t, err)
+		check(f.T, err)
 		rows = append(rows, objectsOf(record, schema, func(field protocol.Field) string { return field.Name })...)
 	}
 	return rows
@@ -89,16 +89,16 @@ func (f *fixture) scan() (rows []object) {
 
 // readFiles reads the table's data files with another Parquet reader.
 func (f *fixture) readFiles() (rows []object) {
-	f.t.Helper()
-	snapshot := f.snapshot()
+	f.T.Helper()
+	snapshot := f.Snapshot()
 	schema := snapshot.Schema()
-	for _, add := range f.adds() {
-		opened, err := snapshot.Project(schema).Open(f.t.Context(), add)
-		check(f.t, err)
+	for _, add := range f.Adds() {
+		opened, err := snapshot.Project(schema).Open(f.T.Context(), add)
+		check(f.T, err)
 		opened.Close()
 		stored := f.readFile(add, schema)
 		if count, known := add.NumRecords(); known {
-			equal(f.t, "numRecords", count, int64(len(stored)))
+			equal(f.T, "numRecords", count, int64(len(stored)))
 		}
 		for position, row := range stored {
 			if !opened.Deleted.Contains(uint64(position)) {
@@ -110,16 +110,16 @@ func (f *fixture) readFiles() (rows []object) {
 }
 
 func (f *fixture) fileContent(add protocol.Add) string {
-	f.t.Helper()
-	return f.read("table/" + protocol.DecodePath(add.Path))
+	f.T.Helper()
+	return f.Read("table/" + protocol.DecodePath(add.Path))
 }
 
 func (f *fixture) readFile(add protocol.Add, schema protocol.Type) (rows []object) {
-	f.t.Helper()
+	f.T.Helper()
 	content := strings.NewReader(f.fileContent(add))
-	equal(f.t, "size of "+add.Path, add.Size, content.Size())
-	table, err := pqarrow.ReadTable(f.t.Context(), content, nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
-	check(f.t, err)
+	equal(f.T, "size of "+add.Path, add.Size, content.Size())
+	table, err := pqarrow.ReadTable(f.T.Context(), content, nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	check(f.T, err)
 	for records := array.NewTableReader(table, 0); records.Next(); {
 		rows = append(rows, objectsOf(records.RecordBatch(), schema, protocol.Field.PhysicalName)...)
 	}
@@ -141,7 +141,7 @@ func withPartitionValues(row object, add protocol.Add, schema protocol.Type) obj
 
 // lines spells rows as put takes them.
 func (f *fixture) lines(rows []object) []string {
-	fields, lines := f.snapshot().Schema().Fields, make([]string, len(rows))
+	fields, lines := f.Snapshot().Schema().Fields, make([]string, len(rows))
 	for i, row := range rows {
 		cells := make([]string, len(fields))
 		for j, field := range fields {
@@ -154,42 +154,27 @@ func (f *fixture) lines(rows []object) []string {
 
 // wantRows checks the table's rows, in any order, with both readers.
 func (f *fixture) wantRows(want ...string) {
-	f.t.Helper()
-	sameLines(f.t, "scanned rows", f.lines(f.scan()), want)
-	sameLines(f.t, "rows in the data files", f.lines(f.readFiles()), want)
+	f.T.Helper()
+	sameLines(f.T, "scanned rows", f.lines(f.scan()), want)
+	sameLines(f.T, "rows in the data files", f.lines(f.readFiles()), want)
 }
 
 func (f *fixture) wantColumns(want string) {
-	f.t.Helper()
-	equal(f.t, "columns", spellColumns(f.snapshot().Schema()), want)
-}
-
-// wantNoStrays checks that every data file belongs to some version.
-func (f *fixture) wantNoStrays() {
-	f.t.Helper()
-	var log strings.Builder
-	for _, name := range f.list("table/_delta_log") {
-		log.WriteString(f.read(name))
-	}
-	for _, name := range f.list("table") {
-		base := name[strings.LastIndex(name, "/")+1:]
-		if strings.HasSuffix(name, ".parquet") && !strings.Contains(name, "_delta_log") && !strings.Contains(log.String(), base) {
-			f.t.Fatalf("no commit names %s", name)
-		}
-	}
+	f.T.Helper()
+	equal(f.T, "columns", spellColumns(f.Snapshot().Schema()), want)
 }
 
 // wantStoredTypes checks that no data file has a top-level column in another type than the table's.
 func (f *fixture) wantStoredTypes() {
-	f.t.Helper()
-	snapshot := f.snapshot()
+	f.T.Helper()
+	snapshot := f.Snapshot()
 	schema := snapshot.Schema()
-	for _, add := range f.adds() {
-		opened, err := snapshot.Project(schema).Open(f.t.Context(), add)
-		check(f.t, err)
+	for _, add := range f.Adds() {
+		opened, err := snapshot.Project(schema).Open(f.T.Context(), add)
+		check(f.T, err)
 		opened.Close()
 		for _, field := range opened.Schema().Fields {
-			equal(f.t, "stored type of "+field.Name, field.Type.String(), schema.Fields[schema.Index(field.Name)].Type.String())
+			equal(f.T, "stored type of "+field.Name, field.Type.String(), schema.Fields[schema.Index(field.Name)].Type.String())
 		}
 	}
 }

@@ -13,7 +13,7 @@ func TestRenameHappensOnce(t *testing.T) {
 	mentions(t, f.load(job).Warnings[0], "--rename waits")
 	f.put("in/b.parquet", "id long, notes string", `2,"b"`)
 	equal(t, "change", f.load(job).Changes[0], merge.Change{Kind: merge.KindRename, Column: "notes", From: "note", To: "notes", Action: merge.ActionApply})
-	f.write("in/c.csv", "id,NOTE\n3,03\n4,4\n")
+	f.Write("in/c.csv", "id,NOTE\n3,03\n4,4\n")
 	equal(t, "changes with the flag left in", len(f.load(job).Changes), 0)
 	f.put("in/d.parquet", "id long, note long", `5,5`)
 	f.load(merge.Job{Cast: pairs{"note": "string"}, Include: []string{"id", "notes"}, Strict: true})
@@ -31,8 +31,8 @@ func TestAFileWithBothNames(t *testing.T) {
 	f.put("in/b.parquet", "id long, a string, b string", `2,"old","new"`)
 	f.refuse(merge.Job{Rename: pairs{"a": "b"}}, merge.ErrRejected, "both names", "--exclude a")
 	f.put("in/c.parquet", "id long, a string", `3,"excluded"`)
-	f.write("in/d.csv", "id,a\n4,excluded\n")
-	f.write("in/e.csv", "id,b\n5,e\n")
+	f.Write("in/d.csv", "id,a\n4,excluded\n")
+	f.Write("in/e.csv", "id,b\n5,e\n")
 	f.load(merge.Job{Rename: pairs{"a": "b"}, Exclude: []string{"a"}})
 	f.put("in/f.parquet", "id long, b string", `6,"f"`)
 	f.load(merge.Job{Include: []string{"id", "a*"}})
@@ -49,7 +49,7 @@ func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f.put("in/b.parquet", "id long, b long, s {y string}", `2,2,{"y":"b"}`)
 	report := f.load(merge.Job{Rename: pairs{"a": "b", "s.x": "y", "typo": "z", "id": "key"}, Key: []string{"key"}})
 	mentions(t, strings.Join(report.Warnings, ""), `"typo=z" matches no column`)
-	f.write("in/c.jsonl", `{"id":1,"a":3,"s":{"x":"c"}}`)
+	f.Write("in/c.jsonl", `{"id":1,"a":3,"s":{"x":"c"}}`)
 	f.load(merge.Job{Strict: true, Key: []string{"id"}})
 	f.wantRows(`1,3,{"y":"c"}`, `2,2,{"y":"b"}`)
 }
@@ -83,7 +83,7 @@ func TestARenameIsSuggestedAndNeverGuessed(t *testing.T) {
 		warnings := f.load(merge.Job{}).Warnings
 		equal(t, columns+": warnings", len(warnings), min(len(want), 1))
 		mentions(t, strings.Join(warnings, ""), want)
-		equal(t, "the old column", f.snapshot().Schema().Fields[1].Name, "note")
+		equal(t, "the old column", f.Snapshot().Schema().Fields[1].Name, "note")
 	}
 }
 
@@ -104,9 +104,9 @@ func TestWhatIsNotDropped(t *testing.T) {
 	job := on(merge.KindMissing, merge.ActionDrop)
 	job.Key, job.DeleteWhen = []string{"id"}, &merge.DeleteMarker{Column: "op", Values: []string{"D"}}
 	f := loaded(t, job, "id long, x long, y long", "1,1,1", "2,2,2")
-	f.write("in/b.csv", "id,op\n1,D\n")
+	f.Write("in/b.csv", "id,op\n1,D\n")
 	f.load(job)
-	f.write("in/c.csv", "id,x,y\n3,3,3\n")
+	f.Write("in/c.csv", "id,x,y\n3,3,3\n")
 	job.Exclude = []string{"y"}
 	f.load(job)
 	f.put("in/d.arrow", "id long")
@@ -116,15 +116,15 @@ func TestWhatIsNotDropped(t *testing.T) {
 }
 
 func TestARenamedMarkerStillDeletes(t *testing.T) {
-	job := merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}}
+	job := marked(keyed("id"), "D")
 	f := loaded(t, merge.Job{}, "id long, op string", `1,"I"`, `2,"I"`)
 	f.alter(merge.Alteration{Rename: pairs{"op": "action"}})
-	f.write("in/b.csv", "id,op\n1,D\n")
+	f.Write("in/b.csv", "id,op\n1,D\n")
 	f.load(job)
 	f.wantRows(`2,"I"`)
 
 	f = loaded(t, merge.Job{}, "id long", "1", "2")
-	f.write("in/b.csv", "id,action\n1,D\n")
+	f.Write("in/b.csv", "id,action\n1,D\n")
 	job.Rename = pairs{"action": "op"}
 	equal(t, "warnings", len(f.load(job).Warnings), 0)
 	f.wantRows("2")
@@ -137,6 +137,6 @@ func TestColumnOrderFollowsTheSourceWithoutARewrite(t *testing.T) {
 	f.wantColumns("s {b long, c long, a long}, name string, kind string, id long, gone long")
 	f.put("in/c.parquet", "id long, name string", `1,"c"`)
 	f.load(merge.Job{ColumnOrder: merge.OrderSource, Key: []string{"id"}})
-	equal(t, "first column", f.snapshot().Schema().Fields[1].Name, "id")
+	equal(t, "first column", f.Snapshot().Schema().Fields[1].Name, "id")
 	f.wantRows(`{"a":1,"b":2},1,0,"c",null`, `{"a":3,"b":4,"c":5},2,null,"b","k"`)
 }

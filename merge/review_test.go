@@ -11,38 +11,38 @@ import (
 var holding = merge.Job{Review: true}
 
 func (f *fixture) reviews() []merge.Review {
-	f.t.Helper()
-	reviews, err := merge.Reviews(f.t.Context(), f.root.Join("table"))
-	check(f.t, err)
+	f.T.Helper()
+	reviews, err := merge.Reviews(f.T.Context(), f.Root.Join("table"))
+	check(f.T, err)
 	return reviews
 }
 
 func (f *fixture) wantReviews(want string) {
-	f.t.Helper()
+	f.T.Helper()
 	var got []string
 	for _, r := range f.reviews() {
 		got = append(got, string(r.Status))
 	}
-	equal(f.t, "reviews", strings.Join(got, " "), want)
+	equal(f.T, "reviews", strings.Join(got, " "), want)
 }
 
 // hold runs a job that must be held, and returns the last review that it names.
 func (f *fixture) hold(job merge.Job, words ...string) string {
-	f.t.Helper()
+	f.T.Helper()
 	ids := f.refuse(job, merge.ErrHeld, words...).Reviews
 	return ids[len(ids)-1]
 }
 
 func (f *fixture) tryDecide(id string, approved bool) error {
-	table := f.root.Join("table")
-	table.Store = f.through
-	_, err := merge.Decide(f.t.Context(), table, id, merge.Decision{Approved: approved, By: "ops", Reason: "because"})
+	table := f.Root.Join("table")
+	table.Store = f.Through
+	_, err := merge.Decide(f.T.Context(), table, id, merge.Decision{Approved: approved, By: "ops", Reason: "because"})
 	return err
 }
 
 func (f *fixture) decide(id string, approved bool) {
-	f.t.Helper()
-	check(f.t, f.tryDecide(id, approved))
+	f.T.Helper()
+	check(f.T, f.tryDecide(id, approved))
 }
 
 func TestEachKindIsHeldApprovedAndDeclined(t *testing.T) {
@@ -120,7 +120,7 @@ func TestLaterFilesWait(t *testing.T) {
 	f.wantRows(`1,"c",1,null`, `2,null,null,2`)
 	f.wantReviews("applied applied")
 
-	steps, err := merge.SchemaHistory(t.Context(), f.snapshot())
+	steps, err := merge.SchemaHistory(t.Context(), f.Snapshot())
 	check(t, err)
 	mentions(t, fmt.Sprint(steps[1].Changes, steps[1].Approvals), "in/b.parquet", "in/d.parquet", first, second, "ops because")
 }
@@ -181,7 +181,7 @@ func TestAReviewThatNoFileWaitsForEnds(t *testing.T) {
 	f := loaded(t, holding, "id long", "1")
 	f.put("in/b.parquet", "id long, c long", "2,2")
 	id := f.hold(holding)
-	f.remove("in/b.parquet")
+	f.Remove("in/b.parquet")
 	f.put("in/c.parquet", "id long", "3")
 	f.load(holding)
 	f.wantReviews("obsolete")
@@ -225,7 +225,7 @@ func TestDamagedAndNewerReviewsStopALoad(t *testing.T) {
 	for content, says := range (pairs{`{"format":2}`: "upgrade", `{"format":1,"changes":7}`: "damaged", "": "damaged"}) {
 		f := loaded(t, merge.Job{}, "id long", "1")
 		f.put("in/b.parquet", "id long", "2")
-		f.write("table/_lakemerge/reviews/0123456789ab.held.json", content)
+		f.Write("table/_lakemerge/reviews/0123456789ab.held.json", content)
 		f.refuse(merge.Job{}, merge.ErrUsage, "0123456789ab", says)
 	}
 }
@@ -235,12 +235,12 @@ func TestExpectSchema(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: mapped}, "id long, s {a integer}", "1,null")
 	f.put("in/b.parquet", "id long, c long", "2,2")
 	f.refuse(job, merge.ErrUsage, "shape.json", "not a file")
-	f.write("shape.json", `{"table":"x"}`)
+	f.Write("shape.json", `{"table":"x"}`)
 	f.refuse(job, merge.ErrUsage, "holds no schema")
-	f.write("shape.json", `{"partition_columns":["id"],"schema":`+jsonOf(parseColumns("id long!, s {a long}, gone long"))+"}")
+	f.Write("shape.json", `{"partition_columns":["id"],"schema":`+jsonOf(parseColumns("id long!, s {a long}, gone long"))+"}")
 	f.refuse(job, merge.ErrRejected, `"id" not null → nullable`, `"s.a" long → integer`, `- "gone"`, "partitioned")
 	f.refuseAlter(merge.Alteration{ExpectSchema: "shape.json", Drop: []string{"s"}}, merge.ErrRejected, `- "gone"`)
-	f.write("shape.json", "\ufeff"+`{"partition_columns":[],"schema":`+jsonOf(parseColumns("s {a integer}, id long"))+"}")
+	f.Write("shape.json", "\ufeff"+`{"partition_columns":[],"schema":`+jsonOf(parseColumns("s {a integer}, id long"))+"}")
 	f.load(job)
 	mentions(t, f.load(job).Warnings[0], `+ "c" long`)
 }

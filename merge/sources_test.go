@@ -78,16 +78,16 @@ func spellType(t protocol.Type) string {
 
 // put writes a source in the format that its extension names. A row is its cells in JSON, with commas between them.
 func (f *fixture) put(name, columns string, rows ...string) {
-	f.t.Helper()
+	f.T.Helper()
 	f.putArrow(name, arrowconv.ToSchema(parseColumns(columns)), 1<<20, rows)
 }
 
 func (f *fixture) putArrow(name string, schema *arrow.Schema, groupRows int, rows []string) {
-	f.t.Helper()
+	f.T.Helper()
 	objects := make([]map[string]json.RawMessage, len(rows))
 	for i, row := range rows {
 		var cells []json.RawMessage
-		check(f.t, json.Unmarshal([]byte("["+row+"]"), &cells))
+		check(f.T, json.Unmarshal([]byte("["+row+"]"), &cells))
 		objects[i] = map[string]json.RawMessage{}
 		for j, cell := range cells {
 			objects[i][schema.Field(j).Name] = cell
@@ -97,14 +97,14 @@ func (f *fixture) putArrow(name string, schema *arrow.Schema, groupRows int, row
 }
 
 func (f *fixture) putObjects(name string, schema *arrow.Schema, groupRows int, objects any) {
-	f.t.Helper()
+	f.T.Helper()
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, schema, strings.NewReader(jsonOf(objects)))
-	check(f.t, err)
+	check(f.T, err)
 	f.putRecord(name, record, groupRows)
 }
 
 func (f *fixture) putRecord(name string, record arrow.RecordBatch, groupRows int) {
-	f.t.Helper()
+	f.T.Helper()
 	var (
 		content bytes.Buffer
 		err     error
@@ -122,12 +122,12 @@ func (f *fixture) putRecord(name string, record arrow.RecordBatch, groupRows int
 		properties := parquet.NewWriterProperties(parquet.WithDictionaryDefault(groupRows%2 == 1), parquet.WithCompression(compress.Codecs.Snappy))
 		writer, err = pqarrow.NewFileWriter(schema, &content, properties, pqarrow.DefaultWriterProps())
 	}
-	check(f.t, err)
+	check(f.T, err)
 	for first := int64(0); first < record.NumRows(); first += int64(groupRows) {
-		check(f.t, writer.Write(record.NewSlice(first, min(first+int64(groupRows), record.NumRows()))))
+		check(f.T, writer.Write(record.NewSlice(first, min(first+int64(groupRows), record.NumRows()))))
 	}
-	check(f.t, writer.Close())
-	f.write(name, content.String())
+	check(f.T, writer.Close())
+	f.Write(name, content.String())
 }
 
 // numbered fills a format with each number from first up to end.

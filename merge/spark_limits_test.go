@@ -18,7 +18,7 @@ func TestNotNullInsideANullStruct(t *testing.T) {
 
 func TestStatisticsColumnsStayEligible(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: pairs{protocol.PropStatsColumns: "id,flag,p"}}, "id long, flag string, p string", `1,"true","x"`)
-	listed := func() string { return f.snapshot().Metadata().Configuration[protocol.PropStatsColumns] }
+	listed := func() string { return f.Snapshot().Metadata().Configuration[protocol.PropStatsColumns] }
 	f.alter(merge.Alteration{SetType: pairs{"flag": "boolean"}})
 	equal(t, "after a change of type", listed(), "id,p")
 	f.load(merge.Job{Mode: merge.ModeRecreate, Reload: true, PartitionBy: []string{"p"}})

@@ -18,7 +18,7 @@ type spy struct {
 }
 
 func (f *fixture) spied() (*fixture, *spy) {
-	s := &spy{Store: f.through, reads: map[string]int64{}}
+	s := &spy{Store: f.Through, reads: map[string]int64{}}
 	return f.via(s), s
 }
 

@@ -8,11 +8,11 @@ import (
 
 func TestAStagedNullClearsAStructOfWhichTheSourceHasNoField(t *testing.T) {
 	f := inMemory(t)
-	f.write("in/a.jsonl", `{"id":1,"home":{"city":"a","at":{"x":1,"zip":1}}}`)
+	f.Write("in/a.jsonl", `{"id":1,"home":{"city":"a","at":{"x":1,"zip":1}}}`)
 	f.load(merge.Job{})
 	f.alter(merge.Alteration{Drop: []string{"home.at.zip"}})
 
-	f.write("in/b.jsonl", `{"id":1,"home":{"city":"b","at":null}}`+"\n"+`{"id":2,"home":{"city":"b","at":{"zip":2}}}`)
+	f.Write("in/b.jsonl", `{"id":1,"home":{"city":"b","at":null}}`+"\n"+`{"id":2,"home":{"city":"b","at":{"zip":2}}}`)
 	f.load(staging(keyed("id")))
 	m := &model{}
 	for id := range 2 {

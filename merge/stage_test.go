@@ -31,10 +31,10 @@ type batch struct {
 }
 
 func (f *fixture) batches() (found []batch) {
-	for _, name := range f.list("staged") {
+	for _, name := range f.List("staged") {
 		if path.Base(name) == "_manifest.json" {
 			b := batch{f: f, folder: path.Dir(name)}
-			check(f.t, json.Unmarshal([]byte(f.read(name)), &b.Manifest))
+			check(f.T, json.Unmarshal([]byte(f.Read(name)), &b.Manifest))
 			found = append(found, b)
 		}
 	}
@@ -44,7 +44,7 @@ func (f *fixture) batches() (found []batch) {
 func (b batch) rows(schema protocol.Type, files ...stage.File) (rows []object) {
 	for _, file := range files {
 		read := b.f.readFile(protocol.Add{Path: "../" + b.folder + "/" + file.Path, Size: file.Size}, schema)
-		equal(b.f.t, "rows of "+file.Path, int64(len(read)), file.Rows)
+		equal(b.f.T, "rows of "+file.Path, int64(len(read)), file.Rows)
 		rows = append(rows, read...)
 	}
 	return rows
@@ -70,7 +70,7 @@ func (b batch) mergeInto(m *model, job merge.Job) (exact bool) {
 	for i, file := range slices.Concat(b.Files, b.Deletes) {
 		for _, row := range b.rows(b.Schema, file) {
 			key, deletes, found := by.keyOf(row), i >= len(b.Files), false
-			equal(b.f.t, "a key comes twice", seen[key] && job.Key != nil, false)
+			equal(b.f.T, "a key comes twice", seen[key] && job.Key != nil, false)
 			seen[key] = true
 			m.rows = slices.DeleteFunc(m.rows, func(stored *modelRow) bool {
 				if job.Key == nil || by.keyOf(stored.values) != key {
@@ -171,7 +171,7 @@ func TestStagingChecksWhatTheTableWould(t *testing.T) {
 	f := loaded(t, merge.Job{PartitionBy: []string{"p"}}, "id integer, p string", `1,"x"`)
 	f.put("in/b.parquet", "id long, p string", `2,""`)
 	f.refuse(staging(merge.Job{}), merge.ErrBadData, "empty")
-	equal(t, "files left", len(f.list("staged")), 0)
+	equal(t, "files left", len(f.List("staged")), 0)
 
 	job := merge.Job{Mode: merge.ModeStage, StageDir: "in/staged", EmptyPartitionAsNull: true}
 	equal(t, "rows", f.load(job).Rows, merge.RowCounts{Staged: 1})
@@ -195,22 +195,22 @@ func TestRacersStageInTurn(t *testing.T) {
 
 func TestABatchIsCompletedWhereItWasStaged(t *testing.T) {
 	f := loaded(t, staging(merge.Job{}), "id long", "1")
-	f.remove(f.batches()[0].folder + "/_manifest.json")
+	f.Remove(f.batches()[0].folder + "/_manifest.json")
 	_, err := f.try(merge.Job{Mode: merge.ModeStage, StageDir: "tomorrow"})
 	check(t, err)
 	equal(t, "batches", len(f.batches()), 1)
 }
 
 func TestARerunCompletesTheSameBatch(t *testing.T) {
-	job := staging(merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: "op", Values: []string{"D"}}})
+	job := staging(marked(keyed("id"), "D"))
 	start := loaded(t, merge.Job{}, "id long", "1")
 	start.put("in/b.parquet", "id long, v string, op string", `1,null,"D"`, `2,"b","U"`)
 	failEachCall(t, start, loading(job).on, func(f *fixture, _ error, _ storagetest.Fault) {
-		equal(f.t, "a manifest without its commit", len(f.batches()) > int(f.snapshot().Version()), false)
+		equal(f.T, "a manifest without its commit", len(f.batches()) > int(f.Snapshot().Version()), false)
 		f.load(job)
 		batches := f.batches()
-		equal(f.t, "batches and commits", [2]int{len(batches), int(f.snapshot().Version())}, [2]int{1, 1})
-		equal(f.t, "rows", jsonOf(batches[0].rows(batches[0].Schema, batches[0].Files...)), `[{"id":2,"v":"b"}]`)
-		equal(f.t, "Parquet files", strings.Count(strings.Join(f.list("staged"), " ")+" ", ".parquet "), 1)
+		equal(f.T, "batches and commits", [2]int{len(batches), int(f.Snapshot().Version())}, [2]int{1, 1})
+		equal(f.T, "rows", jsonOf(batches[0].rows(batches[0].Schema, batches[0].Files...)), `[{"id":2,"v":"b"}]`)
+		equal(f.T, "Parquet files", strings.Count(strings.Join(f.List("staged"), " ")+" ", ".parquet "), 1)
 	})
 }

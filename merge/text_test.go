@@ -17,15 +17,15 @@ func quarantining(folder string) merge.Job {
 
 // quarantined returns the source, line, column and value of each row in a quarantine.
 func (f *fixture) quarantined(folder string) (rows []string) {
-	f.t.Helper()
-	for _, name := range f.list(folder) {
-		for line := range strings.Lines(f.read(name)) {
+	f.T.Helper()
+	for _, name := range f.List(folder) {
+		for line := range strings.Lines(f.Read(name)) {
 			var row struct {
 				Source, Column, Value, Reason, Record string
 				Line                                  int
 			}
-			check(f.t, json.Unmarshal([]byte(line), &row))
-			equal(f.t, "has a reason and the record", row.Reason != "" && row.Record != "", true)
+			check(f.T, json.Unmarshal([]byte(line), &row))
+			equal(f.T, "has a reason and the record", row.Reason != "" && row.Record != "", true)
 			rows = append(rows, fmt.Sprintf("%s:%d %s=%s", row.Source[strings.LastIndex(row.Source, "/")+1:], row.Line, row.Column, row.Value))
 		}
 	}
@@ -35,8 +35,8 @@ func (f *fixture) quarantined(folder string) (rows []string) {
 func TestTextTakesTheTypesOfParquetInItsBatch(t *testing.T) {
 	for _, job := range []merge.Job{{}, keyed("id")} {
 		f := inMemory(t)
-		f.write("in/a.csv", "\ufeffid;zip;price\r\n1;501;3,5\r\n")
-		f.write("in/b.jsonl", `{"ID":2,"price":4,"tags":["x"]}`)
+		f.Write("in/a.csv", "\ufeffid;zip;price\r\n1;501;3,5\r\n")
+		f.Write("in/b.jsonl", `{"ID":2,"price":4,"tags":["x"]}`)
 		f.put("in/c.parquet", "id integer, zip string, price decimal(9,2)", `3,"00501","1.25"`)
 		mentions(t, strings.Join(f.load(job).Notes, "\n"), "a.csv")
 		f.wantColumns("id integer, zip string, price decimal(9,2), tags [string]")
@@ -46,8 +46,8 @@ func TestTextTakesTheTypesOfParquetInItsBatch(t *testing.T) {
 
 func TestFileOfNoKnownFormatIsNamed(t *testing.T) {
 	f := inMemory(t)
-	f.write("in/a.CSV", "id\n1\n")
-	f.write("in/logo.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR")
+	f.Write("in/a.CSV", "id\n1\n")
+	f.Write("in/logo.png", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR")
 	f.refuse(merge.Job{}, merge.ErrBadData, "logo.png", "--pattern")
 	f.load(merge.Job{Pattern: []string{"*.CSV"}})
 	f.wantRows("1")
@@ -56,10 +56,10 @@ func TestFileOfNoKnownFormatIsNamed(t *testing.T) {
 func TestEmptyTextLoadsNoRowsWithAWarning(t *testing.T) {
 	for _, job := range []merge.Job{{}, keyed("id"), {Strict: true}} {
 		f := inMemory(t)
-		f.write("in/a.csv", "id,v\n1,a\n")
+		f.Write("in/a.csv", "id,v\n1,a\n")
 		f.load(job)
-		f.write("in/empty.csv", "")
-		f.write("in/header.csv", "id,v\n")
+		f.Write("in/empty.csv", "")
+		f.Write("in/header.csv", "id,v\n")
 		mentions(t, strings.Join(f.load(job).Warnings, "\n"), "empty.csv", "header.csv")
 		f.wantRows(`1,"a"`)
 		equal(t, "status", f.load(job).Status, merge.StatusUnchanged)
@@ -74,10 +74,10 @@ func TestTypesFollowAllValuesAndNotASample(t *testing.T) {
 	} {
 		for _, job := range []merge.Job{quarantining("bad"), keyed("id")} {
 			f := inMemory(t)
-			f.write("in/a.csv", "id,v,pad\n"+strings.Join(numbered("%d,"+c.usual+","+padding+"\n", 0, rows), "")+"-1,"+c.last+",p\n")
+			f.Write("in/a.csv", "id,v,pad\n"+strings.Join(numbered("%d,"+c.usual+","+padding+"\n", 0, rows), "")+"-1,"+c.last+",p\n")
 			equal(t, "rows", f.load(job).Rows, merge.RowCounts{Inserted: rows + 1})
 			f.wantColumns("id long, v " + c.want + ", pad string")
-			f.wantNoStrays()
+			f.WantNoStrays()
 			equal(t, "status", f.load(job).Status, merge.StatusUnchanged)
 		}
 	}
@@ -91,10 +91,10 @@ func TestFractionTurnsLongIntoDoubleByACheckedRewrite(t *testing.T) {
 		inexact := f.clone(t)
 		inexact.put("in/big.parquet", "id long, v long", "2,9007199254740993")
 		inexact.load(job)
-		inexact.write("in/b.csv", "id,v\n3,1.5\n")
+		inexact.Write("in/b.csv", "id,v\n3,1.5\n")
 		inexact.refuse(job, merge.ErrRejected, `"v"`, "9007199254740993", "--cast")
 
-		f.write("in/b.csv", "id,v\n3,1.5\n")
+		f.Write("in/b.csv", "id,v\n3,1.5\n")
 		limited := job
 		limited.MaxRewrite = 1
 		remedy := f.refuse(limited, merge.ErrRejected, "--max-rewrite", "--cast").Changes[0].Remedy
@@ -102,7 +102,7 @@ func TestFractionTurnsLongIntoDoubleByACheckedRewrite(t *testing.T) {
 		equal(t, "files rewritten", f.load(job).Files.Removed, 1)
 		f.wantColumns("id long, v double")
 		f.wantStoredTypes()
-		equal(t, "recorded as a type change", strings.Contains(f.snapshot().Metadata().SchemaString, "delta.typeChanges"), false)
+		equal(t, "recorded as a type change", strings.Contains(f.Snapshot().Metadata().SchemaString, "delta.typeChanges"), false)
 
 		f.put("in/late.parquet", "id long, v long", "4,9007199254740993")
 		f.refuse(job, merge.ErrBadData, "late.parquet", "row 1", "9007199254740993")
@@ -116,8 +116,8 @@ func TestQuarantine(t *testing.T) {
 	for _, key := range [][]string{nil, {"id"}} {
 		onEachStore(t, func(t *testing.T, f *fixture) {
 			f.create("id long, day date")
-			f.write("in/a.csv", "id,day\n1,2026-01-01\n2,soon\n3,2026-01-03,extra\n")
-			f.write("in/b.jsonl", `{"id":"x"}`+"\n"+`{"id":4}`+"\n")
+			f.Write("in/a.csv", "id,day\n1,2026-01-01\n2,soon\n3,2026-01-03,extra\n")
+			f.Write("in/b.jsonl", `{"id":"x"}`+"\n"+`{"id":4}`+"\n")
 			f.refuse(merge.Job{Key: key, Sources: []string{"in/b.jsonl"}}, merge.ErrBadData, "in/b.jsonl", "line 1", "column id", `"x"`, "--quarantine")
 
 			job := quarantining("in/bad")
@@ -140,8 +140,8 @@ func TestQuarantineHoldsEachRowOnceWhateverFails(t *testing.T) {
 	for n := 1; ; n++ {
 		f := inMemory(t)
 		f.create("id long")
-		f.write("in/a.csv", "id\n1\nx\n")
-		faulty := storagetest.NewFaulty(f.through)
+		f.Write("in/a.csv", "id\n1\nx\n")
+		faulty := storagetest.NewFaulty(f.Through)
 		faulty.FailAt(n, storagetest.Crash)
 		_, _ = f.via(faulty).try(quarantining("bad")) // the rerun must mend any outcome
 		f.load(quarantining("bad"))
@@ -158,7 +158,7 @@ func TestQuarantineTakesRowsThatBreakNotNull(t *testing.T) {
 		t.Run(fmt.Sprint(job.Key), func(t *testing.T) {
 			f := inMemory(t)
 			f.create("id long, v string!, op string")
-			f.write("in/a.csv", "id,v,op\n1,a,U\n2,,U\n")
+			f.Write("in/a.csv", "id,v,op\n1,a,U\n2,,U\n")
 			job.Text.Quarantine = "bad"
 			equal(t, "rows", f.load(job).Rows, merge.RowCounts{Inserted: 1, Quarantined: 1})
 		})
@@ -170,7 +170,7 @@ func TestLeadingZerosAreNotDroppedUnasked(t *testing.T) {
 		for _, kind := range []string{"integer", "long", "decimal(9,0)"} {
 			f := inMemory(t)
 			f.create("id " + kind + ", v string")
-			f.write("in/"+name, content)
+			f.Write("in/"+name, content)
 			f.refuse(keyed("id"), merge.ErrBadData, name, "007", "leading zeros", "--cast")
 			equal(t, "inserted", f.load(merge.Job{Cast: map[string]string{"id": kind}}).Rows.Inserted, 1)
 		}

@@ -21,8 +21,8 @@ func TestDuplicateKeysInOneFileAreNamed(t *testing.T) {
 		f.put("in/a.parquet", "id long, name string", `7,null`)
 		f.put("in/b.parquet", "id long, name string", `7,null`, `7,"x"`, `7,null`)
 		f.refuse(job, merge.ErrBadData, "in/b.parquet", "row 1", "row 3", `"id" = 7`, `"name" = null`, "--order-by")
-		f.remove("in/b.parquet")
-		f.write("in/b.csv", "id,name\n1,x\n\n2,\"y\nz\"\n1,x\n")
+		f.Remove("in/b.parquet")
+		f.Write("in/b.csv", "id,name\n1,x\n\n2,\"y\nz\"\n1,x\n")
 		f.refuse(job, merge.ErrBadData, "in/b.csv", "line 2", "line 6", `"id" = 1`)
 	}
 }
@@ -109,8 +109,8 @@ func TestDeleteMarkers(t *testing.T) {
 		"strings":  {[]string{"D", "X"}, func(f *fixture) { f.put("in/b.parquet", "id long, OP string", `1,"X"`, `2,"d"`, `9,"D"`) }},
 		"numbers":  {[]string{"3"}, func(f *fixture) { f.put("in/b.arrow", "id long, op byte", `1,3`, `2,null`) }},
 		"booleans": {[]string{"true"}, func(f *fixture) { f.put("in/b.parquet", "id long, op boolean", `1,true`, `2,false`) }},
-		"words":    {[]string{"yes"}, func(f *fixture) { f.write("in/b.csv", "id,op\n1,yes\n2,no\n") }},
-		"JSON":     {[]string{"D"}, func(f *fixture) { f.write("in/b.jsonl", `{"id":1,"op":"D"}`+"\n"+`{"id":2}`) }},
+		"words":    {[]string{"yes"}, func(f *fixture) { f.Write("in/b.csv", "id,op\n1,yes\n2,no\n") }},
+		"JSON":     {[]string{"D"}, func(f *fixture) { f.Write("in/b.jsonl", `{"id":1,"op":"D"}`+"\n"+`{"id":2}`) }},
 		"folders": {[]string{"D"}, func(f *fixture) {
 			f.put("in/op=D/b.parquet", "id long", "1")
 			f.put("in/op=U/b.parquet", "id long", "2")
@@ -131,7 +131,7 @@ func TestDeleteMarkers(t *testing.T) {
 func TestTextWithoutDeletesLoads(t *testing.T) {
 	for _, cell := range []string{"", "N", "U"} {
 		f := inMemory(t)
-		f.write("in/a.csv", "id,op\n1,"+cell+"\n")
+		f.Write("in/a.csv", "id,op\n1,"+cell+"\n")
 		f.load(marked(keyed("id"), "D"))
 		f.wantRows("1")
 	}
@@ -149,7 +149,7 @@ func TestMarkerThatTheTableHasIsStored(t *testing.T) {
 func TestMarkerOfAnotherTypeIsRefused(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, op long", "1,1")
-	f.write("in/b.csv", "id,op\n2,1\n")
+	f.Write("in/b.csv", "id,op\n2,1\n")
 	job := marked(keyed("id"), "D")
 	f.refuse(job, merge.ErrUsage, "--delete-when", "op", "long", "--cast")
 	job.Cast = map[string]string{"op": "string"}
@@ -174,7 +174,7 @@ func TestNotNull(t *testing.T) {
 
 	f.put("null/a.parquet", columns, `3,"c",null`, `4,null,null`)
 	f.put("nested/a.arrow", columns, `1,"c",{}`)
-	f.write("text/a.csv", "id,v\n3,c\n4,\n")
+	f.Write("text/a.csv", "id,v\n3,c\n4,\n")
 	f.put("lacking/a.parquet", "id long", "3")
 	f.put("lacking nested/a.parquet", "id long, v string, s {m long}", `1,"a",{"m":1}`)
 	for _, job := range []merge.Job{{}, keyed("id")} {
@@ -187,7 +187,7 @@ func TestNotNull(t *testing.T) {
 
 	f.put("in/b.parquet", "id long, s {m long}", `2,{"m":5}`)
 	f.refuse(merge.Job{Key: []string{"id"}, On: map[merge.ChangeKind]merge.Action{merge.KindMissing: merge.ActionNull}}, merge.ErrRejected)
-	f.write("in/c.csv", "id,v,op\n1,,D\n")
+	f.Write("in/c.csv", "id,v,op\n1,,D\n")
 	f.load(marked(keyed("id"), "D"))
 	f.wantRows(`2,"b",{"m":5,"n":2}`)
 	f.wantColumns("id long, v string!, s {n long!, m long}")
@@ -224,7 +224,7 @@ func TestSourceOfTenTimesTheMemory(t *testing.T) {
 		f.load(merge.Job{Properties: job.Properties})
 		f.put("in/b.arrow", "id long, note string, tags [long]", numbered(row+"[1,%[1]d]", rows/2, rows+rows/2)...)
 		f.put("in/c.arrow", "id long, note string", numbered(`%d,"last"`, rows-100, rows+100)...)
-		if size := len(f.read("in/b.arrow")); size < 10*memory {
+		if size := len(f.Read("in/b.arrow")); size < 10*memory {
 			t.Fatalf("the source has only %d bytes", size)
 		}
 		report, err := f.try(job)

@@ -13,23 +13,15 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
-	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 )
 
-// editCommit replaces text in a commit, to make it like another writer's.
-func (f *fixture) editCommit(version int, pairs ...string) {
-	path := fmt.Sprintf("table/_delta_log/%020d.json", version)
-	data, err := f.store.Get(f.t.Context(), path)
-	f.check(err)
-	f.check(f.store.Put(f.t.Context(), path, []byte(strings.NewReplacer(pairs...).Replace(string(data)))))
-}
-
 func (f *fixture) wantRefusal(r downstream.Range, cause string) {
-	f.t.Helper()
+	f.T.Helper()
 	var out strings.Builder
-	_, err := downstream.WriteEvents(f.t.Context(), &out, f.latest("table"), "", r)
+	_, err := downstream.WriteEvents(f.T.Context(), &out, f.Snapshot(), "", r)
 	if !errors.Is(err, merge.ErrUsage) || !strings.Contains(err.Error(), cause) || out.Len() > 0 {
-		f.t.Fatalf("got %v after %q, want a refusal with %q", err, out.String(), cause)
+		f.T.Fatalf("got %v after %q, want a refusal with %q", err, out.String(), cause)
 	}
 }
 
@@ -47,8 +39,8 @@ func TestRowsAreNeverPairedByGuess(t *testing.T) {
 	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
 	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":2,"v":2}`)
 	f.load(merge.Job{Key: byID}, `{"id":1,"v":3}`)
-	f.editCommit(1, `"MERGE"`, `"UPDATE"`)
-	f.editCommit(2, `"MERGE"`, `"UPDATE"`)
+	f.Edit(mergetest.CommitName(1), `"MERGE"`, `"UPDATE"`)
+	f.Edit(mergetest.CommitName(2), `"MERGE"`, `"UPDATE"`)
 	f.wantEvents(downstream.Range{From: 1},
 		`1 DELETE null {"id":1,"v":1}>null`, `1 DELETE null {"id":2,"v":1}>null`, `1 INSERT null null>{"id":1,"v":2}`, `1 INSERT null null>{"id":2,"v":2}`,
 		`2 UPDATE null {"id":1,"v":2}>{"id":1,"v":3}`)
@@ -73,9 +65,7 @@ func TestCleanedLog(t *testing.T) {
 	for id := range 4 {
 		f.load(merge.Job{Properties: map[string]string{"delta.checkpointInterval": "2"}}, fmt.Sprintf(`{"id":%d}`, id))
 	}
-	for version := range 2 {
-		f.check(f.store.Delete(t.Context(), fmt.Sprintf("table/_delta_log/%020d.json", version)))
-	}
+	f.Remove(mergetest.CommitName(0), mergetest.CommitName(1))
 	f.wantRefusal(downstream.Range{From: 1}, "cleaned")
 	f.wantEvents(downstream.Range{From: 2}, `2 INSERT null null>{"id":2}`, `3 INSERT null null>{"id":3}`)
 	if _, summary := f.events(downstream.Range{From: 2, Snapshot: true}); summary.Inserted != 4 {
@@ -97,7 +87,7 @@ func TestOnlyWholeVersionsAreDone(t *testing.T) {
 	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`)
 	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":2,"v":2}`)
 	var done []int64
-	_, err := downstream.WriteEvents(t.Context(), &failingWriter{2}, f.latest("table"), "", downstream.Range{Done: func(version int64) error {
+	_, err := downstream.WriteEvents(t.Context(), &failingWriter{2}, f.Snapshot(), "", downstream.Range{Done: func(version int64) error {
 		done = append(done, version)
 		return nil
 	}})
@@ -122,7 +112,7 @@ func TestLargeUpdateIsPairedInParts(t *testing.T) {
 	events, summary := f.events(downstream.Range{})
 	copied := map[string]string{}
 	apply(f, copied, events)
-	if f.same(slices.Sorted(maps.Values(copied)), f.rows(f.latest("table"))); summary.Updated != 2500 {
+	if f.same(slices.Sorted(maps.Values(copied)), f.rows(f.Snapshot())); summary.Updated != 2500 {
 		t.Error(summary)
 	}
 }
@@ -131,12 +121,12 @@ func TestMirrorWithoutKeyAndWithJSON(t *testing.T) {
 	f := newFixture(t)
 	f.load(merge.Job{Properties: withFeed, Cast: map[string]string{"id": "integer"}}, `{"s":{"l":[1,2]},"id":1}`, `{"id":2}`)
 	f.load(merge.Job{}, `{"id":5000000000}`)
-	mirror := downstream.Mirror{Folder: storage.Location{Store: f.store, Path: "zone"}, NestedAsJSON: true}
-	_, err := mirror.Write(t.Context(), f.latest("table"), downstream.Range{})
+	mirror := downstream.Mirror{Folder: f.Root.Join("zone"), NestedAsJSON: true}
+	_, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{})
 	f.check(err)
 	f.same(f.loadMirror(), []string{`{"id":1,"s":"{\"l\":[1,2]}"}`, `{"id":2}`, `{"id":5000000000}`})
 	f.load(merge.Job{Key: byID}, `{"id":1,"v":1}`)
-	if _, err := mirror.Write(t.Context(), f.latest("table"), downstream.Range{}); !errors.Is(err, merge.ErrUsage) {
+	if _, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{}); !errors.Is(err, merge.ErrUsage) {
 		t.Errorf("an update without a key: %v", err)
 	}
 }

@@ -2,7 +2,6 @@ package downstream_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -12,62 +11,43 @@ import (
 	"github.com/lakemerge/lakemerge/lake/column/rowtext"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
-	"github.com/lakemerge/lakemerge/storage"
-	"github.com/lakemerge/lakemerge/storage/storagetest"
+	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 )
 
-type tester interface {
-	Helper()
-	Context() context.Context
-	Fatalf(format string, args ...any)
-}
-
-// A fixture is a store with a table in "table".
+// A fixture numbers its sources in "in".
 type fixture struct {
-	t     tester
-	store *storagetest.Memory
+	mergetest.Fixture
 	files int
 }
 
-func newFixture(t tester) *fixture { return &fixture{t: t, store: storagetest.NewMemory()} }
-
-func (f *fixture) check(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatalf("%v", err)
-	}
+func newFixture(t mergetest.T) *fixture {
+	return &fixture{Fixture: mergetest.New(t, mergetest.InMemory())}
 }
 
-func (f *fixture) at(path string) storage.Location {
-	return storage.Location{Store: f.store, Path: path}
+func (f *fixture) check(err error) {
+	f.T.Helper()
+	mergetest.Check(f.T, err)
 }
 
 // load loads JSON lines.
 func (f *fixture) load(job merge.Job, rows ...string) {
-	f.t.Helper()
+	f.T.Helper()
 	f.check(f.tryLoad(job, rows...))
 }
 
 func (f *fixture) tryLoad(job merge.Job, rows ...string) error {
-	f.t.Helper()
+	f.T.Helper()
 	f.files++
-	job.Table, job.Sources, job.Resolve = "table", []string{fmt.Sprintf("in/%d.jsonl", f.files)}, f.store.Resolve
-	f.check(f.store.Put(f.t.Context(), job.Sources[0], []byte(strings.Join(rows, "\n"))))
-	_, err := merge.Load(f.t.Context(), job)
+	job.Table, job.Sources, job.Resolve = "table", []string{fmt.Sprintf("in/%d.jsonl", f.files)}, f.Resolve
+	f.Write(job.Sources[0], strings.Join(rows, "\n"))
+	_, err := merge.Load(f.T.Context(), job)
 	return err
-}
-
-func (f *fixture) latest(table string) *lake.Snapshot {
-	f.t.Helper()
-	snapshot, err := lake.Open(f.at(table)).Latest(f.t.Context())
-	f.check(err)
-	return snapshot
 }
 
 // rows returns a table's rows as JSON, sorted.
 func (f *fixture) rows(table *lake.Snapshot) (rows []string) {
-	f.t.Helper()
-	schema, batches, err := table.Scan(f.t.Context(), nil)
+	f.T.Helper()
+	schema, batches, err := table.Scan(f.T.Context(), nil)
 	f.check(err)
 	for batch, err := range batches {
 		f.check(err)
@@ -105,9 +85,9 @@ func (e event) String() string {
 }
 
 func (f *fixture) events(r downstream.Range) (events []event, summary downstream.Summary) {
-	f.t.Helper()
+	f.T.Helper()
 	var lines bytes.Buffer
-	summary, err := downstream.WriteEvents(f.t.Context(), &lines, f.latest("table"), "", r)
+	summary, err := downstream.WriteEvents(f.T.Context(), &lines, f.Snapshot(), "", r)
 	f.check(err)
 	for line := range bytes.Lines(lines.Bytes()) {
 		var e event
@@ -118,7 +98,7 @@ func (f *fixture) events(r downstream.Range) (events []event, summary downstream
 }
 
 func (f *fixture) wantEvents(r downstream.Range, want ...string) {
-	f.t.Helper()
+	f.T.Helper()
 	events, _ := f.events(r)
 	got := make([]string, len(events))
 	for i, e := range events {
@@ -128,18 +108,20 @@ func (f *fixture) wantEvents(r downstream.Range, want ...string) {
 }
 
 func (f *fixture) same(got, want []string) {
-	f.t.Helper()
+	f.T.Helper()
 	if !slices.Equal(got, want) {
-		f.t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+		f.T.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
 // loadMirror loads the folder "zone" into the table "copy".
 func (f *fixture) loadMirror() []string {
-	f.t.Helper()
-	_, err := merge.Load(f.t.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.store.Resolve})
+	f.T.Helper()
+	_, err := merge.Load(f.T.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.Resolve})
 	f.check(err)
-	return f.rows(f.latest("copy"))
+	copied, err := lake.Open(f.Root.Join("copy")).Latest(f.T.Context())
+	f.check(err)
+	return f.rows(copied)
 }
 
 var (

@@ -16,14 +16,14 @@ import (
 )
 
 func (f *fixture) tryAlter(a merge.Alteration) error {
-	a.Table, a.Resolve = "table", f.store.Resolve
-	_, err := merge.Alter(f.t.Context(), a)
+	a.Table, a.Resolve = "table", f.Resolve
+	_, err := merge.Alter(f.T.Context(), a)
 	return err
 }
 
 func (f *fixture) restore(version int64) {
-	f.t.Helper()
-	_, err := upkeep.Restore(f.t.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.store.Resolve}, Version: version})
+	f.T.Helper()
+	_, err := upkeep.Restore(f.T.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.Resolve}, Version: version})
 	f.check(err)
 }
 
@@ -58,7 +58,7 @@ func TestRestoreIsFollowed(t *testing.T) {
 				f.load(merge.Job{}, c.row)
 				w.follow()
 			}
-			undone := f.latest("table").Version()
+			undone := f.Snapshot().Version()
 			f.restore(c.version)
 			if script := w.follow(); !strings.Contains(script, c.want) || strings.Contains(c.want, "RENAME") && strings.Contains(script, "ADD") {
 				t.Errorf("%s is missing in\n%s", c.want, script)
@@ -100,15 +100,15 @@ func TestWarehouseFollowsAnyHistory(t *testing.T) {
 		w := f.newWarehouse()
 		w.follow()
 		for step := range 10 {
-			schema := f.latest("table").Schema()
+			schema := f.Snapshot().Schema()
 			if err := anyCommit(t, f, schema, step); !slices.ContainsFunc([]error{merge.ErrUsage, merge.ErrRejected, merge.ErrBadData}, func(refusal error) bool { return errors.Is(err, refusal) }) {
 				f.check(err)
 			}
-			if f.latest("table").Version() < w.next {
+			if f.Snapshot().Version() < w.next {
 				continue
 			}
-			if _, err := downstream.WriteEvents(t.Context(), new(strings.Builder), f.latest("table"), "", downstream.Range{From: w.next}); err != nil &&
-				strings.Contains(err.Error(), "feed was off") && !f.latest("table").Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
+			if _, err := downstream.WriteEvents(t.Context(), new(strings.Builder), f.Snapshot(), "", downstream.Range{From: w.next}); err != nil &&
+				strings.Contains(err.Error(), "feed was off") && !f.Snapshot().Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
 				w.stored, w.anew = nil, true
 			}
 			w.follow()
@@ -126,10 +126,10 @@ func anyCommit(t *rapid.T, f *fixture, schema protocol.Type, step int) error {
 	field := rapid.SampledFrom([]string{key, other, other}).Draw(t, "field")
 	switch rapid.SampledFrom([]string{"load", "load", "alter", "alter", "restore", "optimize"}).Draw(t, "command") {
 	case "restore":
-		f.restore(rapid.Int64Range(0, f.latest("table").Version()).Draw(t, "version"))
+		f.restore(rapid.Int64Range(0, f.Snapshot().Version()).Draw(t, "version"))
 		return nil
 	case "optimize":
-		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: upkeep.Options{Table: "table", Resolve: f.store.Resolve}})
+		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: upkeep.Options{Table: "table", Resolve: f.Resolve}})
 		return err
 	case "alter":
 		return f.tryAlter(rapid.SampledFrom([]merge.Alteration{
@@ -162,12 +162,12 @@ func TestCastInAZone(t *testing.T) {
 	f := newFixture(t)
 	f.load(merge.Job{Cast: map[string]string{"at": "string"}}, `{"id":1,"at":"2026-01-02 03:00:00"}`)
 	f.check(f.tryAlter(merge.Alteration{SetType: map[string]string{"at": "timestamp"}, Timezone: "Europe/Berlin"}))
-	script, err := downstream.Target{Dialect: "postgres"}.Alter(t.Context(), f.latest("table"), 1)
+	script, err := downstream.Target{Dialect: "postgres"}.Alter(t.Context(), f.Snapshot(), 1)
 	if _, rest, _ := strings.Cut(script, "TIME ZONE 'Europe/Berlin'"); err != nil || !strings.Contains(rest, `"at" TYPE`) {
 		t.Errorf("%v\n%s", err, script)
 	}
 	for _, dialect := range []string{"mysql", "spark"} {
-		if _, err := (downstream.Target{Dialect: dialect}).Alter(t.Context(), f.latest("table"), 1); !errors.Is(err, merge.ErrUsage) {
+		if _, err := (downstream.Target{Dialect: dialect}).Alter(t.Context(), f.Snapshot(), 1); !errors.Is(err, merge.ErrUsage) {
 			t.Errorf("%s: %v", dialect, err)
 		}
 	}
@@ -175,20 +175,20 @@ func TestCastInAZone(t *testing.T) {
 
 func TestMirrorWhoseFilesWereAllRemoved(t *testing.T) {
 	f := newFixture(t)
-	mirror := downstream.Mirror{Folder: f.at("zone")}
+	mirror := downstream.Mirror{Folder: f.Root.Join("zone")}
 	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
 	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`)
-	written, err := mirror.Write(t.Context(), f.latest("table"), downstream.Range{})
+	written, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{})
 	f.check(err)
 	f.loadMirror()
 	for _, name := range written.Files {
-		f.check(f.store.Delete(t.Context(), "zone/"+name))
+		f.Remove("zone/" + name)
 	}
 	f.load(merge.Job{Key: byID, DeleteMissing: true}, `{"id":1,"v":2}`)
-	if written, err = mirror.Write(t.Context(), f.latest("table"), downstream.Range{From: 2, Snapshot: true}); err != nil || len(written.Warnings) != 1 {
+	if written, err = mirror.Write(t.Context(), f.Snapshot(), downstream.Range{From: 2, Snapshot: true}); err != nil || len(written.Warnings) != 1 {
 		t.Errorf("the numbers start again: %v, %q", err, written.Warnings)
 	}
-	if _, err := merge.Load(t.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.store.Resolve}); !errors.Is(err, merge.ErrBadData) {
+	if _, err := merge.Load(t.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.Resolve}); !errors.Is(err, merge.ErrBadData) {
 		t.Errorf("another first file after the second: %v", err)
 	}
 }
@@ -202,8 +202,8 @@ func TestMirrorWithoutKeyTakesAMergeThatOnlyInserts(t *testing.T) {
 		func() { f.load(merge.Job{Key: byID}, `{"id":2,"v":5000000000}`) },
 	} {
 		step()
-		_, err := downstream.Mirror{Folder: f.at("zone")}.Write(t.Context(), f.latest("table"), downstream.Range{})
+		_, err := downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), f.Snapshot(), downstream.Range{})
 		f.check(err)
 	}
-	f.same(f.loadMirror(), f.rows(f.latest("table")))
+	f.same(f.loadMirror(), f.rows(f.Snapshot()))
 }

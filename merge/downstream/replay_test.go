@@ -42,9 +42,9 @@ func TestReplayRebuildsTheTable(t *testing.T) {
 			}
 			events, _ := f.events(r)
 			apply(f, copied, events)
-			table := f.latest("table")
+			table := f.Snapshot()
 			f.same(slices.Sorted(maps.Values(copied)), f.rows(table))
-			_, err := downstream.Mirror{Folder: f.at("zone")}.Write(t.Context(), table, downstream.Range{Key: byID})
+			_, err := downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), table, downstream.Range{Key: byID})
 			f.check(err)
 			f.same(f.loadMirror(), f.rows(table))
 			from = table.Version() + 1
@@ -53,7 +53,7 @@ func TestReplayRebuildsTheTable(t *testing.T) {
 }
 
 func change(t *rapid.T, f *fixture) {
-	options := upkeep.Options{Table: "table", Resolve: f.store.Resolve}
+	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
 	if rapid.IntRange(0, 5).Draw(t, "compacts") == 0 {
 		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options})
 		f.check(err)
@@ -83,7 +83,7 @@ func apply(f *fixture, rows map[string]string, events []event) {
 			continue
 		}
 		if rows[idOf(e.Data)] != "" || e.Operation == "UPDATE" && idOf(e.Data) != idOf(e.OldData) {
-			f.t.Fatalf("%s meets another row", e)
+			f.T.Fatalf("%s meets another row", e)
 		}
 		rows[idOf(e.Data)] = withoutNulls(e.Data)
 	}
@@ -95,20 +95,15 @@ func TestMirrorSurvivesAnyFault(t *testing.T) {
 			f := newFixture(t)
 			f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
 			f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":3,"v":2}`)
-			faulty, table, r := storagetest.NewFaulty(f.store), f.latest("table"), downstream.Range{Key: byID}
+			faulty, table, r := storagetest.NewFaulty(f.Through), f.Snapshot(), downstream.Range{Key: byID}
 			faulty.FailAt(call, fault)
 			_, err := downstream.Mirror{Folder: storage.Location{Store: faulty, Path: "zone"}}.Write(t.Context(), table, r)
 			if injected = faulty.Injected(); !injected {
 				f.check(err)
 			}
-			_, err = downstream.Mirror{Folder: f.at("zone")}.Write(t.Context(), table, r)
+			_, err = downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), table, r)
 			f.check(err)
-			var names []string
-			for file, err := range f.store.List(t.Context(), "zone", storage.ListOptions{}) {
-				f.check(err)
-				names = append(names, file.Path)
-			}
-			f.same(names, []string{"zone/00000000000000000001.parquet", "zone/00000000000000000002.parquet", "zone/_metadata.json"})
+			f.same(f.List("zone"), []string{"zone/00000000000000000001.parquet", "zone/00000000000000000002.parquet", "zone/_metadata.json"})
 			f.same(f.loadMirror(), f.rows(table))
 		}
 	}

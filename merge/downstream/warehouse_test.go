@@ -30,9 +30,9 @@ func (f *fixture) newWarehouse() *warehouse {
 
 // follow takes the table's last commit. The key is the first column.
 func (w *warehouse) follow() (script string) {
-	w.t.Helper()
-	table := w.latest("table")
-	script, err := downstream.Target{Dialect: "mysql"}.Alter(w.t.Context(), table, w.next)
+	w.T.Helper()
+	table := w.Snapshot()
+	script, err := downstream.Target{Dialect: "mysql"}.Alter(w.T.Context(), table, w.next)
 	w.check(err)
 	for line := range strings.Lines(script) {
 		w.execute(strings.TrimRight(line, ";,\n"))
@@ -100,7 +100,7 @@ func (w *warehouse) fit(row record, name string) {
 	_, notInt := strconv.ParseInt(text, 10, 32)
 	switch null := isNull(row[name]); {
 	case definition == "", null && strings.HasSuffix(definition, "NOT NULL"), !null && strings.HasPrefix(definition, "INT") && notInt != nil:
-		w.t.Fatalf("the column %s %s cannot take %s", name, definition, text)
+		w.T.Fatalf("the column %s %s cannot take %s", name, definition, text)
 	case null:
 	case strings.HasPrefix(definition, "LONGTEXT"):
 		row[name] = fmt.Appendf(nil, "%q", text)
@@ -116,7 +116,7 @@ func (w *warehouse) apply(e event) {
 	for name, value := range key {
 		at := slices.IndexFunc(w.stored, func(row record) bool { return string(row[name]) == string(value) })
 		if at >= 0 && e.Operation == "INSERT" || at < 0 && e.Operation == "UPDATE" {
-			w.t.Fatalf("%s does not fit the rows %s", e, w.stored)
+			w.T.Fatalf("%s does not fit the rows %s", e, w.stored)
 		} else if at >= 0 {
 			w.stored = slices.Delete(w.stored, at, at+1)
 		}

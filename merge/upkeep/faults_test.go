@@ -23,12 +23,12 @@ func TestMain(m *testing.M) { seeded.Main(m, 40) }
 func wornTable(t tester) *fixture {
 	f := twoPartitions(t, "enableDeletionVectors=true", "enableChangeDataFeed=true", "checkpointInterval=2")
 	f.upsert(`"id":3,"p":"b","v":"new"`)
-	old := f.list("table/_delta_log")
+	old := f.List("table/_delta_log")
 	f.upsert(`"id":1,"p":"a","v":"new"`)
 	f.upsert(`"id":4,"p":"a","v":"new"`)
 	f.append(`"id":6,"p":"b","v":"new"`)
-	f.write("table/p=a/part-00000000-0000-0000-0000-000000000000.parquet", "a crashed load's")
-	f.write("table/_lakemerge/0000000000000000042.ledger", "a crashed load's")
+	f.Write("table/p=a/part-00000000-0000-0000-0000-000000000000.parquet", "a crashed load's")
+	f.Write("table/_lakemerge/0000000000000000042.ledger", "a crashed load's")
 	for _, name := range old {
 		f.ages.by.Store(name, 40*day)
 	}
@@ -37,8 +37,8 @@ func wornTable(t tester) *fixture {
 
 func (f *fixture) clone(t tester) *fixture {
 	twin := inMemory(t, f.job)
-	for _, name := range f.list("") {
-		twin.write(name, f.read(name))
+	for _, name := range f.List("") {
+		twin.Write(name, f.Read(name))
 		if age, ok := f.ages.by.Load(name); ok {
 			twin.ages.by.Store(name, age)
 		}
@@ -63,10 +63,10 @@ var commands = map[string]func(context.Context, upkeep.Options) error{
 
 // state spells the rows, the number of files that hold them, and how many sources count as loaded.
 func (f *fixture) state() string {
-	job := merge.Job{Table: "table", Sources: []string{"in"}, Key: []string{"id"}, Resolve: f.resolve}
-	plan, err := merge.Plan(f.t.Context(), job)
-	check(f.t, err)
-	return fmt.Sprint(f.rows(), len(f.adds()), plan.Files.Skipped)
+	job := merge.Job{Table: "table", Sources: []string{"in"}, Key: []string{"id"}, Resolve: f.Resolve}
+	plan, err := merge.Plan(f.T.Context(), job)
+	check(f.T, err)
+	return fmt.Sprint(f.rows(), len(f.Adds()), plan.Files.Skipped)
 }
 
 // disturbances runs a command on copies of a table for as long as disturb reports that it got in its way.
@@ -93,13 +93,13 @@ func disturbances(t *testing.T, name string, cleansUp bool, disturb func(n int, 
 		if err == nil {
 			survived++
 		} else if cleansUp && !unknown && name != "vacuum" {
-			sameLines(t, "files after "+what, f.list("table"), start.list("table"))
+			sameLines(t, "files after "+what, f.List("table"), start.List("table"))
 		}
 		check(t, commands[name](t.Context(), f.options()))
 		equal(t, "the table after "+what+" and a rerun", f.state(), after)
 		if name == "vacuum" {
 			left := func(f *fixture) []string {
-				return slices.DeleteFunc(f.list("table"), func(file string) bool { return file >= logName(6, "") && file < "table/_delta_log/_" })
+				return slices.DeleteFunc(f.List("table"), func(file string) bool { return file >= logName(6, "") && file < "table/_delta_log/_" })
 			}
 			sameLines(t, "files after "+what+" and a rerun", left(f), left(calm))
 		}
@@ -112,7 +112,7 @@ func TestEachStorageCallFailsInTurn(t *testing.T) {
 			t.Run(name+"/"+string(fault), func(t *testing.T) {
 				t.Parallel()
 				disturbances(t, name, fault != storagetest.Crash, func(n int, f *fixture) (string, error) {
-					faulty := storagetest.NewFaulty(f.through)
+					faulty := storagetest.NewFaulty(f.Through)
 					faulty.FailAt(n, fault)
 					err := command(t.Context(), f.via(faulty).options())
 					if !faulty.Injected() {
@@ -170,7 +170,7 @@ func TestAnyOrderOfUpkeepKeepsTheRowsOfAModel(t *testing.T) {
 				f.age("table/_delta_log", 40*day)
 				f.vacuum(forced)
 			default:
-				version := rapid.Int64Range(0, f.snapshot().Version()).Draw(t, "version")
+				version := rapid.Int64Range(0, f.Snapshot().Version()).Draw(t, "version")
 				report, err := f.tryRestore(version)
 				if errors.Is(err, lake.ErrNoVersion) {
 					continue
@@ -178,7 +178,7 @@ func TestAnyOrderOfUpkeepKeepsTheRowsOfAModel(t *testing.T) {
 				check(t, err)
 				sameLines(t, "warnings", report.Warnings, nil)
 				f.wantRows(f.rowsAt(version)...)
-				for _, name := range f.list("in") { // the undone ones load again
+				for _, name := range f.List("in") { // the undone ones load again
 					f.load(job, name)
 				}
 			}

@@ -19,7 +19,7 @@ func longLog(t tester, properties ...string) *fixture {
 	for i := range 11 {
 		f.append(noise(i, 1)...)
 	}
-	for _, name := range f.list("table/_delta_log") {
+	for _, name := range f.List("table/_delta_log") {
 		if name < logName(8, "") {
 			f.ages.by.Store(name, 40*day)
 		}
@@ -29,13 +29,13 @@ func longLog(t tester, properties ...string) *fixture {
 
 // wantLogFrom checks that the table can be read from a version on, and that no earlier commit is left.
 func (f *fixture) wantLogFrom(first int64) {
-	f.t.Helper()
-	for version := range f.snapshot().Version() + 1 {
-		equal(f.t, fmt.Sprint("the log has commit ", version), slices.Contains(f.list("table/_delta_log"), logName(version, "json")), version >= first)
+	f.T.Helper()
+	for version := range f.Snapshot().Version() + 1 {
+		equal(f.T, fmt.Sprint("the log has commit ", version), slices.Contains(f.List("table/_delta_log"), logName(version, "json")), version >= first)
 		if version >= first {
 			f.rowsAt(version)
-		} else if _, err := f.table().At(f.t.Context(), version); err == nil {
-			f.t.Fatalf("version %d is left", version)
+		} else if _, err := f.Table().At(f.T.Context(), version); err == nil {
+			f.T.Fatalf("version %d is left", version)
 		}
 	}
 }
@@ -46,12 +46,12 @@ func TestLogIsCutAtTheLastExpiredCheckpoint(t *testing.T) {
 	going := []string{logName(5, "crc"), compacted(1, 3), compacted(6, 8), logName(4, "checkpoint.0000000001.0000000002.parquet"), "table/_delta_log/.00000000000000000002.json.crc"}
 	staying := []string{logName(6, "crc"), compacted(7, 9), logName(2, "notes"), "table/_delta_log/.00000000000000000006.json.crc"}
 	for _, name := range slices.Concat(going, staying) {
-		f.write(name, "")
+		f.Write(name, "")
 	}
 	equal(t, "deleted", f.vacuum(upkeep.VacuumOptions{}).Files, upkeep.Deleted{Total: 12, Log: 12})
 	f.wantLogFrom(6)
 	for _, name := range staying {
-		f.read(name)
+		f.Read(name)
 	}
 	equal(t, "segments of the versions that are gone", f.vacuum(forced).Files, upkeep.Deleted{Total: 6, Ledger: 6})
 	_, err := f.tryRestore(5)
@@ -66,7 +66,7 @@ func TestALongRetainHoldsTheLogBack(t *testing.T) {
 	f.wantLogFrom(6)
 
 	f = longLog(t)
-	f.ages.by.Store("table/"+f.adds()[0].Path, 100*day)
+	f.ages.by.Store("table/"+f.Adds()[0].Path, 100*day)
 	f.load(merge.Job{Mode: merge.ModeOverwrite}, f.source(`"id":0`))
 	f.backdate(11, 100*day)
 	report := f.vacuum(upkeep.VacuumOptions{Retain: new(90 * day)})
@@ -95,15 +95,15 @@ func TestACommitTakesOnOnlyPartOfABacklog(t *testing.T) {
 	f := inMemory(t, with("checkpointInterval=150"))
 	f.append(`"id":1`)
 	for version := int64(1); version < 600; version++ {
-		if f.write(logName(version, "json"), `{"commitInfo":{}}`); version%150 == 0 {
-			check(t, f.snapshot().Checkpoint(t.Context()))
+		if f.Write(logName(version, "json"), `{"commitInfo":{}}`); version%150 == 0 {
+			check(t, f.Snapshot().Checkpoint(t.Context()))
 		}
 	}
 	f.age("table", 40*day)
 	f.append(`"id":2`)
-	equal(t, "the log's start", f.list("table/_delta_log")[0], logName(150, "checkpoint.parquet"))
+	equal(t, "the log's start", f.List("table/_delta_log")[0], logName(150, "checkpoint.parquet"))
 	f.vacuum(upkeep.VacuumOptions{})
-	equal(t, "the log's start", f.list("table/_delta_log")[0], logName(450, "checkpoint.parquet"))
+	equal(t, "the log's start", f.List("table/_delta_log")[0], logName(450, "checkpoint.parquet"))
 }
 
 // Loads read the history, and each of their checkpoints may clean the log.
@@ -111,7 +111,7 @@ func TestReadersOfTheLogSurviveItsCleanUp(t *testing.T) {
 	for name, read := range map[string]func(*fixture){
 		"vacuum": func(f *fixture) { f.justVacuum() },
 		"history": func(f *fixture) {
-			snapshot, err := lake.Open(storage.Location{Store: f.through, Path: "table"}).Latest(t.Context())
+			snapshot, err := lake.Open(storage.Location{Store: f.Through, Path: "table"}).Latest(t.Context())
 			check(t, err)
 			history, err := snapshot.History(t.Context(), 0)
 			check(t, err)
@@ -129,7 +129,7 @@ func TestWhatHoldsTheLogBack(t *testing.T) {
 	protect := func(version string) func(*fixture) {
 		return func(f *fixture) {
 			f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["appendOnly","invariants","checkpointProtection"]}}`)
-			m := f.snapshot().Metadata()
+			m := f.Snapshot().Metadata()
 			m.Configuration["delta.requireCheckpointProtectionBeforeVersion"] = version
 			text, _ := m.MarshalJSON()
 			f.commit(`{"metaData":` + string(text) + `}`)
@@ -144,8 +144,8 @@ func TestWhatHoldsTheLogBack(t *testing.T) {
 		{"a longer retention", "logRetentionDuration=interval 6 weeks", nil, 0},
 		{"no retention, which still keeps the day", "logRetentionDuration=interval 0 days", nil, 6},
 		{"a young commit among the old", "", func(f *fixture) { f.ages.by.Delete(logName(5, "json")) }, 3},
-		{"a damaged checkpoint", "", func(f *fixture) { f.write(logName(6, "checkpoint.parquet"), "PAR1") }, 3},
-		{"a stale hint", "", func(f *fixture) { f.write("table/_delta_log/_last_checkpoint", `{"version":3}`) }, 3},
+		{"a damaged checkpoint", "", func(f *fixture) { f.Write(logName(6, "checkpoint.parquet"), "PAR1") }, 3},
+		{"a stale hint", "", func(f *fixture) { f.Write("table/_delta_log/_last_checkpoint", `{"version":3}`) }, 3},
 		{"protection beyond the cut", "", protect("7"), 0},
 		{"protection up to the cut", "", protect("6"), 6},
 	} {
@@ -167,20 +167,20 @@ func TestSidecarsGoWithTheirLastCheckpoint(t *testing.T) {
 	f := longLog(t)
 	const sidecars = "table/_delta_log/_sidecars"
 	for _, version := range []int64{3, 6, 9} {
-		snapshot, err := f.table().At(t.Context(), version)
+		snapshot, err := f.Table().At(t.Context(), version)
 		check(t, err)
 		p, _ := snapshot.Protocol().MarshalJSON()
 		m, _ := snapshot.Metadata().MarshalJSON()
 		classic := logName(version, "checkpoint.parquet")
-		f.write(fmt.Sprintf("%s/%d a.parquet", sidecars, version), f.read(classic))
-		f.remove(classic)
-		f.write(logName(version, "checkpoint.uuid.json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":%s}`+"\n"+`{"sidecar":{"path":"%s"}}`,
+		f.Write(fmt.Sprintf("%s/%d a.parquet", sidecars, version), f.Read(classic))
+		f.Remove(classic)
+		f.Write(logName(version, "checkpoint.uuid.json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":%s}`+"\n"+`{"sidecar":{"path":"%s"}}`,
 			p, m, protocol.EncodePath(fmt.Sprintf("%d a.parquet", version))))
 	}
-	f.write(sidecars+"/abandoned.parquet", "")
+	f.Write(sidecars+"/abandoned.parquet", "")
 	f.age(sidecars, 3*day)
-	f.write(sidecars+"/on-its-way.parquet", "")
+	f.Write(sidecars+"/on-its-way.parquet", "")
 	f.vacuum(upkeep.VacuumOptions{})
 	f.wantLogFrom(6)
-	sameLines(t, "sidecars", f.list(sidecars), []string{sidecars + "/6 a.parquet", sidecars + "/9 a.parquet", sidecars + "/on-its-way.parquet"})
+	sameLines(t, "sidecars", f.List(sidecars), []string{sidecars + "/6 a.parquet", sidecars + "/9 a.parquet", sidecars + "/on-its-way.parquet"})
 }

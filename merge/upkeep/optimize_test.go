@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
@@ -17,11 +16,11 @@ import (
 
 // optimize checks that the dry run foretells the outcome, that no row changes, and that a second run does nothing.
 func (f *fixture) optimize(options upkeep.OptimizeOptions) *upkeep.OptimizeReport {
-	f.t.Helper()
+	f.T.Helper()
 	run := func(common upkeep.Options) *upkeep.OptimizeReport {
 		options.Options = common
-		report, err := upkeep.Optimize(f.t.Context(), options)
-		check(f.t, err)
+		report, err := upkeep.Optimize(f.T.Context(), options)
+		check(f.T, err)
 		return report
 	}
 	var plan *upkeep.OptimizeReport
@@ -29,10 +28,10 @@ func (f *fixture) optimize(options upkeep.OptimizeOptions) *upkeep.OptimizeRepor
 	before := f.rows()
 	report := run(f.options())
 	f.wantRows(before...)
-	equal(f.t, "planned removals", [3]int64{plan.Files.Removed, plan.Bytes.Removed, plan.RowsPurged}, [3]int64{report.Files.Removed, report.Bytes.Removed, report.RowsPurged})
-	equal(f.t, "status of a second run", run(f.options()).Status, merge.StatusUnchanged)
-	if report.Status == upkeep.StatusOptimized && strings.Contains(f.read(logName(*report.Version, "json")), `"dataChange":true`) {
-		f.t.Fatalf("the commit claims to change rows")
+	equal(f.T, "planned removals", [3]int64{plan.Files.Removed, plan.Bytes.Removed, plan.RowsPurged}, [3]int64{report.Files.Removed, report.Bytes.Removed, report.RowsPurged})
+	equal(f.T, "status of a second run", run(f.options()).Status, merge.StatusUnchanged)
+	if report.Status == upkeep.StatusOptimized && strings.Contains(f.Read(logName(*report.Version, "json")), `"dataChange":true`) {
+		f.T.Fatalf("the commit claims to change rows")
 	}
 	return report
 }
@@ -57,7 +56,7 @@ func TestOptimizeLeavesOneFileInEachPartition(t *testing.T) {
 			report := f.optimize(upkeep.OptimizeOptions{})
 			equal(t, "files", report.Files, upkeep.Turnover{Added: 2, Removed: 5})
 			equal(t, "partitions", report.Partitions, 2)
-			equal(t, "change files", len(f.list("table/_change_data")), 0)
+			equal(t, "change files", len(f.List("table/_change_data")), 0)
 		})
 	}
 }
@@ -69,9 +68,9 @@ func TestOptimizeFillsFilesToTheTarget(t *testing.T) {
 		f.append(noise(i*1000, 200+i*i%700)...)
 	}
 	f.append(noise(50_000, 5000)...)
-	large := f.adds()[30]
+	large := f.Adds()[30]
 	f.optimize(upkeep.OptimizeOptions{TargetFileSize: target, Memory: 1 << 20, TempDir: t.TempDir()})
-	small, adds := 0, f.adds()
+	small, adds := 0, f.Adds()
 	for _, add := range adds {
 		if add.Size < target/2 {
 			small++
@@ -87,17 +86,17 @@ func TestOptimizeFillsFilesToTheTarget(t *testing.T) {
 func TestOptimizeSplicesLargeRowGroupsAndJoinsSmallOnes(t *testing.T) {
 	f := inMemory(t, merge.Job{})
 	f.append(noise(0, 20_000)...)
-	old := f.read("table/" + f.adds()[0].Path)
+	old := f.Read("table/" + f.Adds()[0].Path)
 	f.append(`"id":-1,"v":"a","new":true`)
 	f.append(`"id":-2,"v":"b"`)
 	report := f.optimize(upkeep.OptimizeOptions{})
 	equal(t, "row groups", [2]int64{report.GroupsSpliced, report.GroupsEncoded}, [2]int64{1, 2})
-	content := f.read("table/" + f.adds()[0].Path)
+	content := f.Read("table/" + f.Adds()[0].Path)
 	equal(t, "the old bytes are in the new file", strings.Contains(content, old[len(old)/2:len(old)*3/4]), true)
 	file, err := datafile.Open(strings.NewReader(content), int64(len(content)), datafile.ReadOptions{})
 	check(t, err)
 	equal(t, "row groups of the new file", file.RowGroups(), 2)
-	equal(t, "its columns", file.Schema().String(), f.snapshot().Schema().String())
+	equal(t, "its columns", file.Schema().String(), f.Snapshot().Schema().String())
 }
 
 func TestOptimizeWidensOlderFiles(t *testing.T) {
@@ -107,7 +106,7 @@ func TestOptimizeWidensOlderFiles(t *testing.T) {
 	f.load(narrow, f.source(noise(0, 20_000)...))
 	f.append(`"id":9000000000,"v":"a"`)
 	f.optimize(upkeep.OptimizeOptions{})
-	opened, err := f.snapshot().Project(f.snapshot().Schema()).Open(t.Context(), f.adds()[0])
+	opened, err := f.Snapshot().Project(f.Snapshot().Schema()).Open(t.Context(), f.Adds()[0])
 	check(t, err)
 	defer opened.Close()
 	equal(t, "stored types", opened.Schema().String(), "struct<id:long,v:string>")
@@ -120,32 +119,9 @@ func TestOptimizePurgesDeletionVectorsOfLargeFilesToo(t *testing.T) {
 	f.load(job, f.source(`"id":0,"op":"D"`, `"id":1500,"op":"D"`, `"id":2999,"op":"D"`))
 	equal(t, "rows purged", f.optimize(upkeep.OptimizeOptions{TargetFileSize: 16 << 10}).RowsPurged, 3)
 	equal(t, "rows", len(f.rows()), 2997)
-	for _, add := range f.adds() {
+	for _, add := range f.Adds() {
 		equal(t, "deletion vector", add.DeletionVector, nil)
 	}
-}
-
-// rowIDs returns each row's id column with its row id and commit version.
-func (f *fixture) rowIDs() (rows []string) {
-	snapshot, long := f.snapshot(), protocol.Of(protocol.Long)
-	id, version := snapshot.Metadata().RowTrackingColumns()
-	schema := protocol.StructOf(snapshot.Schema().Fields[0], protocol.Optional(id, long), protocol.Optional(version, long))
-	for _, add := range f.adds() {
-		file, err := snapshot.Project(schema).Open(f.t.Context(), add)
-		check(f.t, err)
-		batch := column.NewBatch(schema)
-		for group := range file.RowGroups() {
-			check(f.t, file.Batches(group, file.Feeds, batch, datafile.BatchOptions{Bytes: 1 << 20, Cursors: 1 << 28}, func(first int64) error {
-				for _, row := range file.LiveRows(nil, first, batch.Rows) {
-					at := func(leaf int) int64 { return column.Numbers[int64](&batch.Vectors[leaf].Values)[row] }
-					rows = append(rows, fmt.Sprint(at(0), at(1), at(2)))
-				}
-				return nil
-			}))
-		}
-		file.Close()
-	}
-	return rows
 }
 
 func TestOptimizeKeepsRowIDs(t *testing.T) {
@@ -153,10 +129,10 @@ func TestOptimizeKeepsRowIDs(t *testing.T) {
 	f.append(noise(0, 3)...)
 	f.append(noise(10, 20_000)...)
 	f.upsert(`"id":1,"v":"new"`)
-	before := f.rowIDs()
+	before := f.TrackedRows()
 	report := f.optimize(upkeep.OptimizeOptions{})
-	sameLines(t, "row ids", f.rowIDs(), before)
-	equal(t, "the commit says so", strings.Contains(f.read(logName(*report.Version, "json")), `"delta.rowTracking.preserved":"true"`), true)
+	sameLines(t, "row ids", f.TrackedRows(), before)
+	equal(t, "the commit says so", strings.Contains(f.Read(logName(*report.Version, "json")), `"delta.rowTracking.preserved":"true"`), true)
 }
 
 func TestOptimizeLeavesClusteredFilesAlone(t *testing.T) {
@@ -166,7 +142,7 @@ func TestOptimizeLeavesClusteredFilesAlone(t *testing.T) {
 	}
 	f.edit(0, `"stats":`, `"clusteringProvider":"liquid","stats":`)
 	equal(t, "files", f.optimize(upkeep.OptimizeOptions{}).Files, upkeep.Turnover{Added: 1, Removed: 2})
-	equal(t, "provider", f.adds()[0].ClusteringProvider, "liquid")
+	equal(t, "provider", f.Adds()[0].ClusteringProvider, "liquid")
 }
 
 func TestOptimizeJoinsSpellingsOfAPartitionButGivesNoTimestampAZone(t *testing.T) {
@@ -180,7 +156,7 @@ func TestOptimizeJoinsSpellingsOfAPartitionButGivesNoTimestampAZone(t *testing.T
 	f.edit(3, `"2026-01-31T12:00:00.000000Z"`, `"2026-01-31 12:00:00"`)
 	f.optimize(upkeep.OptimizeOptions{})
 	var spellings []string
-	for _, add := range f.adds() {
+	for _, add := range f.Adds() {
 		spellings = append(spellings, add.PartitionValues["at"])
 	}
 	sameLines(t, "partitions", spellings, []string{"2026-01-31T12:00:00.000000Z", "2026-01-31 12:00:00"})
@@ -190,16 +166,16 @@ func TestOptimizeRefusesWhatItCannotRead(t *testing.T) {
 	f := inMemory(t, merge.Job{})
 	f.append(noise(0, 2)...)
 	f.append(noise(2, 2)...)
-	name := f.adds()[1].Path
+	name := f.Adds()[1].Path
 	for _, damage := range []func(){
-		func() { f.write("table/"+name, strings.Repeat("x", int(f.adds()[1].Size))) }, func() { f.remove("table/" + name) },
+		func() { f.Write("table/"+name, strings.Repeat("x", int(f.Adds()[1].Size))) }, func() { f.Remove("table/" + name) },
 	} {
 		damage()
-		before := f.list("table")
+		before := f.List("table")
 		report, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: f.options()})
 		refused(t, err, merge.ErrBadData, name)
 		equal(t, "status", report.Status, merge.StatusFailed)
-		sameLines(t, "files", f.list("table"), before)
+		sameLines(t, "files", f.List("table"), before)
 	}
 }
 
@@ -227,12 +203,10 @@ func TestOptimizeKeepsStatisticsForClusteringColumns(t *testing.T) {
 		{EnableFeatures: []string{"clustering"}, ClusterBy: []string{"v"}},
 		{Properties: map[string]string{"delta.dataSkippingNumIndexedCols": "0"}},
 	} {
-		a.Table, a.Resolve = f.options().Table, f.options().Resolve
-		_, err := merge.Alter(t.Context(), a)
-		check(t, err)
+		f.mustAlter(a)
 	}
 	f.optimize(upkeep.OptimizeOptions{})
-	equal(t, "statistics", f.adds()[0].Stats, `{"numRecords":2,"minValues":{"v":"a"},"maxValues":{"v":"b"},"nullCount":{"v":0}}`)
+	equal(t, "statistics", f.Adds()[0].Stats, `{"numRecords":2,"minValues":{"v":"a"},"maxValues":{"v":"b"},"nullCount":{"v":0}}`)
 }
 
 func twoPartitions(t tester, properties ...string) *fixture {
@@ -243,8 +217,8 @@ func twoPartitions(t tester, properties ...string) *fixture {
 }
 
 func (f *fixture) justOptimize() {
-	_, err := upkeep.Optimize(f.t.Context(), upkeep.OptimizeOptions{Options: f.options()})
-	check(f.t, err)
+	_, err := upkeep.Optimize(f.T.Context(), upkeep.OptimizeOptions{Options: f.options()})
+	check(f.T, err)
 }
 
 func created(store *storagetest.Faulty) int {
@@ -268,15 +242,15 @@ func TestOptimizeRacesLoads(t *testing.T) {
 		} {
 			t.Run(c.name+" first/"+vectors, func(t *testing.T) {
 				f := twoPartitions(t, vectors)
-				counted := storagetest.NewFaulty(f.through)
+				counted := storagetest.NewFaulty(f.Through)
 				f.via(counted).overtaken("commit", func() { f.load(c.job, f.source(c.rows...)) }).justOptimize()
 				f.wantRows(append(c.want, rest...)...)
 				equal(t, "files written", created(counted), c.written)
-				f.wantNoStrays()
+				f.WantNoStrays()
 			})
 			t.Run(c.name+" second/"+vectors, func(t *testing.T) {
 				f := twoPartitions(t, vectors)
-				counted := storagetest.NewFaulty(f.through)
+				counted := storagetest.NewFaulty(f.Through)
 				f.via(counted).overtaken("commit", f.justOptimize).load(c.job, f.source(c.rows...))
 				f.wantRows(append(c.want, rest...)...)
 				if c.name == "append" {
@@ -290,23 +264,9 @@ func TestOptimizeRacesLoads(t *testing.T) {
 func TestOptimizeStartsAgainAfterASchemaChangeOrItsTwin(t *testing.T) {
 	f := twoPartitions(t)
 	f.overtaken("commit", func() { f.append(`"id":6,"p":"a","v":"new","w":1`) }).justOptimize()
-	equal(t, "files and rows", [2]int{len(f.adds()), len(f.rows())}, [2]int{2, 6})
+	equal(t, "files and rows", [2]int{len(f.Adds()), len(f.rows())}, [2]int{2, 6})
 	f.append(`"id":7,"p":"a"`)
 	f.overtaken("commit", f.justOptimize).justOptimize()
-	equal(t, "files and rows", [2]int{len(f.adds()), len(f.rows())}, [2]int{2, 7})
-	f.wantNoStrays()
-}
-
-// wantNoStrays checks that some commit names each data file.
-func (f *fixture) wantNoStrays() {
-	f.t.Helper()
-	var log strings.Builder
-	for _, name := range f.list("table/_delta_log") {
-		log.WriteString(f.read(name))
-	}
-	for _, name := range f.list("table") {
-		if at := strings.Index(name, "part-"); at >= 0 && !strings.Contains(log.String(), name[at:]) {
-			f.t.Fatalf("no commit names %s", name)
-		}
-	}
+	equal(t, "files and rows", [2]int{len(f.Adds()), len(f.rows())}, [2]int{2, 7})
+	f.WantNoStrays()
 }

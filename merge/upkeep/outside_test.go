@@ -65,48 +65,48 @@ func (s fenced) Delete(ctx context.Context, name string) error {
 
 func fencedOnDisk(t *testing.T, job merge.Job) *fixture {
 	f := onDisk(t, job)
-	return f.via(fenced{f.through, t, f.root.Join("table").Path})
+	return f.via(fenced{f.Through, t, f.Root.Join("table").Path})
 }
 
 // watchNeighbour returns a check that the neighbour is as it is now, which the fence cannot tell where there are links.
 func (f *fixture) watchNeighbour() (unchanged func()) {
 	content := func() (files []string) {
-		for _, name := range f.list(neighbour) {
-			files = append(files, fmt.Sprintf("%s %x", name, f.read(name)))
+		for _, name := range f.List(neighbour) {
+			files = append(files, fmt.Sprintf("%s %x", name, f.Read(name)))
 		}
 		return files
 	}
 	before := content()
 	return func() {
-		f.t.Helper()
-		sameLines(f.t, "the files beside the table", content(), before)
+		f.T.Helper()
+		sameLines(f.T, "the files beside the table", content(), before)
 	}
 }
 
 func (f *fixture) move(from, to string) {
-	f.write(to, f.read(from))
-	f.remove(from)
+	f.Write(to, f.Read(from))
+	f.Remove(from)
 }
 
 func (f *fixture) link(t *testing.T, name, target string) {
-	check(t, os.MkdirAll(f.root.Join(path.Dir(name)).String(), 0o777))
-	if err := os.Symlink(f.root.Join(target).String(), f.root.Join(name).String()); err != nil {
+	check(t, os.MkdirAll(f.Root.Join(path.Dir(name)).String(), 0o777))
+	if err := os.Symlink(f.Root.Join(target).String(), f.Root.Join(name).String()); err != nil {
 		t.Skip(err)
 	}
 }
 
 func (f *fixture) mustAlter(a merge.Alteration) {
-	f.t.Helper()
-	a.Table, a.Resolve = "table", f.resolve
-	_, err := merge.Alter(f.t.Context(), a)
-	check(f.t, err)
+	f.T.Helper()
+	a.Table, a.Resolve = "table", f.Resolve
+	_, err := merge.Alter(f.T.Context(), a)
+	check(f.T, err)
 }
 
 // forget replaces the rows, lets all of its past expire, and vacuums.
 func (f *fixture) forget() upkeep.Deleted {
-	f.t.Helper()
+	f.T.Helper()
 	f.load(merge.Job{Mode: merge.ModeOverwrite}, f.source(`"id":0`))
-	check(f.t, f.snapshot().Checkpoint(f.t.Context()))
+	check(f.T, f.Snapshot().Checkpoint(f.T.Context()))
 	f.age("table", 40*day)
 	return f.vacuum(forced).Files
 }
@@ -115,7 +115,7 @@ func (f *fixture) forget() upkeep.Deleted {
 // version 1 a checkpoint whose sidecar is there too. The log names them all with a prefix.
 func (f *fixture) moveOut(prefix string) {
 	vector := ""
-	for _, name := range f.list("table") {
+	for _, name := range f.List("table") {
 		if strings.HasSuffix(name, ".bin") {
 			vector = `"storageType":"p","pathOrInlineDv":"` + prefix + path.Base(name) + `"`
 		}
@@ -132,17 +132,17 @@ func (f *fixture) moveOut(prefix string) {
 		f.edit(1, `"`+action+`":{"path":"`, `"`+action+`":{"path":"`+prefix)
 	}
 	stored := regexp.MustCompile(`"storageType":"u","pathOrInlineDv":"([^"]*)"`)
-	f.write(logName(1, "json"), stored.ReplaceAllString(f.read(logName(1, "json")), vector))
+	f.Write(logName(1, "json"), stored.ReplaceAllString(f.Read(logName(1, "json")), vector))
 
-	snapshot := f.snapshot()
-	check(f.t, snapshot.Checkpoint(f.t.Context()))
+	snapshot := f.Snapshot()
+	check(f.T, snapshot.Checkpoint(f.T.Context()))
 	f.move(logName(1, "checkpoint.parquet"), neighbour+"/sidecar.parquet")
 	if isRelative {
 		prefix = "../../" + prefix
 	}
 	p, _ := snapshot.Protocol().MarshalJSON()
 	m, _ := snapshot.Metadata().MarshalJSON()
-	f.write(logName(1, "checkpoint.uuid.json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":%s}`+"\n"+`{"sidecar":{"path":"%ssidecar.parquet"}}`, p, m, prefix))
+	f.Write(logName(1, "checkpoint.uuid.json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":%s}`+"\n"+`{"sidecar":{"path":"%ssidecar.parquet"}}`, p, m, prefix))
 }
 
 func TestPathsInTheLogLeadNoWriteOrDeletionOutside(t *testing.T) {
@@ -155,7 +155,7 @@ func TestPathsInTheLogLeadNoWriteOrDeletionOutside(t *testing.T) {
 			if prefix == "link/" {
 				f.link(t, "table/link", neighbour)
 			}
-			f.moveOut(strings.ReplaceAll(prefix, "ROOT", protocol.EncodePath("/"+f.root.Path)))
+			f.moveOut(strings.ReplaceAll(prefix, "ROOT", protocol.EncodePath("/"+f.Root.Path)))
 			defer f.watchNeighbour()()
 			for _, change := range []func(){
 				func() { f.append(`"id":4,"n":4`) },
@@ -170,7 +170,7 @@ func TestPathsInTheLogLeadNoWriteOrDeletionOutside(t *testing.T) {
 				f.wantRows(`"id":1,"n":10`, `"id":2,"n":2`, `"id":3,"n":3`)
 			}
 			f.forget()
-			equal(t, "the log has the sidecar's checkpoint", slices.Contains(f.list("table/_delta_log"), logName(1, "checkpoint.uuid.json")), false)
+			equal(t, "the log has the sidecar's checkpoint", slices.Contains(f.List("table/_delta_log"), logName(1, "checkpoint.uuid.json")), false)
 		})
 	}
 }
@@ -187,7 +187,7 @@ func TestPartitionValuesAndColumnNamesLeadNoWriteOutside(t *testing.T) {
 		t.Run(column, func(t *testing.T) {
 			t.Parallel()
 			f := inMemory(t, partitioned(merge.Job{}, column))
-			f = f.via(fenced{f.through, t, "table"})
+			f = f.via(fenced{f.Through, t, "table"})
 			f.append(rows(column, 0, 1)...)
 			f.append(rows(column, 100, 1)...)
 			f.mustAlter(merge.Alteration{Rename: map[string]string{column: "../table2/q"}})
@@ -196,7 +196,7 @@ func TestPartitionValuesAndColumnNamesLeadNoWriteOutside(t *testing.T) {
 			f.justOptimize()
 			f.vacuum(forced)
 			f.wantRows(slices.Concat(rows("../table2/q", 0, 2), rows("../table2/q", 100, 1))...)
-			for _, add := range f.adds() {
+			for _, add := range f.Adds() {
 				equal(t, "folders above "+add.Path, strings.Count(protocol.DecodePath(add.Path), "/"), 1)
 			}
 		})
@@ -207,9 +207,9 @@ func TestPartitionValuesAndColumnNamesLeadNoWriteOutside(t *testing.T) {
 func TestAPhysicalNameLeadsNoWriteOutside(t *testing.T) {
 	f := fencedOnDisk(t, partitioned(with("columnMapping.mode=name", "enableChangeDataFeed=true"), "p"))
 	f.append(`"id":1,"p":"a"`)
-	schema := f.snapshot().Schema()
+	schema := f.Snapshot().Schema()
 	f.edit(0, `"`+schema.Fields[1].PhysicalName(), `"../table2/p`)
-	for _, name := range f.list("table") {
+	for _, name := range f.List("table") {
 		if folder, file := path.Split(name); strings.Contains(folder, "=") {
 			f.move(name, neighbour+"/p=a/"+file)
 		}
@@ -231,7 +231,7 @@ func TestNothingIsDeletedThroughALink(t *testing.T) {
 				f.append(`"id":1`)
 			}
 			for _, file := range []string{"a.parquet", ".a.parquet.crc", ".lakemerge-a.tmp", "0000000000000000001.ledger"} {
-				f.write(neighbour+"/"+file, "kept")
+				f.Write(neighbour+"/"+file, "kept")
 			}
 			f.link(t, "table/"+name, neighbour)
 			defer f.watchNeighbour()()
@@ -247,23 +247,23 @@ func TestALogBehindALinkIsNotCleaned(t *testing.T) {
 	f := fencedOnDisk(t, merge.Job{})
 	f.append(`"id":1`)
 	f.move(logName(0, "json"), neighbour+"/"+path.Base(logName(0, "json")))
-	check(t, os.RemoveAll(f.root.Join("table/_delta_log").String()))
+	check(t, os.RemoveAll(f.Root.Join("table/_delta_log").String()))
 	f.link(t, "table/_delta_log", neighbour)
 	equal(t, "deleted files of the log", f.forget().Log, 0)
-	f.read(logName(0, "json"))
+	f.Read(logName(0, "json"))
 }
 
 func TestStagingDeletesNothingThroughALink(t *testing.T) {
 	f := onDisk(t, merge.Job{})
-	f.write(neighbour+"/a.parquet", "kept")
+	f.Write(neighbour+"/a.parquet", "kept")
 	defer f.watchNeighbour()()
 	job := merge.Job{Mode: merge.ModeStage, StageDir: "staged"}
 	f.load(job, f.source(`"id":1`))
-	first := strings.Split(f.list("staged")[0], "/")[1]
+	first := strings.Split(f.List("staged")[0], "/")[1]
 	// What a killed attempt at the second batch has left.
 	leftover := "staged/0000000002" + first[len("0000000001"):]
-	f.write(leftover+"/part.parquet", "")
+	f.Write(leftover+"/part.parquet", "")
 	f.link(t, leftover+"/link", neighbour)
 	f.load(job, f.source(`"id":2`))
-	equal(t, "the leftover is there", slices.Contains(f.list(leftover), leftover+"/part.parquet"), false)
+	equal(t, "the leftover is there", slices.Contains(f.List(leftover), leftover+"/part.parquet"), false)
 }

@@ -16,27 +16,27 @@ import (
 )
 
 func (f *fixture) tryRestore(version int64) (*upkeep.RestoreReport, error) {
-	return upkeep.Restore(f.t.Context(), upkeep.RestoreOptions{Options: f.options(), Version: version})
+	return upkeep.Restore(f.T.Context(), upkeep.RestoreOptions{Options: f.options(), Version: version})
 }
 
 // restore checks that the dry run foretells the outcome, that the version's rows return, and that a second run does nothing.
 func (f *fixture) restore(version int64) *upkeep.RestoreReport {
-	f.t.Helper()
+	f.T.Helper()
 	var plan *upkeep.RestoreReport
 	f.readOnly(func(options upkeep.Options) {
 		var err error
-		plan, err = upkeep.Restore(f.t.Context(), upkeep.RestoreOptions{Options: options, Version: version})
-		check(f.t, err)
+		plan, err = upkeep.Restore(f.T.Context(), upkeep.RestoreOptions{Options: options, Version: version})
+		check(f.T, err)
 	})
-	before := f.snapshot().Protocol()
+	before := f.Snapshot().Protocol()
 	report, err := f.tryRestore(version)
-	check(f.t, err)
+	check(f.T, err)
 	f.wantRows(f.rowsAt(version)...)
-	equal(f.t, "planned files", plan.Files, report.Files)
-	equal(f.t, "the protocol is as it was", f.snapshot().Protocol().Equal(before), true)
+	equal(f.T, "planned files", plan.Files, report.Files)
+	equal(f.T, "the protocol is as it was", f.Snapshot().Protocol().Equal(before), true)
 	again, err := f.tryRestore(version)
-	check(f.t, err)
-	equal(f.t, "status of a second run", again.Status, merge.StatusUnchanged)
+	check(f.T, err)
+	equal(f.T, "status of a second run", again.Status, merge.StatusUnchanged)
 	return report
 }
 
@@ -51,8 +51,8 @@ func TestRestoreGoesBackAndForth(t *testing.T) {
 			latest := f.rows()
 			f.restore(1)
 			f.restore(0)
-			equal(t, "schema", f.snapshot().Schema().String(), "struct<id:integer,v:string>")
-			equal(t, "owner", f.snapshot().Metadata().Configuration["owner"], "")
+			equal(t, "schema", f.Snapshot().Schema().String(), "struct<id:integer,v:string>")
+			equal(t, "owner", f.Snapshot().Metadata().Configuration["owner"], "")
 			f.restore(2)
 			equal(t, "status of a load", f.load(f.job, "in").Status, merge.StatusUnchanged)
 			f.restore(1)
@@ -65,17 +65,17 @@ func TestRestoreGoesBackAndForth(t *testing.T) {
 }
 
 func (f *fixture) setApps(apps map[string]int64) {
-	txn := f.snapshot().Begin()
+	txn := f.Snapshot().Begin()
 	for id, version := range apps {
 		txn.SetAppVersion(id, version)
 	}
-	_, err := txn.Commit(f.t.Context())
-	check(f.t, err)
+	_, err := txn.Commit(f.T.Context())
+	check(f.T, err)
 }
 
 // create makes an empty table, as another engine would.
 func (f *fixture) create(protocol, fields, properties string) {
-	f.write(logName(0, "json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{%s}}}`,
+	f.Write(logName(0, "json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{%s}}}`,
 		protocol, `{"type":"struct","fields":[`+fields+`]}`, properties))
 }
 
@@ -89,7 +89,7 @@ func TestRestoreTakesBackOnlyTheLedgerAndReviews(t *testing.T) {
 	f.setApps(map[string]int64{"lakemerge.review.new": 1, "lakemerge.stage": 3, "stream": 2})
 	equal(t, "the record goes back", f.restore(1).Record, true)
 	want := map[string]int64{"lakemerge.ledger": 0, "lakemerge.review.old": 1, "lakemerge.review.new": 0, "lakemerge.stage": 3, "stream": 2}
-	if got := f.snapshot().Apps(); !maps.Equal(got, want) {
+	if got := f.Snapshot().Apps(); !maps.Equal(got, want) {
 		t.Fatalf("the txn actions are %v", got)
 	}
 	f.vacuum(forced)
@@ -101,11 +101,11 @@ func TestRestoreGivesNoIDTwice(t *testing.T) {
 	f.append(`"id":1`)
 	f.append(`"id":2,"a":"x"`)
 	f.restore(0)
-	sameLines(t, "row ids", f.rowIDs(), []string{"1 0 0"})
+	sameLines(t, "row ids", f.TrackedRows(), []string{"1: row 0, version 0"})
 	f.append(`"id":3,"b":"y"`)
-	id, _ := f.snapshot().Schema().Fields[1].ID()
+	id, _ := f.Snapshot().Schema().Fields[1].ID()
 	equal(t, "column id", id, 3)
-	sameLines(t, "row ids", f.rowIDs(), []string{"1 0 0", "3 2 3"})
+	sameLines(t, "row ids", f.TrackedRows(), []string{"1: row 0, version 0", "3: row 2, version 3"})
 
 	for _, step := range []int{1, -1} {
 		f = inMemory(t, merge.Job{})
@@ -127,7 +127,7 @@ func TestRestoreKeepsInCommitTimestampsAndTakesBackClustering(t *testing.T) {
 	f.job = with("enableInCommitTimestamps=true")
 	f.append(`"id":1,"late":1`)
 	f.commit(`{"domainMetadata":{"domain":"delta.clustering","configuration":"{\"clusteringColumns\":[[\"late\"]]}","removed":false}}`)
-	commit := f.read(logName(*f.restore(0).Version, "json"))
+	commit := f.Read(logName(*f.restore(0).Version, "json"))
 	for _, want := range []string{`"inCommitTimestamp":`, `"delta.inCommitTimestampEnablementVersion":"1"`, `clusteringColumns\":[]`, `"operation":"RESTORE"`} {
 		equal(t, commit+" has "+want, strings.Contains(commit, want), true)
 	}
@@ -141,7 +141,7 @@ func TestRestoreOfAnAppendOnlyTable(t *testing.T) {
 	refused(t, err, merge.ErrUsage, "appendOnly")
 	f.alter(func(m *protocol.Metadata) { m.Configuration[protocol.PropAppendOnly] = "false" })
 	f.restore(0)
-	equal(t, "append-only again", f.snapshot().Metadata().Configuration.IsTrue(protocol.PropAppendOnly), true)
+	equal(t, "append-only again", f.Snapshot().Metadata().Configuration.IsTrue(protocol.PropAppendOnly), true)
 }
 
 func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
@@ -149,34 +149,34 @@ func TestRestoreRefusesAVersionThatIsNotWhole(t *testing.T) {
 		f := inMemory(t, with("enableDeletionVectors=true"))
 		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
 		f.upsert(`"id":1,"v":"b"`)
-		old, word, head := f.list("table"), part, f.snapshot().Apps()["lakemerge.ledger"]
+		old, word, head := f.List("table"), part, f.Snapshot().Apps()["lakemerge.ledger"]
 		f.append(`"id":3,"v":"a"`)
 		f.justOptimize()
 		for _, name := range old {
 			if strings.Contains(name, part) {
-				f.remove(name)
+				f.Remove(name)
 			}
 		}
 		if part == "feature" {
 			word = "deletionVectors"
 			f.commit(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}`)
 		}
-		f.remove(fmt.Sprintf("table/_lakemerge/%019d.ledger", head))
-		before := f.list("table")
+		f.Remove(fmt.Sprintf("table/_lakemerge/%019d.ledger", head))
+		before := f.List("table")
 		report, err := f.tryRestore(1)
 		wantWarning(t, report.Warnings, "") // not of the lost record, since nothing is restored
 		refused(t, err, merge.ErrUsage, "version 1", word)
 		equal(t, "files of a failure", report.Files, upkeep.Turnover{})
-		sameLines(t, "files", f.list("table"), before)
+		sameLines(t, "files", f.List("table"), before)
 	}
 }
 
 func TestRestoreWarnsOfALostRecord(t *testing.T) {
 	f := inMemory(t, merge.Job{})
 	f.append(`"id":1`)
-	first := f.list("table/_lakemerge")[0]
+	first := f.List("table/_lakemerge")[0]
 	f.append(`"id":2`)
-	f.remove(first)
+	f.Remove(first)
 	equal(t, "warnings", len(f.restore(0).Warnings), 1)
 	_, err := f.try(f.job, "in")
 	refused(t, err, merge.ErrUsage, "--reload")
@@ -219,7 +219,7 @@ func TestRestoreRacesAVacuum(t *testing.T) {
 	for name, prepare := range map[string]func(*fixture){
 		"in the log": func(*fixture) {},
 		"leaving the log": func(f *fixture) {
-			check(t, f.snapshot().Checkpoint(t.Context()))
+			check(t, f.Snapshot().Checkpoint(t.Context()))
 			f.age("table", 40*day)
 		},
 	} {

@@ -24,30 +24,30 @@ var forced = upkeep.VacuumOptions{Retain: new(time.Duration(0)), Force: true}
 
 func (f *fixture) tryVacuum(options upkeep.VacuumOptions) (*upkeep.VacuumReport, error) {
 	options.Options = f.options()
-	return upkeep.Vacuum(f.t.Context(), options)
+	return upkeep.Vacuum(f.T.Context(), options)
 }
 
 func (f *fixture) justVacuum() {
 	_, err := f.tryVacuum(forced)
-	check(f.t, err)
+	check(f.T, err)
 }
 
 // vacuum checks that the dry run and the report name just the files that go, that no row changes, and that a second run does nothing.
 func (f *fixture) vacuum(options upkeep.VacuumOptions) *upkeep.VacuumReport {
-	f.t.Helper()
+	f.T.Helper()
 	var plan *upkeep.VacuumReport
 	f.readOnly(func(common upkeep.Options) {
 		var err error
 		options.Options = common
-		plan, err = upkeep.Vacuum(f.t.Context(), options)
-		check(f.t, err)
+		plan, err = upkeep.Vacuum(f.T.Context(), options)
+		check(f.T, err)
 	})
-	rows, before := f.rows(), f.list("table")
+	rows, before := f.rows(), f.List("table")
 	report, err := f.tryVacuum(options)
-	check(f.t, err)
+	check(f.T, err)
 	f.wantRows(rows...)
-	sameLines(f.t, "planned paths", plan.Paths, report.Paths)
-	after := f.list("table")
+	sameLines(f.T, "planned paths", plan.Paths, report.Paths)
+	after := f.List("table")
 	var gone []string
 	for _, name := range before {
 		name := strings.TrimPrefix(name, "table/")
@@ -56,10 +56,10 @@ func (f *fixture) vacuum(options upkeep.VacuumOptions) *upkeep.VacuumReport {
 			gone = append(gone, name)
 		}
 	}
-	sameLines(f.t, "deleted paths", gone, report.Paths)
+	sameLines(f.T, "deleted paths", gone, report.Paths)
 	again, err := f.tryVacuum(options)
-	check(f.t, err)
-	sameLines(f.t, "paths of a second run", again.Paths, nil)
+	check(f.T, err)
+	sameLines(f.T, "paths of a second run", again.Paths, nil)
 	return report
 }
 
@@ -68,7 +68,7 @@ var timeInLog = regexp.MustCompile(`"(deletionTimestamp|timestamp)":\d+`)
 // backdate makes a commit say that it was made earlier.
 func (f *fixture) backdate(version int64, by time.Duration) {
 	name := logName(version, "json")
-	f.write(name, timeInLog.ReplaceAllString(f.read(name), fmt.Sprintf(`"$1":%d`, time.Now().Add(-by).UnixMilli())))
+	f.Write(name, timeInLog.ReplaceAllString(f.Read(name), fmt.Sprintf(`"$1":%d`, time.Now().Add(-by).UnixMilli())))
 }
 
 func TestVacuumGoesByTheTimeOfRemoval(t *testing.T) {
@@ -80,17 +80,17 @@ func TestVacuumGoesByTheTimeOfRemoval(t *testing.T) {
 	equal(t, "files of recent commits", f.vacuum(upkeep.VacuumOptions{}).Status, merge.StatusUnchanged)
 	f.backdate(1, 10*day)
 	f.backdate(2, 6*day)
-	check(t, f.snapshot().Checkpoint(t.Context())) // which forgets the first removal
+	check(t, f.Snapshot().Checkpoint(t.Context())) // which forgets the first removal
 	equal(t, "under a longer retention", f.vacuum(upkeep.VacuumOptions{Retain: new(11 * day)}).Status, merge.StatusUnchanged)
 	equal(t, "deleted", f.vacuum(upkeep.VacuumOptions{}).Files, upkeep.Deleted{Total: 3, Data: 2, Ledger: 1})
 	sameLines(t, "version 1", f.rowsAt(1), []string{`"id":1,"v":"b"`})
-	equal(t, "change files", len(f.list("table/_change_data")), 1)
+	equal(t, "change files", len(f.List("table/_change_data")), 1)
 }
 
 func TestVacuumRefusesAShortRetentionAndUnknownFeatures(t *testing.T) {
 	f := inMemory(t, with("deletedFileRetentionDuration=interval 10 days"))
 	f.append(`"id":1`)
-	f.write("table/stray.parquet", "")
+	f.Write("table/stray.parquet", "")
 	_, err := f.tryVacuum(upkeep.VacuumOptions{Retain: new(9 * day)})
 	refused(t, err, merge.ErrUsage, "216h", "240h", "--force")
 	_, err = f.tryVacuum(upkeep.VacuumOptions{Retain: new(10*day - time.Minute)})
@@ -109,7 +109,7 @@ func TestVacuumRefusesAShortRetentionAndUnknownFeatures(t *testing.T) {
 	refused(t, err, merge.ErrUsage, "catalogManaged")
 	_, err = f.tryRestore(0)
 	refused(t, err, merge.ErrUsage, "catalogManaged")
-	f.read("table/stray.parquet")
+	f.Read("table/stray.parquet")
 }
 
 func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
@@ -129,25 +129,25 @@ func TestVacuumTellsLeftoversFromWhatIsNotItsOwn(t *testing.T) {
 		"mirror/_metadata.json", "mirror/00000000000000000001.parquet", "staged/1/_manifest.json", "staged/1/a.parquet", "staged/2/_draft", "staged/2/a.parquet",
 	}
 	for _, name := range slices.Concat(going, staying, []string{".part-1.parquet.crc"}) {
-		f.write("table/"+name, "x")
+		f.Write("table/"+name, "x")
 	}
 	f.age("table", 8*day)
-	f.write("table/part-00000000-0000-0000-0000-000000000000.parquet", "a running load's")
+	f.Write("table/part-00000000-0000-0000-0000-000000000000.parquet", "a running load's")
 	report := f.vacuum(upkeep.VacuumOptions{})
 	sameLines(t, "deleted", report.Paths, going)
 	equal(t, "counts", report.Files, upkeep.Deleted{Total: 10, Data: 4, Temporary: 5, Ledger: 1})
 	equal(t, "version", *report.Version, 1)
-	equal(t, "the checksum is left", slices.Contains(f.list("table"), "table/.part-1.parquet.crc"), false)
-	f.read("table2/a.parquet")
+	equal(t, "the checksum is left", slices.Contains(f.List("table"), "table/.part-1.parquet.crc"), false)
+	f.Read("table2/a.parquet")
 }
 
 func TestVacuumEmptiesTheFoldersOfAFormerPartitionColumn(t *testing.T) {
 	f := inMemory(t, partitioned(merge.Job{}, "_day"))
 	f.append(`"_day":"a","id":1`)
-	f.write("table/_day=a/stranger.parquet", "")
+	f.Write("table/_day=a/stranger.parquet", "")
 	f.mustAlter(merge.Alteration{Rename: map[string]string{"_day": "day"}})
 	f.vacuum(forced)
-	sameLines(t, "files left", f.list("table/_day=a"), []string{"table/_day=a/stranger.parquet"})
+	sameLines(t, "files left", f.List("table/_day=a"), []string{"table/_day=a/stranger.parquet"})
 }
 
 func TestVacuumFollowsNoLinkAndKnowsFilesByOtherSpellings(t *testing.T) {
@@ -155,15 +155,15 @@ func TestVacuumFollowsNoLinkAndKnowsFilesByOtherSpellings(t *testing.T) {
 	for i := range 5 {
 		f.append(noise(i, 1)...)
 	}
-	native := func(name string) string { return f.root.Join(name).String() }
+	native := func(name string) string { return f.Root.Join(name).String() }
 	link := func(target, name string) {
 		if err := os.Symlink(native(target), native(name)); err != nil {
 			t.Skip(err)
 		}
 	}
-	adds := f.adds()
-	f.write("outside/a.parquet", "")
-	f.write("table/real/kept", "")
+	adds := f.Adds()
+	f.Write("outside/a.parquet", "")
+	f.Write("table/real/kept", "")
 	link("outside", "table/out")
 	link("outside/a.parquet", "table/b.parquet")
 	link("table", "alias")
@@ -176,10 +176,10 @@ func TestVacuumFollowsNoLinkAndKnowsFilesByOtherSpellings(t *testing.T) {
 	f.edit(1, `"path":"`, `"path":"file://`+protocol.EncodePath(native("alias"))+"/")
 	f.edit(2, `"path":"`, `"path":"file:`+protocol.EncodePath(native("table"))+"/")
 	f.edit(3, `"path":"part-`, `"path":"./%70art-`)
-	f.write("table/stray.parquet", "")
+	f.Write("table/stray.parquet", "")
 	f.commit(`{"remove":{"path":"../outside/a.parquet","deletionTimestamp":1,"dataChange":true}}`)
 	sameLines(t, "deleted", f.vacuum(forced).Paths, []string{"stray.parquet"})
-	f.read("outside/a.parquet")
+	f.Read("outside/a.parquet")
 }
 
 func TestVacuumSparesTheNamesakeOfAFileAtAnotherAddress(t *testing.T) {
@@ -214,16 +214,16 @@ func TestVacuumKeepsTheRecordOfEachVersionThatCanBeRestored(t *testing.T) {
 	equal(t, "files to load again", f.load(f.job, "in").Files.Loaded, 1)
 	f.justOptimize()
 	equal(t, "segments deleted", f.vacuum(forced).Files.Ledger, 2)
-	equal(t, "segments left", len(f.list("table/_lakemerge")), 2)
+	equal(t, "segments left", len(f.List("table/_lakemerge")), 2)
 	equal(t, "status of a load", f.load(f.job, "in").Status, merge.StatusUnchanged)
 }
 
 func TestVacuumDeletesNoSegmentWhileTheRecordIsInDoubt(t *testing.T) {
 	f := inMemory(t, merge.Job{})
 	f.append(`"id":1`)
-	head := f.list("table/_lakemerge")[0]
-	f.write("table/_lakemerge/0000000000000000042.ledger", "")
-	f.remove(head)
+	head := f.List("table/_lakemerge")[0]
+	f.Write("table/_lakemerge/0000000000000000042.ledger", "")
+	f.Remove(head)
 	report := f.vacuum(forced)
 	equal(t, "files and warnings", [2]int{report.Files.Total, len(report.Warnings)}, [2]int{0, 1})
 
@@ -243,12 +243,12 @@ func TestVacuumLeavesAWayBackWhileTheTableLacksAFile(t *testing.T) {
 		f := inMemory(t, with("enableDeletionVectors=true"))
 		f.append(`"id":1,"v":"a"`, `"id":2,"v":"a"`)
 		f.append(`"id":3,"v":"a"`)
-		old := f.list("table")
+		old := f.List("table")
 		f.justOptimize()
 		f.upsert(`"id":1,"v":"b"`)
-		for _, name := range f.list("table") {
+		for _, name := range f.List("table") {
 			if strings.Contains(name, part) && !slices.Contains(old, name) {
-				f.remove(name)
+				f.Remove(name)
 			}
 		}
 		report, err := f.tryVacuum(forced)
@@ -293,9 +293,9 @@ func TestAVacuumsNoticeStopsOnlyCommitsThatMayOwnItsFiles(t *testing.T) {
 		reach, age time.Duration
 		conflicts  bool
 	}{{0, 0, true}, {time.Hour, 0, false}, {time.Hour, 2 * time.Hour, true}} {
-		txn := f.snapshot().Begin()
+		txn := f.Snapshot().Begin()
 		txn.Add(protocol.Add{Path: "a.parquet", ModificationTime: time.Now().Add(-c.age).UnixMilli()})
-		_, err := f.snapshot().AnnounceVacuum(t.Context(), lake.VacuumNotice{Uncommitted: time.Now().Add(-c.reach)})
+		_, err := f.Snapshot().AnnounceVacuum(t.Context(), lake.VacuumNotice{Uncommitted: time.Now().Add(-c.reach)})
 		check(t, err)
 		_, err = txn.Commit(t.Context())
 		equal(t, fmt.Sprint("conflict of ", c), errors.Is(err, lake.ErrConflict), c.conflicts)
@@ -318,7 +318,7 @@ func TestLoadSurvivesTheLossOfItsTemporaryFile(t *testing.T) {
 	f := onDisk(t, merge.Job{})
 	f.append(`"id":1`)
 	deleted := 0
-	f.via(midWrite{f.through, func() {
+	f.via(midWrite{f.Through, func() {
 		if deleted == 0 {
 			report, _ := f.tryVacuum(forced)
 			deleted = report.Files.Temporary
@@ -353,7 +353,7 @@ func (full) PutIfAbsent(context.Context, string, []byte) error { return storage.
 
 func TestVacuumMakesRoomOnAFullDisk(t *testing.T) {
 	f := pastTheRetention(t)
-	report, err := f.via(full{f.through}).tryVacuum(upkeep.VacuumOptions{})
+	report, err := f.via(full{f.Through}).tryVacuum(upkeep.VacuumOptions{})
 	check(t, err)
 	equal(t, "data files deleted", report.Files.Data, 1)
 	wantWarning(t, report.Warnings, "no room")
@@ -368,11 +368,11 @@ func TestVacuumDeletesOnlyUnderAFreshNotice(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			f := pastTheRetention(t)
 			for i := range 600 {
-				f.write(fmt.Sprintf("table/part-%d.parquet", i), "")
+				f.Write(fmt.Sprintf("table/part-%d.parquet", i), "")
 			}
 			f.age("table", 10*day)
 			started := time.Now()
-			report, err := f.via(hooked{f.through, func(step, _ string) {
+			report, err := f.via(hooked{f.Through, func(step, _ string) {
 				if step == "delete" {
 					time.Sleep(time.Until(started.Add(c.stall)))
 				}

@@ -1,0 +1,96 @@
+// Package mergetest holds what the tests of merge, upkeep and downstream share: a store with a table in it, and checks.
+package mergetest
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/local"
+	"github.com/lakemerge/lakemerge/storage/storagetest"
+)
+
+// A Fixture is a store with a table in the folder "table". Its methods take names
+// relative to Root, and end the test at an error.
+type Fixture struct {
+	T    T
+	Root storage.Location
+	// Through is the store that jobs use, which may wrap the root's.
+	Through storage.Store
+}
+
+// New returns a fixture whose files are below root.
+func New(t T, root storage.Location) Fixture { return Fixture{t, root, root.Store} }
+
+// InMemory returns a root in a new store.
+func InMemory() storage.Location { return storage.Location{Store: storagetest.NewMemory()} }
+
+// OnDisk returns a root in a temporary folder.
+func OnDisk(t *testing.T) storage.Location {
+	t.Helper()
+	root, err := local.Locate(t.TempDir())
+	Check(t, err)
+	return root
+}
+
+// Resolve is the resolver for jobs. It takes names, and the URIs that the store gives them.
+func (f Fixture) Resolve(_ context.Context, uri string) (storage.Location, error) {
+	return storage.Location{Store: f.Through, Path: path.Join(f.Root.Path, strings.TrimPrefix(uri, f.Root.String()))}, nil
+}
+
+// Write makes or replaces a file.
+func (f Fixture) Write(name, content string) {
+	f.T.Helper()
+	Check(f.T, f.Root.Store.Put(f.T.Context(), f.Root.Join(name).Path, []byte(content)))
+}
+
+// Read returns a file's content.
+func (f Fixture) Read(name string) string {
+	f.T.Helper()
+	data, err := f.Root.Store.Get(f.T.Context(), f.Root.Join(name).Path)
+	Check(f.T, err)
+	return string(data)
+}
+
+// Remove deletes files.
+func (f Fixture) Remove(names ...string) {
+	f.T.Helper()
+	for _, name := range names {
+		Check(f.T, f.Root.Store.Delete(f.T.Context(), f.Root.Join(name).Path))
+	}
+}
+
+// Edit replaces text in a file, which must hold it.
+func (f Fixture) Edit(name, old, replacement string) {
+	f.T.Helper()
+	text := f.Read(name)
+	if !strings.Contains(text, old) {
+		f.T.Fatalf("%s lacks %s:\n%s", name, old, text)
+	}
+	f.Write(name, strings.ReplaceAll(text, old, replacement))
+}
+
+// List returns the files below a folder, hidden and unfinished ones too.
+func (f Fixture) List(folder string) (names []string) {
+	f.T.Helper()
+	for info, err := range f.Root.Store.List(f.T.Context(), f.Root.Join(folder).Path, storage.ListOptions{Recursive: true, Unfinished: true}) {
+		Check(f.T, err)
+		names = append(names, strings.TrimPrefix(info.Path, f.Root.Path+"/"))
+	}
+	return names
+}
+
+// WantOnlyReads runs a plan or a dry run on a store that wraps Through, and ends the test if it writes or deletes.
+func (f Fixture) WantOnlyReads(run func(storage.Store)) {
+	f.T.Helper()
+	watched := storagetest.NewFaulty(f.Through)
+	run(watched)
+	for _, call := range watched.Calls() {
+		if !slices.Contains([]string{"Stat", "List", "Get", "Open", "ReadAt"}, call.Method) {
+			f.T.Fatalf("a run that may only read called %s on %s", call.Method, call.Path)
+		}
+	}
+}
