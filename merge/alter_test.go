@@ -9,22 +9,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 )
 
-type pairs = map[string]string
-
-var mapped = pairs{protocol.PropColumnMappingMode: "name"}
-
-func adding(name, typeName string) merge.Alteration {
-	return merge.Alteration{Add: []merge.NewColumn{{Name: name, Type: typeName}}}
-}
-
-// loaded returns a table that holds one file.
-func loaded(t tester, job merge.Job, columns string, rows ...string) *fixture {
-	f := inMemory(t)
-	f.put("in/a.parquet", columns, rows...)
-	f.load(job)
-	return f
-}
-
 func (f *fixture) holdsBytes(text string) bool {
 	return slices.ContainsFunc(f.Adds(), func(add protocol.Add) bool { return strings.Contains(f.fileContent(add)+add.Stats, text) })
 }

@@ -76,14 +76,6 @@ func scenarios() []scenario {
 	}
 }
 
-func (f *fixture) clone(t tester) *fixture {
-	twin := inMemory(t)
-	for _, name := range f.List("") {
-		twin.Write(name, f.Read(name))
-	}
-	return twin
-}
-
 // state spells the table's version, schema and rows.
 func (f *fixture) state() string {
 	snapshot, err := f.Table().Latest(f.T.Context())

@@ -1,29 +1,12 @@
 package merge_test
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
-
-// createRuled makes an empty table whose columns have metadata, given as JSON objects by name.
-func (f *fixture) createRuled(schema protocol.Type, metadata map[string]string, properties protocol.Properties, partitionBy ...string) {
-	f.T.Helper()
-	for name, text := range metadata {
-		check(f.T, json.Unmarshal([]byte(text), &schema.Fields[schema.Index(name)].Metadata))
-	}
-	p, properties, err := protocol.ForNewTable(schema, properties, nil)
-	check(f.T, err)
-	m, err := protocol.NewMetadata(schema, partitionBy, properties)
-	check(f.T, err)
-	m, err = protocol.MapColumns(m, nil)
-	check(f.T, err)
-	_, err = f.Table().Create(p, m).Commit(f.T.Context())
-	check(f.T, err)
-}
 
 func TestConstraintHoldsOnEveryPath(t *testing.T) {
 	for name, job := range map[string]merge.Job{"append": {}, "merge": keyed("id")} {
@@ -162,34 +145,24 @@ func TestPartitionColumnsCanBeStored(t *testing.T) {
 	sameLines(t, "rows in the files alone", f.lines(stored), []string{`"x",1,10`, `"y",2,2`})
 }
 
-func TestNormalizeNames(t *testing.T) {
-	f := inMemory(t)
-	job := merge.Job{NormalizeNames: true, Key: []string{"order_id"}, Exclude: []string{"internal_note"}}
-	f.Write("in/sales region=north/a.jsonl", `{"order id":1,"Zip (home)":"x","internal note":1,"to":{"first name":"Ann"}}`)
-	f.load(job)
-	f.Write("in/b.csv", "Order ID,zip (home)\n1,501\n")
-	f.load(job)
-	f.wantColumns("order_id long, Zip_home string, to {first_name string}, sales_region string")
-	f.wantRows(`1,"501",{"first_name":"Ann"},"north"`)
-
-	f.Write("in/c.csv", "order id,order;id\n2,3\n")
-	job.Text.Delimiter = ","
-	f.refuse(job, merge.ErrRejected, "order_id")
+func TestFeaturesSwitchedOnByALaterMerge(t *testing.T) {
+	for _, feature := range []string{"deletionVectors", "typeWidening", "columnMapping"} {
+		t.Run(feature, func(t *testing.T) {
+			f := inMemory(t)
+			f.put("in/a.parquet", "id long, p string, s {n integer}", `1,"x",{"n":1}`, `2,"x",{"n":2}`, `3,"y",{"n":3}`)
+			f.load(merge.Job{PartitionBy: []string{"p"}})
+			f.put("in/b.parquet", "id long, s {n long, m long}", `1,{"n":5,"m":6}`)
+			f.load(merge.Job{Key: []string{"id"}, EnableFeatures: []string{feature}})
+			equal(t, "enabled", f.Snapshot().Protocol().Enabled(feature, f.Snapshot().Metadata().Configuration), true)
+			f.wantRows(`1,"x",{"m":6,"n":5}`, `2,"x",{"n":2}`, `3,"y",{"n":3}`)
+		})
+	}
 }
 
-func TestANightWithoutDeletesInText(t *testing.T) {
+func TestUnknownFeatureIsRefusedByName(t *testing.T) {
 	f := inMemory(t)
-	f.Write("in/a.csv", "id,op\n1,1\n2,2\n")
-	f.load(marked(keyed("id"), "D"))
-	f.Write("in/b.csv", "id,op\n1,D\n2,2\n")
-	f.load(marked(keyed("id"), "D"))
-	f.wantRows("2")
-}
-
-func TestAwkwardNamesAreWarnedOfOnce(t *testing.T) {
-	f := inMemory(t)
-	f.Write("in/a.csv", "id,unit price\n1,2\n")
-	mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), "unit price", "Spark", "--normalize-names")
-	f.Write("in/b.csv", "id,unit price\n2,3\n")
-	equal(t, "warnings of the next load", len(f.load(merge.Job{}).Warnings), 0)
+	f.create("id long")
+	f.Write(commitName(1), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["teleport"]}}`+"\n")
+	f.put("in/a.parquet", "id long", "1")
+	f.refuse(merge.Job{}, merge.ErrUsage, "teleport")
 }

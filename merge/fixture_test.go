@@ -1,12 +1,13 @@
 package merge_test
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 	"github.com/lakemerge/lakemerge/storage"
@@ -174,40 +175,11 @@ func (f *fixture) refuseAlter(a merge.Alteration, class error, words ...string) 
 	f.wantRefusal(func() (*merge.Report, error) { return f.dryRunAndAlter(a) }, class, words)
 }
 
-// wantDataChange checks what the last commit's file actions say of themselves.
-func (f *fixture) wantDataChange(want bool) {
-	f.T.Helper()
-	actions := 0
-	for line := range strings.Lines(f.Read(commitName(f.Snapshot().Version()))) {
-		if strings.HasPrefix(line, `{"add"`) || strings.HasPrefix(line, `{"remove"`) {
-			actions++
-			equal(f.T, "dataChange", strings.Contains(line, `"dataChange":true`), want)
-		}
-	}
-	equal(f.T, "has file actions", actions > 0, true)
-}
-
 // withoutReviews leaves out the one thing that a held load writes.
 func withoutReviews(names []string, class error) []string {
 	return slices.DeleteFunc(names, func(name string) bool {
 		return errors.Is(class, merge.ErrHeld) && strings.HasSuffix(name, ".held.json")
 	})
-}
-
-// race runs the jobs at once.
-func (f *fixture) race(jobs ...merge.Job) (total merge.RowCounts) {
-	f.T.Helper()
-	reports, failures := make([]*merge.Report, len(jobs)), make([]error, len(jobs))
-	var racers sync.WaitGroup
-	for i, job := range jobs {
-		racers.Go(func() { reports[i], failures[i] = f.try(job) })
-	}
-	racers.Wait()
-	check(f.T, errors.Join(failures...))
-	for _, r := range reports {
-		total.Inserted, total.Updated = total.Inserted+r.Rows.Inserted, total.Updated+r.Rows.Updated
-	}
-	return total
 }
 
 // create makes an empty table without a load, as another engine would.
@@ -229,4 +201,57 @@ func switchedOn(properties ...string) map[string]string {
 		on[name] = "true"
 	}
 	return on
+}
+
+// createRuled makes an empty table whose columns have metadata, given as JSON objects by name.
+func (f *fixture) createRuled(schema protocol.Type, metadata map[string]string, properties protocol.Properties, partitionBy ...string) {
+	f.T.Helper()
+	for name, text := range metadata {
+		check(f.T, json.Unmarshal([]byte(text), &schema.Fields[schema.Index(name)].Metadata))
+	}
+	p, properties, err := protocol.ForNewTable(schema, properties, nil)
+	check(f.T, err)
+	m, err := protocol.NewMetadata(schema, partitionBy, properties)
+	check(f.T, err)
+	m, err = protocol.MapColumns(m, nil)
+	check(f.T, err)
+	_, err = f.Table().Create(p, m).Commit(f.T.Context())
+	check(f.T, err)
+}
+
+// loaded returns a table that holds one file.
+func loaded(t tester, job merge.Job, columns string, rows ...string) *fixture {
+	f := inMemory(t)
+	f.put("in/a.parquet", columns, rows...)
+	f.load(job)
+	return f
+}
+
+type pairs = map[string]string
+
+var mapped = pairs{protocol.PropColumnMappingMode: "name"}
+
+func adding(name, typeName string) merge.Alteration {
+	return merge.Alteration{Add: []merge.NewColumn{{Name: name, Type: typeName}}}
+}
+
+func marked(job merge.Job, values ...string) merge.Job {
+	job.DeleteWhen = &merge.DeleteMarker{Column: "op", Values: values}
+	return job
+}
+
+func on(kind merge.ChangeKind, action merge.Action) merge.Job {
+	return merge.Job{On: map[merge.ChangeKind]merge.Action{kind: action}}
+}
+
+func inMode(mode merge.Mode, sources ...string) merge.Job {
+	return merge.Job{Mode: mode, Sources: sources}
+}
+
+func (f *fixture) clone(t tester) *fixture {
+	twin := inMemory(t)
+	for _, name := range f.List("") {
+		twin.Write(name, f.Read(name))
+	}
+	return twin
 }

@@ -10,10 +10,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 )
 
-func inMode(mode merge.Mode, sources ...string) merge.Job {
-	return merge.Job{Mode: mode, Sources: sources}
-}
-
 func TestSchemaModeLoadsNoRow(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: switchedOn(protocol.PropAppendOnly)}, "id integer", "1")
 	f.put("in/b.parquet", "id long, v string", `2,"b"`)

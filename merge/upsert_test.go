@@ -10,11 +10,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 )
 
-func marked(job merge.Job, values ...string) merge.Job {
-	job.DeleteWhen = &merge.DeleteMarker{Column: "op", Values: values}
-	return job
-}
-
 func TestDuplicateKeysInOneFileAreNamed(t *testing.T) {
 	for _, memory := range []int64{0, 1} {
 		f, job := inMemory(t), merge.Job{Key: []string{"id", "name"}, Memory: memory}
@@ -271,20 +266,6 @@ func TestFarApartKeysOfALargeBatchAllMatch(t *testing.T) {
 	equal(t, "rows", f.load(keyed("k")).Rows, merge.RowCounts{Updated: files * height})
 }
 
-func TestARetriedSnapshotListsItsFilesAgain(t *testing.T) {
-	f := inMemory(t)
-	job := merge.Job{Key: []string{"id"}, DeleteMissing: true}
-	f.put("in/a.parquet", "id long, v long", "1,1")
-	f.load(job)
-	f.put("in/a.parquet", "id long, v long", "1,2")
-	_, err := f.interrupted(func() {
-		f.put("in/b.parquet", "id long, v long", "2,2")
-		f.load(job)
-	}).try(job)
-	check(t, err)
-	f.wantRows("1,2", "2,2")
-}
-
 func TestADeleteNeedsItsOrderWhereThatIsNotNull(t *testing.T) {
 	f := inMemory(t)
 	f.create("id long, ts long!")
@@ -301,4 +282,13 @@ func TestAMistypedMarkerIsRefused(t *testing.T) {
 		job := merge.Job{Key: []string{"id"}, DeleteWhen: &merge.DeleteMarker{Column: name, Values: []string{"D"}}}
 		f.refuse(job, merge.ErrUsage, "--delete-when", `"op"`)
 	}
+}
+
+func TestANightWithoutDeletesInText(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/a.csv", "id,op\n1,1\n2,2\n")
+	f.load(marked(keyed("id"), "D"))
+	f.Write("in/b.csv", "id,op\n1,D\n2,2\n")
+	f.load(marked(keyed("id"), "D"))
+	f.wantRows("2")
 }

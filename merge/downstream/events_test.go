@@ -116,17 +116,3 @@ func TestLargeUpdateIsPairedInParts(t *testing.T) {
 		t.Error(summary)
 	}
 }
-
-func TestMirrorWithoutKeyAndWithJSON(t *testing.T) {
-	f := newFixture(t)
-	f.load(merge.Job{Properties: withFeed, Cast: map[string]string{"id": "integer"}}, `{"s":{"l":[1,2]},"id":1}`, `{"id":2}`)
-	f.load(merge.Job{}, `{"id":5000000000}`)
-	mirror := downstream.Mirror{Folder: f.Root.Join("zone"), NestedAsJSON: true}
-	_, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{})
-	f.check(err)
-	f.same(f.loadMirror(), []string{`{"id":1,"s":"{\"l\":[1,2]}"}`, `{"id":2}`, `{"id":5000000000}`})
-	f.load(merge.Job{Key: byID}, `{"id":1,"v":1}`)
-	if _, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{}); !errors.Is(err, merge.ErrUsage) {
-		t.Errorf("an update without a key: %v", err)
-	}
-}

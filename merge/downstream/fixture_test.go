@@ -12,6 +12,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
 )
 
 // A fixture numbers its sources in "in".
@@ -114,17 +115,19 @@ func (f *fixture) same(got, want []string) {
 	}
 }
 
-// loadMirror loads the folder "zone" into the table "copy".
-func (f *fixture) loadMirror() []string {
-	f.T.Helper()
-	_, err := merge.Load(f.T.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.Resolve})
-	f.check(err)
-	copied, err := lake.Open(f.Root.Join("copy")).Latest(f.T.Context())
-	f.check(err)
-	return f.rows(copied)
-}
-
 var (
 	byID     = []string{"id"}
 	withFeed = map[string]string{"delta.enableChangeDataFeed": "true"}
 )
+
+func (f *fixture) tryAlter(a merge.Alteration) error {
+	a.Table, a.Resolve = "table", f.Resolve
+	_, err := merge.Alter(f.T.Context(), a)
+	return err
+}
+
+func (f *fixture) restore(version int64) {
+	f.T.Helper()
+	_, err := upkeep.Restore(f.T.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.Resolve}, Version: version})
+	f.check(err)
+}

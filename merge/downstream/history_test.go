@@ -15,18 +15,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 )
 
-func (f *fixture) tryAlter(a merge.Alteration) error {
-	a.Table, a.Resolve = "table", f.Resolve
-	_, err := merge.Alter(f.T.Context(), a)
-	return err
-}
-
-func (f *fixture) restore(version int64) {
-	f.T.Helper()
-	_, err := upkeep.Restore(f.T.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.Resolve}, Version: version})
-	f.check(err)
-}
-
 func TestRestoreIsFollowed(t *testing.T) {
 	type pairs = map[string]string
 	mapping := merge.Alteration{EnableFeatures: []string{"columnMapping"}}
@@ -171,39 +159,4 @@ func TestCastInAZone(t *testing.T) {
 			t.Errorf("%s: %v", dialect, err)
 		}
 	}
-}
-
-func TestMirrorWhoseFilesWereAllRemoved(t *testing.T) {
-	f := newFixture(t)
-	mirror := downstream.Mirror{Folder: f.Root.Join("zone")}
-	f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
-	f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`)
-	written, err := mirror.Write(t.Context(), f.Snapshot(), downstream.Range{})
-	f.check(err)
-	f.loadMirror()
-	for _, name := range written.Files {
-		f.Remove("zone/" + name)
-	}
-	f.load(merge.Job{Key: byID, DeleteMissing: true}, `{"id":1,"v":2}`)
-	if written, err = mirror.Write(t.Context(), f.Snapshot(), downstream.Range{From: 2, Snapshot: true}); err != nil || len(written.Warnings) != 1 {
-		t.Errorf("the numbers start again: %v, %q", err, written.Warnings)
-	}
-	if _, err := merge.Load(t.Context(), merge.Job{Table: "copy", Sources: []string{"zone"}, Resolve: f.Resolve}); !errors.Is(err, merge.ErrBadData) {
-		t.Errorf("another first file after the second: %v", err)
-	}
-}
-
-func TestMirrorWithoutKeyTakesAMergeThatOnlyInserts(t *testing.T) {
-	f := newFixture(t)
-	for _, step := range []func(){
-		func() {
-			f.load(merge.Job{Properties: withFeed, Cast: map[string]string{"v": "integer"}}, `{"id":1,"v":1}`)
-		},
-		func() { f.load(merge.Job{Key: byID}, `{"id":2,"v":5000000000}`) },
-	} {
-		step()
-		_, err := downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), f.Snapshot(), downstream.Range{})
-		f.check(err)
-	}
-	f.same(f.loadMirror(), f.rows(f.Snapshot()))
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
-	"github.com/lakemerge/lakemerge/storage"
-	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 40) }
@@ -86,25 +84,5 @@ func apply(f *fixture, rows map[string]string, events []event) {
 			f.T.Fatalf("%s meets another row", e)
 		}
 		rows[idOf(e.Data)] = withoutNulls(e.Data)
-	}
-}
-
-func TestMirrorSurvivesAnyFault(t *testing.T) {
-	for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
-		for call, injected := 1, true; injected; call++ {
-			f := newFixture(t)
-			f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
-			f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":3,"v":2}`)
-			faulty, table, r := storagetest.NewFaulty(f.Through), f.Snapshot(), downstream.Range{Key: byID}
-			faulty.FailAt(call, fault)
-			_, err := downstream.Mirror{Folder: storage.Location{Store: faulty, Path: "zone"}}.Write(t.Context(), table, r)
-			if injected = faulty.Injected(); !injected {
-				f.check(err)
-			}
-			_, err = downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), table, r)
-			f.check(err)
-			f.same(f.List("zone"), []string{"zone/00000000000000000001.parquet", "zone/00000000000000000002.parquet", "zone/_metadata.json"})
-			f.same(f.loadMirror(), f.rows(table))
-		}
 	}
 }

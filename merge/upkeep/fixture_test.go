@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -255,4 +256,34 @@ func (f *fixture) readOnly(run func(upkeep.Options)) {
 		options.DryRun = true
 		run(options)
 	})
+}
+
+func (f *fixture) mustAlter(a merge.Alteration) {
+	f.T.Helper()
+	a.Table, a.Resolve = "table", f.Resolve
+	_, err := merge.Alter(f.T.Context(), a)
+	check(f.T, err)
+}
+
+const idField = `{"name":"id","type":"long","nullable":true,"metadata":{}}`
+
+// create makes an empty table, as another engine would.
+func (f *fixture) create(protocol, fields, properties string) {
+	f.Write(logName(0, "json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{%s}}}`,
+		protocol, `{"type":"struct","fields":[`+fields+`]}`, properties))
+}
+
+func noise(from, count int) []string {
+	rows, random := make([]string, count), rand.New(rand.NewPCG(uint64(from), 1))
+	for i := range rows {
+		rows[i] = fmt.Sprintf(`"id":%d,"v":"x%016x"`, from+i, random.Uint64())
+	}
+	return rows
+}
+
+func twoPartitions(t tester, properties ...string) *fixture {
+	f := inMemory(t, partitioned(with(properties...), "p"))
+	f.append(`"id":1,"p":"a","v":"old"`, `"id":2,"p":"a","v":"old"`, `"id":3,"p":"b","v":"old"`)
+	f.append(`"id":4,"p":"a","v":"old"`, `"id":5,"p":"b","v":"old"`)
+	return f
 }

@@ -2,7 +2,6 @@ package upkeep_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -34,14 +33,6 @@ func (f *fixture) optimize(options upkeep.OptimizeOptions) *upkeep.OptimizeRepor
 		f.T.Fatalf("the commit claims to change rows")
 	}
 	return report
-}
-
-func noise(from, count int) []string {
-	rows, random := make([]string, count), rand.New(rand.NewPCG(uint64(from), 1))
-	for i := range rows {
-		rows[i] = fmt.Sprintf(`"id":%d,"v":"x%016x"`, from+i, random.Uint64())
-	}
-	return rows
 }
 
 func TestOptimizeLeavesOneFileInEachPartition(t *testing.T) {
@@ -207,13 +198,6 @@ func TestOptimizeKeepsStatisticsForClusteringColumns(t *testing.T) {
 	}
 	f.optimize(upkeep.OptimizeOptions{})
 	equal(t, "statistics", f.Adds()[0].Stats, `{"numRecords":2,"minValues":{"v":"a"},"maxValues":{"v":"b"},"nullCount":{"v":0}}`)
-}
-
-func twoPartitions(t tester, properties ...string) *fixture {
-	f := inMemory(t, partitioned(with(properties...), "p"))
-	f.append(`"id":1,"p":"a","v":"old"`, `"id":2,"p":"a","v":"old"`, `"id":3,"p":"b","v":"old"`)
-	f.append(`"id":4,"p":"a","v":"old"`, `"id":5,"p":"b","v":"old"`)
-	return f
 }
 
 func (f *fixture) justOptimize() {

@@ -95,13 +95,6 @@ func (f *fixture) link(t *testing.T, name, target string) {
 	}
 }
 
-func (f *fixture) mustAlter(a merge.Alteration) {
-	f.T.Helper()
-	a.Table, a.Resolve = "table", f.Resolve
-	_, err := merge.Alter(f.T.Context(), a)
-	check(f.T, err)
-}
-
 // forget replaces the rows, lets all of its past expire, and vacuums.
 func (f *fixture) forget() upkeep.Deleted {
 	f.T.Helper()

@@ -73,14 +73,6 @@ func (f *fixture) setApps(apps map[string]int64) {
 	check(f.T, err)
 }
 
-// create makes an empty table, as another engine would.
-func (f *fixture) create(protocol, fields, properties string) {
-	f.Write(logName(0, "json"), fmt.Sprintf(`{"protocol":%s}`+"\n"+`{"metaData":{"id":"x","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[],"configuration":{%s}}}`,
-		protocol, `{"type":"struct","fields":[`+fields+`]}`, properties))
-}
-
-const idField = `{"name":"id","type":"long","nullable":true,"metadata":{}}`
-
 func TestRestoreTakesBackOnlyTheLedgerAndReviews(t *testing.T) {
 	f := inMemory(t, merge.Job{})
 	f.create(`{"minReaderVersion":1,"minWriterVersion":2}`, idField, "")

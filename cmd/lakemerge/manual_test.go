@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,36 +55,63 @@ func TestManualExamples(t *testing.T) {
 	}
 }
 
-// provideFile writes a file, unless it is a sample, which must then have that content.
-func provideFile(t *testing.T, path, content string) {
-	t.Helper()
-	if sample, err := os.ReadFile(path); err == nil && string(sample) != content {
-		t.Errorf("the manual's copy of %s differs from it", filepath.Base(path))
-	}
-	if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
-		t.Fatal(err)
-	}
-}
+var (
+	citedTest   = regexp.MustCompile("`(?:[\\w/]+/)?((?:Test|Fuzz)[A-Z]\\w*|test_\\w+(?:\\.py)?|\\w+\\.txtar)`")
+	definedTest = regexp.MustCompile(`(?m)^(?:func|def) (\w+)\(`)
+)
 
-func readText(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
+func TestEveryTestThatTheManualNamesExists(t *testing.T) {
+	const root = "../.."
+	exists := map[string]bool{}
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name := entry.Name()
+		if entry.IsDir() && path != root && (strings.HasPrefix(name, ".") || name == "node_modules") {
+			return fs.SkipDir
+		}
+		exists[name] = true
+		if strings.HasSuffix(name, "_test.go") || strings.HasPrefix(name, "test_") && strings.HasSuffix(name, ".py") {
+			for _, match := range definedTest.FindAllStringSubmatch(readText(t, path), -1) {
+				exists[match[1]] = true
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(content)
-}
-
-func needProgram(t *testing.T, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		t.Skipf("%s is not installed", name)
+	pages, _ := filepath.Glob(root + "/docs/*.md") // the pattern is well formed
+	for _, page := range pages {
+		for _, match := range citedTest.FindAllStringSubmatch(readText(t, page), -1) {
+			if !exists[match[1]] {
+				t.Errorf("%s names %s, and there is no such test", page, match[1])
+			}
+		}
 	}
-	return path
+	_, table, _ := strings.Cut(readText(t, root+"/docs/guarantees.md"), "| Guarantee | Tests |\n|---|---|\n")
+	table, _, _ = strings.Cut(table, "\n\n")
+	for row := range strings.SplitSeq(table, "\n") {
+		if !citedTest.MatchString(row) {
+			t.Errorf("the guarantee %q names no test", row)
+		}
+	}
 }
 
-// bareEnvironment has the test binary on its PATH as lakemerge, and none of the machine's settings.
-func bareEnvironment(more ...string) []string {
-	return append([]string{"PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true", "GORACE=atexit_sleep_ms=0"}, more...)
+func TestManualNamesEveryFlag(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	var manual strings.Builder
+	for _, page := range pages {
+		manual.WriteString(readText(t, page))
+	}
+	for _, cmd := range commands() {
+		for _, group := range cmd.groups {
+			for _, f := range group.flags {
+				if !strings.Contains(manual.String(), "`"+strings.TrimSpace(f.synopsis())+"`") {
+					t.Errorf("the manual lacks %s of %s", f.synopsis(), cmd.name)
+				}
+			}
+		}
+	}
 }

@@ -103,3 +103,16 @@ func (f *fixture) wantChangeFeed(report *merge.Report, before, after []string) {
 	sameLines(f.T, "rows before and gained, against rows after and lost",
 		slices.Concat(before, rows["insert"], rows["update_postimage"]), slices.Concat(after, rows["delete"], rows["update_preimage"]))
 }
+
+// wantDataChange checks what the last commit's file actions say of themselves.
+func (f *fixture) wantDataChange(want bool) {
+	f.T.Helper()
+	actions := 0
+	for line := range strings.Lines(f.Read(commitName(f.Snapshot().Version()))) {
+		if strings.HasPrefix(line, `{"add"`) || strings.HasPrefix(line, `{"remove"`) {
+			actions++
+			equal(f.T, "dataChange", strings.Contains(line, `"dataChange":true`), want)
+		}
+	}
+	equal(f.T, "has file actions", actions > 0, true)
+}

@@ -1,72 +1,13 @@
 package main
 
 import (
-	"context"
-	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
-	"time"
-
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/jobfile"
-	"github.com/lakemerge/lakemerge/merge"
 )
-
-type logRecord struct {
-	Time                    time.Time
-	Level, Event, Msg, Name string
-}
-
-// logOf runs a command with a structured log, which must hold nothing but records.
-func logOf(t *testing.T, args ...string) (code int, records []logRecord) {
-	t.Helper()
-	var stderr strings.Builder
-	code = run(t.Context(), args, io.Discard, &stderr)
-	for line := range strings.Lines(stderr.String()) {
-		var r logRecord
-		if err := json.Unmarshal([]byte(line), &r); err != nil || r.Time.IsZero() || r.Level == "" || strings.ContainsFunc(line[:len(line)-1], console.IsControl) {
-			t.Fatalf("%q logs %q: %v", args, line, err)
-		}
-		records = append(records, r)
-	}
-	return code, records
-}
-
-func TestEveryCommandLogsItsMistakesAsJSON(t *testing.T) {
-	for _, name := range append(commandNames(), "nonsense") {
-		for _, args := range [][]string{{name, "--no\x1bflag\n", "--log-format", "json"}, {"--log-format=json", name, "--none"}} {
-			if code, records := logOf(t, args...); code != exitUsage || len(records) != 1 || records[0].Level != "error" {
-				t.Errorf("%q: got %d, %v", args, code, records)
-			}
-		}
-	}
-	if code := run(t.Context(), []string{"version", "--log-format", "xml"}, io.Discard, io.Discard); code != exitUsage {
-		t.Errorf("an unknown format gives %d", code)
-	}
-}
-
-func TestLogOfARun(t *testing.T) {
-	dir := t.TempDir()
-	provideFile(t, filepath.Join(dir, "a.csv"), "title\n\nid;v\n1;2\n3;4\n")
-	provideFile(t, filepath.Join(dir, "b.csv"), "id,v,new\n1,2,3\n")
-	provideFile(t, filepath.Join(dir, "job.yaml"), "tables: [{name: a, table: t, sources: a.csv}, {name: b, table: t, sources: b.csv, strict: true}]")
-	code, records := logOf(t, "--log-format", "json", "run", filepath.Join(dir, "job.yaml"), "--json", "--set", "X=1")
-	var got []string
-	for _, r := range records {
-		if event := r.Name + ":" + r.Event; len(got) == 0 || got[len(got)-1] != event {
-			got = append(got, event)
-		}
-	}
-	if want := ":warning a:note a:result b:output b:error b:result :error"; code != exitRejected || strings.Join(got, " ") != want {
-		t.Errorf("got %d, %v", code, records)
-	}
-}
 
 var sampleLine = regexp.MustCompile(`^(lakemerge_[a-z_]+)\{(?:[a-z]+="(?:[^"\\\n]|\\["\\n])+",?)+\} \d+(?:\.\d+)?$`)
 
@@ -145,54 +86,5 @@ func TestAWrongCallPutsNoMetricsInPlaceOfAnotherFile(t *testing.T) {
 	for _, command := range []string{"run", "load"} {
 		run(t.Context(), []string{command, "--metrics-file", "m.txt"}, io.Discard, io.Discard)
 		checkMetrics(t, "m.txt", `exit_code{run="m",command="`+command+`"} 2`)
-	}
-}
-
-func TestARetryGoesBeforeEveryOtherFailure(t *testing.T) {
-	outcomes := []outcome{{err: merge.ErrBadData}, {}, {err: merge.ErrUsage}, {err: errors.New("timeout")}, {err: merge.ErrHeld}}
-	if code := exitCode(failureOf(outcomes)); code != exitRetry {
-		t.Errorf("got %d", code)
-	}
-}
-
-func TestTablesShareOneBudget(t *testing.T) {
-	t.Setenv("GOMEMLIMIT", "off") // leaves the test's own runtime alone
-	const mib = 1 << 20
-	for _, c := range []struct {
-		parallel, memory int64
-		own, want        [3]int64
-	}{
-		{1, 0, [3]int64{100, 200, 50}, [3]int64{100, 200, 50}},
-		{2, 0, [3]int64{100, 240, 50}, [3]int64{100, 120, 50}},
-		{8, 240, [3]int64{0, 4000, 0}, [3]int64{80, 80, 80}},
-		{3, 128, [3]int64{}, [3]int64{64, 64, 64}},
-		{3, 100, [3]int64{}, [3]int64{100, 100, 100}},
-	} {
-		var entries []jobfile.Entry
-		for i, own := range c.own {
-			entries = append(entries, jobfile.Entry{Tables: []string{string(rune('0' + i))}, Job: merge.Job{Memory: own * mib}})
-		}
-		var mu sync.Mutex
-		var got [3]int64
-		do := func(_ context.Context, job merge.Job) (*merge.Report, error) {
-			mu.Lock()
-			defer mu.Unlock()
-			got[job.Table[0]-'0'] = job.Memory / mib
-			return &merge.Report{}, nil
-		}
-		inv := &invocation{stdout: console.NewStream(io.Discard), stderr: console.NewStream(io.Discard)}
-		if (&runFlags{parallel: c.parallel, memory: c.memory * mib}).runAll(t.Context(), inv, do, entries); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-}
-
-func TestOverviewListsEveryCommand(t *testing.T) {
-	out := console.NewStream(io.Discard)
-	overview := overview(out)
-	for _, cmd := range commands() {
-		if !regexp.MustCompile(`(?m)^  ` + cmd.name + ` +` + regexp.QuoteMeta(cmd.summary) + `$`).MatchString(overview) {
-			t.Errorf("the overview lacks %s", cmd.name)
-		}
 	}
 }

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"io"
+	"regexp"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
+)
+
+func TestOverviewListsEveryCommand(t *testing.T) {
+	out := console.NewStream(io.Discard)
+	overview := overview(out)
+	for _, cmd := range commands() {
+		if !regexp.MustCompile(`(?m)^  ` + cmd.name + ` +` + regexp.QuoteMeta(cmd.summary) + `$`).MatchString(overview) {
+			t.Errorf("the overview lacks %s", cmd.name)
+		}
+	}
+}
+
+func TestNearest(t *testing.T) {
+	choices := []string{"load", "plan", "on", "partition-by", "pattern", "key"}
+	for word, want := range map[string]string{
+		"laod": "load", "LOAD": "load", "partition": "partition-by", "partition_by": "partition-by", "keys": "key", "ok": "", "vacuum": "", "": "",
+	} {
+		if got := nearest(word, choices); got != want {
+			t.Errorf("%q: got %q, want %q", word, got, want)
+		}
+	}
+}
