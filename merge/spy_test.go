@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -25,7 +26,7 @@ func (f *fixture) spied() (*fixture, *spy) {
 // interrupted returns a fixture whose first commit comes after what the function does.
 func (f *fixture) interrupted(meanwhile func()) *fixture {
 	spied, s := f.spied()
-	s.beforeCommit = sync.OnceFunc(meanwhile)
+	s.beforeCommit = mergetest.Once(f.T, "commit", meanwhile)
 	return spied
 }
 

@@ -141,10 +141,10 @@ func (h hooked) Delete(ctx context.Context, path string) error {
 
 // overtaken returns a fixture whose job lets a racer go first, once, when it comes to one of hooked's steps.
 func (f *fixture) overtaken(step string, racer func()) *fixture {
-	var once sync.Once
+	race := mergetest.Once(f.T, step, racer)
 	return f.via(hooked{f.Through, func(method, _ string) {
 		if method == step {
-			once.Do(racer)
+			race()
 		}
 	}})
 }

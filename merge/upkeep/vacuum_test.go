@@ -269,7 +269,8 @@ func TestJobsSurviveAVacuumWithoutRetention(t *testing.T) {
 					racer = func() { f.justOptimize(); f.justVacuum() }
 				}
 				f.overtaken(step, racer).upsert(`"id":1,"p":"a","v":"new"`)
-				f.overtaken(step, racer).append(`"id":6,"p":"a","v":"new"`)
+				// An append reads no data file, so only its commit can be overtaken.
+				f.overtaken("commit", racer).append(`"id":6,"p":"a","v":"new"`)
 				f.overtaken(step, racer).justOptimize()
 				f.wantRows(`"id":1,"p":"a","v":"new"`, `"id":2,"p":"a","v":"old"`, `"id":3,"p":"b","v":"old"`,
 					`"id":4,"p":"a","v":"old"`, `"id":5,"p":"b","v":"old"`, `"id":6,"p":"a","v":"new"`)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 // T is what testing.T and rapid.T share.
@@ -40,4 +42,18 @@ func SameLines(t T, what string, got, want []string) {
 		t.Fatalf("%s: got %d\n%s\nwant %d\n%s", what, len(got), strings.Join(got[:min(len(got), most)], "\n"),
 			len(want), strings.Join(want[:min(len(want), most)], "\n"))
 	}
+}
+
+// Once returns a function that lets a racer run at its first call. The test fails if it is never called, since there was no race then.
+func Once(t T, step string, racer func()) func() {
+	var ran atomic.Bool
+	t.Cleanup(func() {
+		if !ran.Load() {
+			t.Errorf("no job came to the step %q, so its racer never ran", step)
+		}
+	})
+	return sync.OnceFunc(func() {
+		ran.Store(true)
+		racer()
+	})
 }
