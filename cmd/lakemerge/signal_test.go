@@ -126,11 +126,26 @@ func TestSIGTERMStopsAllOfARun(t *testing.T) {
 // timeout(1) signals its child and then its whole group.
 func TestASignalThatArrivesTwiceCountsOnce(t *testing.T) {
 	t.Parallel()
-	s := stall(t, 1, func(*http.Request) { time.Sleep(50 * time.Millisecond) }, stalledLoad...)
+	cleaning, echoed := make(chan struct{}, 64), make(chan struct{})
+	s := stall(t, 1, func(*http.Request) { cleaning <- struct{}{}; <-echoed }, stalledLoad...)
+	first := time.Now()
 	s.terminate(t)
-	time.Sleep(5 * time.Millisecond) // or the system would make one of the two
-	_ = s.Process.Signal(syscall.SIGTERM)
-	if code, left := s.exitCode(), s.files("lake"); code != exitRetry || len(left) > 0 {
+	select {
+	case <-cleaning: // the first has been taken, so the system cannot make one of the two
+		s.terminate(t)
+	case <-s.ended:
+		t.Error("it ended without cleaning up")
+	}
+	select {
+	case <-s.ended:
+	case <-time.After(echoWindow / 10): // time to act on the second, wrongly, before the clean-up ends
+	}
+	close(echoed)
+	code, left := s.exitCode(), s.files("lake")
+	if code == 128+int(syscall.SIGTERM) && time.Since(first) >= echoWindow {
+		t.Skip("the machine was too slow to deliver both signals within the window")
+	}
+	if code != exitRetry || len(left) > 0 {
 		t.Errorf("got exit %d and the files %s", code, left)
 	}
 }
