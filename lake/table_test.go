@@ -223,10 +223,12 @@ func TestCheckpointForms(t *testing.T) {
 	f.put(checkpointName(2, "80a083e8-7026-4e79-81be-64bd76c43a11.json"),
 		`{"checkpointMetadata":{"version":2}}`+"\n"+f.get(commitName(0))+`{"sidecar":{"path":"a%20b.parquet"}}`)
 	f.cleanBefore(3)
+	var failures []error
 	for _, err := range f.latest().Files(t.Context()) {
-		if !errors.Is(err, ErrDamagedLog) {
-			t.Errorf("a missing sidecar gave %v", err)
-		}
+		failures = append(failures, err)
+	}
+	if len(failures) != 1 || !errors.Is(failures[0], ErrDamagedLog) {
+		t.Errorf("a missing sidecar gave %v", failures)
 	}
 	f.put("_sidecars/a b.parquet", files)
 	f.expect(f.latest(), "1 2 3")

@@ -1,11 +1,16 @@
 package merge_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"path"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -86,11 +91,22 @@ func (f *fixture) state() string {
 	return fmt.Sprint(snapshot.Version(), spellColumns(snapshot.Schema()), slices.Sorted(slices.Values(f.lines(f.scan()))))
 }
 
-// wantAllOrNothing checks the outcome of a disturbed job, and that a rerun mends it.
-func (f *fixture) wantAllOrNothing(s scenario, start *fixture, err error, couldCleanUp bool) {
+// ends returns the files that a scenario starts from, and those that an undisturbed run leaves.
+func (s scenario) ends(t *testing.T) (start, calm *fixture) {
+	start = inMemory(t)
+	s.prepare(start)
+	calm = start.clone(t)
+	check(t, s.work.on(calm))
+	return start, calm
+}
+
+// wantAllOrNothing checks that a disturbed job left the table as at the start or as after a calm run, and that a rerun mends it.
+func (f *fixture) wantAllOrNothing(s scenario, start, calm *fixture, err error, couldCleanUp bool) {
 	f.T.Helper()
-	switch unchanged := f.state() == start.state(); {
+	state, after := f.state(), calm.state()
+	switch unchanged := state == start.state(); {
 	case err == nil, errors.Is(err, lake.ErrUnknownOutcome) && !unchanged:
+		equal(f.T, "the table", state, after)
 		f.wantRows(s.want...)
 	case !unchanged:
 		f.T.Fatalf("the table changed although the job failed: %v", err)
@@ -101,6 +117,7 @@ func (f *fixture) wantAllOrNothing(s scenario, start *fixture, err error, couldC
 		equal(f.T, "class of "+err.Error(), classOf(err), "of no class")
 	}
 	check(f.T, s.work.on(f))
+	equal(f.T, "the table after a rerun", f.state(), after)
 	f.wantRows(s.want...)
 }
 
@@ -132,10 +149,9 @@ func TestEachStorageCallFailsInTurn(t *testing.T) {
 	for _, s := range scenarios() {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			start := inMemory(t)
-			s.prepare(start)
+			start, calm := s.ends(t)
 			failEachCall(t, start, s.work.on, func(f *fixture, err error, fault storagetest.Fault) {
-				f.wantAllOrNothing(s, start, err, fault != storagetest.Crash)
+				f.wantAllOrNothing(s, start, calm, err, fault != storagetest.Crash)
 			})
 		})
 	}
@@ -155,7 +171,14 @@ func TestEachStorageCallOfAReviewFailsInTurn(t *testing.T) {
 		_, err = f.try(holding)
 		return err
 	}
+	calm := start.clone(t)
+	check(t, holdAndApprove(calm))
+	before, after := start.state(), calm.state()
 	failEachCall(t, start, holdAndApprove, func(f *fixture, err error, _ storagetest.Fault) {
+		if state := f.state(); err == nil || state != before {
+			equal(f.T, "the table", state, after)
+			equal(f.T, "the job owns to its commit", err == nil || errors.Is(err, lake.ErrUnknownOutcome), true)
+		}
 		if err != nil {
 			equal(f.T, "class of "+err.Error(), classOf(err), "of no class")
 		}
@@ -169,8 +192,7 @@ func TestEachStorageCallOfAReviewFailsInTurn(t *testing.T) {
 func TestCancellingAtEachStep(t *testing.T) {
 	for _, s := range scenarios() {
 		t.Run(s.name, func(t *testing.T) {
-			start := inMemory(t)
-			s.prepare(start)
+			start, calm := s.ends(t)
 			for n := 1; ; n++ {
 				f, calls := start.clone(t), 0
 				ctx, cancel := context.WithCancel(t.Context())
@@ -181,12 +203,13 @@ func TestCancellingAtEachStep(t *testing.T) {
 				})
 				if cancel(); calls < n {
 					check(t, err)
+					equal(t, "some step was cancelled", n > 1, true)
 					return
 				}
 				if !errors.Is(err, context.Canceled) {
 					t.Fatalf("cancelled at step %d, the job ended with %v", n, err)
 				}
-				f.wantAllOrNothing(s, start, err, true)
+				f.wantAllOrNothing(s, start, calm, err, true)
 			}
 		})
 	}
@@ -210,28 +233,63 @@ func TestProgressRisesToEachTotal(t *testing.T) {
 	}
 }
 
-func TestSourceReplacedDuringTheRunIsNotLoaded(t *testing.T) {
-	f := inMemory(t)
-	f.put("in/a.parquet", "id long", "1")
-	_, err := f.try(merge.Job{Progress: func(p merge.Progress) {
-		if p.Stage == "loading" && p.Done == 0 {
-			f.put("in/a.parquet", "id long", "2")
+func TestASourceThatChangesOrVanishesDuringTheRunIsNotLoaded(t *testing.T) {
+	for _, name := range []string{"in/b.parquet", "in/b.arrow", "in/b.csv"} {
+		for _, job := range []merge.Job{{}, keyed("id")} {
+			for _, vanishes := range []bool{false, true} {
+				t.Run(fmt.Sprint(name, job.Key, " vanishes: ", vanishes), func(t *testing.T) {
+					f := loaded(t, job, "id long", "0")
+					put := func(id string) {
+						if path.Ext(name) == ".csv" {
+							f.Write(name, "id\n"+id+"\n")
+						} else {
+							f.put(name, "id long", id)
+						}
+					}
+					put("1")
+					before, disturbed := f.List("table"), job
+					disturb := sync.OnceFunc(func() {
+						if put("2"); vanishes {
+							f.Remove(name)
+						}
+					})
+					disturbed.Progress = func(p merge.Progress) {
+						if p.Stage == "loading" || p.Stage == "reading sources" {
+							disturb()
+						}
+					}
+					_, err := f.try(disturbed)
+					equal(t, "class", classOf(err), "of no class")
+					mentions(t, err.Error(), name, "run again")
+					sameLines(t, "the table's files", f.List("table"), before)
+					if f.load(job); vanishes {
+						f.wantRows("0")
+					} else {
+						f.wantRows("0", "2")
+					}
+				})
+			}
 		}
-	}})
-	equal(t, "class", classOf(err), "of no class")
-	mentions(t, err.Error(), "a.parquet", "run again")
-	f.load(merge.Job{})
-	f.wantRows("2")
+	}
 }
 
 func TestDamagedSourcesAreNamed(t *testing.T) {
-	for _, name := range []string{"in/z.parquet", "in/z.arrow", "in/z.arrows"} {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := io.WriteString(w, "id\n"+strings.Join(numbered("%d\n", 0, 500), ""))
+	check(t, errors.Join(err, w.Close()))
+	// Plain CSV is not among them, since one that is cut can look whole.
+	text := pairs{"in/z.csv.gz": packed.String(), "in/z.json": "[" + strings.Join(numbered(`{"id":%d}`, 0, 500), ",") + "]"}
+	for _, name := range []string{"in/z.parquet", "in/z.arrow", "in/z.arrows", "in/z.csv.gz", "in/z.json"} {
 		for _, job := range []merge.Job{{}, keyed("id")} {
 			f := inMemory(t)
 			f.put("in/a.parquet", "id long", "-1")
-			f.put(name, "id long", numbered("%d", 0, 500)...)
-			whole := f.Read(name)
-			for _, size := range []int{3, len(whole) / 2} {
+			whole, isText := text[name]
+			if !isText {
+				f.put(name, "id long", numbered("%d", 0, 500)...)
+				whole = f.Read(name)
+			}
+			for _, size := range []int{3, len(whole) / 2, len(whole) - 1} {
 				f.Write(name, whole[:size])
 				f.refuse(job, merge.ErrBadData, name)
 			}

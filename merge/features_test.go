@@ -160,9 +160,14 @@ func TestFeaturesSwitchedOnByALaterMerge(t *testing.T) {
 }
 
 func TestUnknownFeatureIsRefusedByName(t *testing.T) {
-	f := inMemory(t)
-	f.create("id long")
-	f.Write(commitName(1), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["teleport"]}}`+"\n")
-	f.put("in/a.parquet", "id long", "1")
-	f.refuse(merge.Job{}, merge.ErrUsage, "teleport")
+	for _, forReaders := range []string{`"minReaderVersion":1`, `"minReaderVersion":3,"readerFeatures":["teleport"]`} {
+		f := inMemory(t)
+		f.create("id long")
+		f.Write(commitName(1), `{"protocol":{`+forReaders+`,"minWriterVersion":7,"writerFeatures":["teleport"]}}`+"\n")
+		f.put("in/a.parquet", "id long", "1")
+		for _, job := range []merge.Job{{}, keyed("id"), inMode(merge.ModeOverwrite), inMode(merge.ModeRecreate), staging(merge.Job{})} {
+			f.refuse(job, merge.ErrUsage, "teleport")
+		}
+		f.refuseAlter(adding("n", "long"), merge.ErrUsage, "teleport")
+	}
 }

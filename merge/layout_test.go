@@ -92,15 +92,17 @@ func TestAppendSplicesSourceChunks(t *testing.T) {
 
 func TestFilesAreNearTheTargetSize(t *testing.T) {
 	const target = 32 << 10
-	source, _ := bulky(t)
+	source, rows := bulky(t)
 	f := inMemory(t)
 	f.Write("in/a.parquet", source.Read("table/other.parquet"))
 	f.load(merge.Job{TargetFileSize: target})
-	for _, add := range f.Adds() {
-		if add.Size > 2*target {
-			t.Fatalf("a file has %d bytes, where the target is %d", add.Size, target)
+	adds := f.Adds()
+	for i, add := range adds {
+		if add.Size > 2*target || add.Size < target/2 && i < len(adds)-1 {
+			t.Fatalf("file %d of %d has %d bytes, where the target is %d", i+1, len(adds), add.Size, target)
 		}
 	}
+	f.wantRows(rows...)
 }
 
 func TestSmallSourcesAreCombined(t *testing.T) {

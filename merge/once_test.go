@@ -41,10 +41,12 @@ func TestContentIsLoadedOnce(t *testing.T) {
 func TestOtherContentOfTheSameSizeIsLoaded(t *testing.T) {
 	for _, name := range []string{"in/a.parquet", "in/a.arrow", "in/a.arrows"} {
 		f := inMemory(t)
-		for _, row := range []string{"1", "2"} {
-			f.put(name, "id long", row)
-			f.load(merge.Job{})
-		}
+		f.put(name, "id long", "1")
+		size := len(f.Read(name))
+		f.load(merge.Job{})
+		f.put(name, "id long", "2")
+		equal(t, "size", len(f.Read(name)), size)
+		f.load(merge.Job{})
 		f.wantRows("1", "2")
 	}
 }

@@ -137,6 +137,6 @@ func TestColumnOrderFollowsTheSourceWithoutARewrite(t *testing.T) {
 	f.wantColumns("s {b long, c long, a long}, name string, kind string, id long, gone long")
 	f.put("in/c.parquet", "id long, name string", `1,"c"`)
 	f.load(merge.Job{ColumnOrder: merge.OrderSource, Key: []string{"id"}})
-	equal(t, "first column", f.Snapshot().Schema().Fields[1].Name, "id")
+	equal(t, "second column", f.Snapshot().Schema().Fields[1].Name, "id")
 	f.wantRows(`{"a":1,"b":2},1,0,"c",null`, `{"a":3,"b":4,"c":5},2,null,"b","k"`)
 }

@@ -161,6 +161,8 @@ func TestQuarantineTakesRowsThatBreakNotNull(t *testing.T) {
 			f.Write("in/a.csv", "id,v,op\n1,a,U\n2,,U\n")
 			job.Text.Quarantine = "bad"
 			equal(t, "rows", f.load(job).Rows, merge.RowCounts{Inserted: 1, Quarantined: 1})
+			f.wantRows(`1,"a","U"`)
+			sameLines(t, "quarantine", f.quarantined("bad"), []string{"a.csv:3 v="})
 		})
 	}
 }

@@ -74,6 +74,7 @@ func disturbances(t *testing.T, name string, cleansUp bool, disturb func(n int, 
 		what, err := disturb(n, f)
 		if what == "" {
 			check(t, err)
+			equal(t, "the command was disturbed", n > 1, true)
 			t.Logf("%d disturbances, of which the command survived %d", n-1, survived)
 			return
 		}

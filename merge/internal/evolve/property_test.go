@@ -116,6 +116,7 @@ func covers(union, t protocol.Type) bool {
 }
 
 func TestUnionProperties(t *testing.T) {
+	changes := 0
 	rapid.Check(t, func(t *rapid.T) {
 		table := protocol.StructOf()
 		for range 5 {
@@ -142,7 +143,12 @@ func TestUnionProperties(t *testing.T) {
 			if again := evolve.Unite(d.Schema, sources, evolve.Policy{}); again.Changed || again.Rejected() {
 				t.Fatalf("the same batch changes the table again: %+v", again)
 			}
-			table = d.Schema
+			if table = d.Schema; d.Changed {
+				changes++
+			}
 		}
 	})
+	if changes == 0 {
+		t.Error("no batch was accepted and changed the table")
+	}
 }

@@ -130,7 +130,7 @@ func TestFeatherVersionOneIsNamed(t *testing.T) {
 
 func TestEveryCutIsBadData(t *testing.T) {
 	rec := sample(t)
-	for _, form := range forms[:2] {
+	for _, form := range forms {
 		content := encode(t, form, rec.Schema(), rec, rec)
 		for size := range content {
 			zeroFilled := slices.Concat(content[:size], make([]byte, len(content)-size))

@@ -120,7 +120,7 @@ func TestSnapshots(t *testing.T) {
 	}
 }
 
-func TestALostRecordStopsTheLoad(t *testing.T) {
+func TestALostDamagedOrNewerRecordIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil func(data []byte) []byte
 		says  string

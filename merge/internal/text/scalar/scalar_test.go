@@ -45,7 +45,7 @@ func TestDivisionAgreesWithStrconv(t *testing.T) {
 }
 
 func TestEveryDayAgreesWithTime(t *testing.T) {
-	for day := time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() < 10_000; day = day.AddDate(0, 0, 11) {
+	for day := time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() < 10_000; day = day.AddDate(0, 0, 1) {
 		var m moment
 		if text := day.Format(time.DateOnly); !scanISO(text, &m) || m.sinceEpoch() != day.UnixMicro() {
 			t.Fatalf("%s gave %+v", text, m)
