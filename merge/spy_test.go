@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -18,14 +19,14 @@ type spy struct {
 }
 
 func (f *fixture) spied() (*fixture, *spy) {
-	s := &spy{Store: f.through, reads: map[string]int64{}}
+	s := &spy{Store: f.Through, reads: map[string]int64{}}
 	return f.via(s), s
 }
 
 // interrupted returns a fixture whose first commit comes after what the function does.
 func (f *fixture) interrupted(meanwhile func()) *fixture {
 	spied, s := f.spied()
-	s.beforeCommit = sync.OnceFunc(meanwhile)
+	s.beforeCommit = mergetest.Once(f.T, "commit", meanwhile)
 	return spied
 }
 

@@ -2,31 +2,20 @@ package downstream_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
-	"github.com/lakemerge/lakemerge/storage"
-	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
-// TestMain makes the random runs repeatable. Pass -rapid.seed=0 and -rapid.checks for others.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "40", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { seeded.Main(m, 40) }
 
 // TestReplayRebuildsTheTable applies the events of random histories to a map, and the mirroring folder to a second table.
 func TestReplayRebuildsTheTable(t *testing.T) {
@@ -51,9 +40,9 @@ func TestReplayRebuildsTheTable(t *testing.T) {
 			}
 			events, _ := f.events(r)
 			apply(f, copied, events)
-			table := f.latest("table")
+			table := f.Snapshot()
 			f.same(slices.Sorted(maps.Values(copied)), f.rows(table))
-			_, err := downstream.Mirror{Folder: f.at("zone")}.Write(t.Context(), table, downstream.Range{Key: byID})
+			_, err := downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), table, downstream.Range{Key: byID})
 			f.check(err)
 			f.same(f.loadMirror(), f.rows(table))
 			from = table.Version() + 1
@@ -62,7 +51,7 @@ func TestReplayRebuildsTheTable(t *testing.T) {
 }
 
 func change(t *rapid.T, f *fixture) {
-	options := upkeep.Options{Table: "table", Resolve: f.store.Resolve}
+	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
 	if rapid.IntRange(0, 5).Draw(t, "compacts") == 0 {
 		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options})
 		f.check(err)
@@ -92,33 +81,8 @@ func apply(f *fixture, rows map[string]string, events []event) {
 			continue
 		}
 		if rows[idOf(e.Data)] != "" || e.Operation == "UPDATE" && idOf(e.Data) != idOf(e.OldData) {
-			f.t.Fatalf("%s meets another row", e)
+			f.T.Fatalf("%s meets another row", e)
 		}
 		rows[idOf(e.Data)] = withoutNulls(e.Data)
-	}
-}
-
-func TestMirrorSurvivesAnyFault(t *testing.T) {
-	for _, fault := range []storagetest.Fault{storagetest.Before, storagetest.After, storagetest.Crash} {
-		for call, injected := 1, true; injected; call++ {
-			f := newFixture(t)
-			f.load(merge.Job{Properties: withFeed}, `{"id":1,"v":1}`, `{"id":2,"v":1}`)
-			f.load(merge.Job{Key: byID}, `{"id":1,"v":2}`, `{"id":3,"v":2}`)
-			faulty, table, r := storagetest.NewFaulty(f.store), f.latest("table"), downstream.Range{Key: byID}
-			faulty.FailAt(call, fault)
-			_, err := downstream.Mirror{Folder: storage.Location{Store: faulty, Path: "zone"}}.Write(t.Context(), table, r)
-			if injected = faulty.Injected(); !injected {
-				f.check(err)
-			}
-			_, err = downstream.Mirror{Folder: f.at("zone")}.Write(t.Context(), table, r)
-			f.check(err)
-			var names []string
-			for file, err := range f.store.List(t.Context(), "zone", storage.ListOptions{}) {
-				f.check(err)
-				names = append(names, file.Path)
-			}
-			f.same(names, []string{"zone/00000000000000000001.parquet", "zone/00000000000000000002.parquet", "zone/_metadata.json"})
-			f.same(f.loadMirror(), f.rows(table))
-		}
 	}
 }

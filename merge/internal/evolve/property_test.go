@@ -9,9 +9,12 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func holds(wide, narrow protocol.Type) bool {
 	return wide.Equal(narrow) || protocol.Widens(narrow, wide)
@@ -113,6 +116,7 @@ func covers(union, t protocol.Type) bool {
 }
 
 func TestUnionProperties(t *testing.T) {
+	changes := 0
 	rapid.Check(t, func(t *rapid.T) {
 		table := protocol.StructOf()
 		for range 5 {
@@ -139,7 +143,12 @@ func TestUnionProperties(t *testing.T) {
 			if again := evolve.Unite(d.Schema, sources, evolve.Policy{}); again.Changed || again.Rejected() {
 				t.Fatalf("the same batch changes the table again: %+v", again)
 			}
-			table = d.Schema
+			if table = d.Schema; d.Changed {
+				changes++
+			}
 		}
 	})
+	if changes == 0 {
+		t.Error("no batch was accepted and changed the table")
+	}
 }

@@ -14,10 +14,13 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
+
+func TestMain(m *testing.M) { seeded.Main(m, 100) }
 
 func entries(first, count int, version string) []Entry {
 	list := make([]Entry, count)
@@ -117,7 +120,7 @@ func TestSnapshots(t *testing.T) {
 	}
 }
 
-func TestALostRecordStopsTheLoad(t *testing.T) {
+func TestALostDamagedOrNewerRecordIsRefused(t *testing.T) {
 	for name, c := range map[string]struct {
 		spoil func(data []byte) []byte
 		says  string
