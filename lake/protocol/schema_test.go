@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/lakemerge/lakemerge/internal/seeded"
+	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 100) }

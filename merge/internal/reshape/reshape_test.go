@@ -8,10 +8,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 500) }

@@ -12,10 +12,10 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
+	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 100) }

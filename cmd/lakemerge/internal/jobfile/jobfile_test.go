@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
-	"github.com/lakemerge/lakemerge/internal/seeded"
 	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
 
 func TestMain(m *testing.M) { seeded.Main(m, 100) }
