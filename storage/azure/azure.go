@@ -45,7 +45,7 @@ func newStore(cfg Config, authority string, limits object.Limits, transport poli
 		return nil, err
 	}
 	s := &service{address: at, limits: limits, env: cfg.env, key: cfg.Key, tokens: tokenSource{inner: cfg.Credential}}
-	if s.client, err = s.connect(clientOptions(transport)); err != nil {
+	if s.client, err = s.connect(clientOptions(object.Cautious(transport))); err != nil {
 		return nil, err
 	}
 	return object.New(s, object.Traits{Limits: limits, HonoursConditions: !at.custom, SlashMaySortFirst: true}), nil

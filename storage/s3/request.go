@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -106,26 +105,5 @@ func guard(client awss3.HTTPClient, limits object.Limits) awss3.HTTPClient {
 	if !ok {
 		return client
 	}
-	return &cautiousClient{inner: buildable.WithTimeout(object.AttemptDeadline).WithReadTimeout(0).WithTransportOptions(limits.Guard).Freeze()}
-}
-
-// A cautiousClient holds an upload's body back until the server asks for it, if the upload before failed. A server that
-// refuses by the headers closes the connection, which a body on its way turns into a reset; but waiting costs a round trip.
-type cautiousClient struct {
-	inner  awss3.HTTPClient
-	failed atomic.Bool
-}
-
-func (c *cautiousClient) Do(r *http.Request) (*http.Response, error) {
-	if r.Method != http.MethodPut || r.ContentLength == 0 {
-		return c.inner.Do(r)
-	}
-	if c.failed.Load() {
-		r = r.Clone(r.Context())
-		r.Header.Set("Expect", "100-continue")
-		r.ProtoMajor, r.ProtoMinor = 1, 1 // the SDK leaves these unset, and net/http then does not wait
-	}
-	reply, err := c.inner.Do(r)
-	c.failed.Store(err != nil || reply.StatusCode >= http.StatusMultipleChoices)
-	return reply, err
+	return object.Cautious(buildable.WithTimeout(object.AttemptDeadline).WithReadTimeout(0).WithTransportOptions(limits.Guard).Freeze())
 }

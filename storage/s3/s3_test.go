@@ -64,30 +64,6 @@ func TestThrottlingByTheKeyServiceIsRetried(t *testing.T) {
 	}
 }
 
-// MinIO refuses an upload by its headers and closes the connection, so a body on its way can cost the client the reply.
-func TestARefusalIsHeardThroughAReset(t *testing.T) {
-	limits := object.DefaultLimits
-	limits.Backoff = time.Millisecond
-	for _, size := range []int{1 << 10, 3 << 20} {
-		f, s := setUp(t, limits)
-		f.On("", objecttest.Always, func(w http.ResponseWriter, _ *http.Request) {
-			conn, buffered, err := http.NewResponseController(w).Hijack()
-			if err != nil {
-				return
-			}
-			defer conn.Close()
-			_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-			if _, err := buffered.ReadByte(); err != nil {
-				const denied = "<Error><Code>AccessDenied</Code></Error>"
-				_, _ = fmt.Fprintf(conn, "HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", len(denied), denied)
-			}
-		})
-		if err := s.Put(t.Context(), "file", make([]byte, size)); !errors.Is(err, fs.ErrPermission) {
-			t.Errorf("%d bytes: %v", size, err)
-		}
-	}
-}
-
 func TestCredentialsThatRunOutAreRenewed(t *testing.T) {
 	for name, call := range objecttest.Calls {
 		for _, op := range []string{"", "part", "complete"} {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -42,6 +43,7 @@ func (s Suite) Run(t *testing.T) {
 	t.Run("StallsEnd", s.stalls)
 	t.Run("AFailedUploadLeavesNothing", s.failedUploads)
 	t.Run("ARefusedUploadSparesAnOlderFile", s.refusedUploads)
+	t.Run("ARefusalIsHeardThroughAReset", s.earlyRefusals)
 	t.Run("AServerThatIgnoresConditionsIsRefused", s.ignoredConditions)
 	t.Run("ConditionsAreCheckedOnce", s.checkedOnce)
 	t.Run("AProbeThatIsLeftIsUnfinished", s.leftProbe)
@@ -198,6 +200,34 @@ func (s Suite) leftProbe(t *testing.T) {
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("got %v; want %v", got, want)
+		}
+	}
+}
+
+// MinIO refuses an upload by its headers and closes the connection, so a body on its way can cost the client the reply.
+func (s Suite) earlyRefusals(t *testing.T) {
+	limits := object.DefaultLimits
+	limits.Backoff = time.Millisecond
+	for _, size := range []int{1 << 10, 3 << 20} {
+		at := s.SetUp(t, limits)
+		at.On("", Always, func(w http.ResponseWriter, r *http.Request) {
+			conn, buffered, err := http.NewResponseController(w).Hijack()
+			if err != nil {
+				return
+			}
+			defer conn.Close()
+			_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+			if _, err := buffered.ReadByte(); err != nil {
+				denied := httptest.NewRecorder()
+				s.Denied(denied, httptest.NewRequestWithContext(r.Context(), r.Method, "/", nil))
+				reply := denied.Result()
+				defer reply.Body.Close()
+				reply.Close, reply.ContentLength = true, int64(denied.Body.Len())
+				_ = reply.Write(conn)
+			}
+		})
+		if err := at.Put(t.Context(), "file", make([]byte, size)); !errors.Is(err, fs.ErrPermission) {
+			t.Errorf("%d bytes: %v", size, err)
 		}
 	}
 }
