@@ -7,7 +7,6 @@ import os
 import secrets
 import shutil
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -17,7 +16,7 @@ from urllib.parse import quote, urlencode
 from xml.etree import ElementTree
 
 from harness import COMMIT_NAME, Lake
-from minio_server import HOST, START_SECONDS, free_port
+from loopback import HOST, free_port, serving
 
 VERSION = "2023-11-03"
 
@@ -72,16 +71,8 @@ def running_azurite(root: Path, account: str) -> Iterator[Azurite]:
     env = {"PATH": os.environ["PATH"], "AZURITE_ACCOUNTS": f"{account}:{server.key}"}
     command = [str(program), "--blobHost", HOST, "--blobPort", str(server.port)]
     command += ["--disableTelemetry", "--inMemoryPersistence", "--silent"]
-    with log.open("w") as output, subprocess.Popen(command, cwd=root, env=env, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while "successfully listens" not in log.read_text():
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"Azurite did not start:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield server
-        finally:
-            process.kill()
+    with serving(command, log, lambda: "successfully listens" in log.read_text(), cwd=root, env=env):
+        yield server
 
 
 class ContainerLake(Lake):

@@ -10,7 +10,7 @@ from enum import Enum
 from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from minio_server import HOST
+from loopback import HOST
 
 
 class Fault(Enum):
@@ -28,7 +28,7 @@ class Fault(Enum):
 class Request:
     method: str
     target: str
-    span: str
+    span: str  # the Range header, or empty
 
 
 Rule = Callable[[Request], Fault | None]

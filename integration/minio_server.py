@@ -3,9 +3,6 @@
 import json
 import os
 import secrets
-import socket
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -16,10 +13,9 @@ from typing import Any
 import boto3
 
 from harness import COMMIT_NAME, Lake
+from loopback import HOST, free_port, serving
 
-HOST = "127.0.0.1"
 REGION = "us-east-1"
-START_SECONDS = 60
 
 
 class Minio:
@@ -50,11 +46,6 @@ class Minio:
         }
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as free:
-        return int(free.getsockname()[1])
-
-
 def is_ready(port: int) -> bool:
     connection = HTTPConnection(HOST, port, timeout=5)
     try:
@@ -69,20 +60,12 @@ def is_ready(port: int) -> bool:
 @contextmanager
 def running_minio(root: Path, again: Minio | None = None) -> Iterator[Minio]:
     """Starts the minio on PATH, or one that was stopped. Without it the tests fail; they are never skipped."""
-    server, log = again or Minio(free_port()), root / "log"
+    server = again or Minio(free_port())
     env = {"MINIO_ROOT_USER": server.key, "MINIO_ROOT_PASSWORD": server.secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
     env |= {"PATH": os.environ["PATH"], "HOME": str(root)}
     command = ["minio", "server", str(root / "data"), "--address", f"{HOST}:{server.port}"]
-    with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not is_ready(server.port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield server
-        finally:
-            process.kill()
+    with serving(command, root / "log", lambda: is_ready(server.port), env=env):
+        yield server
 
 
 class BucketLake(Lake):

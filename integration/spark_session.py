@@ -12,13 +12,15 @@ import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 from harness import Lake, same_rows, values
+from loopback import HOST
 
+LOCAL_ENV = {"SPARK_LOCAL_IP": HOST, "SPARK_LOCAL_HOSTNAME": "localhost"}
 # The tables are tiny, so the time goes into starting, planning and compiling.
 JAVA_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m -Xms1g -Duser.timezone=UTC"
 SETTINGS = {
     "spark.master": "local[2]",
-    "spark.driver.bindAddress": "127.0.0.1",
-    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": HOST,
+    "spark.driver.host": HOST,
     "spark.driver.memory": "2g",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -45,7 +47,7 @@ SETTINGS = {
 @contextmanager
 def running_spark(folder: Path) -> Iterator[SparkSession]:
     """DELTA_JARS names the folder with the jars of pom.xml."""
-    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost", PYSPARK_PYTHON=sys.executable)
+    os.environ.update(LOCAL_ENV, PYSPARK_PYTHON=sys.executable)
     settings: dict[str, Any] = SETTINGS | {
         "spark.driver.extraClassPath": f"{os.environ['DELTA_JARS']}/*",
         "spark.driver.extraJavaOptions": JAVA_OPTIONS,

@@ -3,16 +3,14 @@
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from signal import SIGTERM
 
-HOST = "127.0.0.1"
-START_SECONDS = 60
+from loopback import HOST, free_port, serving
 
 
 def program(name: str, *packages: str) -> str:
@@ -53,27 +51,17 @@ class Server:
 def workplace() -> Iterator[tuple[Path, str | None, int]]:
     """A folder, the user who owns it, and a free port. The servers do not run as root."""
     user = "nobody" if os.geteuid() == 0 else None
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        yield Path(folder), user, port
+        yield Path(folder), user, free_port()
 
 
 @contextmanager
-def serving(command: list[str], folder: Path, user: str | None, server: Server) -> Iterator[Server]:
-    log = folder / "log"
-    with log.open("w") as output, subprocess.Popen(command, user=user, cwd=folder, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while server.attempt("SELECT 1;").returncode:
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield server
-        finally:
-            process.terminate()
+def running(command: list[str], folder: Path, user: str | None, server: Server) -> Iterator[Server]:
+    # SIGKILL would leave PostgreSQL's workers and shared memory behind.
+    with serving(command, folder / "log", lambda: not server.attempt("SELECT 1;").returncode, SIGTERM, user=user, cwd=folder):
+        yield server
 
 
 @contextmanager
@@ -81,23 +69,12 @@ def running_postgres() -> Iterator[Server]:
     initdb, psql, password = Path(program("initdb", "postgresql")).resolve(), program("psql", "postgresql"), secrets.token_hex(16)
     with workplace() as (folder, user, port):
         (folder / "password").write_text(password)
-        create = [
-            initdb,
-            "-D",
-            "data",
-            "-U",
-            "test",
-            "--pwfile=password",
-            "--auth=password",
-            "-E",
-            "UTF8",
-            "--no-locale",
-            "--no-sync",
-        ]
-        subprocess.run(list(map(str, create)), user=user, cwd=folder, capture_output=True, check=True)
+        create = [str(initdb), "-D", "data", "-U", "test", "--pwfile=password", "--auth=password"]
+        create += ["-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(create, user=user, cwd=folder, capture_output=True, check=True)
         command = [str(initdb.with_name("postgres")), "-D", "data", "-h", HOST, "-p", str(port), "-k", "", "-F"]
         client = [psql, "-XqAt", "-v", "ON_ERROR_STOP=1", "-h", HOST, "-p", str(port), "-U", "test", "postgres"]
-        with serving(command, folder, user, Server(client, {"PGPASSWORD": password, "PGTZ": "UTC"})) as server:
+        with running(command, folder, user, Server(client, {"PGPASSWORD": password, "PGTZ": "UTC"})) as server:
             yield server
 
 
@@ -115,19 +92,7 @@ def running_mariadb() -> Iterator[Server]:
         )
         command = [mariadbd, *options, f"--bind-address={HOST}", f"--port={port}", f"--socket={folder}/socket"]
         command += ["--skip-name-resolve", f"--init-file={folder}/init.sql"]
-        client = [
-            mariadb,
-            "--no-defaults",
-            "--batch",
-            "--raw",
-            "--skip-column-names",
-            "-h",
-            HOST,
-            "-P",
-            str(port),
-            "-u",
-            "test",
-            "test",
-        ]
-        with serving(command, folder, user, Server(client, {"MYSQL_PWD": password})) as server:
+        client = [mariadb, "--no-defaults", "--batch", "--raw", "--skip-column-names"]
+        client += ["-h", HOST, "-P", str(port), "-u", "test", "test"]
+        with running(command, folder, user, Server(client, {"MYSQL_PWD": password})) as server:
             yield server

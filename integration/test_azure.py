@@ -17,14 +17,6 @@ from harness import BAD_DATA, USAGE, rows
 from minio_server import BucketLake
 
 
-@pytest.fixture(scope="module", autouse=True)
-def no_azure_account():
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if "AZURE_" in name]:
-            patch.delenv(name)
-        yield
-
-
 @pytest.fixture(scope="module")
 def azurite(tmp_path_factory):
     with running_azurite(tmp_path_factory.mktemp("azurite"), "lake") as server:

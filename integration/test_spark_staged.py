@@ -14,7 +14,7 @@ import pytest
 
 from harness import rows, same_rows
 from spark import merge_staged as job
-from spark_session import JAVA_OPTIONS, SETTINGS, SparkLake
+from spark_session import JAVA_OPTIONS, LOCAL_ENV, SETTINGS, SparkLake
 
 ODD = "a.b `c` ${d} 'é'"
 KEYS = ("--key", "id,who.shop")
@@ -238,7 +238,7 @@ def test_spark_submit(t):
     shutil.rmtree(max((t.root / "staged").iterdir()))
     command = ["spark-submit", "--driver-class-path", f"{os.environ['DELTA_JARS']}/*", "--driver-java-options", JAVA_OPTIONS]
     command += [word for key, value in SETTINGS.items() for word in ("--conf", f"{key}={value}")]
-    env = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost", "SPARK_LOCAL_DIRS": str(t.root)}
+    env = os.environ | LOCAL_ENV | {"SPARK_LOCAL_DIRS": str(t.root)}
     done = subprocess.run(
         [*command, job.__file__, "table", "staged"], cwd=t.root, env=env, capture_output=True, text=True, check=False
     )

@@ -1,3 +1,5 @@
+"""Gives Airflow a home of its own before it is imported, and the tests their stand-in and their MinIO."""
+
 import os
 import tempfile
 from collections.abc import Iterator
@@ -5,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from loopback import forget_accounts
+
 # Airflow reads its settings when it is imported. No client may find the machine's own accounts, or report home.
+forget_accounts()
 home = tempfile.TemporaryDirectory()
-for name in [name for name in os.environ if name.startswith(("AIRFLOW", "AWS_", "AZURE_", "LAKEMERGE_SOURCE_"))]:
+for name in [name for name in os.environ if name.startswith("AIRFLOW")]:
     del os.environ[name]
 os.environ |= {
     "AIRFLOW_HOME": home.name,
@@ -16,9 +21,6 @@ os.environ |= {
     "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "False",
     "SCARF_ANALYTICS": "false",
     "DO_NOT_TRACK": "1",
-    "AWS_CONFIG_FILE": os.devnull,
-    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-    "AWS_EC2_METADATA_DISABLED": "true",
 }
 
 from fake import Fake  # noqa: E402

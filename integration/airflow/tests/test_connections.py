@@ -8,6 +8,7 @@ from structlog.testing import capture_logs
 
 from azurite_server import ContainerLake, running_azurite
 from lakemerge_provider.hooks import LakemergeHook
+from loopback import NO_AWS_ACCOUNT
 
 SOURCE = "LAKEMERGE_SOURCE_"
 KEYS = {"AWS_ACCESS_KEY_ID": "the-id", "AWS_SECRET_ACCESS_KEY": "the-secret"}
@@ -16,7 +17,6 @@ ACCOUNT = {"AZURE_STORAGE_ACCOUNT_NAME": "acct"}
 ACCOUNT_KEY = ACCOUNT | {"AZURE_STORAGE_ACCOUNT_KEY": "the-key"}
 SAS = ACCOUNT | {"AZURE_STORAGE_SAS_TOKEN": "sv=1&sig=the-signature"}
 CLIENT = ACCOUNT | {"AZURE_TENANT_ID": "tenant", "AZURE_CLIENT_ID": "client", "AZURE_CLIENT_SECRET": "the-secret"}
-NO_ACCOUNT = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_EC2_METADATA_DISABLED")
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def variables(fake, conn_id=None, **arguments):
     LakemergeHook(conn_id, binary=str(fake.binary), **arguments).run("load").check()
     assert fake.call["args"] == ["load", "--json", "--"]
     told = {name: value for name, value in fake.call["env"].items() if name.startswith(("AWS_", "AZURE_", SOURCE))}
-    return {name: value for name, value in told.items() if not name.endswith(NO_ACCOUNT)}
+    return {name: value for name, value in told.items() if not name.endswith(tuple(NO_AWS_ACCOUNT))}
 
 
 def behind_prefix(variables):
@@ -108,7 +108,7 @@ def test_a_profile_goes_before_the_pods_role(fake, connect, monkeypatch):
 
 
 def test_sources_do_not_inherit_the_tables_server(fake, connect, monkeypatch):
-    for name in NO_ACCOUNT:
+    for name in NO_AWS_ACCOUNT:
         monkeypatch.delenv(name)
     table = connect({"conn_type": "aws", "extra": {"endpoint_url": "e"}})
     want = {"AWS_ENDPOINT_URL": "e", SOURCE + "AWS_REGION": "us-east-1"}

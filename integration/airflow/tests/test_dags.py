@@ -10,7 +10,7 @@ from cluster import Cluster, airflow_env
 from fake import wait_until
 from fault_proxy import Fault, running_proxy
 from harness import rows, same_rows, values
-from minio_server import HOST
+from loopback import HOST
 
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "example_dags"
