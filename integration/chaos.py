@@ -2,7 +2,6 @@
 
 import os
 import random
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,28 +10,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness import Lake
+from harness import VACUUM_ALL, Lake
 
 # A whole number above 0 makes the tests long, and is their seed.
 SEED = int(os.environ.get("LAKEMERGE_CHAOS", "0"))
 LONG = SEED > 0
-VACUUM_ALL = ["vacuum", "--retain", "0h", "--force"]
 
 Row = dict[str, Any]
-
-
-def start(lake: Lake, *words: Any) -> subprocess.Popen[str]:
-    return subprocess.Popen(lake.command(*words), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-
-
-def finish(process: subprocess.Popen[str]) -> tuple[int, str]:
-    """The exit code, and what the process said."""
-    try:
-        said = process.communicate(timeout=300)[1]
-    finally:
-        process.kill()
-    assert "goroutine " not in said, said
-    return process.returncode, said
 
 
 def files_below(folder: Path) -> set[Path]:

@@ -18,6 +18,11 @@ from loopback import HOST, free_port, serving
 REGION = "us-east-1"
 
 
+def policy_allowing(*statements: tuple[str, str]) -> str:
+    allowed = [{"Effect": "Allow", "Action": [action], "Resource": [f"arn:aws:s3:::{on}"]} for action, on in statements]
+    return json.dumps({"Version": "2012-10-17", "Statement": allowed})
+
+
 class Minio:
     def __init__(self, port: int) -> None:
         self.port = port
@@ -34,10 +39,12 @@ class Minio:
         self.s3.create_bucket(Bucket=name)
         return name
 
+    def unfinished_uploads(self, bucket: str) -> list[str]:
+        return [upload["Key"] for upload in self.s3.list_multipart_uploads(Bucket=bucket).get("Uploads", [])]
+
     def env_allowing(self, *statements: tuple[str, str]) -> dict[str, str]:
         """Temporary credentials for only these pairs of an action and a resource."""
-        allowed = [{"Effect": "Allow", "Action": [action], "Resource": [f"arn:aws:s3:::{on}"]} for action, on in statements]
-        policy = json.dumps({"Version": "2012-10-17", "Statement": allowed})
+        policy = policy_allowing(*statements)
         reply = self.client("sts").assume_role(RoleArn="arn:minio:iam:::role/test", RoleSessionName="test", Policy=policy)
         return self.env | {
             "AWS_ACCESS_KEY_ID": reply["Credentials"]["AccessKeyId"],
@@ -84,8 +91,7 @@ class BucketLake(Lake):
     def objects(self) -> list[str]:
         """The keys of the bucket's objects and of its unfinished uploads."""
         pages = self.server.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
-        uploads = self.server.s3.list_multipart_uploads(Bucket=self.bucket).get("Uploads", [])
-        return [item["Key"] for page in pages for item in page.get("Contents", [])] + [upload["Key"] for upload in uploads]
+        return [item["Key"] for page in pages for item in page.get("Contents", [])] + self.server.unfinished_uploads(self.bucket)
 
     def commits(self) -> list[str]:
         keys = [key for key in self.objects() if fnmatch(key, f"table/_delta_log/{COMMIT_NAME}")]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from pyspark.sql import SparkSession
 
 from harness import Lake, same_rows, values
 from loopback import HOST
+from spark import merge_staged
 
 LOCAL_ENV = {"SPARK_LOCAL_IP": HOST, "SPARK_LOCAL_HOSTNAME": "localhost"}
 # The tables are tiny, so the time goes into starting, planning and compiling.
@@ -82,6 +83,10 @@ class SparkLake(Lake):
         for statement in statements:
             self.session.sql(statement.replace("$t", f"delta.`{self.path}`"))
 
+    def run_script(self, script: str) -> None:
+        """Runs DDL as lakemerge writes it."""
+        self.sql(*script.strip().removesuffix(";").split(";\n"))
+
     def query(self, sql: str = "SELECT * FROM $t") -> pa.Table:
         return self.session.sql(sql.replace("$t", f"delta.`{self.path}`")).toArrow()
 
@@ -120,16 +125,13 @@ class SparkLake(Lake):
         for file in log.glob("[0-9]*"):
             if int(file.name[:20]) < version:
                 file.unlink()
+        self.clear_spark_cache()
+
+    def clear_spark_cache(self) -> None:
         self.java.org.apache.spark.sql.delta.DeltaLog.clearCache()
 
-    @contextmanager
-    def setting(self, key: str, value: str) -> Iterator[None]:
-        before = self.session.conf.get(key)
-        self.session.conf.set(key, value)
-        try:
-            yield
-        finally:
-            self.session.conf.set(key, str(before))
+    def setting(self, key: str, value: str) -> AbstractContextManager[None]:
+        return merge_staged.settings(self.session, {key: value})
 
 
 def properties(*pairs: str) -> str:

@@ -1,19 +1,15 @@
 """Tables and sources on Azurite. Every run has an endpoint on loopback, to which no identity is ever sent."""
 
-import os
-import subprocess
 from datetime import date
-from pathlib import Path
 from urllib.parse import parse_qs, quote_plus
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
 from azurite_server import Azurite, ContainerLake, running_azurite
 from fault_proxy import Fault, once_each, running_proxy
-from harness import BAD_DATA, USAGE, rows
+from harness import BAD_DATA, USAGE, VACUUM_ALL, noise, rows, run_go_tests
 from minio_server import BucketLake
 
 
@@ -56,8 +52,7 @@ def printed(lake, verb, *args, exit):
     """All that a command prints, for people and as JSON."""
     said = ""
     for flags in ([], ["--json"]):
-        command = lake.command(verb, *args, *flags)
-        done = subprocess.run(command, env=os.environ | lake.env, capture_output=True, text=True, timeout=120, check=False)
+        done = lake.attempt(verb, *args, *flags)
         said += done.stdout + done.stderr
         assert done.returncode == exit, said
     return said
@@ -75,11 +70,8 @@ def ledger_body(segment):
 
 
 def test_storage_contract(azurite):
-    env = os.environ | azurite.env | {"LAKEMERGE_CONTAINER": azurite.new_container()}
-    command = ["go", "test", "-tags", "azurite", "-count", "1", "-v", "."]
-    done = subprocess.run(command, cwd=Path(__file__).parent, env=env, capture_output=True, text=True, timeout=600, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "--- PASS: TestAzureContract " in done.stdout
+    env = azurite.env | {"LAKEMERGE_CONTAINER": azurite.new_container()}
+    assert "--- PASS: TestAzureContract " in run_go_tests("azurite", env)
 
 
 def test_load_widen_and_rerun_in_every_spelling(az):
@@ -101,7 +93,7 @@ def test_merge_into_a_table_of_delta_rs(az):
 
 
 def test_a_file_of_several_blocks(az):
-    data = rows(id=np.arange(1_200_000), noise=np.random.default_rng(1).random(1_200_000))
+    data = noise(1_200_000)
     az.load(az.upload(az.file(data), "in/large.parquet"))
     assert max(add["size"] for add in az.actions("add")) > 8 << 20
     assert az.read().sort_by("id").equals(data)
@@ -124,9 +116,7 @@ def test_racers_each_with_a_new_column_and_a_twin(az, table_exists):
     if table_exists:
         az.load(rows(id=[0]))
     ids = list(range(1, 6))
-    commands = [az.command("load", pa.table({"id": [i], f"c{i}": [i]})) for i in ids] * 2
-    racers = [subprocess.Popen(command, env=os.environ | az.env) for command in commands]
-    assert [racer.wait(300) for racer in racers] == [0] * 10
+    az.race([[az.file(pa.table({"id": [i], f"c{i}": [i]}))] for i in ids] * 2)
     got = [{name: v for name, v in row.items() if v is not None} for row in az.read().sort_by("id").to_pylist()]
     assert got == [{"id": 0}] * table_exists + [{"id": i, f"c{i}": i} for i in ids]
     assert az.version == 4 + table_exists
@@ -137,7 +127,7 @@ def test_optimize_and_vacuum(az):
         az.load(rows(id=[i], place=["a b"]), "--partition-by", "place")
     az.put("table/place=a b", b"", hdi_isfolder="true")
     az.run("optimize")
-    az.run("vacuum", "--retain", "0h", "--force")
+    az.run(*VACUUM_ALL)
     assert len([key for key in az.objects() if key.startswith("table/place=a b/")]) == 1
     az.expect("id:long place:string", *([i, "a b"] for i in range(3)))
 
@@ -156,7 +146,6 @@ def test_every_request_of_a_merge_fails_once(az, fault):
     with running_proxy(az.server.port, once_each(fault)) as proxy:
         az.env["AZURE_STORAGE_ENDPOINT"] = proxy.url
         assert az.report("load", source, "--key", "id")["version"] == 1
-    print(len(proxy.spoiled), "faults:")
     assert any(request.method == "PUT" and request.target.endswith("1.json") for request in proxy.spoiled)
     az.expect("id:long v:long", (1, 1), (2, 20), (3, 30))
 

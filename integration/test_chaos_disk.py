@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from chaos import LONG, Model, files_below, finish, start
-from harness import Lake, rows
+from chaos import LONG, Model, files_below
+from harness import Lake, finish, rows
 
 PAGE = 4096
 
@@ -66,7 +66,7 @@ def test_a_full_disk_leaves_the_table_as_it_was(cramped):
         (words, new), before, commits = model.steps[kind](), files_below(disk), t.commits()
         for size in range(0, 1 << 20, t.step):
             with t.room(size):
-                code, said = finish(start(t, *words))
+                code, said = finish(t.start(*words))
             if code == 0:
                 break
             failures += 1
@@ -87,7 +87,7 @@ def test_a_full_temp_dir_leaves_the_table_as_it_was(cramped, options):
     words, before = [source, *options, "--memory", "16MiB"], files_below(t.path)
     for size in (0, 100 * PAGE, *([PAGE, 400 * PAGE] if LONG else [])):
         with t.room(size):
-            code, said = finish(start(t, "load", *words, "--temp-dir", t.root / "disk"))
+            code, said = finish(t.start("load", *words, "--temp-dir", t.root / "disk"))
         assert code == 1 and t.complaint in said, f"exit {code}: {said}"
         assert "--temp-dir" in said or isinstance(t, SizeLimit), said  # that limit holds for the table's files too
         assert files_below(t.path) == before

@@ -13,14 +13,14 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
-from chaos import LONG, SEED, Model, files_below, finish, start
-from harness import rows
+from chaos import LONG, SEED, Model, files_below
+from harness import finish, rows
 
 
 def kill_at_random(model, words, duration):
     """Kills a run at any moment, or just after it begins to write in the log. Says whether it was still running."""
     log, dice = model.lake.path / "_delta_log", Random(model.random.random())
-    before, process = set(log.glob("*")), start(model.lake, *words)
+    before, process = set(log.glob("*")), model.lake.start(*words)
     if dice.random() < 0.4:
         while process.poll() is None and set(log.glob("*")) <= before:
             pass
@@ -53,7 +53,7 @@ def test_killed_runs_lose_and_double_nothing(t, vectors):
             if committed:
                 break
         began = time.monotonic()
-        code, said = finish(start(t, *words))
+        code, said = finish(t.start(*words))
         assert code == 0, said
         durations[kind] = duration * 0.8 if committed else time.monotonic() - began
         assert kind == "vacuum" or len(t.commits()) <= commits + 1, "the work was committed twice"
@@ -98,7 +98,7 @@ def test_a_source_that_changes_or_vanishes_loads_whole_or_not_at_all(t, ending):
         t.file(rows(id=[1], text=["steady"]), "b.parquet")
         source, content = t.file(encoded(ending, old.start, len(old)), f"c.{ending}"), encoded(ending, new.start, count)
 
-        process = start(t, *words)
+        process = t.start(*words)
         while process.poll() is None and not has_open(process, source):
             pass
         time.sleep(dice.choice([0, 0.002, 0.02]) * dice.random())

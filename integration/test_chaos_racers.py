@@ -10,8 +10,8 @@ import pytest
 from deltalake import CommitProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
-from chaos import LONG, SEED, VACUUM_ALL, finish, start
-from harness import rows
+from chaos import LONG, SEED
+from harness import VACUUM_ALL, finish, rows
 
 ROUNDS = 12 if LONG else 3
 SHARED_KEYS = 60
@@ -36,7 +36,7 @@ class Race:
     def run(self, dice, *words):
         """Runs a command until it succeeds, as a scheduler would, and kills some of the tries."""
         for _ in range(20):
-            process = start(self.lake, *words)
+            process = self.lake.start(*words)
             if dice.random() < 0.15:
                 time.sleep(dice.uniform(0, 0.3))
                 process.kill()

@@ -1,6 +1,5 @@
 """Policy, reviews, deliberate changes and the other modes, as delta-rs reads them."""
 
-import subprocess
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -11,10 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
-from harness import BAD_DATA, HELD, REJECTED, read, rows, same_rows, values
-
-FEED, VECTORS, ROW_IDS = "enableChangeDataFeed=true", "enableDeletionVectors=true", "enableRowTracking=true"
-BY_NAME, BY_ID = "columnMapping.mode=name", "columnMapping.mode=id"
+from harness import BAD_DATA, BY_ID, BY_NAME, FEED, HELD, REJECTED, ROW_IDS, VECTORS, read, rows, same_rows, values
 
 
 def order(id):
@@ -174,11 +170,7 @@ def test_racing_shards_load_each_file_once(t):
     for i in range(24):
         t.file(rows(id=pa.array([i], pa.int32() if i % 5 else pa.int64()), **{f"c{i % 3}": [i]}))
     for _ in range(2):
-        commands = [t.command("load", t.inbox, "--shard", f"{i}/4") for i in range(4)]
-        workers = [subprocess.Popen(c, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) for c in commands]
-        for worker in workers:
-            said, _ = worker.communicate(timeout=120)
-            assert worker.returncode == 0, said
+        t.race([t.inbox, "--shard", f"{i}/4"] for i in range(4))
         want = [(i, *[i if i % 3 == c else None for c in range(3)]) for i in range(24)]
         t.expect("id:long c0:long c1:long c2:long", *want)
     assert t.report("load", t.inbox)["status"] == "unchanged"

@@ -4,9 +4,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from harness import BAD_DATA, REJECTED, rows
-
-KEY = ("--key", "id")
+from harness import BAD_DATA, KEY, REJECTED, rows
 
 
 def test_upsert_and_new_column_in_one_commit(t):

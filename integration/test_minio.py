@@ -1,27 +1,20 @@
 """Tables and sources on a real MinIO."""
 
-import os
-import subprocess
 from datetime import date
-from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from harness import BAD_DATA, USAGE, Lake, rows
+from harness import BAD_DATA, USAGE, Lake, noise, rows, run_go_tests
 
 
 def test_storage_contract(minio):
     bucket = minio.new_bucket()
     reader = minio.env_allowing(("s3:ListBucket", bucket), ("s3:GetObject", f"{bucket}/*"))
-    env = os.environ | minio.env | {"LAKEMERGE_BUCKET": bucket} | {f"READER_{name}": value for name, value in reader.items()}
-    command = ["go", "test", "-tags", "minio", "-count", "1", "-v", "."]
-    done = subprocess.run(command, cwd=Path(__file__).parent, env=env, capture_output=True, text=True, timeout=600, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "--- PASS: TestContract " in done.stdout
-    assert not minio.s3.list_multipart_uploads(Bucket=bucket).get("Uploads")
+    env = minio.env | {"LAKEMERGE_BUCKET": bucket} | {f"READER_{name}": value for name, value in reader.items()}
+    assert "--- PASS: TestContract " in run_go_tests("minio", env)
+    assert not minio.unfinished_uploads(bucket)
 
 
 def test_load_widen_and_rerun(s3):
@@ -40,7 +33,7 @@ def test_merge_into_a_table_of_delta_rs(s3):
 
 
 def test_a_file_of_several_parts(s3):
-    data = rows(id=np.arange(2_000_000), noise=np.random.default_rng(1).random(2_000_000))
+    data = noise(2_000_000)
     s3.load(s3.upload(s3.file(data), "in/large.parquet"))
     assert max(add["size"] for add in s3.actions("add")) > 8 << 20
     assert s3.read().sort_by("id").equals(data)
@@ -69,9 +62,7 @@ def test_twelve_racers_each_with_a_new_column(s3, table_exists):
     if table_exists:
         s3.load(rows(id=[0]))
     ids = list(range(1, 13))
-    commands = [s3.command("load", pa.table({"id": [i], f"c{i}": [i]})) for i in ids]
-    racers = [subprocess.Popen(command, env=os.environ | s3.env) for command in commands]
-    assert [racer.wait(300) for racer in racers] == [0] * 12
+    s3.race([[s3.file(pa.table({"id": [i], f"c{i}": [i]}))] for i in ids])
     got = [{name: v for name, v in row.items() if v is not None} for row in s3.read().sort_by("id").to_pylist()]
     assert got == [{"id": 0}] * table_exists + [{"id": i, f"c{i}": i} for i in ids]
     assert s3.version == 11 + table_exists

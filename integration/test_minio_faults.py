@@ -2,17 +2,14 @@
 
 import itertools
 import json
-import os
 import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 
 from fault_proxy import Fault, once_each, running_proxy
-from harness import USAGE, rows
+from harness import USAGE, noise, rows
 from minio_server import BucketLake, running_minio
 
 PASSING = [Fault.BUSY, Fault.RESET, Fault.LOST_REPLY, Fault.CUT_REPLY, Fault.CUT_REQUEST]
@@ -22,9 +19,8 @@ SCHEMA, OLD, NEW = "id:long v:long", [(1, 1), (2, 2)], [(1, 1), (2, 20), (3, 30)
 def through(lake, rule, *args, **env):
     """Loads through a proxy, and returns the exit code, the report and the spoiled requests."""
     with running_proxy(lake.server.port, rule) as proxy:
-        env = os.environ | lake.env | {"AWS_ENDPOINT_URL": proxy.url} | env
-        done = subprocess.run(lake.command("load", *args, "--json"), env=env, capture_output=True, timeout=300, check=False)
-    print(len(proxy.spoiled), "faults:", done.stderr.decode())
+        done = lake.attempt("load", *args, "--json", timeout=300, AWS_ENDPOINT_URL=proxy.url, **env)
+    print(len(proxy.spoiled), "faults:", done.stderr)
     return done.returncode, json.loads(done.stdout), proxy.spoiled
 
 
@@ -42,7 +38,8 @@ def is_source_read(request):
 
 
 def large():
-    return rows(id=np.arange(1_200_000), noise=np.random.default_rng(1).random(1_200_000))
+    """Enough for an upload in two parts."""
+    return noise(1_200_000)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -70,7 +67,7 @@ def test_every_request_of_an_upload_in_parts_fails_once(s3, fault):
     code, _, spoiled = through(s3, once_each(fault, lambda request: "uploadId" in request.target), large())
     assert (code, len(spoiled)) == (0, 3)
     assert s3.read().sort_by("id").equals(large())
-    assert not s3.server.s3.list_multipart_uploads(Bucket=s3.bucket).get("Uploads")
+    assert not s3.server.unfinished_uploads(s3.bucket)
 
 
 def test_the_network_fails_for_good_at_each_request(minio, tmp_path):

@@ -6,11 +6,11 @@ from copy import deepcopy
 import pyarrow as pa
 import pytest
 
-from harness import BAD_DATA, HELD, rows, same_rows
+from harness import BAD_DATA, BY_ID, BY_NAME, FEED, HELD, ROW_IDS, VECTORS, WIDENING, rows, same_rows
 from spark_session import properties
-from test_control import BY_ID, BY_NAME, FEED, ORDERS, ROW_IDS, VECTORS, Life
+from test_control import ORDERS, Life
 
-WIDENING, PARTITIONED = "enableTypeWidening=true", "PARTITIONED BY (part)"
+PARTITIONED = "PARTITIONED BY (part)"
 COLUMNS = (
     "id long, qty int, home struct<city: varchar(2), zip: string>, items array<struct<sku: varchar(2), n: long>>, "
     "part string, note string, email string, old long"
@@ -143,6 +143,6 @@ def test_spark_runs_the_ddl_of_a_review(s):
     held = s.file(source(2**40, pa.int64(), {"it's `new`": pa.map_(pa.string(), pa.decimal128(5, 2))}))
     s.load(held, "--review", exit=HELD)
     (review,) = s.report("review")["held"]
-    s.sql(*review["ddl"].strip().removesuffix(";").split(";\n"))
+    s.run_script(review["ddl"])
     assert s.report("load", held, "--strict")["changes"] == []
     same_rows(s.select("SELECT qty + home.n + items[0].n sum FROM $t"), [{"sum": 3}, {"sum": 3 * 2**40}])

@@ -9,13 +9,8 @@ from harness import rows, same_rows
 from spark_session import properties
 
 
-def events(t, *args, **expected):
-    return [json.loads(line) for line in t.run("changes", *args, **expected).splitlines()]
-
-
-def run_script(s, script):
-    for statement in script.split(";\n")[:-1]:
-        s.session.sql(statement)
+def events(t, *args):
+    return [json.loads(line) for line in t.run("changes", *args).splitlines()]
 
 
 def columns(s):
@@ -37,12 +32,12 @@ def test_spark_takes_every_change(s):
     s.load(first, "--partition-by", "p", "--property", "delta.columnMapping.mode=name")
     copy = s.sibling()
     target = ("--dialect", "spark", "--name", f"delta.`{copy.path}`")
-    run_script(copy, s.run("ddl", *target))
+    copy.run_script(s.run("ddl", *target))
     copy.sql("INSERT INTO $t VALUES (1, '12', 1, array(struct(1)), 'x', struct(1, 'a'))")
     s.run("alter", "--set-type", "id=long", "--set-type", "n=long", "--drop", "gone", "--add", "l.element.w=date")
     s.run("alter", "--add", "c=varchar(20)", "--backfill", f"c={text}.", "--not-null", "c", "--comment", f"id={text}.")
     s.run("alter", "--rename", "c=é.c", "--rename", f"{odd}.y z=y`z")
-    run_script(copy, s.run("ddl", *target, "--from", 1))
+    copy.run_script(s.run("ddl", *target, "--from", 1))
     assert columns(copy) == columns(s)
     same_rows(copy.scan(), s.scan())
     assert "`é.c` IS NOT NULL" in copy.actions("metaData")[-1]["configuration"].values()

@@ -6,12 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness import USAGE, rows, same_rows
+from harness import BY_ID, BY_NAME, FEED, KEY, ROW_IDS, USAGE, VECTORS, WIDENING, rows, same_rows
 from spark_session import properties
 
-KEY = ("--key", "id")
-FEED, VECTORS, WIDENING = "enableChangeDataFeed=true", "enableDeletionVectors=true", "enableTypeWidening=true"
-BY_NAME, ROW_IDS = "columnMapping.mode=name", "enableRowTracking=true"
 STORED_PARTITIONS = "feature.materializePartitionColumns=supported"
 STRUCT_STATS = ["checkpoint.writeStatsAsJson=false", "checkpoint.writeStatsAsStruct=true"]
 PARTITIONED = "PARTITIONED BY (part)"
@@ -19,15 +16,15 @@ PARTITIONED = "PARTITIONED BY (part)"
 TABLES = {
     "change feed": (PARTITIONED, [FEED]),
     "mapping by name, statistics as structs": (PARTITIONED, [BY_NAME, *STRUCT_STATS]),
-    "mapping by id, stored partition columns": (PARTITIONED, ["columnMapping.mode=id", STORED_PARTITIONS]),
+    "mapping by id, stored partition columns": (PARTITIONED, [BY_ID, STORED_PARTITIONS]),
     "deletion vectors, V2 checkpoints": ("", [VECTORS, "checkpointPolicy=v2", "feature.vacuumProtocolCheck=supported"]),
     "clustering, row tracking": ("CLUSTER BY (id)", [ROW_IDS]),
     "all at once": (PARTITIONED, [FEED, VECTORS, WIDENING, BY_NAME, ROW_IDS, "enableInCommitTimestamps=true"]),
 }
 
 
-def order(id, qty, part, **more):
-    return {"id": id, "qty": qty, "home": {"city": f"c{id}", "zip": more.pop("zip", None)}, "part": part, "note": None} | more
+def order(id, qty, part, zip=None, note=None):
+    return {"id": id, "qty": qty, "home": {"city": f"c{id}", "zip": zip}, "part": part, "note": note}
 
 
 def change(version, kind, row):
@@ -100,11 +97,8 @@ def test_renamed_dropped_and_widened_by_spark(s):
 def test_multi_part_checkpoint(s):
     s.load(rows(id=[1, 2, 3], part=["a", "b", "c"]), "--partition-by", "part")
     s.sql("INSERT INTO $t VALUES (4, 'd')")
-    s.session.conf.set("spark.databricks.delta.checkpoint.partSize", "3")
-    try:
+    with s.setting("spark.databricks.delta.checkpoint.partSize", "3"):
         s.spark_checkpoint()
-    finally:
-        s.session.conf.unset("spark.databricks.delta.checkpoint.partSize")
     assert len(list(s.path.glob("_delta_log/*.checkpoint.*.*.parquet"))) > 1
     s.keep_only_checkpoint(1)
     s.load(rows(id=[1], part=["d"]), *KEY)
@@ -113,8 +107,8 @@ def test_multi_part_checkpoint(s):
 
 def test_features_that_lakemerge_switches_on(s):
     s.load(rows(id=[1, 2], qty=pa.array([1, 2], pa.int32())))
-    settings = [FEED, VECTORS, WIDENING, BY_NAME, "enableInCommitTimestamps=true", "checkpointPolicy=v2"]
-    s.load(rows(id=[3], qty=pa.array([3], pa.int32())), *[f"--property=delta.{p}" for p in settings if p != FEED])
+    settings = [VECTORS, WIDENING, BY_NAME, "enableInCommitTimestamps=true", "checkpointPolicy=v2"]
+    s.load(rows(id=[3], qty=pa.array([3], pa.int32())), *[f"--property=delta.{p}" for p in settings])
     s.load(rows(id=[2], qty=[2**40], note=["n"]), *KEY, f"--property=delta.{FEED}")
     s.sql("DELETE FROM $t WHERE id = 1")
     s.both_read([{"id": 2, "qty": 2**40, "note": "n"}, {"id": 3, "qty": 3, "note": None}])

@@ -9,10 +9,8 @@ import pytest
 from delta.tables import DeltaTable, IdentityGenerator
 from pyspark.sql.types import LongType, StructField
 
-from harness import BAD_DATA, USAGE, rows, same_rows
+from harness import BAD_DATA, KEY, USAGE, rows, same_rows
 from spark_session import properties
-
-KEY = ("--key", "id")
 
 
 def builder(s):

@@ -1,13 +1,9 @@
 """What Spark does to keep a table up, and the record of loaded files under it."""
 
 import json
-import os
-import time
 
-from harness import rows
+from harness import age, rows
 from spark_session import properties
-
-MONTHS_AGO = time.time() - 90 * 86400
 
 
 def test_optimize_vacuum_and_log_clean_up(s):
@@ -17,8 +13,7 @@ def test_optimize_vacuum_and_log_clean_up(s):
     s.sql("OPTIMIZE $t")
     s.sql("INSERT INTO $t VALUES (3)")
     s.spark_checkpoint()
-    for i, file in enumerate(sorted(s.path.rglob("*"))):
-        os.utime(file, (MONTHS_AGO + i, MONTHS_AGO + i))
+    age(s.path, 90)
     s.sql("VACUUM $t RETAIN 0 HOURS")
     assert len(list(s.path.glob("*.parquet"))) == 2
     s.sql("INSERT INTO $t VALUES (4)")

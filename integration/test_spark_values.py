@@ -7,9 +7,8 @@ import pyarrow as pa
 import pytest
 from pyspark.errors import AnalysisException
 
-from harness import BAD_DATA, rows, same_rows, values
+from harness import BAD_DATA, KEY, rows, same_rows, values
 
-KEY = ("--key", "id")
 FIRST, LAST = datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999999)
 
 

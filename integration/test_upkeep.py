@@ -1,7 +1,5 @@
 """optimize, vacuum, log clean-up and restore, with delta-rs and Spark reading and writing after each."""
 
-import os
-import time
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -9,16 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from deltalake import DeltaTable, write_deltalake
 
-from harness import USAGE, read, rows, same_rows, values
+from harness import USAGE, VACUUM_ALL, age, read, rows, same_rows, values
 from spark_session import properties
-
-FORCED = "--retain", "0h", "--force"
-
-
-def age(folder, days):
-    then = time.time() - days * 86400
-    for i, file in enumerate(sorted(folder.rglob("*"))):
-        os.utime(file, (then + i, then + i))
 
 
 def test_with_delta_rs(t):
@@ -53,7 +43,7 @@ def test_with_delta_rs(t):
 
     (t.path / "part-00000000-0000-0000-0000-000000000000.parquet").touch()
     t.run("vacuum", "--retain", "1h", exit=USAGE, says=["--force"])
-    assert t.report("vacuum", *FORCED)["files"]["data"] > 1
+    assert t.report(*VACUUM_ALL)["files"]["data"] > 1
     assert t.actions("commitInfo")[-1]["operation"] == "VACUUM START"
     assert len(list(t.path.glob("p=*/*/*"))) == len(DeltaTable(t.uri).file_uris())
     both_write(8)
@@ -73,7 +63,7 @@ def test_on_s3(s3):
     s3.load(rows(id=[0], p=["other"]), "--key", "id")
     assert s3.report("optimize")["rows_purged"] == 1
     s3.run("restore", "--version", 3)
-    assert s3.report("vacuum", *FORCED)["files"]["data"] == 1
+    assert s3.report(*VACUUM_ALL)["files"]["data"] == 1
     s3.run("restore", "--version", 4, exit=USAGE, says=["vacuum"])
     assert sorted(s3.read()["id"].to_pylist()) == [0, 1, 2, 10, 11, 12]
 
@@ -108,11 +98,11 @@ def test_with_spark_on_a_table_with_every_feature(s):
     s.spark_checkpoint()
 
     age(s.path, 40)
-    files = s.report("vacuum", *FORCED)["files"]
+    files = s.report(*VACUUM_ALL)["files"]
     assert files["data"] >= 4
     assert len(s.commits()) == 2, "the checkpoint's own commit, and the vacuum's notice"
     assert len(list((s.path / "_delta_log" / "_sidecars").glob("*.parquet"))) == 1
-    s.java.org.apache.spark.sql.delta.DeltaLog.clearCache()
+    s.clear_spark_cache()
     s.sql("DELETE FROM $t WHERE id = 3")
     assert s.report("load", s.inbox)["files"]["loaded"] == 1
     s.both_read([{"id": i, "v": v, "late": 1 if i == 5 else None} for i, v in {1: "b", 2: "a", 4: "b", 5: "c"}.items()])
@@ -125,7 +115,7 @@ def test_spark_goes_on_from_before_column_mapping(s):
     s.sql("INSERT INTO $t VALUES (3, 'x')")
     (s.path / "p=x" / "part-00000000-0000-0000-0000-000000000000.parquet").touch()
     assert s.report("optimize")["files"] == {"added": 1, "removed": 2}
-    assert s.report("vacuum", *FORCED)["files"]["data"] == 4
+    assert s.report(*VACUUM_ALL)["files"]["data"] == 4
     assert len(list((s.path / "p=x").iterdir())) == 1, "Hadoop's checksums are left"
     s.sql("INSERT INTO $t VALUES (4, 'x')")
     s.both_read([{"id": i, "p": "x"} for i in (1, 3, 4)])

@@ -9,6 +9,7 @@ from structlog.testing import capture_logs
 from azurite_server import ContainerLake, running_azurite
 from lakemerge_provider.hooks import LakemergeHook
 from loopback import NO_AWS_ACCOUNT
+from minio_server import policy_allowing
 
 SOURCE = "LAKEMERGE_SOURCE_"
 KEYS = {"AWS_ACCESS_KEY_ID": "the-id", "AWS_SECRET_ACCESS_KEY": "the-secret"}
@@ -135,15 +136,11 @@ def test_a_wrong_connection_is_not_retried(fake, connect, monkeypatch, tables, s
 
 def test_a_role_is_assumed(connect, minio, tmp_path):
     bucket, other = minio.new_bucket(), minio.new_bucket()
-    policy = {
-        "Version": "2012-10-17",
-        "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": f"arn:aws:s3:::{bucket}*"}],
-    }
     extra = {
         "endpoint_url": minio.endpoint,
         "region_name": "us-east-1",
         "role_arn": "arn:minio:iam:::role/test",
-        "assume_role_kwargs": {"Policy": json.dumps(policy)},
+        "assume_role_kwargs": {"Policy": policy_allowing(("s3:*", f"{bucket}*"))},
         "service_config": {"sts": {"endpoint_url": minio.endpoint}},
     }
     hook = LakemergeHook(connect({"conn_type": "aws", "login": minio.key, "password": minio.secret, "extra": extra}))
