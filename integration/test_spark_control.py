@@ -8,7 +8,7 @@ import pytest
 
 from harness import BAD_DATA, BY_ID, BY_NAME, FEED, HELD, ROW_IDS, VECTORS, WIDENING, rows, same_rows
 from spark_session import properties
-from test_control import ORDERS, Life
+from table_life import ORDERS, Life
 
 PARTITIONED = "PARTITIONED BY (part)"
 COLUMNS = (
