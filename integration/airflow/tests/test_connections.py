@@ -1,5 +1,7 @@
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from airflow.sdk.exceptions import AirflowFailException
@@ -7,6 +9,7 @@ from airflow.sdk.log import redact
 from structlog.testing import capture_logs
 
 from azurite_server import ContainerLake, running_azurite
+from lakemerge_provider._secrets import URI_PASSWORD, URI_SIGNATURE
 from lakemerge_provider.hooks import LakemergeHook
 from loopback import NO_AWS_ACCOUNT
 from minio_server import policy_allowing
@@ -163,13 +166,26 @@ def test_secrets_that_a_program_prints_reach_neither_log_nor_report(fake, connec
 
 
 @pytest.mark.parametrize(
-    "uri", ["az://box/t?sv=1&sig=hunter2", "s3://id:hunter2/x@lake/t", "s3://lake/t?X-Amz-Signature=hunter2"]
+    "uri",
+    [
+        "az://box/t?sv=1&sig=hunter2",
+        "s3://id:hunter2/x@lake/t",
+        "s3://id:hunter2\xa0@lake/t",
+        "s3://lake/t?X-Amz-Signature=hunter2",
+    ],
 )
 def test_a_secret_in_a_uri_is_not_logged_with_the_call(fake, uri):
     with capture_logs() as logs:
         LakemergeHook(binary=str(fake.binary)).run("load", [uri, "in"], {"set": {"LAKE": uri}})
     assert "Running" in logs[-1]["event"]
     assert "hunter2" not in logs[-1]["event"]
+
+
+def test_uris_are_redacted_by_lakemerges_own_patterns():
+    """Go's signature also ends at a quote, since it is given whole messages. The hook is given single words."""
+    source = (Path(__file__).parents[3] / "storage/redact.go").read_text()
+    in_go = [pattern.replace('"', "") for pattern in re.findall(r"regexp\.MustCompile\(`(.*)`\)", source)]
+    assert in_go == [URI_PASSWORD.pattern, URI_SIGNATURE.pattern]
 
 
 def test_airflow_is_told_to_mask_secrets(fake, connect):

@@ -18,13 +18,6 @@ AWS_IDENTITY = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN
 # Older names, and a pod's role, which the SDK prefers to a profile.
 AWS_OTHER_IDENTITY = ("AWS_ACCESS_KEY", "AWS_SECRET_KEY", "AWS_DEFAULT_PROFILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN")
 AZURE_KEYS = ("AZURE_STORAGE_CONNECTION_STRING", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN")
-SECRET_NAME = re.compile(rf"({SOURCE_PREFIX})?(AWS|AZURE)_\w*(SECRET|_KEY|_TOKEN|_PASSWORD|CONNECTION_STRING)")
-SECRET_PART = re.compile(r"\b(?:AccountKey|sig)=([^;&]+)", re.IGNORECASE)
-# As lakemerge's own storage.Redact.
-URI_PASSWORD = re.compile(r"(://?)[^\s/:@]*:\S*@")
-URI_SIGNATURE = re.compile(
-    r"([?&;](?:sig|(?:sharedaccess)?signature|x-amz-(?:signature|security-token|credential)|accountkey)=)[^\s&;]+", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,18 +49,6 @@ def environment(
                 _set_source_apart(connection, variables, env)
             env = _without(env, *_family(env, prefix + family)) | {prefix + name: value for name, value in variables.items()}
     return env
-
-
-def secrets(env: Mapping[str, str]) -> list[str]:
-    """The secret values, and the keys and signatures inside them, longest first."""
-    whole = {value for name, value in env.items() if value and SECRET_NAME.fullmatch(name)}
-    parts = {part for value in whole for part in SECRET_PART.findall(value)}
-    return sorted(whole | parts, key=len, reverse=True)
-
-
-def redact_uris(word: str) -> str:
-    """lakemerge refuses a URI that holds a secret, but only after the call is logged."""
-    return URI_SIGNATURE.sub(r"\1***", URI_PASSWORD.sub(r"\1***@", word))
 
 
 def _set_source_apart(connection: _Connection, source: Variables, table: Variables) -> None:

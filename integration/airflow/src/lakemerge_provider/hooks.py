@@ -15,9 +15,10 @@ from typing import Any
 
 from lakemerge_provider import DISTRIBUTION
 from lakemerge_provider._compat import AirflowException, AirflowFailException, BaseHook, mask_secret
-from lakemerge_provider._credentials import environment, redact_uris, secrets
+from lakemerge_provider._credentials import environment
 from lakemerge_provider._flags import flags, operands
 from lakemerge_provider._process import Process
+from lakemerge_provider._secrets import redact_uris, secrets
 
 Report = dict[str, Any]
 

@@ -1,0 +1,26 @@
+"""Finds what must stay out of the log and XCom: secrets in the environment, and in the words of a call."""
+
+import re
+from collections.abc import Mapping
+
+from lakemerge_provider._credentials import SOURCE_PREFIX
+
+SECRET_NAME = re.compile(rf"({SOURCE_PREFIX})?(AWS|AZURE)_\w*(SECRET|_KEY|_TOKEN|_PASSWORD|CONNECTION_STRING)")
+SECRET_PART = re.compile(r"\b(?:AccountKey|sig)=([^;&]+)", re.IGNORECASE)
+# A test holds these to the patterns of lakemerge's storage.Redact. Go's \s is ASCII.
+URI_PASSWORD = re.compile(r"(://?)[^\s/:@]*:\S*@", re.ASCII)
+URI_SIGNATURE = re.compile(
+    r"(?i)([?&;](?:sig|(?:sharedaccess)?signature|x-amz-(?:signature|security-token|credential)|accountkey)=)[^\s&;]+", re.ASCII
+)
+
+
+def secrets(env: Mapping[str, str]) -> list[str]:
+    """The secret values, and the keys and signatures inside them, longest first."""
+    whole = {value for name, value in env.items() if value and SECRET_NAME.fullmatch(name)}
+    parts = {part for value in whole for part in SECRET_PART.findall(value)}
+    return sorted(whole | parts, key=len, reverse=True)
+
+
+def redact_uris(word: str) -> str:
+    """lakemerge refuses a URI that holds a secret, but only after the call is logged."""
+    return URI_SIGNATURE.sub(r"\1***", URI_PASSWORD.sub(r"\1***@", word))
