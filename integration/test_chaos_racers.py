@@ -1,5 +1,6 @@
 """Sixteen writers work on one table at once."""
 
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +42,7 @@ class Race:
                 time.sleep(dice.uniform(0, 0.3))
                 process.kill()
             code, said = finish(process)
-            assert code <= 0 or (code == 1 and "gave up" in said), f"{words}: exit {code}: {said}"
+            assert code in (0, -signal.SIGKILL) or (code == 1 and "gave up" in said), f"{words}: exit {code}: {said}"
             self.events.append(words[0] if code == 0 else "killed" if code < 0 else "gave up")
             if code == 0:
                 return

@@ -320,6 +320,8 @@ def test_mariadb_row_holds_long_varchars(t, mariadb):
     t.run("alter", *(f"--set-type={column}=varchar(7000)" for column in "abc"))
     t.run("alter", "--set-type", "a=varchar(14000)")
     mariadb.run("CREATE DATABASE wide;" + t.run("ddl", *name, "--from", 0))
+    mariadb.run("SET NAMES utf8mb4; INSERT INTO wide.t VALUES (1, REPEAT('😀', 14000), REPEAT('😀', 7000), REPEAT('😀', 7000));")
+    assert mariadb.run("SELECT CHAR_LENGTH(a), CHAR_LENGTH(b), CHAR_LENGTH(c) FROM wide.t;").split() == ["14000", "7000", "7000"]
 
 
 @pytest.mark.parametrize("features", [FEED, MAPPED], ids=["plain", "mapped"])

@@ -240,7 +240,7 @@ def test_spark_submit(t):
     command += [word for key, value in SETTINGS.items() for word in ("--conf", f"{key}={value}")]
     env = os.environ | LOCAL_ENV | {"SPARK_LOCAL_DIRS": str(t.root)}
     done = subprocess.run(
-        [*command, job.__file__, "table", "staged"], cwd=t.root, env=env, capture_output=True, text=True, check=False
+        [*command, job.__file__, "table", "staged"], cwd=t.root, env=env, capture_output=True, text=True, timeout=600, check=False
     )
     assert done.returncode == 2, done.stdout + done.stderr
     assert "Batch 1 is merged" in done.stdout

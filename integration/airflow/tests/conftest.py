@@ -23,6 +23,8 @@ os.environ |= {
     "DO_NOT_TRACK": "1",
 }
 
+pytest.register_assert_rewrite("cluster", "harness")
+
 from fake import Fake  # noqa: E402
 from minio_server import Minio, running_minio  # noqa: E402
 

@@ -1,3 +1,5 @@
+"""Connections become the right variables, and their secrets stay out of the log."""
+
 import json
 import re
 import sys

@@ -1,3 +1,5 @@
+"""The example DAGs and failing tasks, run by Airflow itself with the real binary and MinIO."""
+
 import shutil
 import socket
 import subprocess

@@ -1,3 +1,5 @@
+"""The calls that operators and the sensor make, and what each outcome does to the task. A stand-in plays lakemerge."""
+
 import errno
 import subprocess
 from collections import UserList

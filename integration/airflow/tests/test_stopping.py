@@ -1,3 +1,5 @@
+"""A task that is killed or times out ends its process, after time to clean up."""
+
 import os
 import signal
 import subprocess
@@ -52,9 +54,11 @@ def timing_out(fake):
         raise AirflowTaskTimeout
 
     before = signal.signal(signal.SIGALRM, expire)
-    with once_ready(fake, lambda: os.kill(os.getpid(), signal.SIGALRM)), pytest.raises(AirflowTaskTimeout):
-        yield
-    signal.signal(signal.SIGALRM, before)
+    try:
+        with once_ready(fake, lambda: os.kill(os.getpid(), signal.SIGALRM)), pytest.raises(AirflowTaskTimeout):
+            yield
+    finally:
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_lines_arrive_while_the_process_runs(fake):

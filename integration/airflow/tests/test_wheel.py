@@ -1,3 +1,5 @@
+"""The wheel: its binary, platform tag and version, and the ways to install it."""
+
 import json
 import os
 import runpy
