@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
 
-from speed import WORKLOADS, checksum, figures, measure, parser_with_data
+from speed import WORKLOADS, check_names, checksum, figures, measure, parser_with_data
 from speed_data import Cache, orders
 
 
@@ -101,9 +101,15 @@ def needle(binary: str, cache: Cache, _runs: int) -> None:
 
 MEASUREMENTS: dict[str, Callable[[str, Cache, int], None]] = {m.__name__: m for m in (growth, plateau, spill, rerun, needle)}
 
-if __name__ == "__main__":
+
+def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("measurements", nargs="*", default=list(MEASUREMENTS))
     args = parser.parse_args()
+    check_names(parser, args.measurements, MEASUREMENTS)
     for chosen in args.measurements:
         MEASUREMENTS[chosen](args.binary, Cache(args.cache, args.rows, args.seed), args.runs)
+
+
+if __name__ == "__main__":
+    main()

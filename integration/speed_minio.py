@@ -16,7 +16,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from minio_server import REGION, Minio, running_minio
-from speed import PEER, WORKLOADS, Workload, figures, measure, parser_with_data
+from speed import PEER, WORKLOADS, Workload, check_names, figures, measure, parser_with_data
 from speed_data import Cache
 
 
@@ -68,6 +68,7 @@ def main() -> None:
     parser = parser_with_data(__doc__)
     parser.add_argument("workloads", nargs="*", default=["append", "merge-scattered", "merge-recent"])
     args = parser.parse_args()
+    check_names(parser, args.workloads, WORKLOADS)
     cache = Cache(args.cache, args.rows, args.seed)
     with tempfile.TemporaryDirectory() as root, running_minio(Path(root)) as server:
         built = Path(root, "slowproxy")
