@@ -134,6 +134,41 @@ def test_odd_keys_and_types(s):
     same_rows(s.scan(), ours.scan())
 
 
+@pytest.mark.parametrize("flags", [[], ["--order-by", "seq"]], ids=["unordered", "ordered"])
+def test_a_struct_with_none_of_the_tables_fields(s, flags):
+    def file(ids, seq, **columns):
+        return s.file(rows(id=ids, seq=[seq] * len(ids), **columns))
+
+    full, hollow = {"city": "a", "at": {"x": 1}}, {"other": 1}
+    s.load(file(range(9), 1, home=[None, full, full, None, {"city": "a"}, full, None, None, {"city": "a"}]))
+    ours = s.sibling()
+    shutil.copytree(s.path, ours.path)
+    options = ["--key", "id", "--on", "add=ignore", *flags]
+    if flags:  # the struct comes from a row that is older than the stored one, and so must not count
+        batches = [[file([0], 0, home=[hollow]), file([0], 2)]]
+    else:
+        outer, inner = file([0, 1, 2, 9], 2, home=[hollow, hollow, None, hollow]), [{"city": "b", "at": hollow}] * 3
+        only_inner = file([1, 7, 8], 3, home=[{"at": hollow}] * 3)
+        batches = [[outer, file([3, 4, 5], 2, home=inner), file([6], 2)], [only_inner, file([6, 7], 4)]]
+    for files in batches:
+        ours.load(*files, *options)
+        stage(s, *files, *options)
+    merge(s)
+    same_rows(s.scan(), ours.scan())
+
+
+def test_a_struct_that_the_source_lacks_stays(s):
+    columns = "home struct<code: char(2), v: variant, at: struct<x: int>>, firm struct<at: struct<x: int NOT NULL>> NOT NULL"
+    s.sql(
+        f"CREATE TABLE $t (id long, n long, {columns}) USING delta",
+        "INSERT INTO $t VALUES (1, 0, NULL, struct(struct(1))), (2, 0, ('a', parse_json('[1]'), NULL), struct(struct(2)))",
+    )
+    before = s.scan()
+    stage(s, rows(id=[1, 2], n=[5, 5]), "--key", "id")
+    assert merge(s) == [1]
+    same_rows(s.scan(), [row | {"n": 5} for row in before])
+
+
 def test_what_the_table_fills_in(s):
     java = s.java.io.delta.tables.DeltaTable
     columns = [

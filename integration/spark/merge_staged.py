@@ -418,6 +418,9 @@ class Merge:
         origin, stored, new = self.origins[path], at("t", path), at("s.data", path)
         units = unit_paths(self.staged_type(origin), origin)
         conditions = list(dict.fromkeys(filter(None, map(self.applies, units))))
+        if isinstance(field.dataType, StructType) and not self.order:
+            # A source may have the struct and none of its fields. The manifest does not say with which order.
+            conditions.append(f"{new} IS NOT NULL")
         if not conditions:
             return None
         if isinstance(field.dataType, StructType):
