@@ -3,9 +3,6 @@
 import json
 import os
 import secrets
-import socket
-import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -16,10 +13,14 @@ from typing import Any
 import boto3
 
 from harness import COMMIT_NAME, Lake
+from loopback import HOST, free_port, serving
 
-HOST = "127.0.0.1"
 REGION = "us-east-1"
-START_SECONDS = 60
+
+
+def policy_allowing(*statements: tuple[str, str]) -> str:
+    allowed = [{"Effect": "Allow", "Action": [action], "Resource": [f"arn:aws:s3:::{on}"]} for action, on in statements]
+    return json.dumps({"Version": "2012-10-17", "Statement": allowed})
 
 
 class Minio:
@@ -38,21 +39,18 @@ class Minio:
         self.s3.create_bucket(Bucket=name)
         return name
 
+    def unfinished_uploads(self, bucket: str) -> list[str]:
+        return [upload["Key"] for upload in self.s3.list_multipart_uploads(Bucket=bucket).get("Uploads", [])]
+
     def env_allowing(self, *statements: tuple[str, str]) -> dict[str, str]:
         """Temporary credentials for only these pairs of an action and a resource."""
-        allowed = [{"Effect": "Allow", "Action": [action], "Resource": [f"arn:aws:s3:::{on}"]} for action, on in statements]
-        policy = json.dumps({"Version": "2012-10-17", "Statement": allowed})
+        policy = policy_allowing(*statements)
         reply = self.client("sts").assume_role(RoleArn="arn:minio:iam:::role/test", RoleSessionName="test", Policy=policy)
         return self.env | {
             "AWS_ACCESS_KEY_ID": reply["Credentials"]["AccessKeyId"],
             "AWS_SECRET_ACCESS_KEY": reply["Credentials"]["SecretAccessKey"],
             "AWS_SESSION_TOKEN": reply["Credentials"]["SessionToken"],
         }
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as free:
-        return int(free.getsockname()[1])
 
 
 def is_ready(port: int) -> bool:
@@ -69,20 +67,12 @@ def is_ready(port: int) -> bool:
 @contextmanager
 def running_minio(root: Path, again: Minio | None = None) -> Iterator[Minio]:
     """Starts the minio on PATH, or one that was stopped. Without it the tests fail; they are never skipped."""
-    server, log = again or Minio(free_port()), root / "log"
+    server = again or Minio(free_port())
     env = {"MINIO_ROOT_USER": server.key, "MINIO_ROOT_PASSWORD": server.secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
     env |= {"PATH": os.environ["PATH"], "HOME": str(root)}
     command = ["minio", "server", str(root / "data"), "--address", f"{HOST}:{server.port}"]
-    with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not is_ready(server.port):
-                if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"MinIO did not start:\n{log.read_text()}")
-                time.sleep(0.1)
-            yield server
-        finally:
-            process.kill()
+    with serving(command, root / "log", lambda: is_ready(server.port), env=env):
+        yield server
 
 
 class BucketLake(Lake):
@@ -101,8 +91,7 @@ class BucketLake(Lake):
     def objects(self) -> list[str]:
         """The keys of the bucket's objects and of its unfinished uploads."""
         pages = self.server.s3.get_paginator("list_objects_v2").paginate(Bucket=self.bucket)
-        uploads = self.server.s3.list_multipart_uploads(Bucket=self.bucket).get("Uploads", [])
-        return [item["Key"] for page in pages for item in page.get("Contents", [])] + [upload["Key"] for upload in uploads]
+        return [item["Key"] for page in pages for item in page.get("Contents", [])] + self.server.unfinished_uploads(self.bucket)
 
     def commits(self) -> list[str]:
         keys = [key for key in self.objects() if fnmatch(key, f"table/_delta_log/{COMMIT_NAME}")]

@@ -1,5 +1,6 @@
 """Sixteen writers work on one table at once."""
 
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +11,8 @@ import pytest
 from deltalake import CommitProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
-from chaos import LONG, SEED, VACUUM_ALL, finish, start
-from harness import rows
+from chaos import LONG, SEED
+from harness import VACUUM_ALL, finish, rows
 
 ROUNDS = 12 if LONG else 3
 SHARED_KEYS = 60
@@ -36,12 +37,12 @@ class Race:
     def run(self, dice, *words):
         """Runs a command until it succeeds, as a scheduler would, and kills some of the tries."""
         for _ in range(20):
-            process = start(self.lake, *words)
+            process = self.lake.start(*words)
             if dice.random() < 0.15:
                 time.sleep(dice.uniform(0, 0.3))
                 process.kill()
             code, said = finish(process)
-            assert code <= 0 or (code == 1 and "gave up" in said), f"{words}: exit {code}: {said}"
+            assert code in (0, -signal.SIGKILL) or (code == 1 and "gave up" in said), f"{words}: exit {code}: {said}"
             self.events.append(words[0] if code == 0 else "killed" if code < 0 else "gave up")
             if code == 0:
                 return

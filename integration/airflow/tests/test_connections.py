@@ -1,5 +1,9 @@
+"""Connections become the right variables, and their secrets stay out of the log."""
+
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from airflow.sdk.exceptions import AirflowFailException
@@ -7,7 +11,10 @@ from airflow.sdk.log import redact
 from structlog.testing import capture_logs
 
 from azurite_server import ContainerLake, running_azurite
+from lakemerge_provider._secrets import URI_PASSWORD, URI_SIGNATURE
 from lakemerge_provider.hooks import LakemergeHook
+from loopback import NO_AWS_ACCOUNT
+from minio_server import policy_allowing
 
 SOURCE = "LAKEMERGE_SOURCE_"
 KEYS = {"AWS_ACCESS_KEY_ID": "the-id", "AWS_SECRET_ACCESS_KEY": "the-secret"}
@@ -16,7 +23,6 @@ ACCOUNT = {"AZURE_STORAGE_ACCOUNT_NAME": "acct"}
 ACCOUNT_KEY = ACCOUNT | {"AZURE_STORAGE_ACCOUNT_KEY": "the-key"}
 SAS = ACCOUNT | {"AZURE_STORAGE_SAS_TOKEN": "sv=1&sig=the-signature"}
 CLIENT = ACCOUNT | {"AZURE_TENANT_ID": "tenant", "AZURE_CLIENT_ID": "client", "AZURE_CLIENT_SECRET": "the-secret"}
-NO_ACCOUNT = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_EC2_METADATA_DISABLED")
 
 
 @pytest.fixture
@@ -36,7 +42,7 @@ def variables(fake, conn_id=None, **arguments):
     LakemergeHook(conn_id, binary=str(fake.binary), **arguments).run("load").check()
     assert fake.call["args"] == ["load", "--json", "--"]
     told = {name: value for name, value in fake.call["env"].items() if name.startswith(("AWS_", "AZURE_", SOURCE))}
-    return {name: value for name, value in told.items() if not name.endswith(NO_ACCOUNT)}
+    return {name: value for name, value in told.items() if not name.endswith(tuple(NO_AWS_ACCOUNT))}
 
 
 def behind_prefix(variables):
@@ -108,7 +114,7 @@ def test_a_profile_goes_before_the_pods_role(fake, connect, monkeypatch):
 
 
 def test_sources_do_not_inherit_the_tables_server(fake, connect, monkeypatch):
-    for name in NO_ACCOUNT:
+    for name in NO_AWS_ACCOUNT:
         monkeypatch.delenv(name)
     table = connect({"conn_type": "aws", "extra": {"endpoint_url": "e"}})
     want = {"AWS_ENDPOINT_URL": "e", SOURCE + "AWS_REGION": "us-east-1"}
@@ -135,15 +141,11 @@ def test_a_wrong_connection_is_not_retried(fake, connect, monkeypatch, tables, s
 
 def test_a_role_is_assumed(connect, minio, tmp_path):
     bucket, other = minio.new_bucket(), minio.new_bucket()
-    policy = {
-        "Version": "2012-10-17",
-        "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": f"arn:aws:s3:::{bucket}*"}],
-    }
     extra = {
         "endpoint_url": minio.endpoint,
         "region_name": "us-east-1",
         "role_arn": "arn:minio:iam:::role/test",
-        "assume_role_kwargs": {"Policy": json.dumps(policy)},
+        "assume_role_kwargs": {"Policy": policy_allowing(("s3:*", f"{bucket}*"))},
         "service_config": {"sts": {"endpoint_url": minio.endpoint}},
     }
     hook = LakemergeHook(connect({"conn_type": "aws", "login": minio.key, "password": minio.secret, "extra": extra}))
@@ -166,13 +168,26 @@ def test_secrets_that_a_program_prints_reach_neither_log_nor_report(fake, connec
 
 
 @pytest.mark.parametrize(
-    "uri", ["az://box/t?sv=1&sig=hunter2", "s3://id:hunter2/x@lake/t", "s3://lake/t?X-Amz-Signature=hunter2"]
+    "uri",
+    [
+        "az://box/t?sv=1&sig=hunter2",
+        "s3://id:hunter2/x@lake/t",
+        "s3://id:hunter2\xa0@lake/t",
+        "s3://lake/t?X-Amz-Signature=hunter2",
+    ],
 )
 def test_a_secret_in_a_uri_is_not_logged_with_the_call(fake, uri):
     with capture_logs() as logs:
         LakemergeHook(binary=str(fake.binary)).run("load", [uri, "in"], {"set": {"LAKE": uri}})
     assert "Running" in logs[-1]["event"]
     assert "hunter2" not in logs[-1]["event"]
+
+
+def test_uris_are_redacted_by_lakemerges_own_patterns():
+    """Go's signature also ends at a quote, since it is given whole messages. The hook is given single words."""
+    source = (Path(__file__).parents[3] / "storage/redact.go").read_text()
+    in_go = [pattern.replace('"', "") for pattern in re.findall(r"regexp\.MustCompile\(`(.*)`\)", source)]
+    assert in_go == [URI_PASSWORD.pattern, URI_SIGNATURE.pattern]
 
 
 def test_airflow_is_told_to_mask_secrets(fake, connect):

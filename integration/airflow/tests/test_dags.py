@@ -1,3 +1,5 @@
+"""The example DAGs and failing tasks, run by Airflow itself with the real binary and MinIO."""
+
 import shutil
 import socket
 import subprocess
@@ -10,7 +12,7 @@ from cluster import Cluster, airflow_env
 from fake import wait_until
 from fault_proxy import Fault, running_proxy
 from harness import rows, same_rows, values
-from minio_server import HOST
+from loopback import HOST
 
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "example_dags"
