@@ -25,7 +25,7 @@ func writeWhole(ctx context.Context, target string, fill func(io.Writer) error) 
 		return err
 	}
 	if strings.HasPrefix(strings.ToLower(target), "file:") {
-		return writeLocal("/"+at.Path, fill)
+		return writeLocal(at.String(), fill)
 	}
 	upload, err := at.Store.Create(ctx, at.Path)
 	if err != nil {
@@ -64,7 +64,15 @@ func writeLocal(path string, fill func(io.Writer) error) error {
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
 		return cannotWrite(path, err)
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return cannotWrite(path, err)
+	}
+	// The name must be durable before a cursor moves on. Not every system can sync a folder.
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
+		defer folder.Close()
+		_ = folder.Sync()
+	}
+	return nil
 }
 
 // cannotWrite names the file that the user asked for, in place of the temporary one.
