@@ -125,7 +125,9 @@ func conclude(ctx context.Context, previous *Snapshot, ours *commitFile) Committ
 	err := done.Snapshot.seal()
 	if err == nil && ours.version > 0 && ours.version%done.Snapshot.metadata.Configuration.CheckpointInterval() == 0 {
 		if err = done.Snapshot.Checkpoint(ctx); err == nil {
-			done.CleanLogErr = done.Snapshot.trimLog(ctx)
+			if err := done.Snapshot.trimLog(ctx); err != nil {
+				done.CleanLogErr = fmt.Errorf("version %d is committed, but expired files of the log could not be deleted: %w", ours.version, err)
+			}
 		}
 	}
 	if err != nil {

@@ -72,7 +72,7 @@ func TestEveryFileGetsStatisticsForClusteringColumns(t *testing.T) {
 
 func TestWhatCannotBeClustered(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: pairs{protocol.PropIndexedColumns: "4"}}, "id long, b boolean, s {a long}, l [long], far long", "1,true,null,null,2")
-	f.refuseAlter(merge.Alteration{ClusterBy: []string{"id"}}, merge.ErrRejected, "--enable-feature clustering")
+	f.refuseAlter(merge.Alteration{ClusterBy: []string{"id"}}, merge.ErrRejected, "--enable-feature clustering", "the change of the clustering columns is rejected")
 	for _, name := range []string{"b", "s", "l", "l.element"} {
 		f.refuseAlter(clusteredBy(name), merge.ErrRejected, "no least and greatest")
 	}

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -77,11 +78,8 @@ func (w *writing) commitWithRecord(ctx context.Context) (lake.Committed, error) 
 }
 
 func (w *writing) warnOfAftermath(committed lake.Committed) {
-	if committed.CheckpointErr != nil {
-		w.warn("the load is committed, but its checkpoint could not be written: %v", committed.CheckpointErr)
-	}
-	if committed.CleanLogErr != nil {
-		w.warn("the load is committed, but expired files of the log could not be deleted: %v", committed.CleanLogErr)
+	if err := cmp.Or(committed.CheckpointErr, committed.CleanLogErr); err != nil {
+		w.warn("%v", err)
 	}
 	if retention, limited := w.metadata.Configuration.TxnRetention(); limited {
 		w.warn("under %s the record of loaded files is lost if no load commits for %s", protocol.PropTxnRetention, retention)

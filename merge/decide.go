@@ -187,10 +187,7 @@ func (a *attempt) verdict() error {
 		if len(stopped) > 1 {
 			more = fmt.Sprintf(" (and %d more)", len(stopped)-1)
 		}
-		subject := "the schema"
-		if first.Column != "" {
-			subject = fmt.Sprintf("the change to column %q", first.Column)
-		}
+		subject := first.subject()
 		if first.Source != "" {
 			subject += fmt.Sprintf(" in %q", first.Source)
 		}

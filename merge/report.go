@@ -2,6 +2,7 @@ package merge
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -177,4 +178,17 @@ func (c Change) unless(refusal *reshape.Refusal) Change {
 		c.Action, c.Reason, c.Remedy = ActionReject, refusal.Reason, refusal.Remedy
 	}
 	return c
+}
+
+// subject names a change in a verdict.
+func (c Change) subject() string {
+	switch {
+	case c.Kind == KindClustering:
+		return "the change of the clustering columns"
+	case c.Kind == KindPurge:
+		return "the purge"
+	case c.Column == "":
+		return "the schema"
+	}
+	return fmt.Sprintf("the change to column %q", c.Column)
 }

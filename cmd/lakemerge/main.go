@@ -79,7 +79,7 @@ func (inv *invocation) checkOutput(err error) error {
 	case errors.Is(failure, syscall.EPIPE): // the reader has all that it wants
 		return nil
 	case inv.committed: // any other exit code promises an unchanged table
-		inv.stderr.Message(console.Yellow, "warning", "the load is committed, but its report could not be written: "+failure.Error())
+		inv.stderr.Message(console.Yellow, "warning", "the change is committed, but its report could not be written: "+failure.Error())
 		return nil
 	default:
 		return failure

@@ -39,7 +39,7 @@ func TestBrokenStandardOutput(t *testing.T) {
 		code int
 		says string
 	}{
-		{[]string{"load", table, samplesDir + "/orders"}, syscall.ENOSPC, exitOK, "warning: the load is committed"},
+		{[]string{"load", table, samplesDir + "/orders"}, syscall.ENOSPC, exitOK, "warning: the change is committed"},
 		{[]string{"scan", table}, syscall.EPIPE, exitOK, ""},
 		{[]string{"scan", table, "--format", "parquet"}, syscall.EPIPE, exitOK, ""},
 		{[]string{"scan", table, "--json"}, syscall.EPIPE, exitOK, ""},

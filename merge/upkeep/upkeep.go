@@ -6,6 +6,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,11 +120,8 @@ func (r *run) warn(format string, args ...any) {
 // landed enters a commit in the report.
 func (r *run) landed(committed lake.Committed) {
 	r.report.Version = new(committed.Snapshot.Version())
-	if committed.CheckpointErr != nil {
-		r.warn("%v", committed.CheckpointErr)
-	}
-	if committed.CleanLogErr != nil {
-		r.warn("expired files of the log could not be deleted: %v", committed.CleanLogErr)
+	if err := cmp.Or(committed.CheckpointErr, committed.CleanLogErr); err != nil {
+		r.warn("%v", err)
 	}
 }
 
