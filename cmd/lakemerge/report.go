@@ -172,17 +172,31 @@ func summary(r *merge.Report) string {
 }
 
 func rowCounts(rows merge.RowCounts) string {
-	parts := []string{console.Count(rows.Inserted, "row") + " inserted"}
-	for _, other := range []struct {
-		count int64
-		what  string
-	}{
-		{rows.Updated, "updated"}, {rows.Deleted, "deleted"}, {rows.Unchanged, "unchanged"},
-		{rows.Skipped, "skipped as older"}, {rows.Quarantined, "quarantined"}, {rows.Staged, "staged"},
-	} {
-		if other.count > 0 {
-			parts = append(parts, console.Number(other.count)+" "+other.what)
+	others := amounts(amount{rows.Updated, "updated"}, amount{rows.Deleted, "deleted"}, amount{rows.Unchanged, "unchanged"},
+		amount{rows.Skipped, "skipped as older"}, amount{rows.Quarantined, "quarantined"}, amount{rows.Staged, "staged"})
+	return strings.Join(append([]string{console.Count(rows.Inserted, "row") + " inserted"}, others...), ", ")
+}
+
+type amount struct {
+	count int64
+	what  string
+}
+
+// amounts spells those that are above zero, as in "1,200 updated".
+func amounts(all ...amount) (parts []string) {
+	for _, a := range all {
+		if a.count > 0 {
+			parts = append(parts, console.Number(a.count)+" "+a.what)
 		}
 	}
-	return strings.Join(parts, ", ")
+	return parts
+}
+
+// firstFiles shortens a list of files for people. The JSON has all.
+func firstFiles(files []string) []string {
+	const most = 5
+	if len(files) <= most {
+		return files
+	}
+	return append(files[:most:most], "and "+console.Number(len(files)-most)+" more")
 }

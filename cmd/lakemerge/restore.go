@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 )
@@ -21,7 +22,7 @@ the undone files again, unless they are taken out of the sources.`,
 		},
 		groups: []flagGroup{{"Flags", []flag{countFlag("version", "the version to go back to (required)", &version)}}},
 	}
-	blank := func(common upkeep.Report) any { return upkeep.RestoreReport{Report: common} }
+	blank := func(common upkeep.Report) any { return upkeep.RestoreReport{Report: common, Sources: []string{}} }
 	return withUpkeep(cmd, blank, func(ctx context.Context, options upkeep.Options) (upkeepResult, error) {
 		if version == nil {
 			return upkeepResult{}, usagef("restore needs --version N, the version to go back to; lakemerge history lists them")
@@ -40,8 +41,11 @@ func restoreSummary(r *upkeep.RestoreReport) string {
 	if r.Metadata {
 		text += ", with its schema and properties"
 	}
-	if r.Record {
-		text += ".\nSource files loaded since then count as new again"
+	if text += ".\n"; len(r.Sources) > 0 {
+		text += "These count as new again, and come back only if a load still finds them:\n"
 	}
-	return text + ".\n"
+	for _, uri := range firstFiles(r.Sources) {
+		text += "  " + console.Escape(uri) + "\n"
+	}
+	return text
 }

@@ -69,13 +69,9 @@ func writeReview(out *console.Stream, r merge.Review) {
 		changes[i].Source = "" // the files follow
 	}
 	writeDiff(out, changes)
-	const mostFiles = 5
 	var details [][2]string
-	for _, file := range r.Files[:min(len(r.Files), mostFiles)] {
+	for _, file := range firstFiles(r.Files) {
 		details = append(details, [2]string{"file", file})
-	}
-	if more := len(r.Files) - mostFiles; more > 0 {
-		details = append(details, [2]string{"file", "and " + console.Number(int64(more)) + " more"})
 	}
 	for line := range strings.Lines(r.DDL) {
 		details = append(details, [2]string{"sql", strings.TrimSuffix(line, "\n")})

@@ -76,15 +76,8 @@ func vacuumSummary(r *upkeep.VacuumReport) string {
 			text.WriteString(console.Escape(path) + "\n")
 		}
 	}
-	var kinds []string
-	for _, kind := range []struct {
-		count int
-		what  string
-	}{{r.Files.Data, "of data"}, {r.Files.Temporary, "temporary"}, {r.Files.Ledger, "of the ledger"}, {r.Files.Log, "of the log"}} {
-		if kind.count > 0 {
-			kinds = append(kinds, console.Number(kind.count)+" "+kind.what)
-		}
-	}
+	kinds := amounts(amount{int64(r.Files.Data), "of data"}, amount{int64(r.Files.Temporary), "temporary"},
+		amount{int64(r.Files.Ledger), "of the ledger"}, amount{int64(r.Files.Log), "of the log"})
 	fmt.Fprintf(&text, "%s %s: %s.\n", didOrWould(r.Report, "Deleted", "delete"), filesText(r.Files.Total, r.Bytes), strings.Join(kinds, ", "))
 	return text.String()
 }

@@ -30,16 +30,18 @@ type RestoreReport struct {
 	// Metadata says that the schema or a property goes back, and Record that the record of loaded files does.
 	Metadata bool `json:"metadata"`
 	Record   bool `json:"record"`
+	// Sources are the URIs of the files that count as new again. Their rows come back only if a load still finds them.
+	Sources []string `json:"sources"`
 }
 
 // Restore gives the table the rows, schema and properties of an earlier version, in one new commit. The record of
 // loaded files goes back with them, so that the next load takes the undone files again. It copies no data.
 func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error) {
-	report := &RestoreReport{RestoredVersion: options.Version}
+	report := &RestoreReport{RestoredVersion: options.Version, Sources: []string{}}
 	r := restorer{newRun(options.Options, &report.Report), report}
 	err := r.end(r.attemptUntilSettled(ctx, r.attempt))
 	if err != nil {
-		*report = RestoreReport{Report: report.Report, RestoredVersion: options.Version}
+		*report = RestoreReport{Report: report.Report, RestoredVersion: options.Version, Sources: []string{}}
 		if !errors.Is(err, lake.ErrUnknownOutcome) {
 			report.Warnings = []string{} // they tell of what the restore would have done
 		}
@@ -54,6 +56,7 @@ type restorer struct {
 
 func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	r.begin("comparing versions", 0)
+	r.result.Sources = []string{}
 	earlier, err := now.Table().At(ctx, r.result.RestoredVersion)
 	if err != nil {
 		return err
@@ -122,11 +125,25 @@ func (r restorer) appsOf(ctx context.Context, now, earlier *lake.Snapshot) (map[
 	}
 	apps[ledger.AppID] = head
 	// The rows matter more. A load then stops at the lost record, as it would have at that version.
-	if _, err = ledger.Open(ctx, now.Table().Location(), head); errors.Is(err, ledger.ErrLost) {
+	record, err := ledger.Open(ctx, now.Table().Location(), head)
+	if errors.Is(err, ledger.ErrLost) {
 		r.warn("loads will stop after this restore: %v", err)
 		return apps, nil
+	} else if err != nil {
+		return nil, err
 	}
-	return apps, err
+	return apps, r.noteSources(ctx, now, present, record)
+}
+
+// noteSources reports the files that the present record has and an earlier one lacks, unless the present one is lost.
+func (r restorer) noteSources(ctx context.Context, now *lake.Snapshot, head int64, earlier *ledger.Ledger) error {
+	present, err := ledger.Open(ctx, now.Table().Location(), head)
+	if errors.Is(err, ledger.ErrLost) {
+		return nil
+	} else if err == nil {
+		r.result.Sources = present.LoadedSince(earlier)
+	}
+	return err
 }
 
 func turnover(added, removed []protocol.Add) (files, bytes Turnover) {

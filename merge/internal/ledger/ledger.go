@@ -123,6 +123,21 @@ func (l *Ledger) Lookup(uri string) (Entry, bool) {
 	return Entry{}, false
 }
 
+// LoadedSince returns, in order, the URIs of which an earlier record lacks the content.
+func (l *Ledger) LoadedSince(earlier *Ledger) []string {
+	var entries []Entry
+	for _, s := range slices.Backward(l.chain) {
+		entries = append(entries, s.entries...)
+	}
+	uris := []string{}
+	for _, now := range newestOfEach(entries) {
+		if then, known := earlier.Lookup(now.URI); !known || then.Size != now.Size || then.Fingerprint != now.Fingerprint {
+			uris = append(uris, now.URI)
+		}
+	}
+	return uris
+}
+
 // IsSnapshot reports whether the last load was a full snapshot of exactly these URIs, in any order.
 // Whether their content is still the same is a question for Lookup.
 func (l *Ledger) IsSnapshot(uris []string) bool {
