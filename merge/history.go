@@ -36,7 +36,8 @@ func (w *writing) describeCommit() {
 		w.txn.Operation, w.txn.Parameters = w.operation()
 		metrics["numFiles"], metrics["numOutputBytes"] = int64(len(w.adds)), output.TotalSize(w.adds)
 		if removedFiles > 0 {
-			metrics["numRemovedFiles"], metrics["numRemovedBytes"], metrics["numCopiedRows"] = removedFiles, removedBytes, w.replaced.RowsCopied
+			metrics["numRemovedFiles"], metrics["numRemovedBytes"], metrics["numCopiedRows"] = removedFiles, removedBytes, w.replaced.RowsCopied-w.counts.UpdatedInPlace
+			metrics["numUpdatedRows"], metrics["numDeletedRows"] = w.counts.Updated, w.counts.Deleted
 		}
 	} else {
 		w.txn.Operation, w.txn.Parameters = operationMerge, w.mergeParameters()
@@ -44,10 +45,23 @@ func (w *writing) describeCommit() {
 		metrics["numTargetFilesRemoved"], metrics["numTargetBytesRemoved"] = removedFiles, removedBytes
 	}
 	w.noteOrigins()
+	if w.Mode != ModeSchema {
+		metrics["numSourceFiles"], w.txn.Parameters["sourceFiles"] = int64(len(w.sources.Files)), jsonText(w.firstSources())
+	}
 	w.txn.Metrics = map[string]string{}
 	for name, value := range metrics {
 		w.txn.Metrics[name] = strconv.FormatInt(value, 10)
 	}
+}
+
+// firstSources returns the URIs by which the history tells a load. Only the ledger has all.
+func (w *writing) firstSources() []string {
+	const most = 10
+	uris := []string{}
+	for _, f := range w.sources.Files[:min(len(w.sources.Files), most)] {
+		uris = append(uris, f.URI)
+	}
+	return uris
 }
 
 func (w *writing) operation() (name string, parameters map[string]string) {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"math"
+	"path"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -71,9 +74,9 @@ func (inv *invocation) showHistory(version int64, entries []lake.HistoryEntry) {
 		inv.answer(historyResult{Table: inv.table, Version: version, Commits: commits})
 		return
 	}
-	rows := [][]string{{"version", "time", "operation", "rows", "engine"}}
+	rows := [][]string{{"version", "time", "operation", "rows", "engine", "sources"}}
 	for _, c := range commits {
-		rows = append(rows, []string{strconv.FormatInt(c.Version, 10), c.Timestamp.Format(time.RFC3339), c.Operation, rowMetrics(c.Metrics), c.Engine})
+		rows = append(rows, []string{strconv.FormatInt(c.Version, 10), c.Timestamp.Format(time.RFC3339), c.Operation, rowMetrics(c.Metrics), c.Engine, c.sources()})
 	}
 	style := console.Bold
 	for _, line := range console.Align(rows) {
@@ -84,20 +87,34 @@ func (inv *invocation) showHistory(version int64, entries []lake.HistoryEntry) {
 
 // rowMetrics says what a commit did to rows, from the metrics of Spark or delta-rs.
 func rowMetrics(metrics map[string]string) string {
-	var parts []string
-	for _, names := range [][]string{
-		{"inserted", "numTargetRowsInserted", "num_target_rows_inserted", "num_added_rows", "numOutputRows"},
-		{"updated", "numTargetRowsUpdated", "num_target_rows_updated", "num_updated_rows", "numUpdatedRows"},
-		{"deleted", "numTargetRowsDeleted", "num_target_rows_deleted", "num_deleted_rows", "numDeletedRows"},
-	} {
-		for _, name := range names[1:] {
+	first := func(names ...string) (n int64, found bool) {
+		for _, name := range names {
 			if n, err := strconv.ParseInt(metrics[name], 10, 64); err == nil {
-				if n > 0 {
-					parts = append(parts, console.Number(n)+" "+names[0])
-				}
-				break
+				return n, true
 			}
 		}
+		return 0, false
 	}
-	return strings.Join(parts, ", ")
+	updated, _ := first("numTargetRowsUpdated", "num_target_rows_updated", "num_updated_rows", "numUpdatedRows")
+	deleted, _ := first("numTargetRowsDeleted", "num_target_rows_deleted", "num_deleted_rows", "numDeletedRows")
+	copied, _ := first("numCopiedRows")
+	inserted, counted := first("numTargetRowsInserted", "num_target_rows_inserted", "num_added_rows")
+	if !counted {
+		written, _ := first("numOutputRows")
+		inserted = written - copied - updated
+	}
+	return strings.Join(amounts(amount{inserted, "inserted"}, amount{updated, "updated"}, amount{deleted, "deleted"}, amount{copied, "rewritten"}), ", ")
+}
+
+// sources names the first file of a load, and counts the others.
+func (c commitInfo) sources() string {
+	var uris []string
+	if json.Unmarshal([]byte(c.Parameters["sourceFiles"]), &uris) != nil || len(uris) == 0 {
+		return ""
+	}
+	name := path.Base(filepath.ToSlash(uris[0]))
+	if all, _ := strconv.Atoi(c.Metrics["numSourceFiles"]); all > 1 {
+		return name + " and " + console.Number(all-1) + " more"
+	}
+	return name
 }
