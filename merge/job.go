@@ -144,6 +144,8 @@ type TextOptions struct {
 	Null []string
 	// SkipRows is the number of lines above the header; nil detects it.
 	SkipRows *int
+	// SkipFooter is the number of lines below the rows of a delimited file, not counting blank ones at its very end.
+	SkipFooter int
 	// NoHeader takes the first row as data.
 	NoHeader bool
 	// Quarantine is a folder that takes the rows that do not fit, so that the rest can load.

@@ -147,7 +147,7 @@ func (s *settings) makeReading() (err error) {
 	}
 	options := text.Options{
 		Delimiter: s.Text.Delimiter, Decimal: s.Text.Decimal, Encoding: s.Text.Encoding, Null: s.Text.Null,
-		DateFormat: s.Text.DateFormat, TimestampFormat: s.Text.TimestampFormat, SkipRows: s.Text.SkipRows, NoHeader: s.Text.NoHeader,
+		DateFormat: s.Text.DateFormat, TimestampFormat: s.Text.TimestampFormat, SkipRows: s.Text.SkipRows, SkipFooter: s.Text.SkipFooter, NoHeader: s.Text.NoHeader,
 		Zone: rules.Zone(), TruncateNanos: s.TruncateNanos, Lenient: s.Text.Quarantine != "",
 		Forced: map[string]protocol.Type{}, Workers: s.budget.Workers(), Memory: s.budget.Cursors(), Expansion: s.budget.Expansion(),
 	}

@@ -23,6 +23,8 @@ const (
 	JSON      Format = "json"
 )
 
+func (f Format) isJSON() bool { return f == JSON || f == JSONLines }
+
 // HeadSize is how much of a file Detect wants to see.
 const HeadSize = 64 << 10
 

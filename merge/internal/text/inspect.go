@@ -75,12 +75,12 @@ func (in *inspection) attempt(ctx context.Context) (again bool, err error) {
 
 func (in *inspection) scan(ctx context.Context) error {
 	p := in.profile
-	r, err := stream.Open(p.input.Name, p.input.Open, p.input.Size, in.encoding)
+	r, err := p.open(in.encoding)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	in.assumed = !r.Declared && p.input.Format != JSON && p.input.Format != JSONLines
+	in.assumed = !r.Declared && !p.input.Format.isJSON()
 	s := sniffer{Profile: p, reader: r, assumed: in.assumed}
 	if err := s.sniff(); err != nil {
 		return err
@@ -91,6 +91,7 @@ func (in *inspection) scan(ctx context.Context) error {
 		plan.ChunkSize, plan.FirstOnly = p.settings.sampleSize, true
 	}
 	p.Complete, err = r.Run(ctx, plan)
+	in.asides.noteFooter(r)
 	return err
 }
 

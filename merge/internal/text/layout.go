@@ -68,7 +68,7 @@ func (s *sniffer) sniff() error {
 	if s.layout.encoding != stream.UTF8 && s.settings.encoding == nil {
 		s.note("read as %s", s.layout.encoding.Name)
 	}
-	if format := s.input.Format; format == JSON || format == JSONLines {
+	if format := s.input.Format; format.isJSON() {
 		if s.layout.framing = jsonValues; oneRecordALine(s.head, s.whole, format) {
 			s.layout.framing = jsonLines
 		}
@@ -87,8 +87,8 @@ func (s *sniffer) peek() (err error) {
 		if s.head, s.whole, err = s.reader.Peek(size); err != nil {
 			return err
 		}
-		lines, isJSON := stream.CountLines(s.head), s.input.Format == JSON || s.input.Format == JSONLines
-		if s.whole || lines > maxTitleRows || size >= sampleSize && (lines > 1 || isJSON) || size >= stream.MaxRecord {
+		lines := stream.CountLines(s.head)
+		if s.whole || lines > maxTitleRows || size >= sampleSize && (lines > 1 || s.input.Format.isJSON()) || size >= stream.MaxRecord {
 			return nil
 		}
 	}

@@ -45,7 +45,9 @@ type Options struct {
 	Null []string
 	// SkipRows is the number of lines above the header; nil detects it.
 	SkipRows *int
-	NoHeader bool
+	// SkipFooter is the number of lines below the rows of a delimited file.
+	SkipFooter int
+	NoHeader   bool
 	// Zone makes instants of times without an offset, except in a known column of timestamp_ntz.
 	Zone          *time.Location
 	TruncateNanos bool
@@ -88,6 +90,8 @@ func NewSettings(o Options) (*Settings, error) {
 		return nil, fault.Usage("--delimiter %q cannot separate cells: it must be text without quotes or line ends", o.Delimiter)
 	case o.SkipRows != nil && *o.SkipRows < 0:
 		return nil, fault.Usage("--skip-rows %d is negative", *o.SkipRows)
+	case o.SkipFooter < 0:
+		return nil, fault.Usage("--skip-footer %d is negative", o.SkipFooter)
 	}
 	s := &Settings{options: o, sampleSize: sampleSize, chunkSize: maxChunkSize, forced: map[string]protocol.Type{}}
 	if o.Memory > 0 {

@@ -46,6 +46,9 @@ func (p *Profile) Notes() []string {
 	if blank := p.asides.Load().blankRows; blank > 0 {
 		notes = append(notes, p.input.Name+": skipped "+plural(blank, "blank row"))
 	}
+	if footer := p.asides.Load().footer; footer != "" {
+		notes = append(notes, p.input.Name+": skipped the footer, "+footer)
+	}
 	return notes
 }
 
@@ -53,13 +56,21 @@ func (p *Profile) Notes() []string {
 func (p *Profile) Warnings() []string {
 	warnings := slices.Clone(p.warnings)
 	if a := p.asides.Load(); a.totals {
-		warnings = append(warnings, locate(p.input.Name, a.lastLine, "")+" looks like a row of totals, and is read like any other row")
+		warnings = append(warnings, locate(p.input.Name, a.lastLine, "")+" looks like a row of totals, and is read like any other row; --skip-footer 1 leaves it out")
 	}
 	return warnings
 }
 
 func (p *Profile) note(format string, args ...any) {
 	p.notes = append(p.notes, p.input.Name+": "+fmt.Sprintf(format, args...))
+}
+
+func (p *Profile) open(encoding *stream.Encoding) (*stream.Reader, error) {
+	r, err := stream.Open(p.input.Name, p.input.Open, p.input.Size, encoding)
+	if err == nil && !p.input.Format.isJSON() {
+		r.SkipFooter(p.settings.options.SkipFooter)
+	}
+	return r, err
 }
 
 func (p *Profile) newScanner() *scanner {

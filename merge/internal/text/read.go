@@ -20,7 +20,7 @@ const sparseBudget = 32 << 20
 //
 // If any file of the batch was sampled, the error may be ErrSampleMisled. All that was emitted and rejected is then void.
 func (p *Profile) Read(ctx context.Context, schema protocol.Type, emit func(batch *column.Batch, lines []int64) error, reject func(BadRow) error) error {
-	r, err := stream.Open(p.input.Name, p.input.Open, p.input.Size, p.layout.encoding)
+	r, err := p.open(p.layout.encoding)
 	if err != nil {
 		return err
 	}
@@ -38,6 +38,7 @@ func (p *Profile) Read(ctx context.Context, schema protocol.Type, emit func(batc
 	if _, err := r.Run(ctx, plan); err != nil {
 		return err
 	}
+	found.noteFooter(r)
 	p.asides.Store(&found)
 	return nil
 }

@@ -87,6 +87,14 @@ type asides struct {
 	// lastLine is the line of the last record, and totals says that it looks like a row of totals.
 	lastLine int64
 	totals   bool
+	// footer quotes the lines that were skipped at the end.
+	footer string
+}
+
+func (a *asides) noteFooter(r *stream.Reader) {
+	if text := r.Footer(); text != "" {
+		a.footer = column.Quote(text)
+	}
 }
 
 func (a *asides) merge(later asides) {

@@ -110,6 +110,7 @@ var text = []Option{
 	{"null", "TEXT", "a spelling of null besides the empty cell; repeat it for more", addNull},
 	{"skip-rows", "N", "the number of lines above the header (default: detected)",
 		count(func(j *job) **int { return &j.Text.SkipRows })},
+	{"skip-footer", "N", "the number of lines below the last row, such as totals", setSkipFooter},
 	{"no-header", "", "take the first row as data",
 		toggle(func(j *job) *bool { return &j.Text.NoHeader })},
 	{"quarantine", "URI", "write rows that do not fit to this folder, and load the rest",

@@ -60,6 +60,12 @@ func setMaxRewrite(j *job, value string) error {
 	return err
 }
 
+func setSkipFooter(j *job, value string) error {
+	lines, err := ParseCount(value)
+	j.Text.SkipFooter = int(lines)
+	return err
+}
+
 func addNull(j *job, value string) error {
 	j.Text.Null = append(j.Text.Null, value)
 	return nil

@@ -20,6 +20,7 @@ type Reader struct {
 
 	source  *source
 	text    io.Reader
+	footer  *footer
 	pending []byte
 	ended   bool
 	// expected guesses the length of the text, so that a small file needs no large buffer.
