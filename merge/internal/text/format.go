@@ -98,6 +98,13 @@ func looksBinary(text string) bool {
 	return controls > 2 && controls > len(text)/20
 }
 
+// looksLikeMarkup recognises the page of an error or a login that a download saved under a data file's name.
+func looksLikeMarkup(text string) bool {
+	text = strings.TrimSpace(text)
+	start := strings.ToLower(text[:min(len(text), 16)])
+	return slices.ContainsFunc([]string{"<!doctype html", "<html>", "<html ", "<?xml "}, func(tag string) bool { return strings.HasPrefix(start, tag) })
+}
+
 // looksLikeJSON reports whether a text starts with a valid object, alone or in an array, as far as it goes.
 func looksLikeJSON(text string, whole bool) bool {
 	var j token.JSON
@@ -145,7 +152,7 @@ func oneRecordALine(head string, whole bool, format Format) bool {
 
 // looksLikeTable tells delimited rows from prose and code that have commas or semicolons.
 func (r *reading) looksLikeTable() bool {
-	header := r.findHeader(nil)
+	header := r.findHeader(knownNames{})
 	rows := r.rows[header:]
 	if len(rows) < 2 || rows[0].filled < 2 || !mostlyRegular(rows) {
 		return false

@@ -18,14 +18,17 @@ import (
 // maxTitleRows is how far down a header is looked for.
 const maxTitleRows = 30
 
-// knownNames holds the folded names of the known columns, former ones too.
-type knownNames map[string]bool
+// knownNames holds the folded names of the known columns, former ones too. The zero value knows none.
+type knownNames struct {
+	folded   map[string]bool
+	settings *Settings
+}
 
-func namesOf(known protocol.Type) knownNames {
-	names := make(knownNames, len(known.Fields))
-	for _, f := range known.Fields {
+func (p *Profile) knownNames() knownNames {
+	names := knownNames{make(map[string]bool, len(p.known.Fields)), p.settings}
+	for _, f := range p.known.Fields {
 		for _, name := range reshape.Names(f) {
-			names[protocol.FoldName(name)] = true
+			names.folded[protocol.FoldName(name)] = true
 		}
 	}
 	return names
@@ -34,7 +37,7 @@ func namesOf(known protocol.Type) knownNames {
 func (k knownNames) in(row headRow) int {
 	count := 0
 	for _, cell := range row.cells {
-		count += oneIf(k[protocol.FoldName(cell)])
+		count += oneIf(len(k.folded) > 0 && k.folded[protocol.FoldName(k.settings.knownName(cell))])
 	}
 	return count
 }
@@ -140,6 +143,11 @@ func looksLikeData(rows []headRow) bool {
 		}
 	}
 	return false
+}
+
+// fillsKnown reports whether a first row of words is as wide as the known columns, with nothing below to mark it as a header.
+func fillsKnown(rows []headRow, known protocol.Type) bool {
+	return len(known.Fields) > 1 && rows[0].count == len(known.Fields) && !typedBelow(rows)
 }
 
 // positionalName names a column that the header does not.

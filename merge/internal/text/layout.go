@@ -65,6 +65,9 @@ func (s *sniffer) sniff() error {
 	if looksBinary(s.head) {
 		return fault.BadData("%s: the content is binary, not %s text; save it as text, or name its --format or --encoding", s.input.Name, s.input.Format)
 	}
+	if o := &s.settings.options; looksLikeMarkup(s.head) && (s.input.Format.isJSON() || o.SkipRows == nil && !o.NoHeader) {
+		return fault.BadData("%s: the content is HTML or XML, not %s; if a download failed, get the file again", s.input.Name, s.input.Format)
+	}
 	if s.layout.encoding != stream.UTF8 && s.settings.encoding == nil {
 		s.note("read as %s", s.layout.encoding.Name)
 	}
@@ -166,7 +169,7 @@ func (s *sniffer) chooseReading(delimiter string) (*reading, int, error) {
 		if o.SkipRows != nil || o.NoHeader {
 			return 0
 		}
-		return r.findHeader(namesOf(s.known))
+		return r.findHeader(s.knownNames())
 	}
 	usual := ","
 	if s.input.Format == TSV {
@@ -188,7 +191,7 @@ func (s *sniffer) chooseReading(delimiter string) (*reading, int, error) {
 				s.note("cells are separated by %q", best.Delimiter)
 			}
 			return best, at, nil
-		case best.Delimiter != usual && s.input.Format != TSV && o.SkipRows == nil && best.votes == len(best.rows)-1 && namesOf(s.known).in(first) == 0:
+		case best.Delimiter != usual && s.input.Format != TSV && o.SkipRows == nil && best.votes == len(best.rows)-1 && s.knownNames().in(first) == 0:
 			return nil, 0, fault.BadData("%s: this could be a title above cells separated by %q, or the header of a single column; pass --skip-rows %d or --skip-rows %d",
 				s.where(first.line), best.Delimiter, s.layout.line+best.rows[1].line-1, s.layout.line+first.line-1)
 		}
@@ -212,7 +215,7 @@ func (s *sniffer) takeHeader(r *reading, at int) (err error) {
 		first.end = first.start
 	case first.flaw != token.Sound:
 		return fault.BadData("%s: the header %s", where, flawProblems[first.flaw])
-	case o.SkipRows == nil && looksLikeData(rows) && namesOf(s.known).in(first) == 0:
+	case o.SkipRows == nil && (looksLikeData(rows) || fillsKnown(rows, s.known)) && s.knownNames().in(first) == 0:
 		return fault.BadData("%s: %s looks like data and not like a header; pass --no-header, or --skip-rows %d to take it as the header",
 			where, column.Quote(strings.TrimSpace(s.head[first.start:first.end])), s.layout.line+first.line-1)
 	default:
