@@ -20,6 +20,8 @@ type attempt struct {
 	*run
 	report  *Report
 	started time.Time
+	// lastDoubt counts the report's warnings up to the last one that is a doubt.
+	lastDoubt int
 
 	// snapshot is nil if there is no table yet.
 	snapshot *lake.Snapshot
@@ -63,7 +65,7 @@ func (a *attempt) do(ctx context.Context, sample bool) error {
 		return err
 	}
 	files, anyNew, err := a.chooseFiles(ctx)
-	if err != nil {
+	if err := errorOr(err, func() error { return a.warnOfPast(ctx, anyNew) }); err != nil {
 		return err
 	} else if !anyNew {
 		return a.nothingNew()

@@ -1,7 +1,6 @@
 package merge
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,12 +26,8 @@ func (a *attempt) warnOfNames() {
 	if len(names) == 0 || a.metadata.MappingMode() != protocol.MappingNone || a.snapshot != nil && len(awkwardNames(a.snapshot.Schema())) > 0 {
 		return
 	}
-	more := ""
-	if len(names) > 1 {
-		more = fmt.Sprintf(" (and %d more)", len(names)-1)
-	}
 	a.warn("the name of column %q%s has a space or one of ,;{}()=. Spark reads and merges such a table, but refuses to change its schema or properties; "+
-		"avoid that with --normalize-names or --enable-feature columnMapping", names[0], more)
+		"avoid that with --normalize-names or --enable-feature columnMapping", names[0], andMore(len(names)-1))
 }
 
 // warnOfStatsColumns warns when the job sets a list of columns with statistics that Spark would refuse.

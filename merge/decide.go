@@ -84,6 +84,10 @@ func (a *attempt) unite(sources []evolve.Source) evolve.Decision {
 	policy.Spares = func(path []string) bool { return a.dropsNothing || reshape.Follow(taken(), path) == nil }
 	decision := evolve.Unite(a.schema, sources, policy)
 	a.schema, a.report.Warnings = decision.Schema, append(a.report.Warnings, decision.Warnings...)
+	for _, suggestion := range decision.Renamings {
+		a.doubt("%s", suggestion)
+	}
+	a.warnOfStrangers()
 	a.takeChanges(decision.Changes)
 	return decision
 }
@@ -183,15 +187,12 @@ func (a *attempt) verdict() error {
 		if len(stopped) == 0 {
 			continue
 		}
-		first, more := stopped[0], ""
-		if len(stopped) > 1 {
-			more = fmt.Sprintf(" (and %d more)", len(stopped)-1)
-		}
+		first := stopped[0]
 		subject := first.subject()
 		if first.Source != "" {
 			subject += fmt.Sprintf(" in %q", first.Source)
 		}
-		return fault.Mark(class.err, fmt.Errorf("nothing was %s: %s is %s%s", done, subject, class.verb, more))
+		return fault.Mark(class.err, fmt.Errorf("nothing was %s: %s is %s%s", done, subject, class.verb, andMore(len(stopped)-1)))
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
@@ -23,8 +23,10 @@ const (
 	operationSchema   = "UPDATE SCHEMA"
 )
 
-// recordingOperations are those of our commits that set the record of loaded files.
-var recordingOperations = []string{operationWrite, operationMerge, operationRecreate, operationStage, lake.RestoreOperation}
+// loadOperations are those of the loads that set the record of loaded files.
+var loadOperations = []string{operationWrite, operationMerge, operationRecreate, operationStage}
+
+func isOurs(commit protocol.CommitInfo) bool { return strings.HasPrefix(commit.EngineInfo, engineName) }
 
 // describeCommit names the operation, its parameters and its metrics as Spark does.
 func (w *writing) describeCommit() {

@@ -107,8 +107,8 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 		}
 		if anyNew = anyNew || !loaded[i]; loaded[i] {
 			a.report.Files.Skipped++
-		} else if _, known := a.record.Lookup(f.URI); known && !a.takesSnapshot() && a.Mode != ModeOverwritePartitions {
-			a.warn("%q has changed since it was loaded, and is loaded again", f.Name)
+		} else if _, known := a.record.Lookup(f.URI); known {
+			a.warnOfChangedFile(f.Name)
 		}
 	}
 	switch {
@@ -119,10 +119,7 @@ func (a *attempt) chooseFiles(ctx context.Context) (files []discover.File, anyNe
 		files = a.withPartitionMates(files)
 		a.report.Files.Skipped = len(a.found) - len(files)
 	}
-	if a.report.Files.Skipped > 0 {
-		err = a.warnOfRestore(ctx)
-	}
-	return files, anyNew, errorOr(err, func() error { return a.checkSequence(files) })
+	return files, anyNew, a.checkSequence(files)
 }
 
 // findLoaded marks the files whose content the table holds. It reads only those that have been touched.
@@ -156,31 +153,6 @@ func (a *attempt) findLoaded(ctx context.Context) ([]bool, error) {
 		}
 	}
 	return loaded, err
-}
-
-// warnOfRestore looks for a RESTORE since the last load. It takes rows away and leaves the record as it is.
-func (a *attempt) warnOfRestore(ctx context.Context) error {
-	for _, limit := range []int{1, 8, 64} {
-		history, err := a.snapshot.History(ctx, limit)
-		if err != nil {
-			return err
-		}
-		for _, commit := range history {
-			ours := strings.HasPrefix(commit.Info.EngineInfo, engineName)
-			if ours && slices.Contains(recordingOperations, commit.Info.Operation) {
-				return nil
-			}
-			if commit.Info.Operation == lake.RestoreOperation {
-				a.warn("another engine restored the table in version %d, so files that count as loaded may no longer be in it; "+
-					"name those and pass --reload to load them again", commit.Version)
-				return nil
-			}
-		}
-		if len(history) < limit {
-			break
-		}
-	}
-	return nil
 }
 
 // recordFiles writes the record of this attempt's files on top of a ledger, and returns its id.

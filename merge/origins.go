@@ -3,7 +3,6 @@ package merge
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -55,7 +54,7 @@ func SchemaHistory(ctx context.Context, snapshot *lake.Snapshot) ([]SchemaStep, 
 	for i, v := range versions {
 		step := SchemaStep{Version: v.Version, Timestamp: v.Time.UTC(), Operation: v.Info.Operation, Changes: []SchemaChange{}}
 		var bySource map[string][]string
-		if strings.HasPrefix(v.Info.EngineInfo, engineName) { // what is absent or cannot be read is not shown
+		if isOurs(v.Info) { // what is absent or cannot be read is not shown
 			_ = json.Unmarshal([]byte(v.Info.Parameters[sourcesParameter]), &bySource)
 			_ = json.Unmarshal([]byte(v.Info.Parameters[approvalsParameter]), &step.Approvals)
 		}

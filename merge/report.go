@@ -192,3 +192,11 @@ func (c Change) subject() string {
 	}
 	return fmt.Sprintf("the change to column %q", c.Column)
 }
+
+// andMore follows the first of several things in a message.
+func andMore(others int) string {
+	if others == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (and %d more)", others)
+}

@@ -55,6 +55,8 @@ type Decision struct {
 	Changes   []Change
 	Widenings []Widening
 	Warnings  []string
+	// Renamings are the warnings about new columns that may be stored ones under another name.
+	Renamings []string
 	// Drops lists the fields that the policy drops. Schema still has them.
 	Drops [][]string
 }

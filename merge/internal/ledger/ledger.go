@@ -123,6 +123,9 @@ func (l *Ledger) Lookup(uri string) (Entry, bool) {
 	return Entry{}, false
 }
 
+// IsEmpty reports whether no load is on record.
+func (l *Ledger) IsEmpty() bool { return len(l.chain) == 0 }
+
 // LoadedSince returns, in order, the URIs of which an earlier record lacks the content.
 func (l *Ledger) LoadedSince(earlier *Ledger) []string {
 	var entries []Entry

@@ -225,6 +225,20 @@ func (s *Set) Remarks() (notes, warnings []string) {
 	return notes, append(warnings, s.options.Rules.Unmatched()...)
 }
 
+// Strangers names the files that have rows, and in themselves none of the table's columns.
+func (s *Set) Strangers() (names []string) {
+	strange, find := map[*schema]bool{}, reshape.ByAnyName(s.table)
+	for _, own := range s.schemas {
+		strange[own] = len(own.Fields) > 0 && !slices.ContainsFunc(own.Fields, func(f protocol.Field) bool { return find(f) >= 0 })
+	}
+	for _, f := range s.Files {
+		if strange[f.own] && !f.noRows {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
 // checkColumns refuses a text file of which --include and --exclude left nothing, as Rules do for the other formats.
 func (f *File) checkColumns() error {
 	if len(f.shape.raw.Fields) == 0 && !f.noRows {

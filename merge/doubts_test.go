@@ -1,0 +1,53 @@
+package merge_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+)
+
+// A load that may be a mistake says so, and the way back that it names leads to the rows that were meant.
+func TestADoubtfulLoadNamesTheWayBack(t *testing.T) {
+	for name, c := range map[string]struct {
+		first, meant        merge.Job
+		file, content, says string
+		want                []string
+	}{
+		"a corrected file":     {merge.Job{}, keyed("id"), "in/a.csv", "id,note\n1,new\n", "earlier rows stay", []string{`1,"new"`}},
+		"a forgotten key":      {keyed("id"), keyed("id"), "in/b.csv", "id,note\n1,new\n", "version 0 merged by key", []string{`1,"new"`}},
+		"a renamed column":     {merge.Job{}, merge.Job{Rename: pairs{"note": "text"}}, "in/b.csv", "id,text\n2,new\n", "--rename note=text", []string{`1,"old"`, `2,"new"`}},
+		"another table's file": {merge.Job{}, merge.Job{Pattern: []string{"*.csv"}}, "in/b.jsonl", `{"ok": true}`, "none of the table's columns", []string{`1,"old"`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			f.Write("in/a.csv", "id,note\n1,old\n")
+			equal(t, "warnings of the first load", len(f.load(c.first).Warnings), 0)
+			f.alter(merge.Alteration{Properties: pairs{"owner": "sales"}})
+			f.Write(c.file, c.content)
+			mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), c.says, "restore --version 1")
+
+			_, err := upkeep.Restore(t.Context(), upkeep.RestoreOptions{Options: upkeep.Options{Table: "table", Resolve: f.Resolve}, Version: 1})
+			check(t, err)
+			f.load(c.meant)
+			f.wantRows(c.want...)
+		})
+	}
+}
+
+func TestAnAppendThatIsAskedForRaisesNoDoubt(t *testing.T) {
+	f := loaded(t, keyed("id"), "id long", "1")
+	f.put("in/b.parquet", "id long", "2")
+	equal(t, "warnings", len(f.load(inMode(merge.ModeAppend, "in")).Warnings), 0)
+	f.put("in/c.parquet", "id long", "3")
+	equal(t, "warnings of the next append", len(f.load(merge.Job{}).Warnings), 0)
+}
+
+func TestNoWayBackIsNamedWhereThereIsNone(t *testing.T) {
+	f := loaded(t, merge.Job{Properties: switchedOn("delta.appendOnly")}, "id long", "1")
+	f.put("in/a.parquet", "id long", "2")
+	warnings := strings.Join(f.load(merge.Job{}).Warnings, "\n")
+	mentions(t, warnings, "has changed")
+	equal(t, "names a restore", strings.Contains(warnings, "restore"), false)
+}
