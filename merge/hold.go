@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakemerge/lakemerge/merge/internal/ddl"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -68,24 +67,12 @@ func (a *attempt) hold(ctx context.Context, verdict error) error {
 	return fmt.Errorf("%w; see review %s with: lakemerge review %s", verdict, strings.Join(a.report.Reviews, " and "), a.report.Table)
 }
 
-func (a *attempt) recordReview(ctx context.Context, r *review.Review) error {
+func (a *attempt) recordReview(ctx context.Context, r *review.Review) (err error) {
 	for _, f := range a.sources.Files {
 		r.Files = append(r.Files, f.URI)
 	}
-	statements, err := ddl.Spark(a.location.String(), a.report.Before, a.metadata)
-	if err != nil {
+	if r.DDL, err = a.reviewDDL(r); err != nil {
 		return err
-	}
-	for _, statement := range statements {
-		r.DDL += statement + ";\n"
-	}
-	for _, c := range r.Changes {
-		switch ChangeKind(c.Kind) {
-		case KindNarrow, KindIncompatible:
-			r.DDL += fmt.Sprintf("-- %q stays %q; each %q is cast to it, and checked.\n", c.Column, c.From, c.To)
-		case KindMissing:
-			r.DDL += fmt.Sprintf("-- %q stays; new rows get null.\n", c.Column)
-		}
 	}
 	// A verdict on the beginning of a text file is not the last.
 	if err := a.docket.Identify(ctx, r); err != nil || a.planOnly || a.sources.Sampled() {

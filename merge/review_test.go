@@ -244,3 +244,18 @@ func TestExpectSchema(t *testing.T) {
 	f.load(job)
 	mentions(t, f.load(job).Warnings[0], `+ "c" long`)
 }
+
+func TestAReviewShowsTheDDLOfItsOwnChanges(t *testing.T) {
+	job := on(merge.KindAdd, merge.ActionHold)
+	f := loaded(t, job, "id long, n integer, s {a long}", `1,1,{"a":1}`)
+	f.put("in/b.parquet", "id long, n integer, s {a long, first long}", "2,2,null")
+	f.hold(job)
+	f.put("in/c.parquet", "id long, n long, s {a long}, second long", "3,3,null,3")
+	f.refuse(job, merge.ErrHeld)
+	reviews := f.reviews()
+	equal(t, "reviews", len(reviews), 2)
+	for i, column := range []string{"`first`", "`second`"} {
+		mentions(t, reviews[i].DDL, column)
+		equal(t, "statements in "+reviews[i].DDL, strings.Count(reviews[i].DDL, ";"), 1)
+	}
+}

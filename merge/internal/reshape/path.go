@@ -150,7 +150,15 @@ func Update(schema protocol.Type, path Path, change func(protocol.Field) protoco
 	return schema
 }
 
-// Owner splits a path at the struct field that is nearest to its end, whose metadata speaks for the rest, the position.
+// Without returns the schema without the struct's field at a path.
+func Without(schema protocol.Type, path Path) protocol.Type {
+	return Update(schema, path.Parent(), func(f protocol.Field) protocol.Field {
+		at := f.Type.Index(path.Name())
+		return enforce.Retype(f, protocol.StructOf(slices.Delete(slices.Clone(f.Type.Fields), at, at+1)...))
+	})
+}
+
+// Owner  splits a path at the struct field that is nearest to its end, whose metadata speaks for the rest, the position.
 func Owner(schema protocol.Type, path Path) (owner Path, position string) {
 	owner = path
 	for At(schema, owner.Parent()).Type.IsRepeated() {

@@ -102,10 +102,7 @@ func (t Table) Drop(path Path) *Refusal {
 		return &Refusal{"its struct would have no field left", "drop the struct"}
 	}
 	t.recordDropped(path)
-	*t.Schema = Update(*t.Schema, path.Parent(), func(f protocol.Field) protocol.Field {
-		at := holder.Index(path.Name())
-		return enforce.Retype(f, protocol.StructOf(slices.Delete(slices.Clone(holder.Fields), at, at+1)...))
-	})
+	*t.Schema = Without(*t.Schema, path)
 	t.FollowInProperties()
 	return nil
 }
