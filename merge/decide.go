@@ -156,7 +156,7 @@ func (a *attempt) requireFeatures() {
 	require := func(feature string, t protocol.Type, alternative string, kinds ...ChangeKind) {
 		if slices.Contains(missing, feature) {
 			a.report.refuse(func(c Change) bool { return c.Kind.in(kinds...) && mentions(c.To, t) },
-				fmt.Sprintf("%s needs the table feature %s, which shuts out older readers", t, feature), "pass --enable-feature "+feature+alternative)
+				fmt.Sprintf("%s needs the table feature %s, which shuts out the readers that lack it", t, feature), "pass --enable-feature "+feature+alternative)
 		}
 	}
 	naive := protocol.Of(protocol.TimestampNtz)

@@ -55,6 +55,8 @@ func (e *edit) retype(path reshape.Path, to protocol.Type) error {
 		return nil
 	case !from.IsNested() && !to.IsNested():
 		return e.retypeLeaf(path, from, to)
+	case from.Kind != to.Kind && reshape.IsStruct(reshape.At(e.attempt.schema, path.Parent()).Type):
+		return fault.Usage("--set-type %q: no value of %s can become one of %s; %s", path, from, to, evolve.Replacing(path.String(), path.Name(), to))
 	case from.Kind != to.Kind || from.Name != to.Name || !slices.EqualFunc(from.Fields, to.Fields, sameName):
 		return fault.Usage("--set-type %q: %s has other parts than %s; change the fields inside by their dotted paths", path, to, from)
 	}

@@ -106,7 +106,7 @@ type Job struct {
 	PartitionBy []string
 	// Properties are set on the table. One that is already set must have the same value.
 	Properties map[string]string
-	// EnableFeatures consents to Delta table features, which may shut out older readers.
+	// EnableFeatures consents to Delta table features, which shut out the clients that lack them.
 	EnableFeatures []string
 
 	// TargetFileSize is the size that data files should have; 0 means DefaultTargetFileSize.

@@ -8,6 +8,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
 // findKeys finds the leaves of --key and --order-by, and rejects the sources that lack one.
@@ -49,6 +50,8 @@ func (a *attempt) findRequired(flag, name string, sources []evolve.Source) (int,
 	}
 	if leaf >= 0 {
 		missing.Column, missing.From = leaves[leaf].Name(), leaves[leaf].Type.String()
+	} else if normal := source.NormalName(name); a.NormalizeNames && findLeaf(leaves, normal) >= 0 {
+		missing.Remedy = "under --normalize-names it is called so: " + fault.Flag(flag, normal)
 	} else if slices.ContainsFunc(sources, func(s evolve.Source) bool { return s.Schema.Index(name) >= 0 }) {
 		missing.Reason, missing.Remedy = flag+" needs this column in the table, and it is not being added", "give it a type with --cast, or let it be added"
 	}

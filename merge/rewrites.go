@@ -60,7 +60,8 @@ func (a *attempt) planReshaping(ctx context.Context) error {
 	if a.hasChangeFeed() && (!mapped || a.Mode.storesRows() || a.rewrites.any()) {
 		remedy := "make it in an alter of its own, and any --purge, --backfill or --set-type in the next"
 		if !mapped {
-			remedy += "; pass --enable-feature columnMapping in the first, which shuts out older readers"
+			remedy += "; pass --enable-feature columnMapping in the first, which shuts out the readers that lack it; " +
+				"or switch " + protocol.PropChangeDataFeed + " off for it and on again, after which the feed's readers must start anew"
 		}
 		a.report.refuse(isReshaping, "with the change data feed on, renaming and dropping need column mapping and a commit of their own", remedy)
 		return nil
@@ -79,7 +80,7 @@ func (a *attempt) planReshaping(ctx context.Context) error {
 }
 
 func withoutRewrite(feature string) string {
-	return "pass --enable-feature " + feature + ", which changes only metadata but shuts out older readers"
+	return "pass --enable-feature " + feature + ", which changes only metadata but shuts out the readers that lack it"
 }
 
 // refuseRewrite rejects the changes that need the table's files to be rewritten, if those may not be.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/spf13/pflag"
 )
 
@@ -173,6 +174,9 @@ func (c *command) explain(err error, set *pflag.FlagSet) error {
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		dashes = "-"
 		name, _, _ = strings.Cut(short, "=")
+	}
+	if _, ofLoad := option.Find(name); ofLoad && c.name == "run" {
+		return usagef("run has no flag --%s; put %[1]q in the job file, under defaults or in a table's entry", name)
 	}
 	var names []string
 	set.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })

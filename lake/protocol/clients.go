@@ -7,7 +7,7 @@ import "fmt"
 func (p Protocol) ShutOut(older Protocol) []string {
 	var sentences []string
 	for _, f := range features {
-		// A legacy version implies features that no one asked for, of which only the last decides.
+		// A legacy version implies features that no one asked for, so one of its own speaks for it.
 		if !p.Has(f.name) || older.Has(f.name) || f.legacyWriter == 2 || p.MinWriterVersion < featureWriter && f.legacyWriter < p.MinWriterVersion {
 			continue
 		}
@@ -22,7 +22,9 @@ func (p Protocol) ShutOut(older Protocol) []string {
 		if f.forReaders && f.name != FeatureTimestampNtz {
 			sentence += " and delta-rs when it reads through pyarrow"
 		}
-		sentences = append(sentences, sentence)
+		if sentences = append(sentences, sentence); p.MinWriterVersion < featureWriter {
+			break
+		}
 	}
 	return sentences
 }

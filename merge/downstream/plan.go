@@ -162,7 +162,8 @@ func (p *plan) add(ctx context.Context, r *lake.Revision) (err error) {
 	}
 	c.appends = len(c.Removed)+len(c.Feed) == 0 || len(c.Feed) > 0 && onlyInserts(r.Info)
 	if len(c.Removed) > 0 && len(c.Added) > 0 && !replacesRows(r.Info) && !r.After.Metadata().Configuration.IsTrue(protocol.PropChangeDataFeed) {
-		return unknown(r.Version, "it rewrote rows while the change data feed was off; set "+protocol.PropChangeDataFeed+"=true for later commits")
+		return p.unknown(r.Version, "it rewrote rows while the change data feed was off; set "+protocol.PropChangeDataFeed+"=true for later commits",
+			fmt.Sprintf("--from %d --snapshot, or a later version", r.Version))
 	}
 	if len(c.Removed) == 0 || before == after {
 		return nil
@@ -198,7 +199,7 @@ func (p *plan) changesNoRow(r *lake.Revision) bool {
 func (p *plan) keep(ctx context.Context, c *commit) (err error) {
 	for _, files := range []*[]lake.FileRows{&c.Feed, &c.Removed, &c.Added} {
 		if *files, err = p.table.Table().Available(ctx, *files); errors.Is(err, lake.ErrMissingFile) {
-			return unknown(c.version, err.Error()+"; a vacuum removes the files of old versions")
+			return p.unknown(c.version, err.Error()+"; a vacuum removes the files of old versions", "--snapshot and no --from, which gives the rows as they are now")
 		} else if err != nil {
 			return err
 		}
@@ -215,9 +216,12 @@ func (p *plan) keep(ctx context.Context, c *commit) (err error) {
 // newPlace ends the advice to start anew, since a place that is recorded goes before the flags.
 const newPlace = "; a cursor or a mirroring folder must then be a new one"
 
-func unknown(version int64, cause string) error {
-	return fault.Usage("the changes of version %d cannot be known: %s. End the range before it, "+
-		"or start anew with --from %[1]d --snapshot, or a later version"+newPlace, version, cause)
+func (p *plan) unknown(version int64, cause, newStart string) error {
+	remedy := "Start"
+	if len(p.commits) > 0 {
+		remedy = "End the range before it, or start"
+	}
+	return fault.Usage("the changes of version %d cannot be known: %s. %s anew with %s"+newPlace, version, cause, remedy, newStart)
 }
 
 // each writes the commits, and tells of each that is done.

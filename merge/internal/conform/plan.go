@@ -99,7 +99,7 @@ func (s *Step) convertValues(dst, src *column.Vector) error {
 			err := c.describe(bad, src)
 			err.Column = s.leaf.Name()
 			if bad.remedy == "" {
-				err.Problem += fmt.Sprintf("; correct the source, or --cast it to a type that holds it in place of %s", c.to)
+				err.Problem += fmt.Sprintf("; correct the source, or give the column a type that holds it in place of %s, with --cast or alter --set-type", c.to)
 			}
 			return err
 		}

@@ -2,11 +2,10 @@ package evolve
 
 import (
 	"fmt"
-	"strings"
-	"unicode"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
 func added(n *node, t protocol.Type, action Action) Change {
@@ -27,7 +26,7 @@ func bothNames(n *node, c Change) Change {
 		c.Action = Reject
 		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", column.Printable(renamed))
 		c.Remedy = "correct the source; or load this file alone with " + exclude(n) + ", which discards what it has under that name; " +
-			"or make that a column of its own with alter " + flag("--add", n.column()+"="+c.To)
+			"or make that a column of its own with alter " + fault.Flag("--add", n.column()+"="+c.To)
 	}
 	return c
 }
@@ -68,7 +67,7 @@ func missing(n *node, appends bool) Change {
 	}
 	if appends && !n.stored.Nullable {
 		c.Action, c.Reason = Reject, "the source lacks this column, which is NOT NULL"
-		c.Remedy = "supply the column, or allow nulls with alter " + flag("--drop-not-null", n.column())
+		c.Remedy = "supply the column, or allow nulls with alter " + fault.Flag("--drop-not-null", n.column())
 	}
 	return c
 }
@@ -83,6 +82,9 @@ func incompatible(n *node, bound, s sighting) Change {
 	zoned := bound.Kind == protocol.Timestamp || s.Kind == protocol.Timestamp
 	switch {
 	case bound.IsNested() || s.IsNested() || bound.Kind == protocol.Foreign:
+		if n.stored != nil && n.within == protocol.Struct {
+			remedy += "; " + Replacing(n.column(), n.name, s.Type)
+		}
 	case bound.Kind == protocol.Timestamp && s.Kind == protocol.TimestampNtz:
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
 	case zoned && bound.Kind.IsTemporal() && s.Kind.IsTemporal():
@@ -91,11 +93,20 @@ func incompatible(n *node, bound, s sighting) Change {
 		remedy = "make the new column text with " + cast(n, s.Type) + ", or leave it out with " + exclude(n)
 	case convertible(bound.Type, s.Type):
 		remedy = "convert it with " + cast(n, bound.Type) + ", which checks every value, or leave it out with " + exclude(n)
+		if n.stored != nil {
+			remedy += "; if the source is right, change the table with alter " + fault.Flag("--set-type", n.column()+"="+s.String())
+		}
 	}
 	return Change{
 		Kind: Incompatible, Column: n.column(), From: bound.String(), To: s.String(), Source: s.source.Name,
 		Reason: fmt.Sprintf("no type holds both %s and %s", column.Printable(s.String()), origin), Remedy: remedy,
 	}
+}
+
+// Replacing says how a field gets a type that its stored values cannot take. A bare renaming would lead later files to the old field.
+func Replacing(path, name string, t protocol.Type) string {
+	return fmt.Sprintf("to start the column anew and keep its values beside it, run alter %s %s",
+		fault.Flag("--rename", path+"="+name+"_old"), fault.Flag("--add", path+"="+t.String()))
 }
 
 // convertible reports whether a cast between two different primitive types is worth suggesting.
@@ -168,20 +179,6 @@ func untyped(n *node) string {
 	return warning
 }
 
-func cast(n *node, t protocol.Type) string { return flag("--cast", n.column()+"="+t.String()) }
+func cast(n *node, t protocol.Type) string { return fault.Flag("--cast", n.column()+"="+t.String()) }
 
-func exclude(n *node) string { return flag("--exclude", n.column()) }
-
-// flag spells an option so that it can be pasted into a shell.
-func flag(name, value string) string {
-	special := func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.=", r)
-	}
-	switch quoted := column.Printable(value); {
-	case quoted != value:
-		value = quoted
-	case strings.ContainsFunc(value, special):
-		value = "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
-	}
-	return name + " " + value
-}
+func exclude(n *node) string { return fault.Flag("--exclude", n.column()) }

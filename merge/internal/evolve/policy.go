@@ -67,7 +67,7 @@ func NewPolicy(on map[string]string, otherwise Action) (Policy, error) {
 	policy := Policy{on: map[Kind]Action{}, otherwise: otherwise}
 	for _, name := range slices.Sorted(maps.Keys(on)) {
 		kind, action := Kind(normal(name)), Action(normal(on[name]))
-		given := flag("--on", name+"="+on[name])
+		given := fault.Flag("--on", name+"="+on[name])
 		switch earlier, twice := policy.on[kind]; {
 		case allowed[kind] == nil:
 			return Policy{}, fault.Usage("%s: no such kind of change; use %s", given, oneOf(slices.Sorted(maps.Keys(allowed))))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
 // suggestRenames warns where a source lacks a field and brings a new one of its type: the only such pair, or one in the same place.
@@ -34,7 +35,7 @@ func (u *union) suggestRenames(n *node) {
 				slices.ContainsFunc(appeared, func(other *node) bool { return other != next && couldBe(old, other) })
 			if !rivalled || samePlace(old, next) {
 				u.Renamings = append(u.Renamings, fmt.Sprintf("%s lacks column %s and has a new %s of the same type; if it was renamed, pass %s",
-					column.Printable(next.first.Name), column.Printable(old.column()), column.Printable(next.column()), flag("--rename", old.column()+"="+next.name)))
+					column.Printable(next.first.Name), column.Printable(old.column()), column.Printable(next.column()), fault.Flag("--rename", old.column()+"="+next.name)))
 			}
 		}
 	}

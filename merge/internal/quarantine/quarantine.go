@@ -103,12 +103,12 @@ func (p *Pen) hold(from *source.File, line string) (err error) {
 
 // Publish writes a file for each source that had bad rows, and must come before the commit, so that no row is lost.
 // A file's name follows from the table and the source's URI and content: a rerun replaces it, and adds no second one.
-func (p *Pen) Publish(ctx context.Context) error {
+func (p *Pen) Publish(ctx context.Context) (files []string, err error) {
 	if p.file == nil {
-		return nil
+		return nil, nil
 	}
 	if err := p.buffer.Flush(); err != nil {
-		return fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
+		return nil, fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
 	}
 	for _, part := range p.parts {
 		const longestStem = 100
@@ -116,10 +116,11 @@ func (p *Pen) Publish(ctx context.Context) error {
 		id := xxh3.HashString(fmt.Sprint(p.Table, "\n", part.source.URI, "\n", part.source.Fingerprint))
 		name := fmt.Sprintf("%s-%016x.jsonl", strings.ToValidUTF8(stem[:min(len(stem), longestStem)], ""), id)
 		if err := write(ctx, p.Folder.Join(name), io.NewSectionReader(p.file, part.start, part.end-part.start)); err != nil {
-			return fmt.Errorf("write to the quarantine: %w", err)
+			return nil, fmt.Errorf("write to the quarantine: %w", err)
 		}
+		files = append(files, p.Folder.Join(name).String())
 	}
-	return nil
+	return files, nil
 }
 
 var ownName = regexp.MustCompile(`-[0-9a-f]{16}\.jsonl$`)

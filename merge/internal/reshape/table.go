@@ -53,7 +53,7 @@ func (t Table) Rename(path Path, name string) *Refusal {
 		return &Refusal{
 			fmt.Sprintf("the table has %q already", path.Parent().Child(holder.Fields[other].Name)),
 			"choose another name, or drop one of the two first. If a load added it for the renamed column, " +
-				"go back with 'lakemerge restore TABLE --version N' and load again with --rename",
+				"restore the version before that load, which schema --history shows, and load again with --rename",
 		}
 	}
 	if refusal := t.refuseUnnaming(path); refusal != nil {

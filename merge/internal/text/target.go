@@ -36,7 +36,7 @@ func (t *target) name() string { return strings.Join(t.path, ".") }
 func (t *target) isNew() bool { return t.known.Kind == protocol.Void }
 
 func (t *target) column() scalar.Column {
-	return scalar.Column{Rules: &t.settings.rules, Known: t.known, Forced: t.forced}
+	return scalar.Column{Rules: &t.settings.rules, Known: t.known, Forced: t.forced, Name: t.settings.knownName(t.name())}
 }
 
 // child returns the target of a struct's field, or of a part of an array or map.

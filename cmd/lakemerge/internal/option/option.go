@@ -90,7 +90,7 @@ var table = []Option{
 	{"empty-partition-as-null", "", "store an empty string in a partition column as null",
 		toggle(func(j *job) *bool { return &j.EmptyPartitionAsNull })},
 	{"property", "KEY=VALUE", "set a table property that is not set yet; repeat it for more", addProperty},
-	{"enable-feature", "NAME,...", "allow a Delta table feature, which may shut out older readers",
+	{"enable-feature", "NAME,...", "allow a Delta table feature, which shuts out the clients that lack it",
 		names(func(j *job) *[]string { return &j.EnableFeatures })},
 	{"target-file-size", "SIZE", "the size that data files should have (default 256MiB)",
 		size(func(j *job) *int64 { return &j.TargetFileSize })},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
 // Rules are the user's settings for values.
@@ -41,7 +42,11 @@ type Column struct {
 	Known protocol.Type
 	// Forced keeps Known from widening.
 	Forced bool
+	// Name is what --cast calls the field.
+	Name string
 }
+
+func (c *Column) cast(to string) string { return fault.Flag("--cast", c.Name+"="+to) }
 
 func holdsText(kind protocol.Kind) bool {
 	return kind == protocol.String || kind == protocol.Binary || kind == protocol.Foreign

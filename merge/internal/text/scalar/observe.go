@@ -140,7 +140,7 @@ func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Pro
 	case !seen.couldBeNumber():
 		return c.mismatch(text)
 	case forms&padded != 0 && !c.Forced:
-		return Problem("has leading zeros, which " + c.Known.String() + " would lose; if they are only padding, pass --cast COLUMN=" + c.Known.String())
+		return Problem("has leading zeros, which " + c.Known.String() + " would lose; if they are only padding, pass " + c.cast(c.Known.String()))
 	case !seen.has(notPoint) && c.hasRoom(seen.readings[0]) || !seen.has(notComma) && c.hasRoom(seen.readings[1]):
 		return ""
 	case seen.readings[0].special:
@@ -151,7 +151,7 @@ func (c *Column) observeKnownNumber(text string, origin Origin, seen *Tally) Pro
 		if forms&pointed == 0 {
 			return "is a whole number that a double cannot hold exactly"
 		}
-		return "is more than a double holds exactly; to round a fraction, pass --cast COLUMN=double"
+		return Problem("is more than a double holds exactly; to round a fraction, pass " + c.cast("double"))
 	}
 	return Problem("does not fit " + c.Known.String() + " or any wider type")
 }

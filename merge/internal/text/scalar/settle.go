@@ -163,7 +163,7 @@ func (e *Evidence) Demotion(f Finding) string {
 	if first, ok := e.example(onlyText); ok && strings.Trim(first.quoted, `"0123456789`) == "" {
 		return "" // codes with leading zeros surprise nobody
 	} else if ok {
-		return "it has " + first.String() + " among values of another type"
+		return "it has " + first.String() + " among values of another type; if that stands for null, name it with --null"
 	}
 	if f.Summary.facts&notMoment == 0 {
 		return "only some of its times have a zone, and there is no --timezone for the rest"
