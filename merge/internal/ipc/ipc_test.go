@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/column/arrowconv"
@@ -277,6 +278,46 @@ func TestWhatExpandsPastTheLimitIsRefused(t *testing.T) {
 		content := encode(t, c.form, schema, array.NewRecordBatch(schema, []arrow.Array{c.values}, int64(c.values.Len())))
 		if _, err := countRows(content, arrowconv.Options{}); !errors.Is(err, c.want) || err != nil && !errors.Is(err, fault.ErrBadData) {
 			t.Errorf("%s of %s: got %v", c.form, c.values.DataType(), err)
+		}
+	}
+}
+
+// A list that is one entry short still has that entry behind it, so only counting tells.
+func TestAListShorterThanTheSchemaNeedsIsBadData(t *testing.T) {
+	text, codes := arrow.BinaryTypes, []arrow.UnionTypeCode{0, 1}
+	members := []arrow.Field{field("n", longs), field("s", text.String)}
+	for _, of := range []arrow.DataType{
+		longs, text.String, text.Binary, text.LargeString, text.LargeBinary, text.StringView, text.BinaryView, arrow.Null,
+		arrow.ListOf(longs), arrow.LargeListOf(longs), arrow.ListViewOf(longs), arrow.LargeListViewOf(longs), arrow.FixedSizeListOf(1, longs),
+		arrow.StructOf(members...), arrow.MapOf(text.String, text.StringView), arrow.RunEndEncodedOf(longs, text.String),
+		arrow.SparseUnionOf(members, codes), arrow.DenseUnionOf(members, codes), words,
+	} {
+		rec := record(t, `[{}]`, field("a", of), field("last", text.StringView))
+		content := encode(t, "stream zstd", rec.Schema(), rec)
+		read := func() error {
+			_, err := countRows(content, arrowconv.Options{Skip: slices.Repeat([]bool{true}, 4)})
+			return err
+		}
+		if err := read(); err != nil {
+			t.Errorf("%s: %v", of, err)
+		}
+		for at := 0; at+8 < len(content); {
+			size := int(littleEndian.Uint32(content[at+4:]))
+			message := rootOf(content[at+8:][:size])
+			at += 8 + size + int(message.GetInt64Slot(messageBodyLength, 0))
+			batch := message.child(messageHeader)
+			if message.kind() == arrowipc.MessageDictionaryBatch {
+				batch = batch.child(dictionaryData)
+			}
+			for _, slot := range []flatbuffers.VOffsetT{batchNodes, batchBuffers, batchVariadic} {
+				if entries, start := batch.vector(slot, 1); len(entries) > 0 && message.kind() != arrowipc.MessageSchema {
+					batch.Bytes[start-4]--
+					if err := read(); !errors.Is(err, fault.ErrBadData) {
+						t.Errorf("%s, a short list in slot %d of a %s: got %v", of, slot, message.kind(), err)
+					}
+					batch.Bytes[start-4]++
+				}
+			}
 		}
 	}
 }

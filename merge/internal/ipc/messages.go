@@ -53,10 +53,11 @@ func frameAt(src *source, at int64) (frame, error) {
 
 // messages hands checked messages to the library, for files and streams alike.
 type messages struct {
-	src  *source
-	room *room
-	next func() (frame, error)
-	body []byte // reused for record batches; dictionaries keep theirs
+	src   *source
+	room  *room
+	needs needs
+	next  func() (frame, error)
+	body  []byte // reused for record batches; dictionaries keep theirs
 }
 
 func newMessages(src *source, room *room) (*messages, error) {
@@ -90,7 +91,7 @@ func (m *messages) Message() (*arrowipc.Message, error) {
 	if err := m.src.read(body, f.bodyAt); err != nil {
 		return nil, err
 	}
-	if err := checkMessage(message, body, m.room); err != nil {
+	if err := m.check(message, body); err != nil {
 		return nil, err
 	}
 	return arrowipc.NewMessage(memory.NewBufferBytes(f.meta), memory.NewBufferBytes(body)), nil

@@ -3,7 +3,6 @@ package ipc
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -12,18 +11,16 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
-
-	"github.com/lakemerge/lakemerge/lake/column"
 )
 
 // The places of fields in the tables of Arrow's Message.fbs, Schema.fbs and File.fbs.
 const (
-	messageKind, messageHeader, messageBodyLength, messageMetadata = 6, 8, 10, 12
-	schemaFields, schemaMetadata                                   = 6, 8
-	fieldChildren, fieldMetadata                                   = 14, 16
-	batchLength, batchBuffers, batchCompression, batchVariadic     = 4, 8, 10, 12
-	footerSchema, footerDictionaries, footerRecordBatches          = 6, 8, 10
-	dictionaryData, compressionCodec                               = 6, 4
+	messageVersion, messageKind, messageHeader, messageBodyLength, messageMetadata = 4, 6, 8, 10, 12
+	schemaFields, schemaMetadata                                                   = 6, 8
+	fieldKind, fieldType, fieldDictionary, fieldChildren, fieldMetadata            = 8, 10, 12, 14, 16
+	batchLength, batchNodes, batchBuffers, batchCompression, batchVariadic         = 4, 6, 8, 10, 12
+	footerSchema, footerDictionaries, footerRecordBatches                          = 6, 8, 10
+	dictionaryID, dictionaryData, compressionCodec, unionMode                      = 4, 6, 4, 4
 )
 
 var errLength = errors.New("a length in it is damaged")
@@ -89,51 +86,40 @@ func schemaMessage(footer table) []byte {
 	return slices.Clip(slices.Concat(head, footer.Bytes))
 }
 
-// checkMessage checks every length in a message that the library allocates for.
-func checkMessage(message table, body []byte, room *room) error {
+// check checks every length in a message that the library allocates for.
+func (m *messages) check(message table, body []byte) (err error) {
 	message.vector(messageMetadata, 4)
 	switch header := message.child(messageHeader); message.kind() {
 	case arrowipc.MessageSchema:
-		budget := len(message.Bytes)
-		return checkFields(header, schemaFields, schemaMetadata, 0, &budget)
+		m.needs, err = needsOf(header)
+		return err
 	case arrowipc.MessageDictionaryBatch:
-		return checkBatch(header.child(dictionaryData), body, room, true)
+		// The library reads every dictionary as if it were of the first version.
+		need := m.needs.dictionaries[header.GetInt64Slot(dictionaryID, 0)].in(arrowipc.MetadataV1)
+		return checkBatch(header.child(dictionaryData), need, body, m.room, true)
 	case arrowipc.MessageRecordBatch:
-		return checkBatch(header, body, room, false)
+		return checkBatch(header, m.needs.record.in(arrowipc.MetadataVersion(message.GetInt16Slot(messageVersion, 0))), body, m.room, false)
 	default:
 		return errors.New("it holds a message that is not part of a table")
 	}
 }
 
-// checkFields walks the fields below a schema or field. The budget stops offsets that lead in circles.
-func checkFields(parent table, fieldsSlot, metadataSlot flatbuffers.VOffsetT, depth int, budget *int) error {
-	fields, start := parent.vector(fieldsSlot, 4)
-	metadata, _ := parent.vector(metadataSlot, 4)
-	if *budget -= len(fields) + len(metadata); *budget < 0 {
-		return errLength
-	}
-	if depth > column.MaxNesting {
-		return fmt.Errorf("its fields nest more than %d deep", column.MaxNesting)
-	}
-	for at := start; at < start+len(fields); at += 4 {
-		if err := checkFields(parent.follow(flatbuffers.UOffsetT(at)), fieldChildren, fieldMetadata, depth+1, budget); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func checkBatch(batch table, body []byte, room *room, isDictionary bool) error {
+func checkBatch(batch table, need need, body []byte, room *room, isDictionary bool) error {
 	const width, maxBuffer = 16, 1 << 40
 	if rows := batch.GetInt64Slot(batchLength, 0); rows < 0 || rows > math.MaxInt32 {
 		return errLength
 	}
 	buffers, _ := batch.vector(batchBuffers, width)
 	counts, _ := batch.vector(batchVariadic, 8)
+	counts = counts[:min(len(counts), 8*need.views)]
 	for count := range slices.Chunk(counts, 8) {
 		if littleEndian.Uint64(count) > uint64(len(buffers)/width) {
 			return errLength
 		}
+		need.buffers += int(littleEndian.Uint64(count))
+	}
+	if nodes, _ := batch.vector(batchNodes, width); len(nodes)/width < need.nodes || len(buffers)/width < need.buffers || len(counts)/8 < need.views {
+		return errLength
 	}
 	var expanded int64
 	var compressed [][]byte
