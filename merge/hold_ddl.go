@@ -2,9 +2,11 @@ package merge
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
@@ -12,9 +14,9 @@ import (
 // reviewDDL spells what approving a review does to the table, in Spark's SQL.
 func (a *attempt) reviewDDL(r *review.Review) (script string, err error) {
 	schema := a.schema
-	for _, c := range a.report.Changes {
+	for _, c := range slices.Backward(a.report.Changes) { // renamings come first, and the rest use their names
 		if a.snapshot != nil && !r.Has(a.docket.asRecorded(c)) {
-			schema = undone(schema, c)
+			schema = undone(schema, a.snapshot.Schema(), c)
 		}
 	}
 	after, err := a.metadata.WithSchema(schema)
@@ -36,19 +38,35 @@ func (a *attempt) reviewDDL(r *review.Review) (script string, err error) {
 	return script, err
 }
 
-// undone returns a schema without one of its additions or widenings.
-func undone(schema protocol.Type, c Change) protocol.Type {
+// undone returns a schema without one of the changes that led to it from an earlier one.
+func undone(schema, earlier protocol.Type, c Change) protocol.Type {
 	path := reshape.Find(schema, c.Column)
-	if path == nil || c.Action == ActionIgnore {
+	if c.Action == ActionDrop {
+		return undropped(schema, earlier, c.Column)
+	} else if path == nil || c.Action == ActionIgnore {
 		return schema
 	}
-	if from, err := protocol.ParseType(c.From); c.Kind == KindWiden && err == nil {
-		return reshape.Update(schema, path, func(f protocol.Field) protocol.Field {
-			f.Type = from
-			return f
-		})
-	} else if c.Kind == KindAdd {
+	if c.Kind == KindAdd {
 		return reshape.Without(schema, path)
+	}
+	return reshape.Update(schema, path, func(f protocol.Field) protocol.Field {
+		if from, err := protocol.ParseType(c.From); c.Kind == KindWiden && err == nil {
+			f.Type = from
+		} else if c.Kind == KindRename {
+			f.Name = c.From
+		}
+		return f
+	})
+}
+
+// undropped puts a dropped field back.
+func undropped(schema, earlier protocol.Type, name string) protocol.Type {
+	for _, d := range reshape.Diff(earlier, schema) {
+		if d.Kind == reshape.Dropped && d.Path.String() == name {
+			return reshape.Update(schema, d.Path.Parent(), func(parent protocol.Field) protocol.Field {
+				return enforce.Retype(parent, protocol.StructOf(append(slices.Clone(parent.Type.Fields), d.Before)...))
+			})
+		}
 	}
 	return schema
 }

@@ -259,3 +259,12 @@ func TestAReviewShowsTheDDLOfItsOwnChanges(t *testing.T) {
 		equal(t, "statements in "+reviews[i].DDL, strings.Count(reviews[i].DDL, ";"), 1)
 	}
 }
+
+func TestAReviewShowsNoRenamingOrDroppingOfItsJob(t *testing.T) {
+	job := merge.Job{On: map[merge.ChangeKind]merge.Action{merge.KindAdd: merge.ActionHold, merge.KindMissing: merge.ActionDrop}, Rename: pairs{"s": "t"}}
+	f := loaded(t, merge.Job{}, "gone long, id long, s {gone long, a long}", `1,1,null`)
+	f.put("in/b.parquet", "id long, t {a long}, fresh string", `2,null,"x"`)
+	f.hold(job)
+	equal(t, "DDL", strings.Count(f.reviews()[0].DDL, "ALTER"), 1)
+	mentions(t, f.reviews()[0].DDL, "ADD COLUMNS (`fresh` STRING")
+}
