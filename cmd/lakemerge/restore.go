@@ -42,7 +42,7 @@ func restoreSummary(r *upkeep.RestoreReport) string {
 		text += ", with its schema and properties"
 	}
 	if text += ".\n"; len(r.Sources) > 0 {
-		text += "These count as new again, and come back only if a load still finds them:\n"
+		text += "What was last loaded from these is out, and comes back only if a load still finds it:\n"
 	}
 	for _, uri := range firstFiles(r.Sources) {
 		text += "  " + console.Escape(uri) + "\n"

@@ -30,7 +30,7 @@ type RestoreReport struct {
 	// Metadata says that the schema or a property goes back, and Record that the record of loaded files does.
 	Metadata bool `json:"metadata"`
 	Record   bool `json:"record"`
-	// Sources are the URIs of the files that count as new again. Their rows come back only if a load still finds them.
+	// Sources are the URIs whose last loaded content is out of the table. It comes back only if a load still finds it.
 	Sources []string `json:"sources"`
 }
 
