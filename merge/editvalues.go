@@ -56,7 +56,7 @@ func (e *edit) retype(path reshape.Path, to protocol.Type) error {
 	case !from.IsNested() && !to.IsNested():
 		return e.retypeLeaf(path, from, to)
 	case from.Kind != to.Kind && reshape.IsStruct(reshape.At(e.attempt.schema, path.Parent()).Type):
-		return fault.Usage("--set-type %q: no value of %s can become one of %s; %s", path, from, to, evolve.Replacing(path.String(), path.Name(), to))
+		return fault.Usage("--set-type %q: no value of %s can become one of %s; %s", path, from, to, evolve.Replacing(reshape.At(e.attempt.schema, path.Parent()).Type, path.String(), path.Name(), to))
 	case from.Kind != to.Kind || from.Name != to.Name || !slices.EqualFunc(from.Fields, to.Fields, sameName):
 		return fault.Usage("--set-type %q: %s has other parts than %s; change the fields inside by their dotted paths", path, to, from)
 	}
@@ -114,7 +114,6 @@ func (e *edit) backfill() error {
 		if field.Type.IsNested() || err != nil {
 			return fault.Usage("--backfill %q: the column is %s, which cannot be given as text; name a primitive field", path, field.Type)
 		}
-
 		value := column.Vector{MaxDef: 1, Values: column.NewValues(column.Width(field.Type))}
 		if bad, ok := errors.AsType[*column.ValueError](cast(&value, conform.TextRow(text))); ok {
 			return fault.Usage("--backfill %q: %s %s", path, bad.Value, bad.Problem)

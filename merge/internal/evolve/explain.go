@@ -5,7 +5,9 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 func added(n *node, t protocol.Type, action Action) Change {
@@ -26,7 +28,7 @@ func bothNames(n *node, c Change) Change {
 		c.Action = Reject
 		c.Reason = fmt.Sprintf("the column was renamed to %s, and the source has both names", column.Printable(renamed))
 		c.Remedy = "correct the source; or load this file alone with " + exclude(n) + ", which discards what it has under that name; " +
-			"or make that a column of its own with alter " + fault.Flag("--add", n.column()+"="+c.To)
+			"or make that a column of its own with alter " + fault.TypeFlag("--add", n.column(), c.To)
 	}
 	return c
 }
@@ -83,7 +85,7 @@ func incompatible(n *node, bound, s sighting) Change {
 	switch {
 	case bound.IsNested() || s.IsNested() || bound.Kind == protocol.Foreign:
 		if n.stored != nil && n.within == protocol.Struct {
-			remedy += "; " + Replacing(n.column(), n.name, s.Type)
+			remedy += "; " + Replacing(n.parent.stored.Type, n.column(), n.name, s.Type)
 		}
 	case bound.Kind == protocol.Timestamp && s.Kind == protocol.TimestampNtz:
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
@@ -94,7 +96,7 @@ func incompatible(n *node, bound, s sighting) Change {
 	case convertible(bound.Type, s.Type):
 		remedy = "convert it with " + cast(n, bound.Type) + ", which checks every value, or leave it out with " + exclude(n)
 		if n.stored != nil {
-			remedy += "; if the source is right, change the table with alter " + fault.Flag("--set-type", n.column()+"="+s.String())
+			remedy += "; if the source is right, change the table with alter " + fault.TypeFlag("--set-type", n.column(), s.String())
 		}
 	}
 	return Change{
@@ -104,9 +106,17 @@ func incompatible(n *node, bound, s sighting) Change {
 }
 
 // Replacing says how a field gets a type that its stored values cannot take. A bare renaming would lead later files to the old field.
-func Replacing(path, name string, t protocol.Type) string {
+func Replacing(parent protocol.Type, path, name string, t protocol.Type) string {
+	find, free := reshape.ByAnyName(parent), name+"_old"
+	for n := 2; find(protocol.Field{Name: free}) >= 0; n++ {
+		free = fmt.Sprintf("%s_old%d", name, n)
+	}
+	typeName := t.String()
+	if conform.CheckStorable("--add", path, t) != nil {
+		typeName = "TYPE"
+	}
 	return fmt.Sprintf("to start the column anew and keep its values beside it, run alter %s %s",
-		fault.Flag("--rename", path+"="+name+"_old"), fault.Flag("--add", path+"="+t.String()))
+		fault.Flag("--rename", path+"="+free), fault.TypeFlag("--add", path, typeName))
 }
 
 // convertible reports whether a cast between two different primitive types is worth suggesting.
@@ -179,6 +189,6 @@ func untyped(n *node) string {
 	return warning
 }
 
-func cast(n *node, t protocol.Type) string { return fault.Flag("--cast", n.column()+"="+t.String()) }
+func cast(n *node, t protocol.Type) string { return fault.TypeFlag("--cast", n.column(), t.String()) }
 
 func exclude(n *node) string { return fault.Flag("--exclude", n.column()) }

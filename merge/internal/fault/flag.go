@@ -7,8 +7,17 @@ import (
 	"github.com/lakemerge/lakemerge/lake/column"
 )
 
-// Flag spells a remedy's option so that it can be pasted into a shell.
-func Flag(name, value string) string {
+// Flag spells a remedy's option, whose value is one item of a list, so that it can be pasted into a shell.
+func Flag(name, item string) string { return pasteable(name, escapeCommas(item)) }
+
+// TypeFlag is Flag for COL=TYPE.
+func TypeFlag(name, column, typeName string) string {
+	return pasteable(name, escapeCommas(column)+"="+typeName)
+}
+
+func escapeCommas(item string) string { return strings.ReplaceAll(item, ",", `\,`) }
+
+func pasteable(name, value string) string {
 	special := func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-.=", r)
 	}

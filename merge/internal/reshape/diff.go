@@ -128,7 +128,9 @@ func Origins(before, after protocol.Type) []int {
 	for _, i := range order {
 		field := after.Fields[i]
 		if _, mapped := field.ID(); mapped {
-			origins[i] = byPhysicalName[protocol.FoldName(field.PhysicalName())] - 1
+			if origins[i] = byPhysicalName[protocol.FoldName(field.PhysicalName())] - 1; origins[i] >= 0 {
+				taken[origins[i]] = true // for a new field, which may have no id yet
+			}
 			continue
 		}
 		untaken := func(name string) int {

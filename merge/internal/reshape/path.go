@@ -158,7 +158,7 @@ func Without(schema protocol.Type, path Path) protocol.Type {
 	})
 }
 
-// Owner  splits a path at the struct field that is nearest to its end, whose metadata speaks for the rest, the position.
+// Owner splits a path at the struct field that is nearest to its end, whose metadata speaks for the rest, the position.
 func Owner(schema protocol.Type, path Path) (owner Path, position string) {
 	owner = path
 	for At(schema, owner.Parent()).Type.IsRepeated() {

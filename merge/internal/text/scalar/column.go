@@ -46,7 +46,7 @@ type Column struct {
 	Name string
 }
 
-func (c *Column) cast(to string) string { return fault.Flag("--cast", c.Name+"="+to) }
+func (c *Column) cast(to string) string { return fault.TypeFlag("--cast", c.Name, to) }
 
 func holdsText(kind protocol.Kind) bool {
 	return kind == protocol.String || kind == protocol.Binary || kind == protocol.Foreign
