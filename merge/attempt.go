@@ -141,4 +141,8 @@ func (a *attempt) warn(format string, args ...any) {
 func (a *attempt) addRemarks() {
 	notes, warnings := a.sources.Remarks()
 	a.report.Notes, a.report.Warnings = append(a.report.Notes, notes...), append(a.report.Warnings, warnings...)
+	for _, doubt := range a.sources.Doubts() {
+		a.doubt("%s", doubt)
+	}
+	a.offerUndo()
 }

@@ -46,7 +46,7 @@ func (w *writing) commit(ctx context.Context) error {
 		w.report.Status = StatusAltered
 	}
 	w.report.Version = new(committed.Snapshot.Version())
-	w.offerUndo(committed.Snapshot)
+
 	w.warnOfAftermath(committed)
 	return nil
 }

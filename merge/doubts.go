@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -15,10 +16,10 @@ func (a *attempt) doubt(format string, args ...any) {
 	a.lastDoubt = len(a.report.Warnings)
 }
 
-// offerUndo adds the way back to the last doubt, now that the load's version is known.
-func (a *attempt) offerUndo(committed *lake.Snapshot) {
-	if a.lastDoubt > 0 && a.snapshot != nil && a.Mode != ModeStage && protocol.CheckChange(a.protocol, a.metadata) == nil {
-		a.report.Warnings[a.lastDoubt-1] += fmt.Sprintf(". To load it another way, first go back with restore --version %d", committed.Version()-1)
+// offerUndo adds the way back to the last doubt, if the load has been committed.
+func (a *attempt) offerUndo() {
+	if a.lastDoubt > 0 && a.report.Status == StatusLoaded && a.snapshot != nil && a.Mode != ModeStage && protocol.CheckChange(a.protocol, a.metadata) == nil {
+		a.report.Warnings[a.lastDoubt-1] += fmt.Sprintf(". To load it another way, first go back with restore --version %d", *a.report.Version-1)
 	}
 }
 
@@ -26,7 +27,7 @@ func (a *attempt) warnOfChangedFile(name string) {
 	const changed = "%q has changed since it was loaded, and is loaded again"
 	switch {
 	case a.Mode == ModeAppend:
-		a.doubt(changed+"; its earlier rows stay, where --key or --mode overwrite-partitions would replace them", name)
+		a.doubt(changed+"; its earlier rows stay, where --key would replace those whose key comes again", name)
 	case !a.takesSnapshot() && a.Mode != ModeOverwritePartitions:
 		a.warn(changed, name)
 	}
@@ -49,7 +50,7 @@ func (a *attempt) warnOfPast(ctx context.Context, anyNew bool) error {
 	}
 	last, err := a.lastLoadOrRestore(ctx)
 	switch {
-	case skips && last.Info.Operation == lake.RestoreOperation && !isOurs(last.Info): // it takes rows away, and leaves the record as it is
+	case skips && last.Info.Operation == lake.RestoreOperation: // it takes rows away, and leaves the record as it is
 		a.warn("another engine restored the table in version %d, so files that count as loaded may no longer be in it; "+
 			"name those and pass --reload to load them again", last.Version)
 	case appendsByDefault && last.Info.Operation == operationMerge:
@@ -58,15 +59,23 @@ func (a *attempt) warnOfPast(ctx context.Context, anyNew bool) error {
 	return err
 }
 
-// lastLoadOrRestore returns the zero entry if there is none among the recent commits.
+// lastLoadOrRestore returns the zero entry if there is none among the recent commits. A restore is another engine's:
+// our own takes the record back too, so the search goes on from the version that it restored.
 func (a *attempt) lastLoadOrRestore(ctx context.Context) (lake.HistoryEntry, error) {
+	latest := a.snapshot.Version()
 	for _, limit := range []int{1, 8, 64} {
 		history, err := a.snapshot.History(ctx, limit)
 		if err != nil {
 			return lake.HistoryEntry{}, err
 		}
 		for _, commit := range history {
-			if commit.Info.Operation == lake.RestoreOperation || isOurs(commit.Info) && slices.Contains(loadOperations, commit.Info.Operation) {
+			switch restores := commit.Info.Operation == lake.RestoreOperation; {
+			case commit.Version > latest:
+			case restores && isOurs(commit.Info):
+				if latest, err = strconv.ParseInt(commit.Info.Parameters["version"], 10, 64); err != nil {
+					latest = -1
+				}
+			case restores || isOurs(commit.Info) && slices.Contains(loadOperations, commit.Info.Operation):
 				return commit, nil
 			}
 		}

@@ -42,8 +42,7 @@ type filling struct {
 	layout *datafile.Layout
 	sink   *output.Sink
 	batch  *column.Batch
-
-	rows int64
+	rows   int64
 }
 
 func (c *Compactor) fill(ctx context.Context, bin *Bin, share budget.Budget, progress func(int64)) (err error) {

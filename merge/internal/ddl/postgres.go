@@ -98,7 +98,6 @@ func (p postgres) inZone(zone string, statements []string) ([]string, bool) {
 // and from a float to a decimal, which keeps 15 digits.
 func (postgres) using(before, to flatColumn) string {
 	from := before.Type
-
 	switch kind := to.Type.Kind; {
 	case before.limit.padded && kind == protocol.String && !to.limit.padded:
 		return fmt.Sprintf(" USING rpad(%s, %d)", to.quoted, before.limit.chars)

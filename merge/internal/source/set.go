@@ -225,6 +225,16 @@ func (s *Set) Remarks() (notes, warnings []string) {
 	return notes, append(warnings, s.options.Rules.Unmatched()...)
 }
 
+// Doubts returns the warnings that the files may have given a row too many or too few.
+func (s *Set) Doubts() (doubts []string) {
+	for _, f := range s.Files {
+		if f.profile != nil {
+			doubts = append(doubts, f.profile.Doubts()...)
+		}
+	}
+	return doubts
+}
+
 // Strangers names the files that have rows, and in themselves none of the table's columns.
 func (s *Set) Strangers() (names []string) {
 	strange, find := map[*schema]bool{}, reshape.ByAnyName(s.table)

@@ -35,7 +35,6 @@ var extractable = map[string]string{
 }
 
 func (c *compiler) extract(field string, x *node) *node {
-
 	if strings.EqualFold(field, "second") {
 		return c.unary(protocol.DecimalOf(8, 6), c.implicit(x, timestampType), func(_ *Rows, a Value) Value {
 			return integer(a.n - instantAt(a).Truncate(time.Minute).UnixMicro())

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
@@ -107,7 +108,13 @@ func TestCells(t *testing.T) {
 		{title: "new names by request", content: "a,b\nx,y\n", known: "name:string,city:string", options: Options{SkipRows: new(0)}, want: "a:string,b:string / x|y"},
 		{title: "known names, once renamed", content: "A a,B b\nx,y\n", known: "a_a:string,b_b:string",
 			options: Options{Rename: strings.NewReplacer(" ", "_").Replace}, want: "A a:string,B b:string / x|y"},
-		{title: "markup by request", content: "<html>\n", options: Options{NoHeader: true}, want: "column1:string / <html>"},
+		{title: "a document a line", content: "<html>a\n<html>b\n", options: Options{NoHeader: true}, want: "column1:string / <html>a / <html>b"},
+		{title: "new names that fit no row", content: "region,owner\neu,bob\n", known: "id:long,n:long", want: "region:string,owner:string / eu|bob"},
+		{title: "new names that are cast", content: "iso,title\na,b\n", known: "name:string,city:string",
+			options: Options{Forced: map[string]protocol.Type{"ISO": protocol.Of(protocol.String)}}, want: "iso:string,title:string / a|b"},
+		{title: "totals above bare delimiters", content: "item,n\na,1\nTotal,1\n\n,\n\n", want: "item:string,n:long / a|1 / Total|1", says: says("every file", "--skip-footer 3")},
+		{title: "totals above a footer", content: "item,n\na,1\nTotal,1\n\nEnd\n", options: Options{SkipFooter: 1}, want: "item:string,n:long / a|1 / Total|1", says: says("--skip-footer 3")},
+		{title: "a footer that is a row", content: "item,n\na,1\nb,2\nTotal,3\n", options: Options{SkipFooter: 2}, want: "item:string,n:long / a|1", says: says(`"b,2"`, "ordinary row")},
 		{title: "numbers as names", content: "0,1\n5,6\n", options: Options{SkipRows: new(0)}, want: "0:long,1:long / 5|6"},
 		{title: "header only", content: "id,x\n", known: "id:long", want: "id:long,x:void", says: says("no rows")},
 		{title: "totals", content: "item,n\na,1\nTotal,1\n", want: "item:string,n:long / a|1 / Total|1", says: says("line 3", "totals", "--skip-footer 1")},
@@ -138,6 +145,11 @@ func TestFaultyFilesAreNamedWithTheirLine(t *testing.T) {
 		{title: "no header above words", content: "Ann,Oslo\nBob,Rome\n", known: "name:string,city:string", says: says("line 1", "--no-header", "--skip-rows 0")},
 		{title: "one row of words", content: "Ann,Oslo\n", known: "name:string,city:string", says: says("line 1", "--no-header")},
 		{title: "an error page", content: "\n<!DOCTYPE html>\n<html>\n<p>Bad gateway</p>\n", options: Options{Lenient: true}, says: says("HTML", "again")},
+		{title: "an error page without a header", content: "<html>\n<p>Bad gateway</p>\n", options: Options{NoHeader: true}, says: says("HTML")},
+		{title: "an error page under a comment", content: "<!-- a\nb -->\n<HTML lang=en>\n", options: Options{SkipRows: new(1)}, says: says("HTML")},
+		{title: "words, fewer than the table has", content: "Ann,Oslo\nBob,Rome\n", known: "name:string,city:string,day:long", says: says("--no-header")},
+		{title: "words, of which some are left out", content: "Ann,s1,Oslo\nBob,s2,Rome\n", known: "name:string,city:string",
+			options: Options{Ignore: func(path []string) bool { return path[0] == "ssn" }}, says: says("--no-header")},
 		{title: "a store's refusal", content: "<?xml version=\"1.0\"?>\n<Error/>\n", says: says("XML")},
 		{title: "no header and another width", content: "1,2,3\n", known: "a:long", options: Options{NoHeader: true}, says: says("3 cells", "1 column")},
 		{title: "duplicate header", content: "\nid,x,id \n1,2,3\n", says: says("line 2", `"id"`, "duplicate")},

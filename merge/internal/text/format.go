@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,11 +99,16 @@ func looksBinary(text string) bool {
 	return controls > 2 && controls > len(text)/20
 }
 
-// looksLikeMarkup recognises the page of an error or a login that a download saved under a data file's name.
+var markupStart = regexp.MustCompile(`(?is)^\s*(?:<!--.*?-->\s*)*(<!doctype html|<html[> ]|<\?xml )`)
+
+// looksLikeMarkup reports whether a text is one HTML or XML document, and not a column with one in each line.
 func looksLikeMarkup(text string) bool {
-	text = strings.TrimSpace(text)
-	start := strings.ToLower(text[:min(len(text), 16)])
-	return slices.ContainsFunc([]string{"<!doctype html", "<html>", "<html ", "<?xml "}, func(tag string) bool { return strings.HasPrefix(start, tag) })
+	tag := markupStart.FindStringSubmatch(text)
+	if tag == nil {
+		return false
+	}
+	_, rest, _ := token.CutLine(text[len(tag[0]):])
+	return !strings.HasPrefix(rest, tag[1])
 }
 
 // looksLikeJSON reports whether a text starts with a valid object, alone or in an array, as far as it goes.

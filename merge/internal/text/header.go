@@ -145,9 +145,25 @@ func looksLikeData(rows []headRow) bool {
 	return false
 }
 
-// fillsKnown reports whether a first row of words is as wide as the known columns, with nothing below to mark it as a header.
-func fillsKnown(rows []headRow, known protocol.Type) bool {
-	return len(known.Fields) > 1 && rows[0].count == len(known.Fields) && !typedBelow(rows)
+// fitsKnown reports whether a first row of words could be a row of the table, with nothing to mark it as a header.
+// The row may be narrower than the table, which has the columns of folders and of other files too.
+func (p *Profile) fitsKnown(rows []headRow) bool {
+	first, columns := rows[0], len(p.known.Fields)
+	surplus := max(first.count-columns, 0)
+	if first.count < 2 || columns == 0 || surplus > 0 && p.settings.options.Ignore == nil || typedBelow(rows) {
+		return false
+	}
+	room := surplus
+	for _, f := range p.known.Fields {
+		room += oneIf(f.Type.Kind == protocol.String)
+	}
+	for _, cell := range first.cells {
+		if _, cast := p.settings.forced[protocol.FoldName(p.settings.knownName(cell))]; cast {
+			return false
+		}
+		room -= oneIf(cell != "" && scalar.Classify(cell) == scalar.Label && !slices.Contains(p.settings.options.Null, cell))
+	}
+	return room >= 0
 }
 
 // positionalName names a column that the header does not.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -117,7 +118,7 @@ func (o *outcome) read(p *Profile, schema protocol.Type, lenient bool) error {
 		o.rows, o.lines = append(o.rows, render(schema, batch)...), append(o.lines, lines...)
 		return nil
 	}, reject)
-	o.notes = append(append(o.notes, p.Notes()...), p.Warnings()...)
+	o.notes = slices.Concat(o.notes, p.Notes(), p.Warnings(), p.Doubts())
 	return err
 }
 

@@ -91,7 +91,7 @@ func (in *inspection) scan(ctx context.Context) error {
 		plan.ChunkSize, plan.FirstOnly = p.settings.sampleSize, true
 	}
 	p.Complete, err = r.Run(ctx, plan)
-	in.asides.noteFooter(r)
+	in.asides.noteFooter(r, &p.layout)
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/column"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
@@ -34,6 +35,8 @@ type layout struct {
 	maxCells int
 	// allQuoted says that the file quotes every cell, so that "" is its only way to write null.
 	allQuoted bool
+	// firstRow is the pattern of the first row of data, by which a footer is told from a row.
+	firstRow []scalar.Class
 }
 
 func (l *layout) cutter(name string) stream.Cutter {
@@ -65,7 +68,7 @@ func (s *sniffer) sniff() error {
 	if looksBinary(s.head) {
 		return fault.BadData("%s: the content is binary, not %s text; save it as text, or name its --format or --encoding", s.input.Name, s.input.Format)
 	}
-	if o := &s.settings.options; looksLikeMarkup(s.head) && (s.input.Format.isJSON() || o.SkipRows == nil && !o.NoHeader) {
+	if looksLikeMarkup(s.head) {
 		return fault.BadData("%s: the content is HTML or XML, not %s; if a download failed, get the file again", s.input.Name, s.input.Format)
 	}
 	if s.layout.encoding != stream.UTF8 && s.settings.encoding == nil {
@@ -215,8 +218,8 @@ func (s *sniffer) takeHeader(r *reading, at int) (err error) {
 		first.end = first.start
 	case first.flaw != token.Sound:
 		return fault.BadData("%s: the header %s", where, flawProblems[first.flaw])
-	case o.SkipRows == nil && (looksLikeData(rows) || fillsKnown(rows, s.known)) && s.knownNames().in(first) == 0:
-		return fault.BadData("%s: %s looks like data and not like a header; pass --no-header, or --skip-rows %d to take it as the header",
+	case o.SkipRows == nil && (looksLikeData(rows) || s.fitsKnown(rows)) && s.knownNames().in(first) == 0:
+		return fault.BadData("%s: %s looks like data and not like a header; add one, or pass --no-header, or --skip-rows %d to take it as the header",
 			where, column.Quote(strings.TrimSpace(s.head[first.start:first.end])), s.layout.line+first.line-1)
 	default:
 		s.layout.names, err = headerNames(where, first)
@@ -250,6 +253,9 @@ func (s *sniffer) takeHabits(spaced bool, rows []headRow) {
 	l.allQuoted = !slices.ContainsFunc(rows, func(row headRow) bool { return !row.allQuoted })
 	if l.allQuoted && slices.ContainsFunc(data, func(row headRow) bool { return row.hasEmptyQuotes }) {
 		s.note(`every cell is quoted, so "" is read as null`)
+	}
+	if first := oneIf(!s.settings.options.NoHeader); s.settings.options.SkipFooter > 0 && first < len(rows) {
+		l.firstRow = patternOf(rows[first])
 	}
 	if s.settings.options.NoHeader && l.names[0] != positionalName(0) {
 		s.note("took the cells as the table's columns, in their order")

@@ -52,13 +52,20 @@ func (p *Profile) Notes() []string {
 	return notes
 }
 
-// Warnings say what the user may not have meant, each naming the file. After a sample, Read may add to them.
-func (p *Profile) Warnings() []string {
-	warnings := slices.Clone(p.warnings)
-	if a := p.asides.Load(); a.totals {
-		warnings = append(warnings, locate(p.input.Name, a.lastLine, "")+" looks like a row of totals, and is read like any other row; --skip-footer 1 leaves it out")
+// Warnings say what the user may not have meant, each naming the file.
+func (p *Profile) Warnings() []string { return p.warnings }
+
+// Doubts are warnings that the table may have got a row too many or too few. After a sample, Read may add to them.
+func (p *Profile) Doubts() (doubts []string) {
+	a := p.asides.Load()
+	if a.totals {
+		doubts = append(doubts, fmt.Sprintf("%s looks like a row of totals, and is read like any other row; if every file ends so, --skip-footer %d leaves it out",
+			locate(p.input.Name, a.lastLine, ""), a.linesFromLast(p.settings.options.SkipFooter)))
 	}
-	return warnings
+	if a.lostRow != "" {
+		doubts = append(doubts, fmt.Sprintf("%s: --skip-footer leaves out %s, which looks like an ordinary row; load files with another footer apart", p.input.Name, a.lostRow))
+	}
+	return doubts
 }
 
 func (p *Profile) note(format string, args ...any) {

@@ -38,7 +38,7 @@ func (p *Profile) Read(ctx context.Context, schema protocol.Type, emit func(batc
 	if _, err := r.Run(ctx, plan); err != nil {
 		return err
 	}
-	found.noteFooter(r)
+	found.noteFooter(r, &p.layout)
 	p.asides.Store(&found)
 	return nil
 }

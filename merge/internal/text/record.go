@@ -2,7 +2,6 @@ package text
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -81,28 +80,6 @@ type scanner struct {
 	bound    int
 }
 
-// asides are what a report should mention about a file's rows.
-type asides struct {
-	blankRows int
-	// lastLine is the line of the last record, and totals says that it looks like a row of totals.
-	lastLine int64
-	totals   bool
-	// footer quotes the lines that were skipped at the end.
-	footer string
-}
-
-func (a *asides) noteFooter(r *stream.Reader) {
-	if text := r.Footer(); text != "" {
-		a.footer = column.Quote(text)
-	}
-}
-
-func (a *asides) merge(later asides) {
-	if a.blankRows += later.blankRows; later.lastLine > 0 {
-		a.lastLine, a.totals = later.lastLine, later.totals
-	}
-}
-
 func (s *scanner) reset(chunk *stream.Chunk) {
 	s.chunk, s.rest, s.line, s.nextLine, s.bound = chunk, chunk.Text, chunk.Line, chunk.Line, 0
 	s.raw, s.fatal, s.asides, s.invalid = "", nil, asides{}, !utf8.ValidString(chunk.Text)
@@ -155,12 +132,10 @@ func (s *scanner) nextJSONValue() bool {
 	return true
 }
 
-var totalsRow = regexp.MustCompile(`^[\s",;|]*(?i:(grand )?totals?|sum|summe|gesamt):?"?\s*[,;|\t]`)
-
 func (s *scanner) nextRow() bool {
 	for s.csv.Next() {
 		if s.isBlank() {
-			s.asides.blankRows++
+			s.asides.noteBlank(s.csv.Line, s.csv.Raw)
 			continue
 		}
 		s.line, s.raw, s.asides.lastLine = s.csv.Line, s.csv.Raw, s.csv.Line
