@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 	"github.com/spf13/pflag"
+
+	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
 )
 
 // A command is built anew for each run, since its flags and its run function share state.

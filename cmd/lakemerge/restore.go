@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/merge"
@@ -41,11 +42,12 @@ func restoreSummary(r *upkeep.RestoreReport) string {
 	if r.Metadata {
 		text += ", with its schema and properties"
 	}
-	if text += ".\n"; len(r.Sources) > 0 {
-		text += "What was last loaded from these is out, and comes back only if a load still finds it:\n"
+	lines := []string{text + "."}
+	if len(r.Sources) > 0 {
+		lines = append(lines, "What was last loaded from these is out, and comes back only if a load still finds it:")
 	}
 	for _, uri := range firstFiles(r.Sources) {
-		text += "  " + console.Escape(uri) + "\n"
+		lines = append(lines, "  "+console.Escape(uri))
 	}
-	return text
+	return strings.Join(lines, "\n") + "\n"
 }
