@@ -51,6 +51,7 @@ func Open(name string, open Opener, size int64, encoding *Encoding) (*Reader, er
 	if r.text = io.MultiReader(strings.NewReader(string(head[markSize:])), rest); r.Encoding != UTF8 {
 		r.text = transform.NewReader(r.text, r.Encoding.newDecoder())
 	}
+	r.text = trimEndMark(r.text)
 	return r, nil
 }
 
