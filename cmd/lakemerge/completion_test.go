@@ -12,7 +12,7 @@ import (
 
 var completionCases = []struct{ line, want string }{
 	{"lo", "load"},
-	{"run --p", "--parallel --plan"},
+	{"run --par", "--parallel"},
 	{"load t in --delete-m", "--delete-missing"},
 	{"load t in --format j", "json jsonl"},
 	{"scan t --format j", "jsonl"},
@@ -46,6 +46,18 @@ func completeIn(t *testing.T, shell string, args ...string) string {
 	return strings.Join(slices.Compact(words), " ")
 }
 
+func checkFlagsOffered(t *testing.T, complete func(line string) string) {
+	t.Helper()
+	for _, cmd := range commands() {
+		offered := strings.Fields(complete(cmd.name + " --"))
+		for _, f := range cmd.flags() {
+			if !slices.Contains(offered, "--"+f.name) {
+				t.Errorf("%s --%s is not offered", cmd.name, f.name)
+			}
+		}
+	}
+}
+
 func TestChoicesComeFromTheHelp(t *testing.T) {
 	for help, want := range map[string]string{
 		"a, b-c or d\n(default: a or d)":      "a b-c d",
@@ -70,6 +82,7 @@ func TestBashCompletion(t *testing.T) {
 		return completeIn(t, "bash", append([]string{"-c", driver, "bash"}, words...)...)
 	}
 	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
+		{"run --p", "--parallel --plan"}, // fish 4 would add --help, as it matches letters anywhere in a flag
 		{"load t in --on narrow=", "hold reject upcast"},
 		{"load t in --on=narrow=u", "upcast"},
 		{"load t in --format=p", "parquet"},
@@ -80,25 +93,22 @@ func TestBashCompletion(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", c.line, got, c.want)
 		}
 	}
-	for _, cmd := range commands() {
-		offered := strings.Fields(inBash(cmd.name + " --"))
-		for _, f := range cmd.flags() {
-			if !slices.Contains(offered, "--"+f.name) {
-				t.Errorf("%s --%s is not offered", cmd.name, f.name)
-			}
-		}
-	}
+	checkFlagsOffered(t, inBash)
 }
 
 func TestFishCompletion(t *testing.T) {
 	t.Parallel()
+	inFish := func(line string) string {
+		return completeIn(t, "fish", "--no-config", "-c", `lakemerge completion fish | source; complete -C "lakemerge $argv[1]"`, line)
+	}
 	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
 		{"load t in --on narrow=u", "narrow=upcast"}, {"run ni", "nightly.yaml"}, {"load t in --metrics-file ni", "nightly.yaml"},
 	}...) {
-		if got := completeIn(t, "fish", "--no-config", "-c", `lakemerge completion fish | source; complete -C "lakemerge $argv[1]"`, c.line); got != c.want {
+		if got := inFish(c.line); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.line, got, c.want)
 		}
 	}
+	checkFlagsOffered(t, inFish)
 }
 
 // Zsh completes only on a terminal, so a second zsh types the line and a tab, and writes down what the line became.
