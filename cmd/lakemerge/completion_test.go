@@ -82,7 +82,7 @@ func TestBashCompletion(t *testing.T) {
 		return completeIn(t, "bash", append([]string{"-c", driver, "bash"}, words...)...)
 	}
 	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
-		{"run --p", "--parallel --plan"}, // fish 4 would add --help, as it matches letters anywhere in a flag
+		{"run --p", "--parallel --plan"},
 		{"load t in --on narrow=", "hold reject upcast"},
 		{"load t in --on=narrow=u", "upcast"},
 		{"load t in --format=p", "parquet"},
@@ -101,8 +101,16 @@ func TestFishCompletion(t *testing.T) {
 	inFish := func(line string) string {
 		return completeIn(t, "fish", "--no-config", "-c", `lakemerge completion fish | source; complete -C "lakemerge $argv[1]"`, line)
 	}
+	flagsForP := "--parallel --plan"
+	// Newer versions of fish match letters anywhere in a flag, whatever the script says.
+	if completeIn(t, "fish", "--no-config", "-c", `function x; end; complete -c x -l help -l plan; complete -C "x --p"`) == "--help --plan" {
+		flagsForP = "--help --parallel --plan"
+	}
 	for _, c := range append(slices.Clone(completionCases), []struct{ line, want string }{
-		{"load t in --on narrow=u", "narrow=upcast"}, {"run ni", "nightly.yaml"}, {"load t in --metrics-file ni", "nightly.yaml"},
+		{"run --p", flagsForP},
+		{"load t in --on narrow=u", "narrow=upcast"},
+		{"run ni", "nightly.yaml"},
+		{"load t in --metrics-file ni", "nightly.yaml"},
 	}...) {
 		if got := inFish(c.line); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.line, got, c.want)
