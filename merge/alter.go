@@ -48,6 +48,7 @@ type Alteration struct {
 	// These are as in a [Job]. Timezone is that of the wall-clock times in SetType and Backfill.
 	EnableFeatures                     []string
 	ExpectSchema, Timezone, TempDir    string
+	UserMetadata                       string
 	TargetFileSize, MaxRewrite, Memory int64
 	Resolve                            storage.Resolver
 	Progress                           func(Progress)
@@ -98,7 +99,7 @@ func alterOnce(ctx context.Context, spec *alter.Spec, a *attempt) (err error) {
 
 func (a Alteration) target() job.Target {
 	return withDefaults(job.Target{
-		Table: a.Table, Resolve: a.Resolve, DryRun: a.DryRun,
+		Table: a.Table, Resolve: a.Resolve, DryRun: a.DryRun, UserMetadata: a.UserMetadata,
 		Properties: a.Properties, Features: a.EnableFeatures, ExpectSchema: a.ExpectSchema,
 		TargetFileSize: a.TargetFileSize, MaxRewrite: a.MaxRewrite,
 		Budget: budget.Budget{Memory: a.Memory, TempDir: a.TempDir},

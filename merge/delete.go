@@ -21,10 +21,11 @@ type Deletion struct {
 	DryRun bool
 
 	// These are as in a [Job].
-	TempDir  string
-	Memory   int64
-	Resolve  storage.Resolver
-	Progress func(Progress)
+	UserMetadata string
+	TempDir      string
+	Memory       int64
+	Resolve      storage.Resolver
+	Progress     func(Progress)
 }
 
 // Delete deletes rows in one commit, or makes none if no row matches. It uses deletion vectors if the
@@ -65,7 +66,7 @@ func deleteOnce(ctx context.Context, target job.Target, where string, a *attempt
 
 func (d Deletion) target() job.Target {
 	return withDefaults(job.Target{
-		Table: d.Table, Resolve: d.Resolve, DryRun: d.DryRun,
+		Table: d.Table, Resolve: d.Resolve, DryRun: d.DryRun, UserMetadata: d.UserMetadata,
 		Budget: budget.Budget{Memory: d.Memory, TempDir: d.TempDir},
 	})
 }

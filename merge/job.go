@@ -198,6 +198,8 @@ type Job struct {
 	Properties map[string]string
 	// EnableFeatures consents to Delta table features, which shut out the clients that lack them.
 	EnableFeatures []string
+	// UserMetadata is a remark for the table's history, on the commit that changes rows or schema.
+	UserMetadata string
 
 	// TargetFileSize is the size that data files should have; 0 means DefaultTargetFileSize.
 	TargetFileSize int64

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/batch"
 	"github.com/lakemerge/lakemerge/merge/internal/commit"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/hold"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/mode"
@@ -49,7 +50,7 @@ func (j Job) run(ctx context.Context, dryRun bool) (*Report, error) {
 		return newReport(j.Table).end(err)
 	}
 	var findings source.Findings
-	return retry(ctx, spec.Target, j.Progress, func(a *attempt, restarts job.Restart) error {
+	report, err := retry(ctx, spec.Target, j.Progress, func(a *attempt, restarts job.Restart) error {
 		next := spec.After(restarts)
 		next.Reading.Findings = findings
 		err := a.conflictIfArchived(ctx, next, load(ctx, next, a))
@@ -64,6 +65,8 @@ func (j Job) run(ctx context.Context, dryRun bool) (*Report, error) {
 		}
 		return err
 	})
+	report.SourceLocations = discover.Locations(ctx, spec.ResolveSource, spec.Sources)
+	return report, err
 }
 
 // load takes a job through the stages once: Spec, Batch, Plan, Written, Outcome.

@@ -37,6 +37,7 @@ func (r *Report) end(err error) (*Report, error) {
 // report says how far an attempt came. Err is what ended it, or nil.
 func (a *attempt) report(target job.Target, err error) *Report {
 	r := newReport(target.Table)
+	r.Location = target.Location.String()
 	r.Status, r.Manifest, r.Rows.Quarantined = StatusUnchanged, a.resumed, a.quarantined
 	if stored := a.table.Snapshot; stored != nil {
 		r.Version, r.Before = new(stored.Version()), new(stored.Metadata())

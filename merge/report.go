@@ -82,6 +82,10 @@ type Report struct {
 	Changes []Change   `json:"changes"`
 	Files   FileCounts `json:"files"`
 	Rows    RowCounts  `json:"rows"`
+	// Location is the table's URI or absolute path, which is the same however Table spells it.
+	// SourceLocations are those of the sources, with a glob's folder in the place of the glob.
+	Location        string   `json:"location,omitempty"`
+	SourceLocations []string `json:"source_locations,omitempty"`
 	// Reviews lists the reviews that hold the job up, or whose approval it uses.
 	Reviews []string `json:"reviews,omitempty"`
 	// Manifest is the URI of the manifest of the batch that ModeStage wrote or completed.

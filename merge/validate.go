@@ -43,7 +43,7 @@ func (j Job) options(dryRun bool) job.Options {
 	}
 	return job.Options{
 		Target: withDefaults(job.Target{
-			Table: j.Table, Resolve: j.Resolve, DryRun: dryRun,
+			Table: j.Table, Resolve: j.Resolve, DryRun: dryRun, UserMetadata: j.UserMetadata,
 			Properties: j.Properties, Features: j.EnableFeatures,
 			ExpectSchema: j.ExpectSchema, EmptyPartitionAsNull: j.EmptyPartitionAsNull,
 			TargetFileSize: j.TargetFileSize, MaxRewrite: j.MaxRewrite,

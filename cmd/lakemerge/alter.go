@@ -33,6 +33,7 @@ be a nested path. What the table has already is no error, so a rerun is safe.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			apply := func(ctx context.Context, job merge.Job) (*merge.Report, error) {
 				a.Table, a.Memory, a.Progress = inv.table, limitMemory(a.Memory), job.Progress
+				a.UserMetadata = job.UserMetadata
 				return merge.Alter(ctx, a)
 			}
 			result := runJob(cmd.Context(), apply, merge.Job{}, inv.stderr)

@@ -26,6 +26,7 @@ Earlier versions keep the rows until a vacuum erases their files.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			apply := func(ctx context.Context, job merge.Job) (*merge.Report, error) {
 				d.Table, d.Memory, d.Progress = inv.table, limitMemory(d.Memory), job.Progress
+				d.UserMetadata = job.UserMetadata
 				return merge.Delete(ctx, d)
 			}
 			result := runJob(cmd.Context(), apply, merge.Job{}, inv.stderr)

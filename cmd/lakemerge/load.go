@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
 	"slices"
 	"time"
 
@@ -83,10 +84,14 @@ func runJob(ctx context.Context, do jobFunc, job merge.Job, stderr *console.Stre
 	progress := console.StartProgress(stderr)
 	defer progress.Stop()
 	job.Progress = func(p merge.Progress) { progress.Update(p.Stage, p.Done, p.Total) }
+	job.UserMetadata = userMetadata()
 	report, err := do(ctx, job)
 	err = withoutSecrets(explainInterruption(ctx, err))
 	return outcome{Report: reportForJSON(*report, err), err: err, took: time.Since(start)}
 }
+
+// userMetadata is no flag, since it names the scheduler's run and not the job.
+func userMetadata() string { return os.Getenv("LAKEMERGE_USER_METADATA") }
 
 // record keeps an outcome for the metrics, and puts it in a structured log.
 func (inv *invocation) record(o outcome) {

@@ -200,7 +200,9 @@ the undone files again, unless they are taken out of the sources.`,
 			return upkeepResult{}, usagef("restore needs --version N, the version to go back to; " +
 				"lakemerge history lists them")
 		}
-		r, err := upkeep.Restore(ctx, upkeep.RestoreOptions{Options: options, Version: *version})
+		r, err := upkeep.Restore(ctx, upkeep.RestoreOptions{
+			Options: options, Version: *version, UserMetadata: userMetadata(),
+		})
 		return upkeepResult{r, &r.Report, restoreSummary(r)}, err
 	})
 }

@@ -19,6 +19,8 @@ type RestoreOptions struct {
 	Options
 	// Version is the one to go back to.
 	Version int64
+	// UserMetadata is as in merge.Job.
+	UserMetadata string
 }
 
 // RestoreReport says what [Restore] did, or would do.
@@ -42,7 +44,7 @@ type RestoreReport struct {
 // again. It copies no data.
 func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error) {
 	report := &RestoreReport{RestoredVersion: options.Version, Sources: []string{}}
-	r := restorer{newRun(options.Options, &report.Report), report}
+	r := restorer{newRun(options.Options, &report.Report), report, options.UserMetadata}
 	err := r.end(r.retryOnConflict(ctx, r.attempt))
 	if err != nil && !errors.Is(err, lake.ErrStaleManifests) {
 		*report = RestoreReport{
@@ -59,7 +61,8 @@ func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error
 
 type restorer struct {
 	*run
-	result *RestoreReport
+	result       *RestoreReport
+	userMetadata string
 }
 
 func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
@@ -103,6 +106,7 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	for id, version := range apps {
 		restore.Txn.SetAppVersion(id, version)
 	}
+	restore.Txn.UserMetadata = r.userMetadata
 	// Any concurrent commit may have advanced the ledger or a review.
 	restore.Txn.OnRebase = func(context.Context, *lake.Snapshot) error { return lake.ErrConflict }
 	r.begin("committing", 0)

@@ -85,7 +85,7 @@ func commitFiles(ctx context.Context, p *plan.Plan, w *write.Written) (lake.Comm
 
 // describe names the operation, its parameters and its metrics as Spark does.
 func describe(txn *lake.Txn, p *plan.Plan, w *write.Written) {
-	txn.EngineInfo = table.EngineName
+	txn.EngineInfo, txn.UserMetadata = table.EngineName, p.Target.UserMetadata
 	txn.Operation = cmp.Or(w.Operation.Name, p.Mode.Operation)
 	txn.Parameters = map[string]string{}
 	maps.Copy(txn.Parameters, w.Operation.Parameters)

@@ -27,6 +27,7 @@ type Target struct {
 	// ExpectSchema names a file with the shape that the table must have.
 	ExpectSchema         string
 	EmptyPartitionAsNull bool
+	UserMetadata         string
 
 	TargetFileSize, MaxRewrite int64
 	Budget                     budget.Budget
