@@ -34,6 +34,9 @@ type SourceFile struct {
 	// Of is the URI that a copy has the content of, or that a file was moved from.
 	Of   string `json:"of,omitempty"`
 	Size int64  `json:"size"`
+	// Sheet and Records say which part of a workbook or of JSON documents is on record, if one is.
+	Sheet   string `json:"sheet,omitempty"`
+	Records string `json:"records,omitempty"`
 	// Version and Time are those of the commit that recorded the file. They are nil for a pending
 	// file, and for one from a ledger of format 1.
 	Version *int64     `json:"version"`
@@ -86,6 +89,7 @@ func describeFile(f batch.Listed) SourceFile {
 		return file
 	}
 	file.Status, file.Reason = FileLoaded, ""
+	file.Sheet, file.Records = e.Part.Sheet(), e.Part.Records()
 	switch {
 	case e.Status == ledger.Skipped:
 		file.Status = FileSkipped

@@ -48,7 +48,8 @@ Without a SOURCE it lists all the files that the table has on record.`,
 		flag{"mark-loaded", "", "record the pending files as loaded, without loading them", option.Switch(&marks)})
 	options := option.ByName(&job)
 	for _, name := range []string{
-		"pattern", "ignore", "min-age", "file-order", "format", "encoding", "no-folder-columns", "memory",
+		"pattern", "ignore", "min-age", "file-order", "format", "encoding", "sheet", "records",
+		"no-folder-columns", "memory",
 	} {
 		o := options[name]
 		addFlags(cmd, "As for load", flag{o.Name, o.Value, o.Help, o.Set})
@@ -70,6 +71,9 @@ func (r filesResult) text(out *console.Stream) string {
 		row := []string{string(f.Status), "", "", f.URI}
 		if f.Version != nil {
 			row[1], row[2] = strconv.FormatInt(*f.Version, 10), f.Time.Format(time.RFC3339)
+		}
+		if f.Sheet != "" && !strings.HasSuffix(f.URI, "="+f.Sheet) {
+			row[3] += fmt.Sprintf(" (sheet %q)", f.Sheet)
 		}
 		switch {
 		case f.Reason == "moved":

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
@@ -21,14 +22,14 @@ type missingSource struct {
 // checkMissing returns the error of a missing source from which the table has never loaded a file.
 func (b *Batch) checkMissing() error {
 	unknown := slices.DeleteFunc(slices.Clone(b.missing), func(m missingSource) bool {
-		_, known := b.Ledger.Lookup(m.uri)
-		return known
+		e, known := b.Ledger.Lookup(m.uri)
+		return known && b.choice().Takes(e.Part)
 	})
 	if len(unknown) == 0 {
 		return nil
 	}
-	err := b.Ledger.Each(func(e ledger.Entry) {
-		stored, _ := zipfile.Split(e.URI)
+	err := b.eachEntry(func(e ledger.Entry) {
+		stored, _ := zipfile.Split(filepart.File(e.URI))
 		unknown = slices.DeleteFunc(unknown, func(m missingSource) bool { return discover.Within(stored, m.uri) })
 	})
 	if err != nil || len(unknown) == 0 {

@@ -107,6 +107,9 @@ func survey(ctx context.Context, spec *job.Spec, state table.State, log *job.Log
 	if err := b.checkMissing(); err != nil {
 		return b, err
 	}
+	if err := b.nameParts(files); err != nil {
+		return b, err
+	}
 	if files, err = b.withoutLeftovers(ctx, files); err != nil {
 		return b, err
 	}

@@ -30,7 +30,7 @@ func (b *Batch) choose(log *job.Log) error {
 	c := &chooser{Batch: b, log: log, taken: map[identity]*sighting{}}
 	summary, _ := b.Ledger.Summary()
 	b.keying = summary.Keying
-	if e, known := b.Ledger.Lookup(summary.Last); known && e.Status == ledger.Loaded {
+	if e, known := b.Ledger.Lookup(summary.Last); known && e.Status == ledger.Loaded && b.choice().Takes(e.Part) {
 		c.last = b.identityOf(e.URI, e.Content())
 	}
 	for i := range b.found {

@@ -10,9 +10,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-// CheckSources refuses what only the files' schemas tell: a forgotten marker, and a copy that has rows.
+// CheckSources refuses what only the files' schemas tell: a forgotten marker or sheet, and a copy that has rows.
 func (b *Batch) CheckSources(sources *source.Set) error {
-	return cmp.Or(b.checkMarker(sources), b.checkCopies(sources.Files))
+	return cmp.Or(b.checkMarker(sources), b.checkSheets(sources.Files), b.checkCopies(sources.Files))
 }
 
 func (b *Batch) checkCopies(files []*source.File) error {

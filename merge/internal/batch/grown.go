@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -18,7 +19,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
 	for _, s := range r.open {
 		if s.isPending() && source.MayGrow(s.Name) {
 			starts[s] = slices.DeleteFunc(r.namesakesOf(s.URI, like), func(e ledger.Entry) bool {
-				return e.URI == s.URI || e.Size >= s.Info.Size
+				return filepart.File(e.URI) == filepart.File(s.URI) || e.Size >= s.Info.Size
 			})
 			places = append(places, starts[s]...)
 		}

@@ -3,6 +3,7 @@ package batch
 import (
 	"strings"
 
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -35,7 +36,7 @@ func newLikeness(open []*sighting, found []sighting) *likeness {
 		l.sizes[s.Info.Size] = sizeCount{}
 		for names := 1; names <= mostPathNames && source.MayGrow(s.Name); names++ {
 			l.namesakes[pathEnd(s.URI, names)] = nil
-			l.namesakes[pathEnd(source.Unpacked(s.URI), names)] = nil
+			l.namesakes[pathEnd(source.Unpacked(filepart.File(s.URI)), names)] = nil
 		}
 		if s.kind == Changed {
 			l.changed[s.URI] = s
@@ -49,8 +50,9 @@ func newLikeness(open []*sighting, found []sighting) *likeness {
 	return l
 }
 
-// pathEnd returns the last so many names of a URI.
+// pathEnd returns the last so many names of a URI's file.
 func pathEnd(uri string, names int) string {
+	uri = filepart.File(uri)
 	start := len(uri)
 	for ; names > 0 && start > 0; names-- {
 		start = max(strings.LastIndexAny(uri[:start], `/\`), 0)

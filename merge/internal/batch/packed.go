@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -17,7 +18,8 @@ func (r *recogniser) findPacked(ctx context.Context, like *likeness) error {
 	var places []ledger.Entry
 	plain := map[*sighting][]ledger.Entry{}
 	for _, s := range r.open {
-		if uri := source.Unpacked(s.URI); uri != s.URI && s.isPending() && s.twin == nil {
+		packed := filepart.File(s.URI)
+		if uri := source.Unpacked(packed); uri != packed && s.isPending() && s.twin == nil {
 			plain[s] = r.namesakesOf(uri, like)
 		}
 		if len(plain[s]) > 0 {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
@@ -69,7 +70,7 @@ func (p *places) stat(ctx context.Context, uri string) (storage.Info, error) {
 	if !p.roots[rootOf(uri)] {
 		return gone, nil // a bucket that has got a new name may no longer be ours
 	}
-	stored, member := zipfile.Split(uri)
+	stored, member := zipfile.Split(filepart.File(uri))
 	at, err := p.batch.Spec.ResolveSource(ctx, stored)
 	if err != nil {
 		return unknown, err

@@ -72,7 +72,7 @@ func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Lo
 	searches := len(r.open) > 0 && !b.Spec.ReplacesRows() && !b.Ledger.IsEmpty()
 	likeness := newLikeness(r.open, found)
 	if searches {
-		if err := b.Ledger.Each(likeness.see); err != nil {
+		if err := b.eachEntry(likeness.see); err != nil {
 			return nil, err
 		}
 	}

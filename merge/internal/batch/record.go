@@ -9,6 +9,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/attachment"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/lineage"
@@ -74,10 +75,15 @@ type recording struct {
 func (r *recording) entries() []ledger.Entry {
 	b := r.batch
 	entries := make([]ledger.Entry, 0, len(r.files)+len(b.skipped)+len(b.marked))
+	parts := map[ledger.Content]filepart.Part{}
 	for _, f := range r.files {
 		e := r.history(b.loading[f.URI])
 		e.Traced = e.Traced && !f.HasOwnLineage(lineage.SourceFile) // a file's own column wins
 		e.URI, e.Size, e.Version, e.Fingerprint = f.URI, f.Info.Size, f.Info.Version, f.Fingerprint
+		e.Part = b.partLoaded(f)
+		if e.Part != "" {
+			parts[e.Content()] = e.Part
+		}
 		entries = append(entries, e)
 	}
 	for _, s := range b.skipped {
@@ -85,11 +91,11 @@ func (r *recording) entries() []ledger.Entry {
 		if s.own != nil { // its earlier rows stay as they are
 			e = *s.own
 		}
-		e.Status = ledger.Skipped
+		e.Status, e.Part = ledger.Skipped, b.partUnread(s, parts)
 		entries = append(entries, s.as(e))
 	}
 	for _, s := range b.marked {
-		entries = append(entries, s.as(ledger.Entry{Status: ledger.Marked}))
+		entries = append(entries, s.as(ledger.Entry{Status: ledger.Marked, Part: b.partUnread(s, parts)}))
 	}
 	return entries
 }

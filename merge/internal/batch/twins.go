@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
@@ -35,7 +36,7 @@ func (b *Batch) foldersOf(uri string) string {
 // baseName is what a file keeps when it is moved. A member's starts with that of its archive,
 // since each day's archive may have members of the same names.
 func baseName(uri string) string {
-	archive, member := zipfile.Split(uri)
+	archive, member := zipfile.Split(filepart.File(uri))
 	return archive[strings.LastIndexAny(archive, `/\`)+1:] + member
 }
 
@@ -69,7 +70,7 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 		byIdentity[id].named[baseName(s.URI)] = nil
 	}
 	var places []ledger.Entry
-	err := r.Ledger.Each(func(e ledger.Entry) {
+	err := r.eachEntry(func(e ledger.Entry) {
 		if !contents[e.Content()] {
 			return
 		}
@@ -142,7 +143,8 @@ func (r *recogniser) matchTwins(s *sighting, t *twins) {
 			return
 		}
 	}
-	if at := slices.IndexFunc(t.newest, func(e ledger.Entry) bool { return e.URI != s.URI }); at >= 0 {
+	isElsewhere := func(e ledger.Entry) bool { return filepart.File(e.URI) != filepart.File(s.URI) }
+	if at := slices.IndexFunc(t.newest, isElsewhere); at >= 0 {
 		s.twin = &t.newest[at]
 	}
 	// A file that has left its partition's folder may or may not give the same rows.

@@ -17,6 +17,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/change"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/plan"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
@@ -146,7 +147,7 @@ func waitingFile(ctx context.Context, l *plan.Load, r *review.Review) (uri strin
 		if loaded && r.IsDeclined() { // such a review never ends, and must not cost a request for ever
 			continue
 		}
-		info, err := stat(ctx, l.Spec.ResolveSource, c.Source)
+		info, err := stat(ctx, l.Spec.ResolveSource, filepart.File(c.Source))
 		// What this job's settings and credentials cannot reach may well be there.
 		outOfReach := errors.Is(fault.Classify(err), fault.ErrUsage)
 		switch {

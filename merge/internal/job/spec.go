@@ -11,6 +11,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
@@ -233,6 +234,7 @@ func (s *Shard) Has(uri string) bool {
 	if s == nil {
 		return true
 	}
-	stored, _ := zipfile.Split(uri) // one worker takes all the members, so that it can archive the file
+	// One worker takes all the members and parts, so that it can archive the file.
+	stored, _ := zipfile.Split(filepart.File(uri))
 	return xxh3.HashString(stored)%uint64(s.Count) == uint64(s.Index)
 }

@@ -1,5 +1,7 @@
 package ledger
 
+import "github.com/lakemerge/lakemerge/merge/internal/filepart"
+
 // An Entry records one content that was seen at one URI.
 type Entry struct {
 	URI  string
@@ -8,6 +10,8 @@ type Entry struct {
 	Version     string
 	Fingerprint Fingerprint
 	Status      Status
+	// Part is what was taken of the content. Without one the entry stands for all its parts.
+	Part filepart.Part
 	// Commit is the version of the table that took the content in, and Time its time in Unix
 	// seconds. Format 1 has neither, and gives -1 and 0.
 	Commit, Time int64

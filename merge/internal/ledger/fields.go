@@ -3,7 +3,10 @@ package ledger
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 	"unsafe"
+
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 )
 
 // The flags of an entry.
@@ -11,6 +14,9 @@ const (
 	flagTraced = 1 << iota
 	flagShared
 )
+
+// partMark parts an entry's version from its part, which share a field.
+const partMark = "\x00"
 
 func appendNumbers(dst []byte, numbers ...int64) []byte {
 	for _, n := range numbers {
@@ -50,6 +56,9 @@ func appendEntry(dst []byte, e Entry) []byte {
 	}
 	if e.Shared {
 		flags |= flagShared
+	}
+	if e.Part != "" {
+		e.Version += partMark + string(e.Part)
 	}
 	dst = appendContent(appendString(appendString(dst, e.URI), e.Version), e.Content())
 	dst = appendNumbers(dst, int64(e.Status), flags, e.Commit+1, e.Time, int64(len(e.Origins)))
@@ -137,7 +146,9 @@ func (r *fieldReader) content() Content {
 }
 
 func (r *fieldReader) entry() Entry {
-	e := Entry{URI: r.string(), Version: r.string()}
+	e := Entry{URI: r.string()}
+	version, taken, _ := strings.Cut(r.string(), partMark)
+	e.Version, e.Part = version, filepart.Part(taken)
 	content := r.content()
 	e.Size, e.Fingerprint = content.Size, content.Fingerprint
 	e.Status = Status(r.number(int64(statuses) - 1))

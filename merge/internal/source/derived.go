@@ -15,6 +15,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/lineage"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
@@ -110,7 +111,7 @@ func (d *derivation) fills(leaf int) *output {
 func (f *File) inputs(rows int, vectors []column.Vector, deletes func(row int) bool) derive.Rows {
 	return derive.Rows{
 		Batch:    &column.Batch{Rows: rows, Vectors: vectors},
-		FilePath: lineage.Source(f.URI), FileName: strings.ToValidUTF8(path.Base(f.Info.Path), "\uFFFD"),
+		FilePath: lineage.Source(filepart.File(f.URI)), FileName: strings.ToValidUTF8(path.Base(f.Info.Path), "\uFFFD"),
 		Deletes: deletes,
 	}
 }

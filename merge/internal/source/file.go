@@ -15,6 +15,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 	"github.com/lakemerge/lakemerge/storage"
@@ -29,6 +30,7 @@ type File struct {
 	format *Format
 	// These are from the file's format.Inspection.
 	reader                          format.Reader
+	part                            filepart.Part
 	noRows, sampled, lines, badRows bool
 	documents, oneRow               bool
 	groups                          int
@@ -46,7 +48,7 @@ type File struct {
 
 // record keeps the small parts of an inspection. Files share schemas, and footers are read again.
 func (f *File) record(found format.Inspection) {
-	f.reader = found.Reader
+	f.reader, f.part = found.Reader, found.Part
 	f.noRows, f.sampled = found.NoRows, found.Sampled
 	f.lines, f.badRows = found.Lines, found.BadRows
 	f.documents, f.oneRow = found.Documents, found.OneRow

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source/arrow"
 	"github.com/lakemerge/lakemerge/merge/internal/source/avro"
 	"github.com/lakemerge/lakemerge/merge/internal/source/deltatable"
@@ -99,6 +101,15 @@ func formatByExtension(file string) *Format {
 	return findFormat(func(f *Format) bool {
 		return slices.Contains(f.extensions, extension) && (!compressed || can[format.Sniffer](f))
 	})
+}
+
+// PartNamed returns the part of a file that the options name, as far as its name tells its format.
+func PartNamed(file string, options Options) filepart.Part {
+	f := cmp.Or(options.Format, formatByExtension(file))
+	if !can[format.Parted](f) {
+		return ""
+	}
+	return f.adapter.(format.Parted).PartNamed(f.name, options.TextOptions)
 }
 
 // can reports whether a format has a capability. A format that is not yet detected has none.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 )
 
 // RecordsFlag returns the --records under which a file of JSON would have the named columns that it
@@ -28,12 +29,25 @@ func (f *File) RecordsFlagFor(table protocol.Type) string {
 	})
 }
 
-// wrapperNote points out a file that is one object around an array of records, as an API's page is.
-func (f *File) wrapperNote() []string {
+// wrapperFlag returns the --records for a file that is one object around an array of records, as an
+// API's page is, or else "".
+func (f *File) wrapperFlag() string {
 	if !f.documents || !f.oneRow || f.own == nil {
-		return nil
+		return ""
 	}
-	flag := recordsFlag(f.own.spelled, func(protocol.Type) bool { return true })
+	return recordsFlag(f.own.spelled, func(protocol.Type) bool { return true })
+}
+
+// Part returns what is loaded of a file that may have several parts.
+func (f *File) Part() filepart.Part {
+	if f.wrapperFlag() != "" {
+		return filepart.Records("")
+	}
+	return f.part
+}
+
+func (f *File) wrapperNote() []string {
+	flag := f.wrapperFlag()
 	if flag == "" {
 		return nil
 	}

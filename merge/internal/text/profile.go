@@ -83,6 +83,14 @@ func (p *Profile) open() (*stream.Reader, error) {
 	return r, nil
 }
 
+// Records returns the path in the file's JSON documents from which the rows come, or "".
+func (p *Profile) Records() string {
+	if !p.input.Format.isJSON() {
+		return ""
+	}
+	return p.settings.options.Records
+}
+
 // HasDocuments reports whether the rows are the file's JSON documents themselves.
 func (p *Profile) HasDocuments() bool {
 	return p.input.Format.isJSON() && p.settings.options.Records == "" && p.input.NewRewriter == nil

@@ -1,7 +1,7 @@
 // Package format defines what package source needs of a file format.
 //
 // Every format implements Format. What only some can do is an optional interface of the Format
-// (Signed, Sniffer, Inferrer, Delegator, Surveyor, Grower, Splicer), or is declared in the Inspection of a file.
+// (Signed, Sniffer, Inferrer, Delegator, Surveyor, Grower, Parted, Splicer), or is declared in the Inspection of a file.
 package format
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -71,6 +72,8 @@ type Inspection struct {
 	Lines bool
 	// BadRows says that Reader can skip a bad row and give it to Request.Reject.
 	BadRows bool
+	// Part is the one that Reader reads, if the file may have several.
+	Part filepart.Part
 	// Documents says that each row is a whole JSON document, in which --records could find others.
 	// OneRow says that there is just one.
 	Documents, OneRow bool
@@ -163,6 +166,12 @@ type Surveyor interface {
 type Grower interface {
 	// CountLines counts those in the first bytes of a file. isWhole says that the last one ends there.
 	CountLines(in Input, bytes int64) (lines int64, isWhole bool, err error)
+}
+
+// A Parted is a Format whose files may have parts that load apart.
+type Parted interface {
+	// PartNamed returns the one that the options name, or the zero Part.
+	PartNamed(formatName string, options text.Options) filepart.Part
 }
 
 // A Splicer is a Format whose files are row groups, which can be copied into the table's files.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
@@ -20,6 +21,7 @@ var (
 	_ format.Sniffer  = Format{}
 	_ format.Inferrer = Format{}
 	_ format.Grower   = Format{}
+	_ format.Parted   = Format{}
 	_ format.Remarker = (*reader)(nil)
 )
 
@@ -76,10 +78,26 @@ func (r *reader) inspection(ctx context.Context, in format.Input) (format.Inspec
 		Reader:  r,
 		Lines:   true,
 		BadRows: true,
+		Part:    partAt(r.profile.Records()),
 
 		Documents: r.profile.HasDocuments(),
 		OneRow:    r.profile.Rows == 1,
 	}, nil
+}
+
+// PartNamed is that of --records, in a format of JSON.
+func (Format) PartNamed(formatName string, options text.Options) filepart.Part {
+	if f := text.Format(formatName); f != text.JSON && f != text.JSONLines {
+		return ""
+	}
+	return partAt(options.Records)
+}
+
+func partAt(path string) filepart.Part {
+	if path == "" {
+		return ""
+	}
+	return filepart.Records(path)
 }
 
 // Infer gives each column the type that its values need in all the files.

@@ -16,8 +16,10 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 	"github.com/lakemerge/lakemerge/merge/internal/source/textfile"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
 // Format reads .xlsx and .xlsm files.
@@ -27,6 +29,7 @@ var (
 	_ format.Signed    = Format{}
 	_ format.Inferrer  = Format{}
 	_ format.Delegator = Format{}
+	_ format.Parted    = Format{}
 )
 
 // HasSignature looks for a ZIP archive that starts with the parts of a workbook.
@@ -41,7 +44,17 @@ func (Format) Inspect(ctx context.Context, in format.Input) (format.Inspection, 
 	if err != nil {
 		return format.Inspection{}, err
 	}
-	return textfile.InspectConverted(ctx, in, c)
+	found, err := textfile.InspectConverted(ctx, in, c)
+	found.Part = c.part
+	return found, err
+}
+
+// PartNamed is that of --sheet.
+func (Format) PartNamed(_ string, options text.Options) filepart.Part {
+	if options.Sheet == "" {
+		return ""
+	}
+	return filepart.Sheet(options.Sheet)
 }
 
 // ListFields lists the columns of the sheet.
@@ -66,6 +79,7 @@ type converter struct {
 	size   int64
 	budget budget.Budget
 	sheet  sheet
+	part   filepart.Part
 	span   span
 	notes  []string
 	// book is nil between calls of the format.
@@ -78,7 +92,7 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 		return nil, err
 	}
 	if name := in.TextOptions.Sheet; name != "" {
-		c.sheet, err = c.book.sheetNamed(name)
+		err = c.takeSheet(name)
 	} else {
 		err = c.chooseSheet(in.Label)
 	}
@@ -92,22 +106,27 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 	return c, nil
 }
 
-func (w *workbook) sheetNamed(name string) (sheet, error) {
-	at := slices.IndexFunc(w.sheets, func(s sheet) bool { return strings.EqualFold(s.name, name) })
+// takeSheet takes the sheet of a name, and finds out whether chooseSheet would pass it over.
+func (c *converter) takeSheet(name string) error {
+	sheets := c.book.sheets
+	at := slices.IndexFunc(sheets, func(s sheet) bool { return strings.EqualFold(s.name, name) })
 	if at < 0 {
-		return sheet{}, fault.BadData("it has no sheet %q, but %s; correct --sheet, or leave the file out with --ignore",
-			name, listSheets(w.sheets))
+		return fault.BadData("it has no sheet %q, but %s; correct --sheet, or leave the file out with --ignore",
+			name, listSheets(sheets))
 	}
-	return w.sheets[at], nil
+	c.sheet, c.part = sheets[at], filepart.Sheet(sheets[at].name)
+	visible, _, _ := c.book.sheetsWithValues() // damage to another sheet does not concern this one
+	if len(visible) > 0 && !slices.Contains(visible, c.sheet) {
+		c.part = filepart.SideSheet(c.sheet.name)
+	}
+	return nil
 }
 
-// chooseSheet takes the one visible sheet that has values.
-func (c *converter) chooseSheet(label string) error {
-	var visible, hidden []sheet
-	for _, s := range c.book.sheets {
-		switch isEmpty, err := c.book.isEmpty(s); {
+func (w *workbook) sheetsWithValues() (visible, hidden []sheet, err error) {
+	for _, s := range w.sheets {
+		switch isEmpty, err := w.isEmpty(s); {
 		case err != nil:
-			return err
+			return nil, nil, err
 		case isEmpty:
 		case s.hidden:
 			hidden = append(hidden, s)
@@ -115,7 +134,15 @@ func (c *converter) chooseSheet(label string) error {
 			visible = append(visible, s)
 		}
 	}
+	return visible, hidden, nil
+}
+
+// chooseSheet takes the one visible sheet that has values.
+func (c *converter) chooseSheet(label string) error {
+	visible, hidden, err := c.book.sheetsWithValues()
 	switch {
+	case err != nil:
+		return err
 	case len(visible) > 1:
 		return fault.BadData("it has data in the sheets %s; choose one, as with %s",
 			listSheets(visible), fault.ValueFlag("--sheet", visible[0].name))
@@ -127,6 +154,7 @@ func (c *converter) chooseSheet(label string) error {
 	default:
 		c.sheet = c.book.sheets[0]
 	}
+	c.part = filepart.Sheet(c.sheet.name)
 	if len(hidden) > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("%s: read the sheet %s, and not the hidden %s",
 			label, listSheets(visible), listSheets(hidden)))
