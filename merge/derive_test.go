@@ -288,7 +288,7 @@ func TestAllOfASourcesColumnsMayBeInputs(t *testing.T) {
 
 func TestMistakesInExpressionsNeedNoStore(t *testing.T) {
 	for want, job := range map[string]merge.Job{
-		`--where: lakemerge cannot evaluate "a = = 1": at character 5`: {Where: "a = = 1"},
+		`--where: lakemerge cannot evaluate it: at character 5`: {Where: "a = = 1"},
 		"at character 5, the function lowr":                            deriving(merge.Job{}, "x=1 + lowr(a)"),
 		`names "X" twice`:                                              deriving(merge.Job{}, "x=1", "X=2"),
 		"--exclude p.zip":                                              deriving(merge.Job{}, "p.zip=md5(p.zip)"),

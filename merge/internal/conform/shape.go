@@ -67,6 +67,15 @@ func (r *Rules) Keeps(table protocol.Type) protocol.Type {
 	return shape.Schema
 }
 
+// KeepsPath is Keeps for one field of structs, whatever that holds.
+func (r *Rules) KeepsPath(path reshape.Path) bool {
+	var t protocol.Type
+	for _, name := range slices.Backward(path) {
+		t = protocol.StructOf(protocol.Optional(name, t))
+	}
+	return len(r.Keeps(t).Fields) > 0
+}
+
 // mark returns a source's fields with the rules that name each.
 func (r *Rules) mark(source protocol.Type) (*node, error) {
 	root := &node{Field: protocol.Field{Type: source}}

@@ -51,7 +51,7 @@ func (s *Spec) Compile(table protocol.Type, sources []evolve.Source) (_ *Program
 	}
 	scope := sqlexpr.Scope{
 		Schema: p.Inputs, Now: time.Now(), Index: reshape.Index,
-		HasFile: true, Aliases: map[string]*sqlexpr.Expr{},
+		HasFile: true, IsSecret: true, Aliases: map[string]*sqlexpr.Expr{},
 	}
 	for _, c := range s.Columns {
 		expr, err := scope.Compile(c.Expr)
@@ -121,7 +121,7 @@ func hasRows(source evolve.Source) bool { return !source.NoRows }
 // expects reports whether the table or the job shows that a name which no source has is no slip.
 func (s *Spec) expects(table protocol.Type, path reshape.Path) bool {
 	_, isCast := s.castOf(path)
-	return isCast || !keeps(s.exclusion, path) || reshape.Follow(table, path) != nil
+	return isCast || !s.exclusion.KeepsPath(path) || reshape.Follow(table, path) != nil
 }
 
 // checkUnfilled refuses a column that no source has and the load fills later. It would read as null.

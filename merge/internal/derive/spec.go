@@ -41,6 +41,8 @@ type Spec struct {
 	inputs []sqlexpr.Column
 	// parsed has the columns' expressions, by folded name.
 	parsed map[string]*sqlexpr.Expr
+	// where is nil if there is none.
+	where *sqlexpr.Expr
 }
 
 // New finds the mistakes that need no source to show. Its errors are of the class fault.ErrUsage.
@@ -58,7 +60,7 @@ func New(o Options) (_ *Spec, err error) {
 	if err := s.checkNames(); err != nil {
 		return nil, err
 	}
-	scope := sqlexpr.Scope{HasFile: true, Aliases: s.parsed}
+	scope := sqlexpr.Scope{HasFile: true, IsSecret: true, Aliases: s.parsed}
 	for _, c := range s.Columns {
 		expr, err := scope.Parse(c.Expr)
 		if err != nil {
@@ -68,11 +70,10 @@ func New(o Options) (_ *Spec, err error) {
 		s.inputs = append(s.inputs, expr.Columns()...)
 	}
 	if s.Where != "" {
-		expr, err := scope.Parse(s.Where)
-		if err != nil {
+		if s.where, err = scope.Parse(s.Where); err != nil {
 			return nil, fault.Usage("--where: %w", err)
 		}
-		s.inputs = append(s.inputs, expr.Columns()...)
+		s.inputs = append(s.inputs, s.where.Columns()...)
 	}
 	return s, s.checkUses()
 }
@@ -138,10 +139,8 @@ func (s *Spec) Derives(name string) bool {
 func (s *Spec) isHelper(name string) bool { return s.exclusion.Excludes(name) }
 
 // stores reports whether a source's field goes into the table as it is.
-func (s *Spec) stores(path reshape.Path) bool { return !s.Derives(path[0]) && keeps(s.choice, path) }
-
-func keeps(rules *conform.Rules, path reshape.Path) bool {
-	return len(rules.Keeps(withField(protocol.StructOf(), path)).Fields) > 0
+func (s *Spec) stores(path reshape.Path) bool {
+	return !s.Derives(path[0]) && s.choice.KeepsPath(path)
 }
 
 func (s *Spec) castOf(path reshape.Path) (typeName string, _ bool) {
@@ -154,11 +153,22 @@ func (s *Spec) castOf(path reshape.Path) (typeName string, _ bool) {
 }
 
 // MayMask reports whether a derived column is made of a field that is not stored as it is.
-func (s *Spec) MayMask() bool {
-	isUnstored := func(input sqlexpr.Column) bool { return !s.stores(input.Path) }
-	return s != nil && slices.ContainsFunc(s.Columns, func(c Column) bool {
-		return slices.ContainsFunc(s.parsed[protocol.FoldName(c.Name)].Columns(), isUnstored)
-	})
+func (s *Spec) MayMask() bool { return s != nil && len(s.masked()) > 0 }
+
+// masked lists the fields of which only what is derived from them is stored.
+func (s *Spec) masked() (paths []reshape.Path) {
+	for _, c := range s.Columns {
+		inputs := pathsOf(s.parsed[protocol.FoldName(c.Name)].Columns())
+		paths = append(paths, slices.DeleteFunc(inputs, s.stores)...)
+	}
+	return paths
+}
+
+func pathsOf(columns []sqlexpr.Column) (paths []reshape.Path) {
+	for _, c := range columns {
+		paths = append(paths, c.Path)
+	}
+	return paths
 }
 
 // SourcesOf returns some names, with the fields that a derived column reads in its place.

@@ -128,6 +128,9 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 }
 
 func (d *loadDraft) decide(ctx context.Context) error {
+	if err := d.planExpressions(); err != nil {
+		return err
+	}
 	l := d.Load
 	policy := d.policy()
 	rescues := d.rescueRejected(policy)

@@ -6,6 +6,7 @@ package sqlexpr
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -48,6 +49,8 @@ type Scope struct {
 	Aliases map[string]*Expr
 	// HasFile says that the rows come from a file, which Rows names.
 	HasFile bool
+	// IsSecret keeps the text, which may hold a salt, out of errors.
+	IsSecret bool
 }
 
 // Compile parses an expression and checks it against a schema. now is the value of current_timestamp.
@@ -91,7 +94,11 @@ func (c *compiler) compile(text string, finish func(root *node) *node) (*Expr, e
 	}
 	if c.err != nil {
 		position := utf8.RuneCountInString(text[:c.at]) + 1
-		return nil, fmt.Errorf("lakemerge cannot evaluate %q: at character %d, %w", text, position, c.err)
+		shown := strconv.Quote(text)
+		if c.IsSecret {
+			shown = "it"
+		}
+		return nil, fmt.Errorf("lakemerge cannot evaluate %s: at character %d, %w", shown, position, c.err)
 	}
 	e := &Expr{root: root, readsFile: c.readsFile}
 	for _, read := range c.columns {
