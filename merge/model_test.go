@@ -108,7 +108,7 @@ func (b modelBatch) older(row, other object) bool {
 }
 
 // inOrder sorts events, and leaves out those that a delete follows. An older event than the stored
-// row is skipped, as a staged batch's is; TestAnyOrderOfEventsGivesOneTable has the merge's own rule.
+// row is skipped whole; TestAnyOrderOfEventsGivesOneTable has the rule for its columns.
 func (b modelBatch) inOrder(events []modelEvent) (left []modelEvent) {
 	if b.job.OrderBy == "" {
 		return events

@@ -55,16 +55,23 @@ func (b batch) mergeInto(m *model, job merge.Job) (exact bool) {
 	exact = true
 	by, before := modelBatch{job: job}, m.rows
 	schema := protocol.StructOf(protocol.Optional("column", protocol.Of(protocol.Integer)), protocol.Optional("order", protocol.Of(protocol.Long)))
+	if b.OrderBy != nil {
+		schema.Fields[1].Type = b.Schema.Fields[b.Schema.Index(b.OrderBy[0])].Type
+	}
 	for i, key := range b.Keys {
 		schema.Fields = append(schema.Fields, protocol.Optional(fmt.Sprint("key", i), b.Schema.Fields[b.Schema.Index(key[0])].Type))
 	}
-	earlier := map[string]object{}
-	for _, entry := range b.rows(schema, b.Earlier...) {
-		for i, key := range b.Keys {
-			entry[key[0]] = entry[fmt.Sprint("key", i)]
+	list := func(files []stage.File) map[string]object {
+		entries := map[string]object{}
+		for _, entry := range b.rows(schema, files...) {
+			for i, key := range b.Keys {
+				entry[key[0]] = entry[fmt.Sprint("key", i)]
+			}
+			entries[fmt.Sprint(by.keyOf(entry), " ", entry["column"])] = entry
 		}
-		earlier[fmt.Sprint(by.keyOf(entry), entry["column"])] = entry
+		return entries
 	}
+	earlier, late := list(b.Earlier), list(b.Late)
 	seen := map[string]bool{}
 	m.rows = slices.Clone(before)
 	for i, file := range slices.Concat(b.Files, b.Deletes) {
@@ -77,17 +84,24 @@ func (b batch) mergeInto(m *model, job merge.Job) (exact bool) {
 					return false
 				}
 				exact = exact && (!found || !file.Replaces)
-				if found = true; b.InsertOnly || isBelow(row[job.OrderBy], stored.values[job.OrderBy]) {
+				if found = true; b.InsertOnly {
 					return false
 				}
-				place := -1
-				stored.values, _ = overlayCarried(stored.values, row, b.Schema, nil, func(column []string) bool {
+				order, place, source := stored.values[job.OrderBy], -1, row
+				isNewer := !isBelow(row[job.OrderBy], order)
+				if deletes {
+					source = nil
+				}
+				stored.values, _ = overlayCarried(stored.values, source, b.Schema, nil, func(column []string) bool {
 					place++
-					entry := earlier[fmt.Sprint(key, place)]
+					if entry := late[fmt.Sprint(key, " ", place)]; entry != nil && jsonOf(entry["order"]) == jsonOf(order) {
+						return true
+					}
+					entry := earlier[fmt.Sprint(key, " ", place)]
 					carried := file.Replaces || slices.ContainsFunc(file.Columns, func(c []string) bool { return slices.Equal(c, column) })
-					return carried && (entry == nil || !isBelow(entry["order"], stored.values[job.OrderBy]))
+					return isNewer && carried && (entry == nil || !isBelow(entry["order"], order))
 				})
-				return deletes
+				return deletes && isNewer
 			})
 			if !found && !deletes {
 				m.rows = append(m.rows, &modelRow{values: row})
@@ -149,6 +163,7 @@ func TestAStagedBatchMergesAsItsSourcesWould(t *testing.T) {
 			batches := f.batches()
 			last := batches[len(batches)-1]
 			equal(t, "sequence", last.Sequence, int64(len(batches)))
+			last.Late = nil // which the model lacks, and the next test has
 			if !last.mergeInto(staged, job) {
 				return
 			}
@@ -156,6 +171,47 @@ func TestAStagedBatchMergesAsItsSourcesWould(t *testing.T) {
 			f.wantRows()
 		}
 	})
+}
+
+// The first runs are merged, and the others are staged behind each other.
+func TestAnyOrderOfStagedEventsGivesOneTable(t *testing.T) {
+	tempDir := t.TempDir()
+	rapid.Check(t, func(t *rapid.T) {
+		table := feedTable{Job: marked(keyed("id"), "D")}
+		table.Mode, table.OrderBy, table.Copies = merge.ModeMerge, "seq", merge.CopiesLoad
+		table.On = map[merge.ChangeKind]merge.Action{merge.KindNarrow: merge.ActionUpcast}
+		f, waiting := inMemory(t), rapid.Permutation(drawChanges(t)).Draw(t, "arrival")
+		merged, rows := pick(t, "runs that are merged", 0, 1, 3), &model{}
+		var arrived []change
+		for step := 0; len(waiting) > 0; step++ {
+			count := rapid.IntRange(1, min(len(waiting), 5)).Draw(t, "events of a run")
+			job := from(table.Job, fmt.Sprint("in/", step))
+			job.Memory, job.TempDir = pick[int64](t, "memory", 0, 1), tempDir
+			table.write(t, f, job.Sources[0], waiting[:count])
+			arrived, waiting = append(arrived, waiting[:count]...), waiting[count:]
+			if step < merged {
+				f.load(job)
+				rows = table.want(arrived)
+				continue
+			}
+			f.load(staging(job))
+			f.batches()[step-merged].mergeInto(rows, job)
+			sameLines(t, "rows", rows.lines(), table.want(arrived).lines())
+		}
+	})
+}
+
+func TestStagingWholeRowsReadsNoDataFile(t *testing.T) {
+	job := keyed("id")
+	job.OrderBy = "at"
+	f := loaded(t, job, "id long, at long, a string", `1,5,"stored"`)
+	for _, name := range f.List("table") {
+		if path.Ext(name) == ".parquet" {
+			f.Remove(name)
+		}
+	}
+	f.put("in/b.parquet", "id long, at long, a string", `1,4,"late"`, `2,6,"new"`)
+	equal(t, "rows", f.load(staging(job)).Rows, merge.RowCounts{Staged: 2})
 }
 
 func TestAnEarlierValueDoesNotOverwriteANewerRow(t *testing.T) {

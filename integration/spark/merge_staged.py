@@ -307,7 +307,10 @@ class Effect:
 
 
 class Merge:
-    """One batch's statement. A source row has `data`, the number of its `effect` or -1 to delete, and its `earlier` orders."""
+    """One batch's statement.
+
+    A source row has `data`, the number of its `effect` or -1 to delete, and orders by column: `earlier` and `late`.
+    """
 
     def __init__(self, table: Table, batch: Batch, ignore_unknown: bool) -> None:
         self.table, self.batch, self.manifest = table, batch, batch.manifest
@@ -318,6 +321,7 @@ class Merge:
         self.origins = conformer.origins
         self.keys = [self.present(key) for key in self.manifest["keys"]]
         self.order = self.present(self.manifest["order_by"]) if self.manifest["order_by"] else None
+        self.lists = [name for name in ("earlier", "late") if self.manifest.get(name)]
         self.effects: dict[Effect, list[Any]] = {}
         for file in self.manifest["files"]:
             columns = frozenset(map(tuple, file.get("columns", [])) if self.keys else self.units)
@@ -340,18 +344,18 @@ class Merge:
             read(schema, files).selectExpr("struct(*) AS staged", f"{number} AS effect")
             for number, files in [group for group in groups if group[1]] or groups
         ]
-        rows, columns = reduce(DataFrame.union, frames), [f"{self.data} AS data", "effect"]
-        if not self.manifest["earlier"]:
-            return rows.selectExpr(*columns)
+        rows = reduce(DataFrame.union, frames)
         keys = {f"key{i}": key for i, key in enumerate(self.manifest["keys"])}
-        fields = [f"{name} {spell(self.staged_type(key))}" for name, key in keys.items()]
-        fields += ["`column` INT", f"`order` {spell(self.staged_type(self.manifest['order_by']))}"]
-        order = f"CAST(`order` AS {spell(type_at(self.table.schema, self.order or ()))})"
-        # In a struct, a null order differs from no entry.
-        entries = f"map_from_entries(collect_list(struct(`column`, struct({order} AS at)))) AS earlier"
-        earlier = read(", ".join(fields), self.manifest["earlier"]).groupBy(*keys).agg(expr(entries))
         same_key = " AND ".join(f"{at('staged', key)} <=> {name}" for name, key in keys.items())
-        return rows.join(earlier, expr(same_key), "left").selectExpr(*columns, "earlier")
+        for name in self.lists:
+            fields = [f"{name} {spell(self.staged_type(key))}" for name, key in keys.items()]
+            fields += ["`column` INT", f"`order` {spell(self.staged_type(self.manifest['order_by']))}"]
+            order = f"CAST(`order` AS {spell(type_at(self.table.schema, self.order or ()))})"
+            # In a struct, a null order differs from no entry.
+            entries = f"map_from_entries(collect_list(struct(`column`, struct({order} AS at)))) AS {name}"
+            orders = read(", ".join(fields), self.manifest[name]).groupBy(*keys).agg(expr(entries))
+            rows = rows.join(orders, expr(same_key), "left").drop(*keys)
+        return rows.selectExpr(f"{self.data} AS data", "effect", *self.lists)
 
     def staged_type(self, path: Sequence[str]) -> DataType:
         return type_at(self.schema, path)
@@ -360,13 +364,14 @@ class Merge:
         on = " AND ".join(f"{at('t', key)} <=> {at('s.data', key)}" for key in self.keys) or "false"
         clauses = []
         if self.keys and not self.manifest["insert_only"]:
-            newer = self.not_older(at("s.data", self.order)) if self.order else "true"
+            counts = f"({self.is_newer()} OR {self.is_late()})" if "late" in self.lists else self.is_newer()
             if self.manifest["deletes"]:
-                clauses.append(f"WHEN MATCHED AND s.effect < 0 AND {newer} THEN DELETE")
+                clauses.append(f"WHEN MATCHED AND s.effect < 0 AND {self.is_newer()} THEN DELETE")
+                clauses += self.late_deletes()
             for effects, fields in self.group(updates=True):
                 values = self.keeping_lineage([(f, value) for f in fields if (value := self.updated(f, (f.name,)))])
                 if sets := ", ".join(f"t.{quote(f.name)} = {value}" for f, value in values):
-                    clauses.append(f"WHEN MATCHED AND {among(effects)} AND {newer} THEN UPDATE SET {sets}")
+                    clauses.append(f"WHEN MATCHED AND {among(effects)} AND {counts} THEN UPDATE SET {sets}")
         for effects, fields in self.group(updates=False):
             names = ", ".join(quote(f.name) for f in fields)
             inserted = ", ".join(with_not_null(at("s.data", [f.name]), f.dataType) for f in fields)
@@ -376,6 +381,17 @@ class Merge:
         # A batch without rows takes its commit too, which records it.
         clauses = clauses or ["WHEN NOT MATCHED BY SOURCE AND false THEN DELETE"]
         return f"MERGE INTO delta.{quote(self.table.uri)} t USING {source} s ON {on}\n" + "\n".join(clauses)
+
+    def late_deletes(self) -> list[str]:
+        """A delete that newer events have undone clears the columns that they lacked."""
+        sets = []
+        for field in self.table.schema if "late" in self.lists else []:
+            origin, stored = self.origins.get((field.name,)), at("t", [field.name])
+            is_filled = {GENERATED, DEFAULT, EXPLICIT_IDENTITY} & set(field.metadata)
+            if origin and field.nullable and not is_filled and not isinstance(field.dataType, NullType):
+                first = unit_paths(self.staged_type(origin), origin)[0]
+                sets.append(f"{stored} = IF({self.is_late(first)}, NULL, {stored})")
+        return [f"WHEN MATCHED AND s.effect < 0 AND {self.is_late()} THEN UPDATE SET {', '.join(sets)}"] if sets else []
 
     def keeping_lineage(self, values: list[tuple[StructField, str]]) -> list[tuple[StructField, str]]:
         """Lets a matched row keep its lineage, unless another of its values changes or its key came anew."""
@@ -402,7 +418,7 @@ class Merge:
             # Spark updates no identity, and takes none for GENERATED ALWAYS, which an append has had filled in.
             return carried and not updates and bool(self.keys or field.metadata[EXPLICIT_IDENTITY])
         if GENERATED in field.metadata:
-            return carried and not (updates and self.manifest["earlier"])
+            return carried and not (updates and self.lists)
         if DEFAULT in field.metadata and not updates:
             return carried
         return origin is not None and not isinstance(field.dataType, NullType)
@@ -411,16 +427,26 @@ class Merge:
         stored = at("t", self.order or ())
         return f"({stored} IS NULL OR coalesce({order} >= {stored}, false))"
 
+    def is_newer(self) -> str:
+        return self.not_older(at("s.data", self.order)) if self.order else "true"
+
+    def is_late(self, origin: Path | None = None) -> str:
+        """Returns when a staged column, or any, is one that the events of the stored row lacked."""
+        entry = f"try_element_at(s.late, {self.units[origin]})" if origin else "try_element_at(map_values(s.late), 1)"
+        return f"coalesce({entry}.at = {at('t', self.order or ())}, false)"
+
     def applies(self, origin: Path) -> str | None:
         """Returns when a row sets a staged column, or None if none does."""
         effects = [number for number, e in enumerate(self.effects) if e.replaces or origin in e.columns]
         if not effects or origin not in self.units:
             return None
         condition = "true" if len(effects) == len(self.effects) else among(effects)
-        if not self.manifest["earlier"]:
-            return condition
-        entry = f"try_element_at(s.earlier, {self.units[origin]})"
-        return f"({condition} AND ({entry} IS NULL OR {self.not_older(entry + '.at')}))"
+        if "earlier" in self.lists:
+            entry = f"try_element_at(s.earlier, {self.units[origin]})"
+            condition = f"({condition} AND ({entry} IS NULL OR {self.not_older(entry + '.at')}))"
+        if "late" in self.lists:
+            condition = f"({condition} AND {self.is_newer()} OR {self.is_late(origin)})"
+        return condition
 
     def updated(self, field: StructField, path: Path) -> str | None:
         """Returns a matched row's new value for a field, or None if the stored one stays."""

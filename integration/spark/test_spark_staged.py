@@ -93,9 +93,6 @@ def test_random_batches_give_the_rows_of_our_own_merge(s, seed):
         table.load(*start, *KEYS, "--property", "delta.columnMapping.mode=name")
     for step, flags in enumerate(FLAGS, 1):
         files = [s.file(drifting(rng, step, flags)) for _ in range(5 if step == 1 else 2)]
-        if "--delete-missing" in flags:
-            # Spark skips an older row whole. So does our merge, once it has forgotten which columns the newer ones lacked.
-            ours.run("vacuum", "--forget-deletes", "0s")
         ours.load(*files, "--mode", "merge", *KEYS, *flags)
         stage(s, *files, *KEYS, *flags)
         assert merge(s) == [step]
@@ -116,6 +113,36 @@ def test_shuffled_events_with_deletes(s, seed):
     assert merge(s) == [2, 3]
     same_rows(s.scan(), ours.scan())
     same_rows(s.scan(), latest(events))
+
+
+def test_late_events_fill_and_clear_what_newer_ones_lacked(s):
+    """Keys 1 to 3 are stored, and the rows of 4 to 6 still wait when the late events are staged."""
+    ours, flags = s.sibling(), [*ORDERED, "--lineage"]
+
+    def file(op, ids, seq, **columns):
+        return s.file(rows(op=[op] * len(ids), id=ids, seq=[seq] * len(ids), **{n: [v] * len(ids) for n, v in columns.items()}))
+
+    stored = file("U", [1, 2, 3], 3, a="old", home={"city": "old"})
+    for table in (s, ours):
+        table.load(stored, *flags)
+    runs = [
+        [file("U", [4, 5, 6], 3, a="old", home={"city": "old"})],
+        [file("U", [1, 2, 3, 4, 5, 6], 9, a="new")],
+        [
+            file("U", [1, 4], 5, a="late", home={"city": "late"}),
+            file("D", [2, 5], 5),
+            file("U", [3, 6], 2, a="older", home={"city": "older"}, gained=7),
+        ],
+    ]
+    for files in runs:
+        ours.load(*files, *flags)
+        stage(s, *files, *flags)
+    assert merge(s) == [1, 2, 3]
+    columns = ["id", "seq", "a", "home", "gained", "_source_file"]
+    got, direct = ([[row[name] for name in columns] for row in table.scan()] for table in (s, ours))
+    same_rows(got, direct)
+    want = [[{"city": "late"}, None], [None, None], [{"city": "old"}, 7]] * 2
+    assert [row[:5] for row in sorted(got)] == [[key, 9, "new", *values] for key, values in enumerate(want, 1)]
 
 
 def test_placeholders_a_later_row_and_dms(s):

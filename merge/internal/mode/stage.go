@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge/internal/attachment"
+	"github.com/lakemerge/lakemerge/merge/internal/events"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
@@ -144,13 +145,26 @@ func (b *stagedBatch) writeKeyed(ctx context.Context, w *write.Writer, config ou
 	b.files = files
 	staged, err := w.ReadKeyed(ctx)
 	if err == nil {
-		w.Log.Begin("staging", 0)
 		err = w.Remembering(ctx, staged, func(record *remembered.Record) error {
-			keyed := upsert.New(w.MergeRules(staged), staged, record)
-			return keyed.Collapse(ctx, func(c *upsert.Collapsed) error { return files.Write(ctx, c) })
+			return collapse(ctx, w, staged, record, files)
 		})
 	}
 	return files.Close(ctx, err, &b.manifest)
+}
+
+// collapse declares no read. What the record and the table say together stays true while the
+// waiting batches are merged.
+func collapse(
+	ctx context.Context, w *write.Writer, staged *events.Staged, record *remembered.Record, to upsert.Stager,
+) (err error) {
+	keyed := upsert.New(w.MergeRules(staged), staged, record)
+	env := upsert.Env{CouldMatch: w.CouldMatch(staged), Rewriter: w.Rewriter, Begin: w.Log.Begin}
+	if keyed.NeedsStoredOrders() {
+		if env.Files, _, err = w.Files(ctx, env.CouldMatch); err != nil {
+			return err
+		}
+	}
+	return keyed.Collapse(ctx, env, to)
 }
 
 func (b *stagedBatch) rows() (rows int64) {

@@ -195,6 +195,17 @@ func (r *Record) Usual(order []byte) Columns {
 	return r.eras[len(r.eras)-1].columns
 }
 
+func (r *Record) hasPartialEvents() bool {
+	usual := r.Usual(r.staged.Greatest)
+	return slices.ContainsFunc(r.carried, func(c Columns) bool { return !c.Covers(usual) })
+}
+
+// MayMixEvents reports whether a row may come to be made of a staged event and a stored one that
+// is not remembered: since the staged one lacks a column, or is from before a column came.
+func (r *Record) MayMixEvents() bool {
+	return r.hasPartialEvents() || bytes.Compare(r.staged.Least, r.eras[0].after) <= 0
+}
+
 // lengthen returns remembered columns with a flag for each that has come since.
 func (r *Record) lengthen(stored []byte) Columns {
 	columns := r.head.Columns

@@ -145,9 +145,8 @@ func (s *segments) readGroup(
 // So a feed of whole rows that arrives in order never reads a segment.
 func (r *Record) Recall(ctx context.Context) (*spill.Bucket, error) {
 	s, found := r.staged, r.newBucket()
-	isPartial := func(c Columns) bool { return !c.Covers(r.Usual(s.Greatest)) }
 	isLate := bytes.Compare(s.Least, r.head.Greatest) <= 0
-	needsOlder := !r.head.History && (isLate || slices.ContainsFunc(r.carried, isPartial))
+	needsOlder := !r.head.History && (isLate || r.hasPartialEvents())
 	list := slices.DeleteFunc(slices.Clone(r.head.Segments), func(segment segment) bool {
 		isOlder := bytes.Compare(segment.Greatest, s.Least) < 0
 		return s.Least == nil || isOlder && (!needsOlder || segment.Deletes == segment.Events)

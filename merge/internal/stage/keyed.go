@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/keys"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -21,10 +22,12 @@ const effectColumn = "\x00effect"
 // Keyed writes the rows of a batch with keys. Files of rows that do not set values have
 // another ending than .parquet, so that a reader that ignores the manifest skips them.
 type Keyed struct {
-	rows, earlier        *output.Table
-	rowSink, earlierSink *output.Sink
-	keys                 []int
-	leaves               int
+	rows          *output.Table
+	rowSink       *output.Sink
+	earlier, late *valueList
+	keys          []int
+	key, order    keys.Tuple
+	leaves        int
 	// units holds the leaves' paths up to their first array, map or variant, each once:
 	// what a merge sets as a whole. starts holds the first leaf of each.
 	units   []reshape.Path
@@ -34,12 +37,12 @@ type Keyed struct {
 }
 
 // NewKeyed starts the files. config has the table's schema.
-// keys and orderBy index its leaves; orderBy has one at most.
-func NewKeyed(config output.Config, store *spill.Store, keys, orderBy []int) *Keyed {
+// key and orderBy index its leaves; orderBy has one at most.
+func NewKeyed(config output.Config, store *spill.Store, key, orderBy []int) *Keyed {
 	// The first effect is known here, so that naming a file need not look at the others.
 	deletes := upsert.Effect{Deletes: true}
 	k := &Keyed{
-		keys:    keys,
+		keys:    key,
 		effects: []upsert.Effect{deletes},
 		numbers: map[upsert.Effect]int32{deletes: 0},
 	}
@@ -56,8 +59,8 @@ func NewKeyed(config output.Config, store *spill.Store, keys, orderBy []int) *Ke
 
 	rows := config
 	rows.Schema = reshape.AllNullable(config.Schema)
-	integer := protocol.Of(protocol.Integer)
-	rows.Schema.Fields = append(rows.Schema.Fields, protocol.Optional(effectColumn, integer))
+	effect := protocol.Optional(effectColumn, protocol.Of(protocol.Integer))
+	rows.Schema.Fields = append(rows.Schema.Fields, effect)
 	rows.PartitionColumns = []string{effectColumn}
 	rows.Name = func(partition protocol.PartitionValues, id string) string {
 		if partition[effectColumn] == "0" {
@@ -68,20 +71,9 @@ func NewKeyed(config output.Config, store *spill.Store, keys, orderBy []int) *Ke
 	k.rows = output.NewTable(rows)
 	k.rowSink = k.rows.NewSink(store, k.rows.Layout)
 
-	var fields []protocol.Field
-	for i, key := range keys {
-		fields = append(fields, protocol.Optional("key"+strconv.Itoa(i), leaves[key].Type))
-	}
-	fields = append(fields,
-		protocol.Optional("column", integer),
-		protocol.Optional("order", leaves[cmp.Or(orderBy...)].Type))
-	earlier := config
-	earlier.Schema = protocol.StructOf(fields...)
-	earlier.Name = func(_ protocol.PartitionValues, id string) string {
-		return "_earlier/part-" + id + ".earlier"
-	}
-	k.earlier = output.NewTable(earlier)
-	k.earlierSink = k.earlier.NewSink(store, k.earlier.Layout)
+	k.key, k.order = keys.TupleOf(leaves, key), keys.Tuple{leaves[cmp.Or(orderBy...)].Type}
+	k.earlier = newValueList(config, store, "earlier", k.key, k.order[0])
+	k.late = newValueList(config, store, "late", k.key, k.order[0])
 	return k
 }
 
@@ -122,7 +114,22 @@ func (k *Keyed) writeEarlier(ctx context.Context, c *upsert.Collapsed) error {
 		batch.Vectors = append(batch.Vectors, flattened(&c.Rows.Vectors[key], rows))
 	}
 	batch.Vectors = append(batch.Vectors, integers(columns), flattened(&c.Orders, entries))
-	return k.earlierSink.Write(ctx, batch, nil)
+	return k.earlier.sink.Write(ctx, batch, nil)
+}
+
+// WriteLate takes values that go into a row that is newer than they are.
+func (k *Keyed) WriteLate(ctx context.Context, late *upsert.Late) error {
+	key, order := k.key.NewVectors(), k.order.NewVectors()
+	var columns []int32
+	for i, leaf := range late.Leaves {
+		if unit, starts := slices.BinarySearch(k.starts, int(leaf)); starts {
+			k.key.Decode(key, late.Keys.Bytes(i))
+			k.order.Decode(order, late.Orders.Bytes(i))
+			columns = append(columns, int32(unit))
+		}
+	}
+	batch := &column.Batch{Rows: len(columns), Vectors: append(key, integers(columns), order[0])}
+	return k.late.sink.Write(ctx, batch, nil)
 }
 
 func integers(numbers []int32) column.Vector {
@@ -145,9 +152,10 @@ func flattened(v *column.Vector, rows []int32) column.Vector {
 
 // Close finishes the files, unless the caller has a failure, and lists them in the manifest.
 func (k *Keyed) Close(ctx context.Context, failure error, m *Manifest) error {
-	failure = k.earlierSink.Close(ctx, k.rowSink.Close(ctx, failure))
-	rows, rowsErr := k.rows.Wait()
-	earlier, earlierErr := k.earlier.Wait()
+	failure = k.rowSink.Close(ctx, failure)
+	failure = k.earlier.close(ctx, failure, &m.Earlier)
+	failure = k.late.close(ctx, failure, &m.Late)
+	rows, err := k.rows.Wait()
 	for _, add := range rows {
 		number, _ := strconv.Atoi(add.PartitionValues[effectColumn]) // it was spelled from a number
 		file, effect := FileOf(add), k.effects[number]
@@ -163,15 +171,12 @@ func (k *Keyed) Close(ctx context.Context, failure error, m *Manifest) error {
 		file.Replaces = effect.Replaces
 		m.Files = append(m.Files, file)
 	}
-	for _, add := range earlier {
-		m.Earlier = append(m.Earlier, FileOf(add))
-	}
-	return cmp.Or(failure, rowsErr, earlierErr)
+	return cmp.Or(failure, err)
 }
 
 // Discard deletes every file that was written.
 func (k *Keyed) Discard(ctx context.Context) error {
-	return errors.Join(k.rows.Discard(ctx), k.earlier.Discard(ctx))
+	return errors.Join(k.rows.Discard(ctx), k.earlier.files.Discard(ctx), k.late.files.Discard(ctx))
 }
 
 // FileOf describes a file that was written.

@@ -55,6 +55,7 @@ type Manifest struct {
 	Files         []File     `json:"files"`
 	Deletes       []File     `json:"deletes"`
 	Earlier       []File     `json:"earlier"`
+	Late          []File     `json:"late,omitempty"`
 	// Lineage lists the columns that the load filled, which make no matched row count as changed.
 	Lineage [][]string `json:"lineage,omitempty"`
 }

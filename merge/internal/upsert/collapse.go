@@ -31,19 +31,27 @@ type Collapsed struct {
 // A RowLeaf is one leaf of one row.
 type RowLeaf struct{ Row, Leaf int32 }
 
-// Collapse shows one row for each staged key. Merging those does what merging the sources would.
-func (m *Merge) Collapse(ctx context.Context, visit func(*Collapsed) error) error {
-	m.collapsing = true
-	if err := m.join(ctx, Env{Begin: func(string, int64) {}}); err != nil {
+// A Stager takes a collapsed batch.
+type Stager interface {
+	Write(context.Context, *Collapsed) error
+	WriteLate(context.Context, *Late) error
+}
+
+// Collapse gives one row for each staged key. Merging those does what merging the sources would.
+// It changes none of the files of env, and reads only their keys and orders.
+func (m *Merge) Collapse(ctx context.Context, env Env, to Stager) error {
+	m.stager = to
+	if err := m.join(ctx, env); err != nil {
 		return err
 	}
 	if err := m.route(ctx); err != nil {
 		return err
 	}
-	for _, w := range m.targets[0].windows {
+	env.Begin("staging", 0)
+	for _, w := range m.targets[len(env.Files)].windows {
 		collapsed, err := m.collapse(w)
 		if err == nil {
-			err = visit(collapsed)
+			err = to.Write(ctx, collapsed)
 		}
 		w.free()
 		if err != nil {
@@ -55,24 +63,19 @@ func (m *Merge) Collapse(ctx context.Context, visit func(*Collapsed) error) erro
 
 // gatherKey sends a key's source rows to one row, from its last delete on.
 func (m *Merge) gatherKey(p *placer) {
+	if len(p.chain) == 0 {
+		return
+	}
+	if p.ordered {
+		p.placeAhead()
+	}
+	p.applied = p.applied[:0]
 	for _, e := range p.chain {
-		if e.tag.Deletes() && p.isUndone(e) && p.shapes[p.chain[0].tag.Shape()].Whole {
-			continue
-		}
-		p.applied = append(p.applied, e.tag)
-		if e.tag.Deletes() || !p.ordered {
-			continue
-		}
-		// Which older events the stored row is made of is not known here. So no event is remembered
-		// as lacking a column, or an event older than those could overwrite it.
-		carried, usual := m.record.Carried(e.tag.Shape()), m.record.Usual(p.orderOf(e))
-		if !usual.Covers(carried) {
-			p.toRemember.Add(p.keys.Bytes(p.entry), p.orderOf(e), carried.With(usual))
+		if !e.tag.Deletes() || !p.isUndone(e) || !p.shapes[p.chain[0].tag.Shape()].Whole {
+			p.applied = append(p.applied, e.tag)
 		}
 	}
-	if len(p.applied) > 0 {
-		p.found.update(refOf(0, p.applied[0].Number()), p.applied)
-	}
+	p.found.update(refOf(len(m.targets)-1, p.applied[0].Number()), p.applied)
 }
 
 // A collapser does the work on one window.

@@ -38,6 +38,8 @@ type index struct {
 type entry struct {
 	// newest indexes the index's events, and notes its notes.
 	newest, notes int32
+	// stored indexes its orders, and is set only by noteStoredOrders.
+	stored int32
 	// survives is set once a table row with the key is known to stay, so that none is inserted.
 	survives atomic.Bool
 	// lastOrdinal is that of the last source row with the key, whether in the chain or not.
@@ -156,7 +158,9 @@ func (x *index) add(r *records) error {
 		}
 		x.occupy(slot, hash, len(x.entries))
 		x.keys.AppendBytes(key)
-		x.entries = append(x.entries, entry{newest: x.newEvent(tag, order), notes: none, lastOrdinal: tag.Number()})
+		x.entries = append(x.entries, entry{
+			newest: x.newEvent(tag, order), notes: none, stored: none, lastOrdinal: tag.Number(),
+		})
 		if 4*len(x.entries) > 3*len(x.slots) {
 			x.resize(2 * len(x.slots))
 		}

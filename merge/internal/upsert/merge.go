@@ -82,8 +82,8 @@ type Merge struct {
 
 	sink    *output.Sink
 	changes *output.Changes
-	// collapsing means that the rows are only combined by key, and meet no table.
-	collapsing bool
+	// stager is set if the rows are only combined by key, for another engine to merge.
+	stager Stager
 
 	mu     sync.Mutex
 	counts Counts

@@ -15,6 +15,7 @@ type placer struct {
 	found matches
 	// toRemember is nil without an order.
 	toRemember *remembered.Events
+	late       Late
 
 	entry int
 	// chain holds the key's events that no remembered delete follows, newest first.
@@ -213,7 +214,7 @@ func (p *placer) applyAs(e *event, edits []events.Edit) {
 }
 
 // rememberColumns remembers which events the row's columns are now from. The newest need not be,
-// if it has the usual columns: the row itself has its order.
+// if it has the usual columns and is not collapsed: the row itself has its order.
 func (p *placer) rememberColumns() {
 	if !p.ordered {
 		return
@@ -227,7 +228,7 @@ func (p *placer) rememberColumns() {
 	p.sortMoments()
 	var overtaken remembered.Columns
 	for i, m := range p.moments {
-		isPlain := i == 0 && m.noted == "" && m.columns == record.Usual(m.order)
+		isPlain := i == 0 && p.merge.stager == nil && m.noted == "" && m.columns == record.Usual(m.order)
 		if !isPlain && m.noted != m.columns && !overtaken.Covers(m.columns) {
 			p.toRemember.Add(p.keys.Bytes(p.entry), m.order, m.columns)
 		}

@@ -24,6 +24,10 @@ type matches struct {
 
 // probe matches table records against the index.
 func (m *Merge) probe(ctx context.Context, x *index, r *records) error {
+	if m.stager != nil {
+		x.noteStoredOrders(r)
+		return nil
+	}
 	if r.placer == nil {
 		r.placer = x.newPlacer()
 	}
@@ -62,7 +66,7 @@ func (f *matches) update(ref rowRef, tags []events.Tag) {
 // finishKeys goes through the source keys once the table's rows have been probed.
 func (m *Merge) finishKeys(ctx context.Context, x *index) error {
 	p, finish := x.newPlacer(), m.insertKey
-	if m.collapsing {
+	if m.stager != nil {
 		finish = m.gatherKey
 	}
 	for i := range x.entries {
@@ -71,7 +75,7 @@ func (m *Merge) finishKeys(ctx context.Context, x *index) error {
 		if !x.entries[i].survives.Load() {
 			finish(p)
 		}
-		if i%keysAtOnce == keysAtOnce-1 {
+		if i%keysAtOnce == keysAtOnce-1 || len(p.late.Leaves) >= keysAtOnce {
 			if err := m.recordMatches(ctx, p); err != nil {
 				return err
 			}
@@ -107,6 +111,12 @@ func (m *Merge) recordMatches(ctx context.Context, p *placer) error {
 		if err := m.record.Remember(ctx, p.toRemember); err != nil {
 			return err
 		}
+	}
+	if len(p.late.Leaves) > 0 {
+		if err := m.stager.WriteLate(ctx, &p.late); err != nil {
+			return err
+		}
+		p.late = Late{}
 	}
 	m.mu.Lock()
 	mark := func(refs []rowRef, set func(*target) *roaring64.Bitmap) {
