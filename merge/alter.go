@@ -46,6 +46,7 @@ type Alteration struct {
 	DryRun bool
 
 	// These are as in a [Job]. Timezone is that of the wall-clock times in SetType and Backfill.
+	Catalog                            string
 	EnableFeatures                     []string
 	ExpectSchema, Timezone, TempDir    string
 	UserMetadata                       string
@@ -99,7 +100,7 @@ func alterOnce(ctx context.Context, spec *alter.Spec, a *attempt) (err error) {
 
 func (a Alteration) target() job.Target {
 	return withDefaults(job.Target{
-		Table: a.Table, Resolve: a.Resolve, DryRun: a.DryRun, UserMetadata: a.UserMetadata,
+		Table: a.Table, Resolve: a.Resolve, DryRun: a.DryRun, Catalog: a.Catalog, UserMetadata: a.UserMetadata,
 		Properties: a.Properties, Features: a.EnableFeatures, ExpectSchema: a.ExpectSchema,
 		TargetFileSize: a.TargetFileSize, MaxRewrite: a.MaxRewrite,
 		Budget: budget.Budget{Memory: a.Memory, TempDir: a.TempDir},

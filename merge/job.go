@@ -198,6 +198,9 @@ type Job struct {
 	Properties map[string]string
 	// EnableFeatures consents to Delta table features, which shut out the clients that lack them.
 	EnableFeatures []string
+	// Catalog is glue:DATABASE.TABLE or unity:CATALOG.SCHEMA.TABLE, whose entry is kept equal to
+	// the table. The environment names the server and the credentials.
+	Catalog string
 	// UserMetadata is a remark for the table's history, on the commit that changes rows or schema.
 	UserMetadata string
 

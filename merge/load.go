@@ -26,8 +26,8 @@ import (
 //
 // After an error the table is as it was, with these exceptions: an error that is [lake.ErrUnknownOutcome]
 // means that the store never confirmed the commit, or the manifest that follows it in [ModeStage], and
-// [lake.ErrStaleManifests] comes after the commit, as does a failure to move files to Job.Archive
-// or to copy an unreadable one to the quarantine.
+// [lake.ErrStaleManifests] and [ErrStaleCatalog] come after the commit, as does a failure to move
+// files to Job.Archive or to copy an unreadable one to the quarantine.
 // Running the job again is always safe.
 // Any number of jobs may load one table at once.
 func Load(ctx context.Context, j Job) (*Report, error) { return j.run(ctx, false) }

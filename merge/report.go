@@ -90,6 +90,8 @@ type Report struct {
 	Reviews []string `json:"reviews,omitempty"`
 	// Manifest is the URI of the manifest of the batch that ModeStage wrote or completed.
 	Manifest string `json:"manifest,omitempty"`
+	// Catalog is nil if the job names none, has no table, or ended before it came to the entry.
+	Catalog *CatalogEntry `json:"catalog,omitempty"`
 	// Notes say what was detected or skipped in text sources.
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`

@@ -49,6 +49,10 @@ func (a *attempt) sources() *source.Set {
 func retry(
 	ctx context.Context, target job.Target, progress func(Progress), try func(*attempt, job.Restart) error,
 ) (*Report, error) {
+	registrar, err := openCatalog(ctx, target)
+	if err != nil {
+		return newReport(target.Table).end(err)
+	}
 	var restarts job.Restart
 	for tries := 1; ; tries++ {
 		started, a := time.Now(), &attempt{log: newLog(progress)}
@@ -69,17 +73,24 @@ func retry(
 			}
 		}
 		report := a.report(target, err)
-		if err == nil {
-			err = updateManifests(ctx, target, cmp.Or(report.After, report.Before))
+		if err != nil {
+			return report.end(err)
 		}
-		if err == nil {
-			err = a.quarantineFiles(ctx, report)
-		}
-		if err == nil {
-			err = a.archive(ctx, report)
-		}
-		return report.end(err)
+		// A catalog that is down holds up no file, nor the other way round.
+		filesErr := a.finishFiles(ctx, target, report)
+		return report.end(cmp.Or(a.register(ctx, target, registrar, report), filesErr))
 	}
+}
+
+// finishFiles does what follows a successful attempt in the stores.
+func (a *attempt) finishFiles(ctx context.Context, target job.Target, report *Report) error {
+	if err := updateManifests(ctx, target, cmp.Or(report.After, report.Before)); err != nil {
+		return err
+	}
+	if err := a.quarantineFiles(ctx, report); err != nil {
+		return err
+	}
+	return a.archive(ctx, report)
 }
 
 func newLog(progress func(Progress)) *job.Log {

@@ -44,7 +44,7 @@ func (j Job) options(dryRun bool) job.Options {
 	return job.Options{
 		Target: withDefaults(job.Target{
 			Table: j.Table, Resolve: j.Resolve, DryRun: dryRun, UserMetadata: j.UserMetadata,
-			Properties: j.Properties, Features: j.EnableFeatures,
+			Properties: j.Properties, Features: j.EnableFeatures, Catalog: j.Catalog,
 			ExpectSchema: j.ExpectSchema, EmptyPartitionAsNull: j.EmptyPartitionAsNull,
 			TargetFileSize: j.TargetFileSize, MaxRewrite: j.MaxRewrite,
 			Budget: budget.Budget{Memory: j.Memory, TempDir: j.TempDir},

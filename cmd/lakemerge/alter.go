@@ -37,7 +37,7 @@ be a nested path. What the table has already is no error, so a rerun is safe.`,
 				return merge.Alter(ctx, a)
 			}
 			result := runJob(cmd.Context(), apply, merge.Job{}, inv.stderr)
-			inv.reportWith(result.Report, alterSummary(result.Report))
+			inv.reportWith(result.Report, alterSummary(result.Report)+catalogSummary(result.Catalog))
 			inv.record(result)
 			return result.err
 		},
@@ -81,6 +81,7 @@ be a nested path. What the table has already is no error, so a rerun is safe.`,
 		flag{"cluster-by", "COL,...", "set the clustering columns, or with '' none; no row is moved", addClustering},
 		switchFlag("dry-run", "check and say what would be done, and change nothing", &a.DryRun),
 		loadFlag("enable-feature", option.List(&a.EnableFeatures)),
+		loadFlag("catalog", option.String(&a.Catalog)),
 		loadFlag("expect-schema", option.String(&a.ExpectSchema)),
 		loadFlag("max-rewrite", option.Limit(&a.MaxRewrite)),
 		loadFlag("target-file-size", option.Size(&a.TargetFileSize)),

@@ -17,7 +17,7 @@ import (
 var layers = []string{
 	"cmd",
 	"merge/upkeep", "merge/downstream", "merge",
-	"merge/internal/archive", "merge/internal/commit",
+	"merge/internal/register", "merge/internal/archive", "merge/internal/commit",
 	"merge/internal/alter", "merge/internal/deletion", "merge/internal/mode", "merge/internal/write",
 	"merge/internal/hold", "merge/internal/plan",
 	"merge/internal/batch", "merge/internal/table",

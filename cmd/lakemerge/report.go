@@ -139,10 +139,27 @@ func describe(c merge.Change) string {
 
 // summary returns the lines of counts.
 func summary(r *merge.Report) string {
-	if r.Files.Archived == 0 {
-		return loadSummary(r)
+	text := loadSummary(r) + catalogSummary(r.Catalog)
+	if r.Files.Archived > 0 {
+		text += fmt.Sprintf("Archived %s.\n", console.Count(r.Files.Archived, "file"))
 	}
-	return loadSummary(r) + fmt.Sprintf("Archived %s.\n", console.Count(r.Files.Archived, "file"))
+	return text
+}
+
+var entryPhrases = map[merge.EntryStatus]string{
+	merge.EntryCreated:   "was created",
+	merge.EntryUpdated:   "was updated",
+	merge.EntryUnchanged: "is up to date",
+	merge.EntryMissing:   "would be created",
+	merge.EntryStale:     "would be updated",
+}
+
+// catalogSummary leaves a failure to the error.
+func catalogSummary(entry *merge.CatalogEntry) string {
+	if entry == nil || entry.Status == merge.EntryFailed {
+		return ""
+	}
+	return fmt.Sprintf("The entry %s %s.\n", console.Escape(entry.Name), entryPhrases[entry.Status])
 }
 
 // loadSummary has no line for a job that failed.

@@ -182,6 +182,7 @@ func vacuumSummary(r *upkeep.VacuumReport) string {
 func restoreCommand(inv *invocation) *cobra.Command {
 	var options upkeep.Options
 	var version *int64
+	var catalog string
 	cmd := &cobra.Command{
 		Use:   "restore TABLE",
 		Short: "go back to an earlier version, in a new commit",
@@ -194,16 +195,19 @@ the undone files again, unless they are taken out of the sources.`,
   # Check that a version can still be restored
   lakemerge restore s3://lake/orders --version 7 --dry-run`,
 	}
-	addFlags(cmd, ownGroup, countFlag("version", "the version to go back to (required)", &version))
+	addFlags(cmd, ownGroup,
+		countFlag("version", "the version to go back to (required)", &version),
+		loadFlag("catalog", option.String(&catalog)),
+	)
 	return withUpkeep(inv, cmd, &options, func(ctx context.Context) (upkeepResult, error) {
 		if version == nil {
 			return upkeepResult{}, usagef("restore needs --version N, the version to go back to; " +
 				"lakemerge history lists them")
 		}
 		r, err := upkeep.Restore(ctx, upkeep.RestoreOptions{
-			Options: options, Version: *version, UserMetadata: userMetadata(),
+			Options: options, Version: *version, UserMetadata: userMetadata(), Catalog: catalog,
 		})
-		return upkeepResult{r, &r.Report, restoreSummary(r)}, err
+		return upkeepResult{r, &r.Report, catalogSummary(r.Catalog) + restoreSummary(r)}, err
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/register"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
@@ -19,8 +20,8 @@ type RestoreOptions struct {
 	Options
 	// Version is the one to go back to.
 	Version int64
-	// UserMetadata is as in merge.Job.
-	UserMetadata string
+	// UserMetadata and Catalog are as in merge.Job.
+	UserMetadata, Catalog string
 }
 
 // RestoreReport says what [Restore] did, or would do.
@@ -37,6 +38,8 @@ type RestoreReport struct {
 	// Sources are the URIs whose last loaded content is out of the table. It comes back only if a
 	// load still finds it.
 	Sources []string `json:"sources"`
+	// Catalog is as in merge.Report.
+	Catalog *merge.CatalogEntry `json:"catalog,omitempty"`
 }
 
 // Restore gives the table the rows, schema and properties of an earlier version, in one new commit.
@@ -44,9 +47,9 @@ type RestoreReport struct {
 // again. It copies no data.
 func Restore(ctx context.Context, options RestoreOptions) (*RestoreReport, error) {
 	report := &RestoreReport{RestoredVersion: options.Version, Sources: []string{}}
-	r := restorer{newRun(options.Options, &report.Report), report, options.UserMetadata}
-	err := r.end(r.retryOnConflict(ctx, r.attempt))
-	if err != nil && !errors.Is(err, lake.ErrStaleManifests) {
+	r := restorer{newRun(options.Options, &report.Report), report, options.UserMetadata, new(protocol.Metadata)}
+	err := r.end(r.restore(ctx, options.Catalog))
+	if err != nil && !errors.Is(err, lake.ErrStaleManifests) && report.Catalog == nil {
 		*report = RestoreReport{
 			Report:          report.Report,
 			RestoredVersion: options.Version,
@@ -63,6 +66,37 @@ type restorer struct {
 	*run
 	result       *RestoreReport
 	userMetadata string
+	// planned receives the metadata that a dry run would restore.
+	planned *protocol.Metadata
+}
+
+// restore keeps the entry in a catalog right, if one is named.
+func (r restorer) restore(ctx context.Context, catalog string) error {
+	if catalog == "" || r.Table == "" {
+		return r.retryOnConflict(ctx, r.attempt)
+	}
+	location, err := r.Resolve(ctx, r.Table)
+	if err != nil {
+		return err
+	}
+	registrar, err := register.Open(ctx, catalog, location, r.Resolve)
+	if err != nil {
+		return err
+	}
+	if err := r.retryOnConflict(ctx, r.attempt); err != nil {
+		return err
+	}
+	var status register.Status
+	switch {
+	case r.DryRun:
+		status, err = registrar.Compare(*r.planned)
+	case r.report.Status == StatusRestored:
+		status, err = registrar.Sync(ctx, r.report.Version)
+	default:
+		status, err = registrar.Sync(ctx, nil)
+	}
+	r.result.Catalog = &merge.CatalogEntry{Name: registrar.Name.String(), Status: merge.EntryStatus(status)}
+	return err
 }
 
 func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
@@ -72,6 +106,7 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	if err != nil {
 		return err
 	}
+	*r.planned = earlier.Metadata()
 	if earlier.Version() > now.Version() {
 		return lake.ErrConflict // it was committed between the two reads of the log
 	}

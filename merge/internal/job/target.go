@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/catalog"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/storage"
@@ -24,6 +25,8 @@ type Target struct {
 	// Properties and Features are those that the table is to have.
 	Properties protocol.Properties
 	Features   []string
+	// Catalog is the table's name in a catalog, or empty.
+	Catalog string
 	// ExpectSchema names a file with the shape that the table must have.
 	ExpectSchema         string
 	EmptyPartitionAsNull bool
@@ -52,6 +55,11 @@ func (t Target) Checked() (_ Target, err error) {
 	}
 	if t.Properties, err = t.Properties.Validate(); err != nil {
 		return t, fault.Usage("--property: %w", err)
+	}
+	if t.Catalog != "" {
+		if _, err := catalog.ParseName(t.Catalog); err != nil {
+			return t, err
+		}
 	}
 	if t.Resolve == nil {
 		t.Resolve = resolve.FromEnvironment()

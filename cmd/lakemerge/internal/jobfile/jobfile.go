@@ -177,7 +177,23 @@ func (r *reader) entries(list *yaml.Node, defaults []member) (entries []Entry) {
 			r.checkArchive(entry, entries)
 		}
 	}
+	r.checkCatalogs(entries)
 	return entries
+}
+
+// checkCatalogs refuses one name for two tables, as they are written.
+func (r *reader) checkCatalogs(entries []Entry) {
+	tableOf := map[string]string{}
+	for _, entry := range entries {
+		name := entry.Job.Catalog
+		for _, table := range entry.Tables {
+			tableOf[name] = cmp.Or(tableOf[name], table)
+			if name != "" && path.Clean(tableOf[name]) != path.Clean(table) {
+				r.fail(entry.line, "the catalog %q would name two tables; "+
+					"give each table an entry with its own catalog", name)
+			}
+		}
+	}
 }
 
 // checkArchive refuses an archive that would take files away before another table has loaded them.

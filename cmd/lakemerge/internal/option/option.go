@@ -112,6 +112,8 @@ func table(j *merge.Job) []Option {
 			Properties(&j.Properties)},
 		{"enable-feature", "NAME,...", "allow a Delta table feature, which shuts out the clients that lack it",
 			List(&j.EnableFeatures)},
+		{"catalog", "NAME", "glue:DATABASE.TABLE or unity:CATALOG.SCHEMA.TABLE: register the table,\n" +
+			"and keep the entry's columns equal to its own", String(&j.Catalog)},
 		{"target-file-size", "SIZE", "the size that data files should have (default 256MiB)", Size(&j.TargetFileSize)},
 	}
 }
