@@ -120,6 +120,40 @@ func TestConditionsSkipTheFilesThatCannotMatch(t *testing.T) {
 	equal(t, "deleted", report.Rows.Deleted, 1)
 }
 
+func TestPrefixesAndFloatsSkipFiles(t *testing.T) {
+	long := strings.Repeat("m", 40) // longer than a statistic
+	f := loaded(t, merge.Job{}, "s string, d double, f float", `"a",1,0.1`, `"c",2,0.2`)
+	gone := f.Adds()[0]
+	f.put("in/b.parquet", "s string, d double, f float", `"`+long+`a",5,0.5`, `"`+long+`z",7,0.7`)
+	f.load(merge.Job{})
+	f.Write("in/c.csv", "s,d,f\nx,NaN,NaN\nx%,0,0\n")
+	f.load(merge.Job{})
+	f.Remove("table/" + gone.Path) // to open it is now an error
+	for where, rows := range map[string]int64{
+		"s LIKE 'm%'": 2, "s LIKE '" + long + "z%'": 1, "startswith(s, 'x')": 2, "s LIKE 'x!%' ESCAPE '!'": 1, "s <=> 'x'": 1,
+		"d > 6": 2, "d = 5": 1, "d BETWEEN 3 AND 6": 1, "d < 0.5": 1, "f > 0.6": 2, "f = 0.7F": 1, "d = double('NaN')": 1,
+	} {
+		equal(t, where, f.countWhere(where), rows)
+	}
+}
+
+func TestAnotherEnginesBoundsMayLeaveNaNOut(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/a.csv", "d\n1\nNaN\n")
+	f.load(merge.Job{})
+	add, name := f.Adds()[0], "part-00000-c000.snappy.parquet"
+	f.Write("table/"+name, f.fileContent(add))
+	f.Edit(commitName(0), add.Path, name)
+	f.Edit(commitName(0), jsonOf(add.Stats), jsonOf(`{"numRecords":2,"minValues":{"d":1.0},"maxValues":{"d":1.0}}`))
+	for _, where := range []string{"d > 5", "NOT d < 5", "d <> 1", "isnan(d)", "d = 1"} {
+		equal(t, where, f.countWhere(where), 1)
+	}
+	f.Remove("table/" + name)
+	for _, where := range []string{"d < 0", "d = 5", "d BETWEEN 2 AND 9"} {
+		equal(t, where, f.countWhere(where), 0)
+	}
+}
+
 func TestConditionsFollowTheSchemasHistory(t *testing.T) {
 	f := loaded(t, merge.Job{Properties: mapped}, "id integer", "1", "2")
 	f.put("in/b.parquet", "id long, p struct<zip:string>", `3, {"zip": "a"}`, "4, null")

@@ -45,6 +45,40 @@ func (s FileStats) Range(leaf column.Leaf) Range {
 	return r
 }
 
+// FloatRange is Range for the values of a float or a double other than NaN, which some writers
+// leave out of the bounds.
+func (s FileStats) FloatRange(leaf column.Leaf) Range {
+	r := s.Range(leaf)
+	leastText, _ := lookUp(s.Least, leaf)
+	mostText, _ := lookUp(s.Most, leaf)
+	least, leastErr := strconv.ParseFloat(leastText, 64)
+	most, mostErr := strconv.ParseFloat(mostText, 64)
+	if leastErr != nil || mostErr != nil || math.IsNaN(least) || math.IsNaN(most) {
+		return r
+	}
+	// A bound may be the short spelling of a float, from before the column was widened.
+	infinity := float32(math.Inf(1))
+	appendFloats(&r.Ends, math.Nextafter32(float32(least), -infinity), math.Nextafter32(float32(most), infinity))
+	return r
+}
+
+// RangeOfNaN returns the range of a float or a double that is NaN throughout.
+func RangeOfNaN(t protocol.Type) Range {
+	r, nan := Range{Ends: column.NewValues(column.Width(t)), NoNulls: true}, float32(math.NaN())
+	appendFloats(&r.Ends, nan, nan)
+	return r
+}
+
+func appendFloats(dst *column.Values, values ...float32) {
+	for _, x := range values {
+		if dst.Width() == 4 {
+			column.Append(dst, x)
+		} else {
+			column.Append(dst, float64(x))
+		}
+	}
+}
+
 // lookUp returns a leaf's statistic as text.
 func lookUp(values map[string]json.RawMessage, leaf column.Leaf) (string, bool) {
 	raw := values[leaf.Path[0].PhysicalName()]

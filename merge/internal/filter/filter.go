@@ -37,35 +37,6 @@ func New(where string, schema protocol.Type) (*Filter, error) {
 	return &Filter{condition: condition, leaves: column.Leaves(schema), reads: reads}, nil
 }
 
-// FileTest returns a test of whether a file may hold a row that matches.
-func (f *Filter) FileTest(projection *lake.Projection) func(protocol.Add) bool {
-	return func(add protocol.Add) bool {
-		stats := datafile.ParseStats(add.Stats)
-		return f.condition.CouldHold(func(leaf int) datafile.Range {
-			value, err := projection.PartitionValue(add, leaf)
-			switch {
-			case err != nil:
-				return datafile.Range{} // opening the file reports it
-			case value != nil:
-				return datafile.RangeOfRow(value)
-			}
-			return stats.Range(f.leaves[leaf])
-		})
-	}
-}
-
-func (f *Filter) groupTest(file *lake.DataFile) func(group int) bool {
-	return func(group int) bool {
-		return f.condition.CouldHold(func(leaf int) datafile.Range {
-			feed := file.Feeds[leaf]
-			if from := feed.Verbatim(); from >= 0 {
-				return file.Range(group, from)
-			}
-			return datafile.Range{NoValues: feed.LevelsOnly}
-		})
-	}
-}
-
 // Find returns the positions of a file's live rows that match.
 func (f *Filter) Find(
 	ctx context.Context, file *lake.DataFile, options datafile.BatchOptions,

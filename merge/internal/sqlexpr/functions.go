@@ -76,7 +76,7 @@ var functions = map[string]function{
 	"replace":     {2, 3, (*compiler).replace},
 	"lpad":        {2, 3, padder(true)},
 	"rpad":        {2, 3, padder(false)},
-	"startswith":  {2, 2, textTest(strings.HasPrefix)},
+	"startswith":  {2, 2, (*compiler).startsWith},
 	"endswith":    {2, 2, textTest(strings.HasSuffix)},
 	"contains":    {2, 2, textTest(strings.Contains)},
 	"instr":       {2, 2, (*compiler).instr},

@@ -48,7 +48,9 @@ func (c *compiler) compare(op string, x, y *node) *node {
 	pair := c.unify(c.padChars(c.narrowLiteral(x, y), c.narrowLiteral(y, x))...)
 	x, y = pair[0], pair[1]
 	if op == "<=>" {
-		return c.build(booleanType, func(r *Rows) Value { return boolean(Same(x.Type, x.eval(r), y.eval(r))) }, x, y)
+		n := c.build(booleanType, func(r *Rows) Value { return boolean(Same(x.Type, x.eval(r), y.eval(r))) }, x, y)
+		n.narrow = sameSpan(x.Kind)
+		return n
 	}
 	kind, outcome := x.Kind, outcomes[op]
 	n := c.binary(booleanType, x, y, func(_ *Rows, a, b Value) Value { return boolean(outcome[order(kind, a, b)+1]) })

@@ -8,7 +8,21 @@ import (
 )
 
 func (c *compiler) like(x, pattern *node, escape rune) *node {
-	return c.match(x, pattern, func(text string) (string, error) { return translateLike(text, escape) })
+	n := c.match(x, pattern, func(text string) (string, error) { return translateLike(text, escape) })
+	prefix, _ := pattern.known()
+	if end := strings.IndexAny(prefix.text, "%_"+string(escape)); end >= 0 {
+		prefix.text = prefix.text[:end]
+	}
+	n.narrow = prefixSpan(prefix.text)
+	return n
+}
+
+func (c *compiler) startsWith(args []*node) *node {
+	n := textTest(strings.HasPrefix)(c, args)
+	if prefix, known := args[1].known(); known {
+		n.narrow = prefixSpan(prefix.text)
+	}
+	return n
 }
 
 func (c *compiler) rlike(x, pattern *node) *node { return c.match(x, pattern, translateRegexp) }

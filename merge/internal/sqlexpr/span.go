@@ -3,6 +3,7 @@ package sqlexpr
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
@@ -136,10 +137,27 @@ func inSpan(kind protocol.Kind) func([]span) span {
 	}
 }
 
+func sameSpan(kind protocol.Kind) func([]span) span {
+	return func(parts []span) span {
+		x, y := parts[0], parts[1]
+		return spanOfCondition(orderings(kind, x, y)[1] || !x.noNulls && !y.noNulls, true)
+	}
+}
+
+// prefixSpan is that of a test which only the strings with a prefix pass.
+func prefixSpan(prefix string) func([]span) span {
+	return func(parts []span) span {
+		s := parts[0]
+		isAbove := s.least.text > prefix && !strings.HasPrefix(s.least.text, prefix)
+		isOutside := s.bounded && (isAbove || s.most.text < prefix)
+		return spanOfCondition(!s.noValues && !isOutside, !s.noValues)
+	}
+}
+
 // keepsOrder reports whether a cast never makes the lesser of two values the greater.
 func keepsOrder(from, to protocol.Type) bool {
 	return from.Kind.IsTemporal() && to.Kind.IsTemporal() ||
-		from.Kind.IsNumeric() && !from.Kind.IsFloating() && to.Kind.IsNumeric()
+		from.Kind.IsNumeric() && to.Kind.IsNumeric() && (!from.Kind.IsFloating() || to.Kind.IsFloating())
 }
 
 func castSpan(convert conversion) func([]span) span {

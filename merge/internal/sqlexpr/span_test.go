@@ -77,3 +77,29 @@ func TestRangesNeverRuleOutARowThatMatches(t *testing.T) {
 		}
 	})
 }
+
+func TestBoundsNeverRuleOutAStringWithThePrefix(t *testing.T) {
+	schema, texts := protocol.StructOf(protocol.Optional("s", stringType)), rapid.StringMatching("[a%é1]{0,3}")
+	rapid.Check(t, func(t *rapid.T) {
+		sorted := slices.Sorted(slices.Values(rapid.SliceOfN(texts, 3, 3).Draw(t, "texts")))
+		var bounds datafile.Range
+		bounds.Ends.AppendString(sorted[0])
+		bounds.Ends.AppendString(sorted[2])
+		batch := column.NewBatch(schema)
+		Append(&batch.Vectors[0], stringType, String(sorted[1]))
+		for _, form := range []string{
+			"s LIKE '%s%%'", "s LIKE '%s_'", "s LIKE 'a!%%%s' ESCAPE '!'", "s NOT LIKE '%s'", "s ILIKE 'A%s'",
+			"startswith(s, '%s')", "NOT startswith(s, '%s')", "startswith(s, 1) -- %s",
+		} {
+			text := fmt.Sprintf(form, texts.Draw(t, "prefix"))
+			condition, err := Scope{Schema: schema}.Condition(text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			value, _ := condition.Eval(NewRows(batch), 0)
+			if value.IsTrue() && !condition.CouldHold(func(int) datafile.Range { return bounds }) {
+				t.Fatalf("%s was ruled out, and holds for %q", text, sorted[1])
+			}
+		}
+	})
+}
