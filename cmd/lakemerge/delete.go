@@ -42,6 +42,7 @@ Earlier versions keep the rows until a vacuum erases their files.`,
 		loadFlag("memory", option.Size(&d.Memory)),
 		loadFlag("temp-dir", option.String(&d.TempDir)),
 	)
+	addFlags(cmd, "Monitoring", metricsFlag())
 	return cmd
 }
 

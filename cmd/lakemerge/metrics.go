@@ -95,7 +95,7 @@ type metrics struct {
 
 var statuses = []merge.Status{
 	merge.StatusLoaded, merge.StatusUnchanged, merge.StatusPlanned,
-	merge.StatusRejected, merge.StatusHeld, merge.StatusFailed,
+	merge.StatusRejected, merge.StatusHeld, merge.StatusFailed, merge.StatusDeleted,
 }
 
 func (m *metrics) addOutcome(o outcome) {
@@ -124,6 +124,8 @@ func (m *metrics) addOutcome(o outcome) {
 	rows("deleted", o.Rows.Deleted)
 	rows("quarantined", o.Rows.Quarantined)
 	rows("rescued", o.Rows.Rescued)
+	rows("filtered", o.Rows.Filtered)
+	rows("staged", o.Rows.Staged)
 	rows("unchanged", o.Rows.Unchanged)
 	rows("skipped", o.Rows.Skipped)
 	files := func(kind string, n int) {

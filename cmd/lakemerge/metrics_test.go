@@ -38,6 +38,9 @@ func TestMetrics(t *testing.T) {
 	samples, _ := filepath.Abs(samplesDir)
 	t.Chdir(t.TempDir())
 	provideFile(t, "job.yaml", `{defaults: {table: t, sources: '`+samples+`/orders'}, tables: [{name: "a\"\\\nb"}, {name: c, sources: none}]}`)
+	provideFile(t, "first.csv", "id,n\n1,1\n")
+	provideFile(t, "odd.csv", "id,n\n2,x\n3,3,3\n4,4\n5,5\n")
+	provideFile(t, "cut.parquet", "PAR1")
 	for _, c := range []struct {
 		args []string
 		code int
@@ -54,6 +57,14 @@ func TestMetrics(t *testing.T) {
 		{[]string{"run", "job.yaml"}, exitUsage, []string{
 			`files{run="m",command="run",name="a\"\\\nb",table="t",kind="skipped"} 4`, `table_exit_code{run="m",command="run",name="c",table="t"} 2`,
 		}},
+		{[]string{"load", "s", "first.csv"}, exitOK, nil},
+		{[]string{"load", "s", "odd.csv", "cut.parquet", "--rescue", "--quarantine", "bad", "--where", "id < 4"}, exitOK, []string{
+			`rows{run="m",command="load",table="s",kind="rescued"} 1`, `rows{run="m",command="load",table="s",kind="quarantined"} 1`,
+			`rows{run="m",command="load",table="s",kind="filtered"} 2`, `files{run="m",command="load",table="s",kind="quarantined"} 1`,
+		}},
+		{[]string{"delete", "s", "--where", "id < 3"}, exitOK, []string{
+			`rows{run="m",command="delete",table="s",kind="deleted"} 2`, `table_status{run="m",command="delete",table="s",status="deleted"} 1`,
+		}},
 		{[]string{"run", "none.yaml"}, exitUsage, []string{`exit_code{run="m",command="run"} 2`}},
 	} {
 		if code := run(t.Context(), append(c.args, "--metrics-file", "m.prom"), io.Discard, io.Discard); code != c.code {
@@ -69,8 +80,8 @@ func TestMetrics(t *testing.T) {
 	}
 	run(t.Context(), []string{"load", "--help", "--metrics-file", "help.prom"}, io.Discard, io.Discard)
 	run(t.Context(), []string{"scan", "t", "--metrics-file", "scan.prom"}, io.Discard, io.Discard)
-	if entries, _ := os.ReadDir("."); len(entries) != 4 {
-		t.Errorf("there is more than job.yaml, m.prom, t and u: %v", entries)
+	if entries, _ := os.ReadDir("."); len(entries) != 9 {
+		t.Errorf("there is more than the sources, the tables, the quarantine and m.prom: %v", entries)
 	}
 }
 
