@@ -30,7 +30,7 @@ type service struct {
 // New returns the store of one container, named as in a URI: "CONTAINER" or
 // "CONTAINER@ACCOUNT.dfs.core.windows.net". It sends no request.
 func New(cfg Config, container string) (storage.Store, error) {
-	client := newHTTPClient(object.DefaultLimits, cfg.Proxy)
+	client := object.DefaultLimits.NewClient(cfg.Proxy)
 	store, err := newStore(cfg, container, object.DefaultLimits, client)
 	if err != nil {
 		return nil, cfg.env.PrefixError(err)

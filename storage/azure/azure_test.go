@@ -22,7 +22,7 @@ import (
 )
 
 func open(cfg Config, limits object.Limits) storage.Store {
-	return objecttest.Must(newStore(cfg, "box", limits, newHTTPClient(limits, nil)))
+	return objecttest.Must(newStore(cfg, "box", limits, limits.NewClient(nil)))
 }
 
 // setUp returns a store that holds the content that the calls expect.
@@ -75,7 +75,7 @@ func TestRefusals(t *testing.T) {
 		{409, "BlobArchived", "rehydrate", storage.ErrConfig},
 		{412, "LeaseIdMissing", "lease", storage.ErrConfig},
 		{400, "InvalidUri", "AZURE_STORAGE_ENDPOINT", storage.ErrConfig},
-		{503, "ServerBusy", "try again later", errTransient},
+		{503, "ServerBusy", "try again later", object.ErrTransient},
 	} {
 		for name, call := range objecttest.Calls {
 			f, s := setUp(t, objecttest.Quick)
@@ -103,7 +103,7 @@ func TestServersThatDoNotAnswerWell(t *testing.T) {
 		}
 	}
 	f.On("", objecttest.Always, objecttest.Reset)
-	expect(t, "no reply", objecttest.Calls["put"](t.Context(), open(cfg, objecttest.Quick)), errTransient, f.URL)
+	expect(t, "no reply", objecttest.Calls["put"](t.Context(), open(cfg, objecttest.Quick)), object.ErrTransient, f.URL)
 	cfg.Endpoint = strings.Replace(cfg.Endpoint, "http", "https", 1)
 	expect(t, "no TLS", objecttest.Calls["get"](t.Context(), open(cfg, objecttest.Quick)), storage.ErrConfig, "scheme")
 }
@@ -116,8 +116,8 @@ func TestAnExpiredSASIsNamed(t *testing.T) {
 }
 
 func TestRetryAfterIsHeededUpToABound(t *testing.T) {
-	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "9999": maxRetryAfter, "-1": 0, "": 0} {
-		if got := retryAfter(&azcore.ResponseError{RawResponse: &http.Response{Header: http.Header{"Retry-After": {header}}}}); got != want {
+	for header, want := range map[string]time.Duration{"7": 7 * time.Second, "9999": 30 * time.Second, "-1": 0, "": 0} {
+		if got := object.RetryAfter(headerOf(&azcore.ResponseError{RawResponse: &http.Response{Header: http.Header{"Retry-After": {header}}}})); got != want {
 			t.Errorf("%q: got %v; want %v", header, got, want)
 		}
 	}

@@ -3,7 +3,6 @@ package azure
 import (
 	"cmp"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -69,10 +68,10 @@ func loadConfig(env object.Env) (Config, error) {
 			"AZURE_STORAGE_ACCESS_KEY", "AZURE_STORAGE_MASTER_KEY")
 		cfg.SAS = env.Get("AZURE_STORAGE_SAS_TOKEN", "AZURE_STORAGE_SAS_KEY")
 	}
-	if isTrue(env.Get("AZURE_STORAGE_USE_EMULATOR")) {
+	if object.IsTrue(env.Get("AZURE_STORAGE_USE_EMULATOR")) {
 		cfg.useEmulator(env.Get("AZURITE_BLOB_STORAGE_URL"))
 	}
-	if cfg.hasSecret() || isTrue(env.Get("AZURE_SKIP_SIGNATURE", "AZURE_STORAGE_ANON")) {
+	if cfg.hasSecret() || object.IsTrue(env.Get("AZURE_SKIP_SIGNATURE", "AZURE_STORAGE_ANON")) {
 		return cfg, nil
 	}
 	cfg.Credential, err = loadIdentity(env)
@@ -89,10 +88,6 @@ func (c *Config) useEmulator(endpoint string) {
 	if !c.hasSecret() {
 		c.Key = emulatorKey
 	}
-}
-
-func isTrue(value string) bool {
-	return slices.Contains([]string{"true", "1", "yes", "y", "on"}, strings.ToLower(value))
 }
 
 // parseConnectionString is our own because the SDK's keeps the account's name to itself.
@@ -119,7 +114,7 @@ func parseConnectionString(text string) (Config, error) {
 		Key:      fields["accountkey"],
 		SAS:      fields["sharedaccesssignature"],
 	}
-	if isTrue(fields["usedevelopmentstorage"]) {
+	if object.IsTrue(fields["usedevelopmentstorage"]) {
 		cfg.useEmulator(withEmulatorPort(fields["developmentstorageproxyuri"]))
 	}
 	if cfg.Account == "" && cfg.Endpoint == "" && cfg.SAS == "" {

@@ -29,9 +29,6 @@ var (
 
 const endpointAdvice = "check AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ENDPOINT"
 
-// errTransient marks the failures that are worth another attempt.
-var errTransient = errors.New("a passing fault")
-
 // adviceByCode explains the refusals that only the owner of the account can lift.
 var adviceByCode = map[string]string{
 	"BlobArchived":        "the blob is archived; rehydrate it first",
@@ -73,7 +70,7 @@ func (s *service) explain(act action, err error) error {
 			"no secure connection to %s: %s; check the endpoint's scheme, or set SSL_CERT_FILE",
 			s.endpoint, s.redact(err.Error()))
 	}
-	return storage.Errorf(errTransient,
+	return storage.Errorf(object.ErrTransient,
 		"no whole reply from %s: %.300s; "+
 			"check the account's name, and that the server can be reached",
 		s.endpoint, s.redact(err.Error()))
@@ -100,7 +97,7 @@ func (s *service) refusal(act action, reply *azcore.ResponseError) error {
 	case "InvalidBlockList":
 		return errors.New("the upload's blocks were discarded by someone else; try again")
 	case "Md5Mismatch":
-		return storage.Errorf(errTransient,
+		return storage.Errorf(object.ErrTransient,
 			"the bytes were damaged on their way (%s); try again later", reason)
 	}
 	return s.byStatus(act, reply.StatusCode, reason)
@@ -116,8 +113,8 @@ func (s *service) byStatus(act action, code int, reason string) error {
 		advice := fmt.Sprintf("check the credentials and the account's firewall, "+
 			"and grant the role %s or a SAS with %s permission", act.role, act.permission)
 		return storage.Errorf(fs.ErrPermission, "access denied (%s); %s", reason, s.remedy(advice))
-	case isTransient(code), code == http.StatusConflict: // 409: a write met another in flight.
-		return storage.Errorf(errTransient, "the server failed (%s); try again later", reason)
+	case object.IsTransient(code), code == http.StatusConflict: // 409: a write met another in flight.
+		return storage.Errorf(object.ErrTransient, "the server failed (%s); try again later", reason)
 	}
 	// Also a 404 without Azure's code: taking a wrong server's word that a file is absent could
 	// start a table anew.
@@ -134,11 +131,6 @@ func (s *service) remedy(otherwise string) string {
 		}
 	}
 	return otherwise
-}
-
-func isTransient(status int) bool {
-	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= 500 && status != http.StatusNotImplemented
 }
 
 // describe gives a reply's code and the first line of its message.

@@ -104,7 +104,7 @@ func identityOptions(env object.Env, proxy *url.URL) azcore.ClientOptions {
 	}
 	return azcore.ClientOptions{
 		Cloud:     cloud.Configuration{ActiveDirectoryAuthorityHost: host},
-		Transport: newHTTPClient(object.DefaultLimits, proxy),
+		Transport: object.DefaultLimits.NewClient(proxy),
 	}
 }
 
@@ -134,7 +134,7 @@ func (t *tokenSource) GetToken(ctx context.Context, opts policy.TokenRequestOpti
 	}
 	reason := strings.Join(strings.Fields(strings.ReplaceAll(t.redact(err.Error()), "--", "")), " ")
 	failed, wasTried := errors.AsType[*azidentity.AuthenticationFailedError](err)
-	mayRetry := wasTried && (failed.RawResponse == nil || isTransient(failed.RawResponse.StatusCode))
+	mayRetry := wasTried && (failed.RawResponse == nil || object.IsTransient(failed.RawResponse.StatusCode))
 	switch {
 	case ctx.Err() != nil, mayRetry:
 		err = fmt.Errorf("get a token from Microsoft Entra ID: %.1500s; try again later", reason)

@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
-	"strconv"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -15,33 +12,9 @@ import (
 	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
-const (
-	// protocolVersion has all that the store uses. The SDK's own is newer than Azurite and some
-	// clouds know.
-	protocolVersion = "2023-11-03"
-	// maxRetryAfter bounds the wait that a throttling server may ask for.
-	maxRetryAfter = 30 * time.Second
-)
-
-func newHTTPClient(limits object.Limits, proxy *url.URL) *http.Client {
-	// Without DisableCompression, a blob stored with Content-Encoding: gzip would arrive as other
-	// bytes than its size counts.
-	transport := &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
-		DisableCompression:    true,
-		ExpectContinueTimeout: time.Second,
-	}
-	if proxy != nil {
-		transport.Proxy = http.ProxyURL(proxy)
-	}
-	limits.SetTimeouts(transport)
-	return &http.Client{
-		Transport: transport,
-		Timeout:   object.AttemptDeadline,
-		// A redirect would hand the SAS to another server, as the referrer.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-}
+// protocolVersion has all that the store uses. The SDK's own is newer than Azurite and some clouds
+// know.
+const protocolVersion = "2023-11-03"
 
 // clientOptions leave retries to send: the SDK gives up when a server asks for a longer wait than
 // its own longest.
@@ -63,29 +36,14 @@ func (pinVersion) Do(request *policy.Request) (*http.Response, error) {
 
 // send makes a request until it succeeds, is refused or runs out of attempts, and explains a failure.
 func send[Out any](ctx context.Context, s *service, act action, request func() (Out, error)) (Out, error) {
-	for attempt := 1; ; attempt++ {
-		out, err := request()
-		switch {
-		case err == nil:
-			return out, nil
-		case ctx.Err() != nil:
-			return out, ctx.Err()
-		}
-		explained := s.env.PrefixError(s.explain(act, err))
-		if attempt >= s.limits.Attempts || !errors.Is(explained, errTransient) {
-			return out, explained
-		}
-		if err := object.Wait(ctx, max(s.limits.Delay(attempt), retryAfter(err))); err != nil {
-			return out, err
-		}
-	}
+	return object.Retry(ctx, s.limits, request, func(err error) (http.Header, error) {
+		return headerOf(err), s.env.PrefixError(s.explain(act, err))
+	})
 }
 
-func retryAfter(err error) time.Duration {
-	reply, ok := errors.AsType[*azcore.ResponseError](err)
-	if !ok {
-		return 0
+func headerOf(err error) http.Header {
+	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return reply.RawResponse.Header
 	}
-	seconds, _ := strconv.ParseUint(reply.RawResponse.Header.Get("Retry-After"), 10, 16)
-	return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	return nil
 }

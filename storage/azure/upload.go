@@ -79,7 +79,7 @@ func (u *upload) Send(ctx context.Context, number int, content object.Payload) e
 }
 
 // Complete can be sent again after a lost reply, since the list finds committed blocks too.
-func (u *upload) Complete(ctx context.Context, parts int, _ int64) (string, error) {
+func (u *upload) Complete(ctx context.Context, parts int, _ int64, _ object.Payload) (string, error) {
 	ids := make([]string, parts)
 	for number := range ids {
 		ids[number] = u.blockID(number)

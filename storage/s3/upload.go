@@ -97,7 +97,7 @@ func (u *upload) Send(ctx context.Context, number int, content object.Payload) e
 	return u.explain(writing, err)
 }
 
-func (u *upload) Complete(ctx context.Context, count int, size int64) (string, error) {
+func (u *upload) Complete(ctx context.Context, count int, size int64, _ object.Payload) (string, error) {
 	parts := make([]types.CompletedPart, count)
 	for number, part := range u.parts.Range {
 		parts[number.(int)] = part.(types.CompletedPart)

@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/storage"
@@ -21,6 +22,11 @@ func (e Env) Get(names ...string) string {
 		}
 	}
 	return ""
+}
+
+// IsTrue reports whether a setting says yes, in one of the spellings that delta-rs takes.
+func IsTrue(value string) bool {
+	return slices.Contains([]string{"true", "1", "yes", "y", "on"}, strings.ToLower(value))
 }
 
 // Proxy returns the proxy that a variable names, or nil. One without a scheme speaks HTTP.
@@ -43,7 +49,7 @@ func (e Env) Proxy(name string) (*url.URL, error) {
 	return proxy, nil
 }
 
-var variableName = regexp.MustCompile(`\b(AWS|AZURE)_[A-Z]`)
+var variableName = regexp.MustCompile(`\b((AWS|AZURE|GOOGLE)_[A-Z]|STORAGE_EMULATOR_HOST)`)
 
 // PrefixNames puts the prefix before each variable that a message names.
 func (e Env) PrefixNames(message string) string {

@@ -1,6 +1,6 @@
-// Package object builds a store on the few requests that every object service has. It owns what S3
-// and Azure share: folders, the order of listings, resumed reads, uploads in parts, deadlines, and
-// the reading of environment variables.
+// Package object builds a store on the few requests that every object service has. It owns what S3,
+// Azure and GCS share: folders, the order of listings, resumed reads, uploads in parts, deadlines,
+// and the reading of environment variables.
 package object
 
 import (
@@ -61,10 +61,11 @@ type Download struct {
 }
 
 // An Upload is an object that is not visible yet. Its parts are numbered from 0, and sent
-// concurrently.
+// concurrently unless the service takes PartsInOrder.
 type Upload interface {
 	Send(ctx context.Context, number int, content Payload) error
-	Complete(ctx context.Context, parts int, size int64) (version string, err error)
+	// Complete makes the object visible. With PartsInOrder it gets the last part, in place of Send.
+	Complete(ctx context.Context, parts int, size int64, last Payload) (version string, err error)
 	// Abort frees the parts as far as it can, and leaves an older object of the same name alone.
 	Abort(ctx context.Context)
 }
@@ -76,6 +77,8 @@ type Options struct {
 	HonoursConditions bool
 	// SlashMaySortFirst says that a recursive listing may bring "a/b" before "a-b".
 	SlashMaySortFirst bool
+	// PartsInOrder says that an upload takes one part at a time, and ends with its last.
+	PartsInOrder bool
 }
 
 type store struct {

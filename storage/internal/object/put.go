@@ -18,7 +18,8 @@ func isProbe(name string) bool { return strings.HasPrefix(name, probePrefix) }
 
 // ErrNoConditions refuses a server on which commits are not safe.
 var ErrNoConditions = storage.Errorf(storage.ErrConfig,
-	"the server does not honour If-None-Match, so racing commits would overwrite each other; "+
+	"the server does not honour If-None-Match (on GCS, ifGenerationMatch), "+
+		"so racing commits would overwrite each other; "+
 		"upgrade it, or keep the table on another store")
 
 func (s *store) Put(ctx context.Context, path string, data []byte) error {

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// A Client sends requests, as the SDKs of both clouds expect.
+// A Client sends requests, as the SDKs of Amazon and Azure expect.
 type Client interface {
 	Do(*http.Request) (*http.Response, error)
 }
@@ -28,7 +28,7 @@ type continueClient struct {
 }
 
 func (c *continueClient) Do(r *http.Request) (*http.Response, error) {
-	if r.Method != http.MethodPut || r.ContentLength == 0 {
+	if r.Body == nil || r.Body == http.NoBody {
 		return c.inner.Do(r)
 	}
 	if c.failed.Load() {
@@ -40,6 +40,27 @@ func (c *continueClient) Do(r *http.Request) (*http.Response, error) {
 	reply, err := c.inner.Do(r)
 	c.failed.Store(err != nil || reply.StatusCode >= http.StatusMultipleChoices)
 	return reply, err
+}
+
+// NewClient returns a client with these deadlines. With a nil proxy, HTTPS_PROXY and NO_PROXY apply.
+func (l Limits) NewClient(proxy *url.URL) *http.Client {
+	// Without DisableCompression, an object stored with Content-Encoding: gzip would arrive as other
+	// bytes than its size counts.
+	transport := &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DisableCompression:    true,
+		ExpectContinueTimeout: time.Second,
+	}
+	if proxy != nil {
+		transport.Proxy = http.ProxyURL(proxy)
+	}
+	l.SetTimeouts(transport)
+	return &http.Client{
+		Transport: transport,
+		Timeout:   AttemptDeadline,
+		// A redirect would hand a token or a signature to another server.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // SetTimeouts makes a transport's connections fail when they stall.

@@ -79,6 +79,12 @@ func (w *writer) sendPart() {
 		w.stop(err)
 		return
 	}
+	if w.store.PartsInOrder {
+		w.sending.Wait()
+		if w.ctx.Err() != nil {
+			return
+		}
+	}
 	select {
 	case w.store.uploads <- struct{}{}:
 	case <-w.ctx.Done():
@@ -106,10 +112,10 @@ func (w *writer) begin() (err error) {
 }
 
 func (w *writer) Finish() (storage.Info, error) {
-	if w.upload != nil {
+	if w.upload != nil && !w.store.PartsInOrder {
 		w.sendPart()
-		w.sending.Wait()
 	}
+	w.sending.Wait()
 	if w.ctx.Err() != nil {
 		return storage.Info{}, w.failure()
 	}
@@ -126,9 +132,10 @@ func (w *writer) Finish() (storage.Info, error) {
 
 func (w *writer) publish() (version string, err error) {
 	if w.upload != nil {
-		return w.upload.Complete(w.ctx, w.parts, w.size)
+		version, err = w.upload.Complete(w.ctx, w.parts, w.size, w.filling.payload())
+	} else {
+		version, err = w.store.service.Put(w.ctx, w.path, w.filling.payload(), w.ifAbsent)
 	}
-	version, err = w.store.service.Put(w.ctx, w.path, w.filling.payload(), w.ifAbsent)
 	if err == nil {
 		w.filling.release()
 	}

@@ -187,6 +187,7 @@ func (s Suite) ignoredConditions(t *testing.T) {
 	at := s.SetUp(t, Quick)
 	at.On("put", Always, func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Del("If-None-Match")
+		r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "ifGenerationMatch", "ignored", 1)
 		at.Serve(w, r)
 	})
 	err := at.PutIfAbsent(t.Context(), "new", nil)

@@ -1,4 +1,4 @@
-// Package objecttest holds the tests that S3 and Azure both pass, and the frame of their fake
+// Package objecttest holds the tests that S3, Azure and GCS all pass, and the frame of their fake
 // servers.
 package objecttest
 
