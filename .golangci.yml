@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [azurite, minio]
+  build-tags: [azurite, fakegcs, minio]
 
 linters:
   default: standard

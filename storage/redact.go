@@ -7,7 +7,8 @@ var password = regexp.MustCompile(`(://?)[^\s/:@]*:\S*@`)
 
 // A folder named "sig=1" follows a slash, and is no parameter.
 var signature = regexp.MustCompile(
-	`(?i)([?&;](?:sig|(?:sharedaccess)?signature|x-amz-(?:signature|security-token|credential)|accountkey)=)[^\s&;"]+`)
+	`(?i)([?&;](?:sig|(?:sharedaccess)?signature|accountkey|access_token|` +
+		`x-(?:amz|goog)-(?:signature|security-token|credential))=)[^\s&;"]+`)
 
 // Redact hides the passwords, signatures and keys of any URIs and connection strings in a text.
 // Pass what a user typed through it before showing that.

@@ -20,9 +20,10 @@ const exitCodeHelp = `  0  done, or nothing new
   On any exit but 0, the table's rows and schema are as they were.
 `
 
-const locationHelp = `  TABLE and SOURCE are local paths, or file://, s3://, az:// or abfss:// URIs.
-  S3 is set up by the usual AWS variables and profiles; for MinIO, set
-  AWS_ENDPOINT_URL as well. Azure is set up by the AZURE_STORAGE_ variables.
+const locationHelp = `  TABLE and SOURCE are local paths, or file://, s3://, gs://, az:// or abfss://
+  URIs. S3 is set up by the usual AWS variables and profiles; for MinIO, set
+  AWS_ENDPOINT_URL as well. GCS takes Google's default credentials, and Azure
+  is set up by the AZURE_STORAGE_ variables.
 `
 
 // rootCommand builds the commands anew for each run, since their flags hold the run's state.

@@ -98,6 +98,7 @@ func (inv *invocation) acceptArguments(cmd *cobra.Command) error {
 			inv.table = storage.Redact(inv.table)
 			return usagef("%q holds a password or a signature; leave that out, "+
 				"and set AZURE_STORAGE_SAS_TOKEN or AZURE_STORAGE_ACCOUNT_KEY for Azure, "+
+				"GOOGLE_APPLICATION_CREDENTIALS for GCS, "+
 				"or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3", shown)
 		}
 	}

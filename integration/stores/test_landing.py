@@ -1,4 +1,4 @@
-"""Files that are moved, copied and extended in MinIO and Azurite."""
+"""Files that are moved, copied and extended in MinIO, Azurite and fake-gcs-server."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def counts(lake, *args):
     return {kind: count for kind, count in files.items() if count and kind not in ("added", "removed")}
 
 
-@pytest.fixture(params=["s3", "az"])
+@pytest.fixture(params=["s3", "az", "gs"])
 def lake(request):
     return request.getfixturevalue(request.param)
 
@@ -48,6 +48,7 @@ def test_a_file_is_moved_copied_and_extended(lake):
     lake.expect("id:long", *([i] for i in range(5)))
 
 
+@pytest.mark.parametrize("lake", ["s3", "az"], indirect=True)  # fake-gcs-server checks no credentials
 def test_files_move_to_another_bucket_with_credentials_for_that_alone(lake, t):
     new = type(lake)(lake.root, lake.server)
     t.env = lake.reader_env()

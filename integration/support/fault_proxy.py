@@ -21,7 +21,7 @@ class Fault(Enum):
     CUT_REPLY = "a reset after half of the reply's body"
     STALLED_REPLY = "silence after half of the reply's body"
     CUT_REQUEST = "half of the request's body, and a reset on both sides"
-    NO_CONDITION = "the request without its If-None-Match, and the signature that covers that"
+    NO_CONDITION = "the request without its If-None-Match and the signature that covers that, or without its ifGenerationMatch"
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,19 @@ class Relay(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     server: Proxy
 
+    def read_body(self) -> bytes:
+        if "Transfer-Encoding" not in self.headers:
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks: list[bytes] = []
+        while not chunks or chunks[-1]:
+            chunks.append(self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2])
+        body = b"".join(chunks)
+        del self.headers["Transfer-Encoding"]
+        self.headers["Content-Length"] = str(len(body))
+        return body
+
     def relay(self) -> None:
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         fault = self.server.judge(Request(self.command, self.path, self.headers.get("Range", self.headers.get("x-ms-range", ""))))
         if fault is Fault.BUSY:
             self.send_response(503)
@@ -91,9 +102,10 @@ class Relay(BaseHTTPRequestHandler):
     def forward(self, body: bytes, fault: Fault | None) -> bool:
         """Returns whether the client got the whole reply."""
         dropped = ("expect", "if-none-match", "authorization") if fault is Fault.NO_CONDITION else ("expect",)
+        target = self.path.replace("ifGenerationMatch", "ignored") if fault is Fault.NO_CONDITION else self.path
         upstream = HTTPConnection(HOST, self.server.upstream, timeout=60)
         try:
-            upstream.putrequest(self.command, self.path, skip_host=True, skip_accept_encoding=True)
+            upstream.putrequest(self.command, target, skip_host=True, skip_accept_encoding=True)
             for name, value in self.headers.items():
                 if name.lower() not in dropped:
                     upstream.putheader(name, value)

@@ -12,14 +12,17 @@ from typing import Any
 
 HOST = "127.0.0.1"
 START_SECONDS = 60
+CLOUD_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT", "STORAGE_EMULATOR_HOST", "LAKEMERGE_SOURCE_")
 NO_AWS_ACCOUNT = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_EC2_METADATA_DISABLED": "true"}
+# Google's libraries stop at a key file that is no key, and so never ask the metadata server.
+NO_GOOGLE_ACCOUNT = {"GOOGLE_APPLICATION_CREDENTIALS": os.devnull}
 
 
 def forget_accounts() -> None:
     """Keeps the machine's own cloud settings from every client that this process starts."""
-    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "LAKEMERGE_SOURCE_"))]:
+    for name in [name for name in os.environ if name.startswith(CLOUD_SETTINGS)]:
         del os.environ[name]
-    os.environ |= NO_AWS_ACCOUNT
+    os.environ |= NO_AWS_ACCOUNT | NO_GOOGLE_ACCOUNT
 
 
 def free_port() -> int:

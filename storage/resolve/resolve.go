@@ -2,6 +2,7 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/azure"
+	"github.com/lakemerge/lakemerge/storage/gcs"
 	"github.com/lakemerge/lakemerge/storage/local"
 	"github.com/lakemerge/lakemerge/storage/s3"
 )
@@ -23,10 +25,10 @@ import (
 // so that a mistyped or cleaned "s3:/lake" does not become a local folder.
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
 
-// FromEnvironment returns a resolver for local paths and for file://, s3://, s3a://, az://, abfs://
-// and abfss:// URIs. It reads a cloud's configuration when it first meets a bucket or a container
-// there, and keeps one client for each. A file URI is percent-decoded; the path in any other is
-// taken as it is written.
+// FromEnvironment returns a resolver for local paths and for file://, s3://, s3a://, gs://, az://,
+// abfs:// and abfss:// URIs. It reads a cloud's configuration when it first meets a bucket or a
+// container there, and keeps one client for each. A file URI is percent-decoded; the path in any
+// other is taken as it is written.
 func FromEnvironment() storage.Resolver {
 	return (&resolver{stores: map[string]storage.Store{}}).resolve
 }
@@ -46,6 +48,7 @@ type resolver struct {
 	mu     sync.Mutex
 	aws    *aws.Config
 	azure  *azure.Config
+	google *gcs.Config
 	stores map[string]storage.Store // by the URI of their root
 }
 
@@ -62,12 +65,16 @@ func (r *resolver) resolve(ctx context.Context, uri string) (storage.Location, e
 		return r.locateObject(scheme, rest, func(bucket string) (storage.Store, error) {
 			return r.bucket(ctx, bucket)
 		})
+	case "gs":
+		return r.locateObject(scheme, rest, func(bucket string) (storage.Store, error) {
+			return r.googleBucket(ctx, bucket)
+		})
 	case "az", "abfs", "abfss", "wasb", "wasbs":
 		return r.locateObject(scheme, rest, r.container)
 	}
 	// Only the scheme is quoted: the rest may hold a token.
 	return storage.Location{}, storage.Errorf(storage.ErrConfig,
-		"%s:// is not supported; use a local path, file://, s3://, az:// or abfss://", scheme)
+		"%s:// is not supported; use a local path, file://, s3://, gs://, az:// or abfss://", scheme)
 }
 
 // embeddedScheme finds a URI behind a quote, a space or a folder.
@@ -124,6 +131,7 @@ func (r *resolver) locateObject(
 		return storage.Location{}, storage.Errorf(storage.ErrConfig,
 			"the %s:// URI holds a signature or a key; "+
 				"leave that out, and set AZURE_STORAGE_SAS_TOKEN for Azure, "+
+				"GOOGLE_APPLICATION_CREDENTIALS for GCS, "+
 				"or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for S3",
 			scheme)
 	}
@@ -168,6 +176,17 @@ func (r *resolver) container(authority string) (storage.Store, error) {
 		r.azure = &cfg
 	}
 	return azure.New(*r.azure, authority)
+}
+
+func (r *resolver) googleBucket(ctx context.Context, name string) (storage.Store, error) {
+	if r.google == nil {
+		cfg, err := gcs.LoadConfig(cmp.Or(r.prefixFor("GOOGLE_"), r.prefixFor("STORAGE_EMULATOR_HOST")))
+		if err != nil {
+			return nil, err
+		}
+		r.google = &cfg
+	}
+	return gcs.New(ctx, *r.google, name)
 }
 
 // prefixFor is empty unless a variable of the cloud is set behind the resolver's prefix.

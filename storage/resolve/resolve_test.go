@@ -4,16 +4,19 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// isolate replaces the machine's AWS and Azure settings. Resolving sends no request.
+var cloudSetting = regexp.MustCompile(`AWS_|AZURE_|GOOGLE_|STORAGE_EMULATOR_HOST`)
+
+// isolate replaces the machine's cloud settings. Resolving sends no request.
 func isolate(t *testing.T) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.Contains(name, "AWS_") || strings.Contains(name, "AZURE_") {
+		if name, _, _ := strings.Cut(entry, "="); cloudSetting.MatchString(name) {
 			t.Setenv(name, "")
 			_ = os.Unsetenv(name)
 		}
@@ -22,6 +25,7 @@ func isolate(t *testing.T) {
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_EC2_METADATA_DISABLED": "true",
 		"AWS_ENDPOINT_URL": "http://127.0.0.1:1", "AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "secret",
 		"AZURE_STORAGE_ENDPOINT": "http://127.0.0.1:1", "AZURE_STORAGE_ACCOUNT": "acct", "AZURE_STORAGE_KEY": "a2V5",
+		"STORAGE_EMULATOR_HOST": "127.0.0.1:1",
 	} {
 		t.Setenv(name, value)
 	}
@@ -41,6 +45,8 @@ func TestSpellings(t *testing.T) {
 		dir + "/at12:00?#":                      {"at12:00?#", "file://" + dir + "/at12:00?#"},
 		"s3://lake":                             {"s3://lake", "s3://lake/"},
 		"s3://lake/a%20b/c?":                    {"s3://lake/a%20b/c?/", "S3A://lake//a%20b/./c?"},
+		"gs://lake":                             {"gs://lake", "gs://lake/"},
+		"gs://lake/a%20b/c?#":                   {"gs://lake/a%20b/c?#/", "GS://lake//a%20b/./c?#"},
 		"s3://lake/sig=1/a@b":                   {"s3://lake/sig=1/a@b"},
 		"abfss://box@acct.dfs.core.windows.net": {"az://box", "az://box/"},
 		"abfss://box@acct.dfs.core.windows.net/a%20b/c?": {
@@ -67,19 +73,24 @@ func TestRefusals(t *testing.T) {
 		"abfss://box:hunter2@acct.dfs.core.windows.net/t": "AZURE_STORAGE_ACCOUNT_KEY",
 		"abfss://acct.dfs.core.windows.net/box/t":         "CONTAINER@ACCOUNT",
 		"abfss://box@other.dfs.core.windows.net/t":        "are for acct.dfs.core.windows.net",
-		"az:///t":                   "az://CONTAINER/PATH",
-		"az:/box/t":                 "two slashes",
-		"https://me:hunter2@host/t": "https://",
-		"s3://me:hunter2@lake/t":    "AWS_ACCESS_KEY_ID",
-		"s3://me:hunter2/x@lake/t":  "AWS_ACCESS_KEY_ID",
-		"s3:///t":                   "not a bucket name",
-		"s3:/lake/t":                "two slashes",
-		"file://data/t":             "three slashes",
-		"":                          "not a path",
-		`"s3://lake"/t`:             "does not start with its scheme",
-		"'az://box/t?sig=hunter2'":  "does not start with its scheme",
-		"lake/s3://lake/t":          "does not start with its scheme",
-		"~/t":                       "home folder",
+		"gs://lake/t?X-Goog-Signature=hunter2":            "GOOGLE_APPLICATION_CREDENTIALS",
+		"gs://lake/t?access_token=hunter2":                "GOOGLE_APPLICATION_CREDENTIALS",
+		"gs://me:hunter2@lake/t":                          "GOOGLE_APPLICATION_CREDENTIALS",
+		"gs:///t":                                         "not a bucket name",
+		"gcs://lake/t":                                    "gs://",
+		"az:///t":                                         "az://CONTAINER/PATH",
+		"az:/box/t":                                       "two slashes",
+		"https://me:hunter2@host/t":                       "https://",
+		"s3://me:hunter2@lake/t":                          "AWS_ACCESS_KEY_ID",
+		"s3://me:hunter2/x@lake/t":                        "AWS_ACCESS_KEY_ID",
+		"s3:///t":                                         "not a bucket name",
+		"s3:/lake/t":                                      "two slashes",
+		"file://data/t":                                   "three slashes",
+		"":                                                "not a path",
+		`"s3://lake"/t`:                                   "does not start with its scheme",
+		"'az://box/t?sig=hunter2'":                        "does not start with its scheme",
+		"lake/s3://lake/t":                                "does not start with its scheme",
+		"~/t":                                             "home folder",
 	} {
 		_, err := FromEnvironment()(t.Context(), uri)
 		if !errors.Is(err, storage.ErrConfig) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "hunter2") {

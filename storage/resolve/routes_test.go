@@ -80,6 +80,7 @@ func TestEachSideHasItsOwnProxy(t *testing.T) {
 	direct, proxy, other := mirror(t, "direct"), mirror(t, "proxy"), mirror(t, "other")
 	for uri, cloud := range map[string]struct{ proxy, endpoint, keys string }{
 		"s3://lake/file": {"AWS_PROXY_URL=", "AWS_ENDPOINT_URL=", "AWS_ACCESS_KEY_ID=k AWS_SECRET_ACCESS_KEY=s"},
+		"gs://lake/file": {"GOOGLE_PROXY_URL=", "STORAGE_EMULATOR_HOST=", ""},
 		"az://box/file":  {"AZURE_PROXY_URL=", "AZURE_STORAGE_ENDPOINT=", "AZURE_STORAGE_ACCOUNT=a AZURE_STORAGE_KEY=a2V5"},
 	} {
 		isolate(t)

@@ -114,3 +114,21 @@ func TestSourcesOnAnotherAzure(t *testing.T) {
 		})
 	}
 }
+
+func TestSourcesOnAnotherGCS(t *testing.T) {
+	table, drop := mirror(t, "table"), mirror(t, "drop")
+	for name, c := range map[string]struct{ env, want []string }{
+		"nothing":          {nil, []string{"table Bearer tables"}},
+		"an emulator":      {[]string{"STORAGE_EMULATOR_HOST=" + drop}, []string{"drop  token"}},
+		"server and token": {[]string{"GOOGLE_BASE_URL=" + drop, "GOOGLE_BEARER_TOKEN=own"}, []string{"drop Bearer own"}},
+		"server, no token": {[]string{"GOOGLE_BASE_URL=" + drop}, []string{"refused", "LAKEMERGE_SOURCE_GOOGLE_APPLICATION_CREDENTIALS"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolate(t)
+			setEach(t, "", "STORAGE_EMULATOR_HOST=", "GOOGLE_BASE_URL="+table, "GOOGLE_BEARER_TOKEN=tables")
+			setEach(t, sourcePrefix, c.env...)
+			says(t, fetch(t, ForSources(), "gs://lake/file"), c.want...)
+			says(t, fetch(t, FromEnvironment(), "gs://lake/file"), "table Bearer tables")
+		})
+	}
+}

@@ -78,7 +78,7 @@ func (r *reader) text(node *yaml.Node, key string) (string, bool) {
 	// A report or a metric would repeat a secret.
 	if strings.Contains(text, ":/") && storage.Redact(text) != text {
 		r.fail(node.Line, "%s holds a password or a signature; "+
-			"give credentials in the AWS_ or AZURE_STORAGE_ variables", key)
+			"give credentials in the AWS_, GOOGLE_ or AZURE_STORAGE_ variables", key)
 	}
 	return text, r.failures == before
 }
