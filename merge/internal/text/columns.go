@@ -50,6 +50,9 @@ func (s *sniffer) takeNames(rows []headRow) (err error) {
 	if err := s.checkControlLine(rows); err != nil {
 		return err
 	}
+	if err := s.checkParameters(rows); err != nil {
+		return err
+	}
 	switch {
 	case first.count > MaxColumns:
 		return fault.BadData("%s: the row has %d cells, more than the limit of %d columns; "+

@@ -46,6 +46,17 @@ func (k knownNames) in(row headRow) int {
 
 // findHeader returns the index of the header among the rows. That is 0 unless there is good reason.
 func (r *splitHead) findHeader(known knownNames) int {
+	if len(r.rows) == 0 {
+		return 0
+	}
+	at := r.findBelowTitles(known)
+	if later := findBelowParameters(r.rows[at:], known); later.isCertain {
+		return at + later.index
+	}
+	return at
+}
+
+func (r *splitHead) findBelowTitles(known knownNames) int {
 	var mostFilled, mostKnown int
 	for i, row := range r.rows[:min(len(r.rows), maxTitleRows)] {
 		named := known.in(row)
@@ -74,11 +85,8 @@ func (r *splitHead) spans(i int) bool {
 }
 
 func (row *headRow) looksLikeNames() bool {
-	typed := 0
-	for _, cell := range row.cells {
-		typed += oneIf(scalar.Classify(cell) != scalar.Text && !isYear(cell))
-	}
-	return typed == 0 && row.filled >= len(row.cells)-1
+	isValue := func(cell string) bool { return scalar.Classify(cell) != scalar.Text && !isYear(cell) }
+	return row.filled >= len(row.cells)-1 && !slices.ContainsFunc(row.cells, isValue)
 }
 
 func isYear(cell string) bool {

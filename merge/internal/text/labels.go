@@ -197,11 +197,14 @@ func repeats(cells []string, column int, above []string) bool {
 // mayBeFooter reports whether a last row may be a footnote, or totals in another language or without a label.
 func (l *layout) mayBeFooter(raw string) bool {
 	rows := readHead(raw, true, l.dialect).rows
-	if len(rows) == 0 || len(l.names) == 1 {
+	if len(rows) == 0 {
 		return false
 	}
+	if l.pattern.mayEndFootnotes(rows[0]) {
+		return true
+	}
 	cells := rows[0].cells
-	return isPhrase(cells) || (cells[0] == "" || l.pattern.hasUnusualStart(cells)) && rows[0].typedCells() > 0
+	return len(l.names) > 1 && (cellOf(cells, 0) == "" || l.pattern.hasUnusualStart(cells)) && rows[0].typedCells() > 0
 }
 
 // lacksText reports whether a row leaves a column of text empty before its last value.

@@ -19,7 +19,9 @@ type pattern struct {
 	labelColumns []int
 	// startsWithHash says that ordinary rows start with #, as order numbers and colours do.
 	startsWithHash bool
-	nulls          []string
+	// hasNote says that one of the first rows may be a footnote.
+	hasNote bool
+	nulls   []string
 }
 
 type columnPattern struct {
@@ -34,6 +36,7 @@ type columnPattern struct {
 func (s *sniffer) patternOf(rows []headRow) pattern {
 	l := &s.layout
 	p := pattern{columns: make([]columnPattern, len(l.names)), nulls: s.settings.options.Null}
+	p.hasNote = slices.ContainsFunc(rows, func(row headRow) bool { return row.afterBlank && startsLikeNote(row) })
 	rows = slices.DeleteFunc(slices.Clone(rows[:min(len(rows), patternRows)]), func(row headRow) bool {
 		return row.count < l.minCells || len(row.cells) > len(l.names) ||
 			l.preamble.isHeader(row.cells) || l.preamble.namesIn(row.cells) > 0

@@ -22,12 +22,13 @@ func (p *Profile) findSummaryRows(ctx context.Context) ([]BadRow, error) {
 	f := &totalsFinder{
 		options: &p.settings.options, scanner: p.newScanner(), pattern: &p.layout.pattern,
 		sums: newSums(len(p.layout.names)), votes: map[labelAt]int{},
+		footnotes: footnoteFinder{pattern: &p.layout.pattern},
 	}
 	f.starts = []sums{f.sums.clone()}
 	if _, err := r.Run(ctx, p.plan(func() stream.Task { return &inOrder{each: f.readChunk} })); err != nil {
 		return nil, err
 	}
-	return f.summaryRows(), nil
+	return f.withFootnotes(f.summaryRows()), nil
 }
 
 // inOrder is a task that does all its work in the order of the file.
@@ -59,6 +60,8 @@ type totalsFinder struct {
 	opening []string
 	// votes counts the rows of each label that add up, less those that do not.
 	votes map[labelAt]int
+
+	footnotes footnoteFinder
 }
 
 // A candidate is a row that may not be data.
@@ -88,10 +91,15 @@ const (
 func (f *totalsFinder) readChunk(chunk *stream.Chunk) error {
 	s := f.scanner
 	s.reset(chunk)
-	for s.next() {
-		if s.bad == nil || s.isMalformed() && s.raw[0] != '#' {
-			f.takeRow(s.trimmedCells())
+	for f.next() {
+		if s.bad != nil && (!s.isMalformed() || s.raw[0] == '#') {
+			continue
 		}
+		cells := s.trimmedCells()
+		if f.footnotes.isNote(cells) {
+			f.footnotes.notes = append(f.footnotes.notes, f.complete(cells, candidate{isNote: true}))
+		}
+		f.takeRow(cells)
 	}
 	for i := range f.above {
 		f.above[i] = strings.Clone(f.above[i])
@@ -103,6 +111,15 @@ func (f *totalsFinder) readChunk(chunk *stream.Chunk) error {
 		f.lastLine = chunk.Line + stream.CountLines(text)
 	}
 	return s.fatal
+}
+
+// next is the scanner's, and notes whether that passes a blank row.
+func (f *totalsFinder) next() bool {
+	s := f.scanner
+	blankRows := s.summary.blankRows
+	hasRow := s.next()
+	f.footnotes.afterBlank = f.footnotes.afterBlank || s.summary.blankRows > blankRows
+	return hasRow
 }
 
 func (f *totalsFinder) takeRow(cells []string) {
@@ -197,12 +214,16 @@ func (f *totalsFinder) takeOrdinary(cells []string) {
 	f.tail = len(f.candidates)
 }
 
-// add completes a candidate with what is known of the scanner's row.
 func (f *totalsFinder) add(cells []string, c candidate) {
+	f.candidates = append(f.candidates, f.complete(cells, c))
+}
+
+// complete gives a candidate what is known of the scanner's row.
+func (f *totalsFinder) complete(cells []string, c candidate) candidate {
 	s := f.scanner
 	c.line, c.quoted = s.line, column.Quote(s.raw)
 	c.mayBeData = !s.isMalformed() && !f.pattern.contradictsKnown(cells)
-	f.candidates = append(f.candidates, c)
+	return c
 }
 
 func (f *totalsFinder) startGroup() {
@@ -232,6 +253,16 @@ func (f *totalsFinder) summaryRows() (rows []BadRow) {
 		if c.evidence == certain || f.votes[c.labelAt] > 0 || inFooter && endsInTotals {
 			rows = append(rows, BadRow{Line: c.line, Reason: f.reason(c, inFooter)})
 		}
+	}
+	return rows
+}
+
+// withFootnotes puts the notes that end the file in place of the rows that have been found among them.
+func (f *totalsFinder) withFootnotes(rows []BadRow) []BadRow {
+	notes := f.footnotes.notes
+	rows = slices.DeleteFunc(rows, func(row BadRow) bool { return len(notes) > 0 && row.Line >= notes[0].line })
+	for _, note := range notes {
+		rows = append(rows, BadRow{Line: note.line, Reason: f.reason(note, true)})
 	}
 	return rows
 }
