@@ -55,9 +55,6 @@ func NewTag(number int64, shape int32, deletes bool) Tag {
 // Number returns the position or the ordinal.
 func (t Tag) Number() int64 { return int64(t) >> (shapeBits + 1) }
 
-// Renumbered returns the tag with another number.
-func (t Tag) Renumbered(number int64) Tag { return NewTag(number, t.Shape(), t.Deletes()) }
-
 // Shape returns the shape's index.
 func (t Tag) Shape() int32 { return int32(t>>1) & (1<<shapeBits - 1) }
 
@@ -66,6 +63,15 @@ func (t Tag) Deletes() bool { return t&1 == 1 }
 
 // Tags shows a vector of tags.
 func Tags(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
+
+// Numbered returns a copy of some tags whose numbers count up from a first.
+func Numbered(tags []int64, first int64) []int64 {
+	numbered := make([]int64, len(tags))
+	for i, tag := range tags {
+		numbered[i] = int64(NewTag(first+int64(i), Tag(tag).Shape(), Tag(tag).Deletes()))
+	}
+	return numbered
+}
 
 // Staged is the events of one load, in the order of their sources.
 type Staged struct {
@@ -230,11 +236,8 @@ func (s *Staged) EachNumbered(visit func([]column.Vector) error) error {
 	}
 	return s.Rows.Read(leaves, func(b *column.Batch) error {
 		last := len(b.Vectors) - 1
-		tags := slices.Clone(Tags(&b.Vectors[last]))
-		for i, tag := range tags {
-			tags[i] = int64(Tag(tag).Renumbered(ordinal))
-			ordinal++
-		}
+		tags := Numbered(Tags(&b.Vectors[last]), ordinal)
+		ordinal += int64(b.Rows)
 		return visit(append(b.Vectors[:last:last], column.Longs(tags)))
 	})
 }

@@ -31,7 +31,7 @@ func keepHistory(ctx context.Context, w *write.Writer) (write.Operation, error) 
 		if err != nil {
 			return err
 		}
-		env.Files, others = found.Files, append(others, found.Others...)
+		env.Places = found.Places
 		rules := w.MergeRules(staged)
 		rules.DeleteMissing, rules.AllChange = false, true
 		if err := runMerge(ctx, w, upsert.New(rules, found.Changes, nil), env, others); err != nil {

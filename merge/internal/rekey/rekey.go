@@ -69,7 +69,8 @@ func Stage(
 		return err
 	}
 	lookup := upsert.Lookup{Staged: s, Files: files, Rewriter: rewriter, Filter: t.filter()}
-	if _, err := lookup.Run(ctx, func(rows *column.Batch) error { return t.take(rows.Vectors, nil) }); err != nil {
+	takeStored := func(rows *column.Batch, _ []upsert.Place) error { return t.take(rows.Vectors, nil) }
+	if _, err := lookup.Run(ctx, takeStored); err != nil {
 		return err
 	}
 	err := s.EachNumbered(func(vectors []column.Vector) error {

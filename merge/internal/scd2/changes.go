@@ -7,16 +7,16 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
+	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
 
 // startChanges makes the stage for the changes, and their two shapes.
 func (h *history) startChanges() {
 	s := h.Staged
-	rules := events.Rules{Keys: slices.Concat(s.Keys, h.start), InRowOrder: true, Filled: s.Filled}
-	h.Changes = events.New(rules, s.Table, s.Store)
+	h.Changes = events.New(events.Rules{Filled: s.Filled}, s.Table, s.Store)
 	var others []events.Edit
 	for leaf := range h.columnOf {
-		if !slices.Contains(rules.Keys, leaf) && !slices.Contains(h.end, leaf) {
+		if !slices.Contains(h.end, leaf) {
 			others = append(others, events.Edit{Leaf: leaf, Kind: events.Omitted})
 		}
 	}
@@ -26,10 +26,10 @@ func (h *history) startChanges() {
 
 // A change is a row to merge.
 type change struct {
+	// version has no state if the change sets only the end, or deletes.
 	version
-	tag events.Tag
-	// keyRow is a row that has the key. If state is nil, the change has no other value.
-	keyRow int32
+	tag   events.Tag
+	place upsert.Place
 }
 
 type changeList struct {
@@ -47,64 +47,76 @@ func (r *replay) compare(known []event) bool {
 	stored := r.stored[:0]
 	// A change is blamed on the key's last source row, unless another opens the version.
 	var blamed int64
-	hasStarts := true
 	for _, e := range known {
 		if e.kind == newEvent {
 			blamed = e.tag.Number() + 1
 		}
-		if e.kind == storedStart {
+	}
+	for _, e := range known {
+		switch {
+		case e.kind != storedStart:
+		case bytes.Equal(e.order, r.starts.Bytes(int(e.row))):
 			stored = append(stored, e)
-			hasStarts = hasStarts && bytes.Equal(e.order, r.starts.Bytes(int(e.row)))
+		default: // a row that gains a start is a new one, since readers of the changes know it by that
+			r.listDelete(e.row, blamed)
 		}
 	}
 	r.stored = stored
-	// Rows from before the table kept history are all matched by the one null, so all go.
-	for _, e := range stored {
-		_, stays := slices.BinarySearchFunc(r.versions, e.order, func(v version, start []byte) int {
-			return bytes.Compare(v.start, start)
-		})
-		if !stays || !hasStarts {
-			gone := version{start: r.starts.Bytes(int(e.row))}
-			r.changes.list = append(r.changes.list, change{gone, events.NewTag(blamed, r.closing, true), e.row})
-		}
-	}
 	for _, v := range r.versions {
-		own := int32(none)
-		for ; len(stored) > 0 && bytes.Compare(stored[0].order, v.start) <= 0; stored = stored[1:] {
-			if hasStarts && bytes.Equal(stored[0].order, v.start) {
-				own = stored[0].row
-			}
+		for ; len(stored) > 0 && bytes.Compare(stored[0].order, v.start) < 0; stored = stored[1:] {
+			r.listDelete(stored[0].row, blamed)
 		}
-		r.listVersion(v, own, blamed)
+		count := 0
+		for count < len(stored) && bytes.Equal(stored[count].order, v.start) {
+			count++
+		}
+		r.listVersion(v, stored[:count], blamed)
+		stored = stored[count:]
+	}
+	for _, e := range stored {
+		r.listDelete(e.row, blamed)
 	}
 	return len(r.changes.list) > before
 }
 
-// listVersion lists what makes a version of the stored row with its start, which may be none.
-func (r *replay) listVersion(v version, own int32, blamed int64) {
-	isSame := own != none && r.sameValues(v.state, func(int) int32 { return own })
-	if isSame && bytes.Equal(v.end, r.endOf(own)) {
+func (r *replay) listDelete(row int32, blamed int64) {
+	r.changes.list = append(r.changes.list, change{tag: events.NewTag(blamed, r.closing, true), place: ^r.tags[row]})
+}
+
+// listVersion lists what makes a version of the stored rows with its start. There is one at most,
+// unless the table had a key twice before it kept history.
+func (r *replay) listVersion(v version, stored []event, blamed int64) {
+	if opener := v.state[r.Staged.Keys[0]]; r.isStaged(opener) {
+		blamed = events.Tag(r.tags[opener]).Number() + 1
+	}
+	if len(stored) == 0 {
+		r.listWhole(v, upsert.NewRow, blamed)
 		return
 	}
-	c := change{version: v, keyRow: v.state[r.Staged.Keys[0]]}
-	if opener := events.Tag(r.tags[c.keyRow]); opener != storedTag {
-		blamed = opener.Number() + 1
-	}
-	// In a file's copy only the end need change. A row that moves is whole, or it would be read again.
-	if isSame && !r.Rewriter.UseVectors {
-		c.state, c.tag = nil, events.NewTag(blamed, r.closing, false)
-		r.changes.list = append(r.changes.list, c)
-		return
-	}
-	r.changes.states = append(r.changes.states, v.state...)
-	c.state = r.changes.states[len(r.changes.states)-len(v.state):]
-	for leaf := range c.state {
-		if isSame {
-			c.state[leaf] = own
+	last := stored[len(stored)-1].row
+	isSame := r.sameValues(v.state, func(int) int32 { return last })
+	for _, e := range stored {
+		switch place := ^r.tags[e.row]; {
+		case !isSame:
+			r.listWhole(v, place, blamed)
+		case bytes.Equal(v.end, r.endOf(e.row)):
+		// In a file's copy only the end need change. A row that moves is whole, or it would be read again.
+		case !r.Rewriter.UseVectors:
+			closed := change{version{end: v.end}, events.NewTag(blamed, r.closing, false), place}
+			r.changes.list = append(r.changes.list, closed)
+		default:
+			for leaf := range v.state {
+				v.state[leaf] = e.row
+			}
+			r.listWhole(v, place, blamed)
 		}
 	}
-	c.tag = events.NewTag(blamed, r.shapeOf(c.state), false)
-	r.changes.list = append(r.changes.list, c)
+}
+
+func (r *replay) listWhole(v version, place upsert.Place, blamed int64) {
+	r.changes.states = append(r.changes.states, v.state...)
+	v.state = r.changes.states[len(r.changes.states)-len(v.state):]
+	r.changes.list = append(r.changes.list, change{v, events.NewTag(blamed, r.shapeOf(v.state), false), place})
 }
 
 // shapeOf leaves to the table what it fills in: a default where no event has a value,
@@ -114,7 +126,7 @@ func (r *replay) shapeOf(state []int32) int32 {
 	for _, leaf := range r.Staged.Filled {
 		row := state[leaf]
 		isComputed := slices.Contains(r.Staged.Computed, leaf) && !slices.Contains(r.Staged.Keys, leaf)
-		if row == r.null || isComputed && r.tags[row] == storedTag {
+		if row == r.null || isComputed && !r.isStaged(row) {
 			edits = append(edits, events.Edit{Leaf: leaf, Kind: events.Omitted})
 			state[leaf] = r.null
 		}
@@ -135,65 +147,44 @@ func (r *replay) flush(ctx context.Context) error {
 	list, batch := r.changes.list, r.Staged.EmptyBatch(0)
 	defer batch.Free()
 	r.changes.list, r.changes.states = list[:0], r.changes.states[:0]
-	rows, tags := make([]int32, len(list)), make([]int64, len(list))
-	placed := slices.Concat(r.start, r.end, r.Staged.OrderBy)
+	rows, tags, places := make([]int32, len(list)), make([]int64, len(list)), make([]int64, len(list))
 	for leaf := range batch.Vectors {
-		if slices.Contains(placed, leaf) {
+		if slices.Contains(r.start, leaf) || slices.Contains(r.end, leaf) {
 			continue
 		}
-		isKey := slices.Contains(r.Staged.Keys, leaf)
 		for i := range list {
-			rows[i] = r.rowOf(&list[i], leaf, isKey)
+			rows[i] = r.null
+			if state := list[i].state; leaf < len(state) {
+				rows[i] = state[leaf]
+			}
 		}
 		batch.Vectors[leaf].AppendRows(r.views[leaf], rows)
 	}
-	r.place(batch, list)
+	r.setBound(batch, r.start, list, func(c *change) []byte { return c.start })
+	r.setBound(batch, r.end, list, func(c *change) []byte { return c.end })
 	for i := range list {
-		tags[i] = int64(list[i].tag)
+		tags[i], places[i] = int64(list[i].tag), list[i].place
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.Unchanged, r.unchanged = r.Unchanged+r.unchanged, 0
 	r.Unavailable, r.unavailable = r.Unavailable+r.unavailable, 0
-	return r.Changes.Add(ctx, batch.Vectors, tags)
+	return r.Places.Stage(ctx, r.Changes, batch.Vectors, tags, places)
 }
 
-func (r *replay) rowOf(c *change, leaf int, isKey bool) int32 {
-	switch {
-	case isKey:
-		return c.keyRow
-	case leaf < len(c.state):
-		return c.state[leaf]
-	}
-	return r.null
-}
-
-// place fills the leaves that say where in the order each change lies.
-func (r *replay) place(batch *column.Batch, list []change) {
-	orderBy := r.Staged.OrderBy
-	starts, ends := events.Pick(batch.Vectors, r.start), events.Pick(batch.Vectors, r.end)
-	orders := events.Pick(batch.Vectors, orderBy)
+// setBound fills the leaves of the changes' starts, or of their ends.
+func (r *replay) setBound(batch *column.Batch, leaves []int, list []change, bound func(*change) []byte) {
+	vectors := events.Pick(batch.Vectors, leaves)
 	for i := range list {
-		c := &list[i]
-		r.order.Decode(starts, c.start)
-		if c.end != nil {
-			r.order.Decode(ends, c.end)
-		} else {
-			for j := range ends {
-				ends[j].AppendNulls(1)
-			}
-		}
-		if c.state != nil && !c.hasOrder {
-			r.Staged.Order.Decode(orders, c.start)
+		if order := bound(&list[i]); order != nil {
+			r.order.Decode(vectors, order)
 			continue
 		}
-		for j, leaf := range orderBy {
-			row := int(r.rowOf(c, leaf, false))
-			orders[j].AppendRange(r.views[leaf], row, row+1)
+		for j := range vectors {
+			vectors[j].AppendNulls(1)
 		}
 	}
-	leaves := slices.Concat(r.start, r.end, orderBy)
-	for i, v := range slices.Concat(starts, ends, orders) {
-		batch.Vectors[leaves[i]] = v
+	for i, leaf := range leaves {
+		batch.Vectors[leaf] = vectors[i]
 	}
 }

@@ -138,9 +138,11 @@ func (r *replay) events(p part) ([]event, error) {
 	return all, nil
 }
 
+func (r *replay) isStaged(row int32) bool { return row < r.null && r.tags[row] >= 0 }
+
 func (r *replay) eventOf(row int) event {
 	e := event{key: r.keys.Bytes(row), order: r.now, kind: newEvent, row: int32(row), tag: events.Tag(r.tags[row])}
-	if e.tag == storedTag {
+	if !r.isStaged(e.row) {
 		e.kind, e.order = storedStart, r.startOf(e.row)
 	} else if r.Record != nil {
 		e.order = r.orders.Bytes(row)

@@ -3,8 +3,8 @@
 //
 // It gathers, for each staged key, the stored versions and the remembered events that the staged
 // ones could bear on. It goes through them all in their order, and compares the versions that they
-// give with those that are stored. The differences are events again, keyed by the key and the
-// version's start, for a plain merge.
+// give with those that are stored. The differences are events again, each with the place of its
+// row, for a plain merge.
 package scd2
 
 import (
@@ -63,10 +63,9 @@ type Load struct {
 
 // A Result is what a load changes.
 type Result struct {
-	// Changes are to be merged. Each changes the row that it matches.
+	// Changes are to be merged at their Places. Each changes its row.
 	Changes *events.Staged
-	// Files are those of the load that they may match, and Others the rest.
-	Files, Others []protocol.Add
+	Places  *upsert.Places
 	// Unchanged counts the keys whose events change no version.
 	Unchanged int64
 	// Unavailable counts the new versions that have null in the place of a placeholder.
@@ -108,7 +107,6 @@ func (l Load) Run(ctx context.Context) (*Result, error) {
 	err = flow.Each(ctx, len(parts), h.Staged.Table.Budget.Workers(), func(i int) error {
 		return h.replay(ctx, parts[i])
 	})
-	h.Changes.Cover.Close()
 	return &h.Result, err
 }
 
@@ -148,10 +146,10 @@ func (h *history) concernsAll() bool {
 }
 
 // readVersions returns the stored versions of the staged keys, and perhaps of others,
-// that do not end before the oldest event. It lists their files in the result.
+// that do not end before the oldest event.
 func (h *history) readVersions(ctx context.Context) (_ *spill.Bucket, err error) {
 	s := h.Staged
-	lookup := upsert.Lookup{Staged: s, Files: h.Load.Files, Rewriter: h.Rewriter, Leaves: h.end}
+	lookup := upsert.Lookup{Staged: s, Files: h.Files, Rewriter: h.Rewriter, Leaves: h.end}
 	lookup.Accepts = func(end []byte) bool { return keys.IsNull(end) || bytes.Compare(end, h.least) >= 0 }
 	if len(lookup.Files) > 0 && !h.concernsAll() {
 		if lookup.Filter, err = s.Filter(ctx); err != nil {
@@ -160,30 +158,24 @@ func (h *history) readVersions(ctx context.Context) (_ *spill.Bucket, err error)
 	}
 	h.Begin("reading versions", output.TotalSize(lookup.Files))
 	found := s.Store.NewBucket(s.EmptyBatch(1))
-	hasVersions, err := lookup.Run(ctx, func(rows *column.Batch) error {
-		tags := column.Longs(slices.Repeat([]int64{storedTag}, rows.Rows))
-		return spill.Scatter(ctx, append(slices.Clip(rows.Vectors), tags), []spill.Share{{Bucket: found}}, 1)
-	})
-	for i, add := range lookup.Files {
-		if hasVersions[i] {
-			h.Result.Files = append(h.Result.Files, add)
-		} else {
-			h.Others = append(h.Others, add)
+	h.Places, err = lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
+		for i := range places {
+			places[i] = ^places[i]
 		}
-	}
+		vectors := append(slices.Clip(rows.Vectors), column.Longs(places))
+		return spill.Scatter(ctx, vectors, []spill.Share{{Bucket: found}}, 1)
+	})
 	return found, err
 }
 
 // A part holds all that is known of some keys.
 type part struct {
 	// rows has the staged rows and the stored versions, as the table's leaves and a tag.
+	// A staged row's tag has its ordinal. A stored version's is the complement of its place.
 	rows *spill.Bucket
 	// recalled is nil without a record.
 	recalled *spill.Bucket
 }
-
-// storedTag is the tag of a stored version. A staged row's has its ordinal.
-const storedTag = -1
 
 // split shares all out to parts that fit in memory. Each has a range of keys, so that new
 // versions are written in the order of their keys, and later loads can skip files.

@@ -38,8 +38,6 @@ type version struct {
 	start, end []byte
 	// state is as the timeline's.
 	state []int32
-	// hasOrder says that the state has the order columns of the event that opened it.
-	hasOrder bool
 }
 
 func (r *replay) begin(known []event, isNamed bool) {
@@ -121,11 +119,25 @@ func (r *replay) advance(tied []event) {
 		r.close(m.order)
 		r.values = append(r.values, r.state...)
 		state := r.values[len(r.values)-len(r.state):]
-		r.versions = append(r.versions, version{m.order, nil, state, m.opensStored || m.hasNew})
+		if !m.opensStored && !m.hasNew {
+			r.setOrder(state, m.order)
+		}
+		r.versions = append(r.versions, version{m.order, nil, state})
 		r.remember(&m, true)
 		if slices.ContainsFunc(m.withheld, func(leaf int) bool { return r.state[leaf] == r.null }) {
 			r.unavailable++
 		}
+	}
+}
+
+// setOrder gives a version the order of the remembered event that opens it, which no row has yet.
+func (r *replay) setOrder(state []int32, order []byte) {
+	values := events.Pick(r.Staged.EmptyBatch(0).Vectors, r.Staged.OrderBy)
+	r.Staged.Order.Decode(values, order)
+	for i, leaf := range r.Staged.OrderBy {
+		view := r.views[leaf]
+		view.Vector.AppendVector(&values[i])
+		state[leaf] = int32(view.Of(view.Vector).Rows() - 1)
 	}
 }
 

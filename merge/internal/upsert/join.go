@@ -29,6 +29,9 @@ func (m *Merge) join(ctx context.Context, env Env) error {
 		m.batchStarts = append(m.batchStarts, start)
 		start += int64(rows)
 	}
+	if env.Places != nil {
+		return m.takePlaces(ctx, env.Places)
+	}
 	recalled, err := m.recall(ctx)
 	if err != nil {
 		return err
@@ -113,10 +116,8 @@ func (m *Merge) readStaged(ctx context.Context, visit func(*records) error) erro
 			return err
 		}
 		encoder.encode(batch.Vectors)
-		for _, tag := range numbersOf(&batch.Vectors[len(leaves)-1]) {
-			encoder.refs = append(encoder.refs, int64(events.Tag(tag).Renumbered(ordinal)))
-			ordinal++
-		}
+		encoder.refs = events.Numbered(events.Tags(&batch.Vectors[len(leaves)-1]), ordinal)
+		ordinal += int64(batch.Rows)
 		return visit(&encoder.records)
 	})
 }

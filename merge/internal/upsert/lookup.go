@@ -25,16 +25,18 @@ type Lookup struct {
 	Accepts func(encoded []byte) bool
 }
 
-// Run shows the rows, from several goroutines, and reports for each file whether it had any.
-func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch) error) (hasRows []bool, _ error) {
-	hasRows = make([]bool, len(l.Files))
+// Run shows the rows and their places, from several goroutines. It returns no events' places yet.
+func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch, []Place) error) (*Places, error) {
+	pair := &column.Batch{Vectors: []column.Vector{column.Longs(nil), column.Longs(nil)}}
+	places := &Places{targets: make([]*target, len(l.Files)), pairs: l.Staged.Store.NewBucket(pair)}
 	expect := func(f *lake.DataFile) {
 		f.Expect(f.FeedsOf(l.searched()), func(group int) bool { return l.mayBeIn(f, group) })
 	}
-	return hasRows, l.Rewriter.Each(ctx, l.Files, expect, func(i int, f *lake.DataFile) (err error) {
+	return places, l.Rewriter.Each(ctx, l.Files, expect, func(i int, f *lake.DataFile) error {
 		defer f.Keep() // for the merge
-		hasRows[i], err = l.readFile(ctx, f, visit)
-		return err
+		places.targets[i] = newTarget(l.Files[i])
+		places.targets[i].describe(f)
+		return l.readFile(ctx, f, i, visit)
 	})
 }
 
@@ -45,7 +47,7 @@ func (l *Lookup) mayBeIn(f *lake.DataFile, group int) bool {
 	return l.Filter == nil || l.Staged.Cover.MayBeIn(f, group, l.Staged.Keys)
 }
 
-func (l *Lookup) readFile(ctx context.Context, f *lake.DataFile, visit func(*column.Batch) error) (bool, error) {
+func (l *Lookup) readFile(ctx context.Context, f *lake.DataFile, target int, visit func(*column.Batch, []Place) error) error {
 	table := l.Staged.Table
 	workers := (table.Budget.Workers()-1)/len(l.Files) + 1 // a lone file's row groups are read in parallel
 	wanted := make([][]int64, f.RowGroups())
@@ -56,18 +58,25 @@ func (l *Lookup) readFile(ctx context.Context, f *lake.DataFile, visit func(*col
 		return err
 	})
 	if err != nil {
-		return false, err
+		return err
 	}
 	f.Expect(f.Feeds, func(group int) bool { return wanted[group] != nil })
-	err = flow.Each(ctx, len(wanted), workers, func(group int) error {
+	return flow.Each(ctx, len(wanted), workers, func(group int) error {
 		if wanted[group] == nil {
 			return nil
 		}
 		at := &rowGroup{file: f, group: group}
 		defer at.close()
-		return at.readRows(&Merge{table: table}, wanted[group], visit)
+		left := wanted[group]
+		return at.readRows(&Merge{table: table}, left, func(rows *column.Batch) error {
+			places := make([]Place, rows.Rows)
+			for i := range places {
+				places[i] = refOf(target, left[i])
+			}
+			left = left[rows.Rows:]
+			return visit(rows, places)
+		})
 	})
-	return slices.ContainsFunc(wanted, func(positions []int64) bool { return positions != nil }), err
 }
 
 // search returns the positions of a row group's wanted rows.

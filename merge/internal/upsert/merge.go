@@ -120,8 +120,10 @@ type Env struct {
 	// or all of them if a truncate or a snapshot deletes rows that no source row names.
 	Files      []protocol.Add
 	CouldMatch func(protocol.Add) bool
-	Rewriter   *rewrite.Rewriter
-	Sink       *output.Sink
+	// Places, if set, are those of a Lookup in the same Files.
+	Places   *Places
+	Rewriter *rewrite.Rewriter
+	Sink     *output.Sink
 	// Changes, if set, starts the change data feed. It is called only if stored rows may change.
 	Changes func() *output.Changes
 	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.

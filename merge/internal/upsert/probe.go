@@ -51,7 +51,7 @@ func (m *Merge) probe(ctx context.Context, x *index, r *records) error {
 			found.kept = append(found.kept, ref)
 		}
 	}
-	return m.recordMatches(ctx, p)
+	return p.flush(ctx)
 }
 
 // update sends events, which are newest first, to a row.
@@ -76,12 +76,12 @@ func (m *Merge) finishKeys(ctx context.Context, x *index) error {
 			finish(p)
 		}
 		if i%keysAtOnce == keysAtOnce-1 || len(p.late.Leaves) >= keysAtOnce {
-			if err := m.recordMatches(ctx, p); err != nil {
+			if err := p.flush(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	return m.recordMatches(ctx, p)
+	return p.flush(ctx)
 }
 
 // insertKey inserts a key that no row of the table has, or keeps.
@@ -104,9 +104,9 @@ func (m *Merge) insertKey(p *placer) {
 	}
 }
 
-func (m *Merge) recordMatches(ctx context.Context, p *placer) error {
-	found := p.found
-	p.found = matches{tags: found.tags[:0], updated: found.updated[:0], ranks: found.ranks[:0]}
+// flush hands on what a placer has decided.
+func (p *placer) flush(ctx context.Context) error {
+	m := p.merge
 	if p.toRemember != nil {
 		if err := m.record.Remember(ctx, p.toRemember); err != nil {
 			return err
@@ -118,6 +118,12 @@ func (m *Merge) recordMatches(ctx context.Context, p *placer) error {
 		}
 		p.late = Late{}
 	}
+	found := p.found
+	p.found = matches{tags: found.tags[:0], updated: found.updated[:0], ranks: found.ranks[:0]}
+	return m.recordMatches(ctx, &found)
+}
+
+func (m *Merge) recordMatches(ctx context.Context, found *matches) error {
 	m.mu.Lock()
 	mark := func(refs []rowRef, set func(*target) *roaring64.Bitmap) {
 		for _, ref := range refs {
