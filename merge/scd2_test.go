@@ -71,6 +71,20 @@ func TestAPlainTableBeginsItsHistory(t *testing.T) {
 	f.wantRows(`1,5,"a",5,7`, `1,7,"new",7,null`, `2,3,"old",3,5`, `2,5,"b",5,null`, `3,5,"c",null,null`)
 }
 
+func TestAHistoryClosesBothRowsOfAKeyThatWasThereTwice(t *testing.T) {
+	for _, vectors := range []string{"false", "true"} {
+		first := merge.Job{Properties: pairs{protocol.PropDeletionVectors: vectors}}
+		f := loaded(t, first, "id long, v string", `1,"a"`, `1,"b"`)
+		f.put("in/b.parquet", "id long, v string", `1,"new"`)
+		equal(t, "rows", f.load(history(keyed("id"))).Rows, merge.RowCounts{Inserted: 1, Updated: 2})
+		var got []string
+		for _, row := range f.scan() {
+			got = append(got, jsonOf([]any{row["v"], row["__END_AT"] != nil}))
+		}
+		sameLines(t, "closed", got, []string{`["a",true]`, `["b",true]`, `["new",false]`})
+	}
+}
+
 func TestHistoryIsNotLostToAForgottenFlag(t *testing.T) {
 	f := inMemory(t)
 	f.feed(history(bySeq), eventColumns, `1,1,"a","I"`, `1,2,"b","U"`)

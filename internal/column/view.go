@@ -43,6 +43,18 @@ func (w *View) Of(v *Vector) *View {
 	return w
 }
 
+// Grown follows the rows that have been appended to the vector, and returns the last.
+func (w *View) Grown() int32 {
+	if w.MaxRep > 0 || len(w.values) == 0 {
+		w.Of(w.Vector)
+		return int32(w.Rows() - 1)
+	}
+	for row := len(w.values) - 1; row < len(w.Def); row++ {
+		w.values = append(w.values, w.values[row]+oneIf(w.Def[row] == w.MaxDef))
+	}
+	return int32(len(w.Def) - 1)
+}
+
 func oneIf(condition bool) int32 {
 	if condition {
 		return 1

@@ -39,7 +39,15 @@ type changeList struct {
 	most   int
 }
 
-func (c *changeList) isFull() bool { return len(c.list) >= min(c.most, 16<<10) }
+// newChangeList has room for about as many changes as are applied at a time.
+func (h *history) newChangeList(part *column.Batch) changeList {
+	const lastKey = 16
+	fitting := h.Staged.Table.Budget.Patch() * int64(part.Rows) / int64(part.Size()+1)
+	most := min(int(fitting)+1, part.Rows, 4<<10)
+	return changeList{make([]change, 0, most+lastKey), make([]int32, 0, (most+lastKey)*len(h.columnOf)), most}
+}
+
+func (c *changeList) isFull() bool { return len(c.list) >= c.most }
 
 // compare lists the changes that make a key's versions of its stored ones, and reports whether there are any.
 func (r *replay) compare(known []event) bool {

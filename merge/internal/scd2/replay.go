@@ -104,7 +104,7 @@ func (h *history) newReplay(batch *column.Batch) *replay {
 		keys: encode(s.Key, s.Keys), orders: encode(s.Order, s.OrderBy),
 		starts: encode(h.order, h.start), ends: encode(h.order, h.end),
 	}
-	r.changes.most = int(s.Table.Budget.Patch()*int64(batch.Rows)/int64(batch.Size()+1)) + 1
+	r.changes = h.newChangeList(batch)
 	for leaf := range h.leaves {
 		batch.Vectors[leaf].AppendNulls(1)
 		r.views = append(r.views, column.ViewOf(&batch.Vectors[leaf]))

@@ -184,7 +184,8 @@ func (h *history) split(ctx context.Context, stored *spill.Bucket) ([]part, erro
 	s := h.Staged
 	storedRows, _ := stored.Size()
 	size := s.Rows.Content() + stored.Content() + bookkeeping*(s.Count+storedRows)
-	count := min(size/max(s.Table.Budget.Batch(), 1)+1, maxParts)
+	partSize := max(s.Table.Budget.Batch()/4, 1) // rows are gathered from all over a part, so it is best in the cache
+	count := min(size/partSize+1, maxParts)
 	encoder := s.Key.NewEncoder()
 	ranges, err := keys.NewRanges(int(count), s.Keys, encoder.Encode, s.Rows, stored)
 	if err != nil {

@@ -132,12 +132,14 @@ func (r *replay) advance(tied []event) {
 
 // setOrder gives a version the order of the remembered event that opens it, which no row has yet.
 func (r *replay) setOrder(state []int32, order []byte) {
-	values := events.Pick(r.Staged.EmptyBatch(0).Vectors, r.Staged.OrderBy)
+	values := make([]column.Vector, len(r.Staged.OrderBy))
+	for i, leaf := range r.Staged.OrderBy {
+		values[i] = r.views[leaf].Empty()
+	}
 	r.Staged.Order.Decode(values, order)
 	for i, leaf := range r.Staged.OrderBy {
-		view := r.views[leaf]
-		view.Vector.AppendVector(&values[i])
-		state[leaf] = int32(view.Of(view.Vector).Rows() - 1)
+		r.views[leaf].AppendVector(&values[i])
+		state[leaf] = r.views[leaf].Grown()
 	}
 }
 
@@ -218,7 +220,7 @@ func (r *replay) updateRescued(view *column.View, before, event int32, shape *ev
 		return event
 	default:
 		rescued.Append(view.Vector, after)
-		return int32(view.Of(view.Vector).Rows() - 1)
+		return view.Grown()
 	}
 }
 
