@@ -289,11 +289,11 @@ func TestAllOfASourcesColumnsMayBeInputs(t *testing.T) {
 func TestMistakesInExpressionsNeedNoStore(t *testing.T) {
 	for want, job := range map[string]merge.Job{
 		`--where: lakemerge cannot evaluate it: at character 5`: {Where: "a = = 1"},
-		"at character 5, the function lowr":                            deriving(merge.Job{}, "x=1 + lowr(a)"),
-		`names "X" twice`:                                              deriving(merge.Job{}, "x=1", "X=2"),
-		"--exclude p.zip":                                              deriving(merge.Job{}, "p.zip=md5(p.zip)"),
-		`--exclude leaves out "email_hash"`:                            without(deriving(merge.Job{}, "email_hash=md5(email)"), "email*"),
-		"CAST(... AS long)":                                            deriving(merge.Job{Cast: pairs{"x": "long"}}, "x=a"),
+		"at character 5, the function lowr":                     deriving(merge.Job{}, "x=1 + lowr(a)"),
+		`names "X" twice`:                                       deriving(merge.Job{}, "x=1", "X=2"),
+		"--exclude p.zip":                                       deriving(merge.Job{}, "p.zip=md5(p.zip)"),
+		`--exclude leaves out "email_hash"`:                     without(deriving(merge.Job{}, "email_hash=md5(email)"), "email*"),
+		"CAST(... AS long)":                                     deriving(merge.Job{Cast: pairs{"x": "long"}}, "x=a"),
 	} {
 		job.Table, job.Sources = "table", []string{"in"}
 		err := job.Validate()

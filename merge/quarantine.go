@@ -18,8 +18,11 @@ func (a *attempt) quarantineFiles(ctx context.Context, r *Report) error {
 			}
 		}
 		r.Files.Quarantined++
-		r.Warnings = append(r.Warnings, fmt.Sprintf(
-			"%v. It is set aside in %s, and loads when it is replaced", f.Reason, f.Place()))
+		place := "set aside in " + f.Copy.String()
+		if f.NoCopy {
+			place = "left where it is, without a copy, since it may hold values that the job masks or leaves out"
+		}
+		r.Warnings = append(r.Warnings, fmt.Sprintf("%v. It is %s, and loads when it is replaced", f.Reason, place))
 	}
 	return nil
 }

@@ -20,6 +20,9 @@ func withQuarantine(job merge.Job) merge.Job {
 type asideRow struct {
 	Source, Column, Reason, Record string
 	Line, Row                      int
+	Value                          string
+	Derived                        object
+	Partial                        bool
 }
 
 func (f *fixture) asideRows() (rows []asideRow) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 )
 
 // A dirtyFile has rows of the columns id, a and b, whose cells are JSON. Each value occurs once.
+// A secret, if there is one, is in a last column s.
 type dirtyFile struct {
 	name string
 	// isText says that a and b are strings in a format with types, and isBroken that the file is cut off.
@@ -23,7 +25,7 @@ type dirtyFile struct {
 	rows             [][]string
 }
 
-func drawDirtyFile(t *rapid.T, number int, ids *rapid.Generator[int], next *int) dirtyFile {
+func drawDirtyFile(t *rapid.T, number int, hasSecret bool, next *int) dirtyFile {
 	extension := rapid.SampledFrom([]string{"parquet", "arrow", "avro", "xlsx", "csv", "jsonl", "json"}).Draw(t, "format")
 	d := dirtyFile{
 		name:     fmt.Sprintf("in/%d.%s", number, extension),
@@ -31,7 +33,7 @@ func drawDirtyFile(t *rapid.T, number int, ids *rapid.Generator[int], next *int)
 		isBroken: rapid.IntRange(0, 7).Draw(t, "broken") == 7,
 		columns:  rapid.SampledFrom([][]string{{"id", "a", "b"}, {"id", "a"}, {"id", "b"}}).Draw(t, "columns"),
 	}
-	for _, id := range rapid.SliceOfNDistinct(ids, 1, 6, rapid.ID).Draw(t, "ids") {
+	for _, id := range rapid.SliceOfNDistinct(rapid.IntRange(1, 8), 1, 6, rapid.ID).Draw(t, "ids") {
 		row := []string{fmt.Sprint(id)}
 		for range d.columns[1:] {
 			*next++
@@ -41,7 +43,13 @@ func drawDirtyFile(t *rapid.T, number int, ids *rapid.Generator[int], next *int)
 			}
 			row = append(row, fmt.Sprintf(rapid.SampledFrom(spellings).Draw(t, "value"), *next))
 		}
+		if hasSecret {
+			row = append(row, fmt.Sprintf(`"secret%d"`, *next))
+		}
 		d.rows = append(d.rows, row)
+	}
+	if hasSecret {
+		d.columns = append(slices.Clip(d.columns), "s")
 	}
 	return d
 }
@@ -56,9 +64,10 @@ func (d dirtyFile) write(f *fixture) {
 		lines, objects = append(lines, strings.Join(row, ",")), append(objects, jsonOf(members))
 	}
 	kind := map[bool]string{false: " long", true: " string"}[d.isText]
+	typed := strings.Replace("id long, "+strings.Join(d.columns[1:], kind+", ")+kind, "s long", "s string", 1)
 	switch extension := path.Ext(d.name); {
 	case d.isBroken:
-		f.Write(d.name, "\x1f\x8b"+d.name)
+		f.Write(d.name, "\x1f\x8b secret "+d.name)
 	case extension == ".csv":
 		f.Write(d.name, strings.Join(d.columns, ",")+"\n"+strings.Join(lines, "\n"))
 	case extension == ".jsonl":
@@ -69,9 +78,9 @@ func (d dirtyFile) write(f *fixture) {
 		cells := strings.NewReplacer(",", "|", `"`, "").Replace(strings.Join(d.columns, ",") + "\n" + strings.Join(lines, "\n"))
 		f.Write(d.name, oneSheet(strings.Split(cells, "\n")...).bytes(f.T))
 	case extension == ".avro":
-		f.putAvro(d.name, "id long; "+strings.Join(d.columns[1:], kind+"; ")+kind, objects...)
+		f.putAvro(d.name, strings.ReplaceAll(typed, ",", ";"), objects...)
 	default:
-		f.put(d.name, "id long, "+strings.Join(d.columns[1:], kind+", ")+kind, lines...)
+		f.put(d.name, typed, lines...)
 	}
 }
 
@@ -88,10 +97,25 @@ func valueOf(t tester, row object, name string) string {
 	return strings.Trim(jsonOf(saved[name]), `"`)
 }
 
+// hidings are the ways to keep the column s out of a table. Those that mask it store its hash in a column.
+var hidings = []struct {
+	job    merge.Job
+	hashIn string
+}{
+	{},
+	{job: without(merge.Job{}, "s")},
+	{job: merge.Job{Include: []string{"id", "a", "b"}}},
+	{deriving(merge.Job{}, "s=sha2(s, 256)"), "s"},
+	{without(deriving(merge.Job{}, "h=sha2(s, 256)"), "s"), "h"},
+}
+
 // The table must be what the rows that are not in the quarantine make, value for value.
+// A secret is in neither, and its hash in one of them.
 func TestEveryValueIsInItsColumnRescuedOrInTheQuarantine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		f, job := inMemory(t), withQuarantine(merge.Job{Rescue: rapid.Bool().Draw(t, "rescue")})
+		hiding := rapid.IntRange(0, len(hidings)-1).Draw(t, "hiding")
+		f, job, hashIn := inMemory(t), withQuarantine(hidings[hiding].job), hidings[hiding].hashIn
+		job.Rescue = rapid.Bool().Draw(t, "rescue")
 		rules := protocol.Properties{"delta.constraints.positive": "coalesce(a, 1) > 0"}
 		f.createRuled(parseColumns("id long, a long, b long"), nil, rules)
 		if !job.Rescue || rapid.Bool().Draw(t, "cast") {
@@ -104,13 +128,20 @@ func TestEveryValueIsInItsColumnRescuedOrInTheQuarantine(t *testing.T) {
 		job.Copies = "load"
 		files, next := make([]dirtyFile, rapid.IntRange(1, 6).Draw(t, "files")), 100
 		var quarantined int64
+		var written []string
 		for i := range files {
-			files[i] = drawDirtyFile(t, i, rapid.IntRange(1, 8), &next)
+			files[i] = drawDirtyFile(t, i, hiding > 0, &next)
 			files[i].write(f)
 			if i == len(files)-1 || rapid.Bool().Draw(t, "load") {
-				quarantined += f.load(job).Rows.Quarantined
+				report := f.load(job)
+				quarantined, written = quarantined+report.Rows.Quarantined, append(written, jsonOf(report))
 			}
 		}
+		for _, name := range slices.Concat(f.List("bad"), f.List("table/_delta_log")) {
+			written = append(written, f.Read(name))
+		}
+		written = append(written, jsonOf(f.scan()))
+		equal(t, "a leak", hiding > 0 && strings.Contains(strings.Join(written, ""), "secret"), false)
 
 		aside := map[string]asideRow{}
 		for _, row := range f.asideRows() {
@@ -130,8 +161,14 @@ func TestEveryValueIsInItsColumnRescuedOrInTheQuarantine(t *testing.T) {
 				for j, cell := range row {
 					values[d.columns[j]] = strings.Trim(cell, `"`)
 				}
-				if _, isAside := aside[strings.Trim(row[1], `"`)]; isAside {
-					mentions(t, aside[strings.Trim(row[1], `"`)].Record, values["a"], values["b"])
+				values["hash"] = "null"
+				if hashIn != "" {
+					values["hash"] = hashOf(values["s"])
+				}
+				if kept, isAside := aside[strings.Trim(row[1], `"`)]; isAside {
+					mentions(t, kept.Record, values["id"], values["a"], values["b"])
+					equal(t, "the hash in the quarantine", jsonOf(kept.Derived[hashIn]), values["hash"])
+					equal(t, "is partial", kept.Partial, false)
 					isBad := strings.HasPrefix(values["a"], "-") || !job.Rescue && strings.Contains(fmt.Sprint(row), "x")
 					equal(t, fmt.Sprint(row, " is set aside for a reason"), isBad || merges && values["a"] == "", true)
 					continue
@@ -148,10 +185,10 @@ func TestEveryValueIsInItsColumnRescuedOrInTheQuarantine(t *testing.T) {
 		}
 		var got, want []string
 		for _, row := range expected {
-			want = append(want, fmt.Sprintln(row["id"], row["a"], row["b"]))
+			want = append(want, fmt.Sprintln(row["id"], row["a"], row["b"], row["hash"]))
 		}
 		for _, row := range f.scan() {
-			got = append(got, fmt.Sprintln(row["id"], valueOf(t, row, "a"), valueOf(t, row, "b")))
+			got = append(got, fmt.Sprintln(row["id"], valueOf(t, row, "a"), valueOf(t, row, "b"), jsonOf(row[hashIn])))
 		}
 		sameLines(t, "values", got, want)
 	})

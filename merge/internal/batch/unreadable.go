@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
@@ -22,7 +23,7 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 			return err
 		}
 		file := quarantine.NewFile(spec.QuarantineFolder, spec.Location.String(), *s.File, reason)
-		file.NoCopy = spec.Reading.Derive.MayMask()
+		file.NoCopy = b.hidesValues()
 		isReported, err := file.IsPublished(ctx)
 		if err != nil {
 			return err
@@ -38,6 +39,13 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 	}
 	b.found = slices.DeleteFunc(b.found, b.isUnreadable)
 	return nil
+}
+
+// hidesValues reports whether the sources may hold values that are to be written nowhere.
+func (b *Batch) hidesValues() bool {
+	reading := b.Spec.Reading
+	record, err := derive.ReadRecord(b.Table.Metadata.Configuration)
+	return reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
 }
 
 func (b *Batch) isUnreadable(s sighting) bool {

@@ -38,6 +38,9 @@ func (n *node) appendFields(fields []Field, outer Field) []Field {
 	return fields
 }
 
+// Picks reports whether the rules may leave a field out.
+func (r *Rules) Picks() bool { return len(r.includes)+len(r.excludes) > 0 }
+
 // Excludes reports whether --exclude names a top-level column.
 func (r *Rules) Excludes(name string) bool {
 	return r.Fields(protocol.StructOf(protocol.Optional(name, protocol.Type{})))[0].Excluded

@@ -96,6 +96,10 @@ func (s *Spec) uniteInputs(table protocol.Type, sources []evolve.Source) (protoc
 		if isBrought || s.expects(table, path) || !slices.ContainsFunc(sources, hasRows) {
 			inputs = withField(inputs, path)
 		}
+		// A bad row may have the value that no other has.
+		if found := reshape.Follow(inputs, path); found != nil && s.isText(input) && !isTypedAt(inputs, found) {
+			inputs = reshape.Update(inputs, found, func(f *protocol.Field) { f.Type = protocol.Of(protocol.String) })
+		}
 	}
 	return inputs, nil
 }
@@ -104,7 +108,7 @@ func (s *Spec) uniteInputs(table protocol.Type, sources []evolve.Source) (protoc
 // That of a stored column is for the table's own union to report.
 func (s *Spec) checkUnited(union evolve.Decision, sources []evolve.Source, path reshape.Path) error {
 	clashes := func(c evolve.Change) bool { return c.Is(evolve.Incompatible) && c.Path.Is(path) }
-	isUnited := typeAt(union.Schema, path).Kind != protocol.Void &&
+	isUnited := isTypedAt(union.Schema, path) &&
 		(s.stores(path) || !slices.ContainsFunc(union.Changes, clashes))
 	for _, source := range sources {
 		if t := typeAt(source.Schema, path); !isUnited && t.Kind != protocol.Void {
@@ -145,6 +149,10 @@ func typeAt(schema protocol.Type, path reshape.Path) protocol.Type {
 	return protocol.Of(protocol.Void)
 }
 
+func isTypedAt(schema protocol.Type, path reshape.Path) bool {
+	return typeAt(schema, path).Kind != protocol.Void
+}
+
 // has reports whether a schema states a field's values, if only by a null around it.
 func has(schema protocol.Type, path reshape.Path) bool {
 	for _, name := range path {
@@ -164,7 +172,7 @@ func (p *Program) explain(flag string, err error) error {
 			"declare it with --cast COL=TYPE", flag, err)
 	}
 	for _, input := range p.spec.inputs {
-		if path := reshape.Path(input.Path); typeAt(p.Inputs, path).Kind == protocol.Void {
+		if path := reshape.Path(input.Path); !isTypedAt(p.Inputs, path) {
 			return fault.Usage("%s: %w; no file has a value for %q, so cast it in the expression", flag, err, path)
 		}
 	}
@@ -239,11 +247,8 @@ func (p *Program) isNullWithoutInputs(expr *sqlexpr.Expr) bool {
 	return !expr.ReadsFile() && err == nil && value.IsNull()
 }
 
-// Masks reports whether the job keeps some of the sources' values out of the table in the clear.
-// They may then be written nowhere else either. A nil Program masks nothing.
-func (p *Program) Masks() bool { return p != nil && len(p.masked) > 0 }
-
-// IsMasked reports whether the values of a top-level column, or some in it, are among those.
+// IsMasked reports whether a top-level column, or a field in it, is stored only as a string
+// that is made of it. Its values may then be written nowhere else either.
 func (p *Program) IsMasked(name string) bool {
 	return p != nil && slices.ContainsFunc(p.masked, func(path reshape.Path) bool {
 		return reshape.HasName(reshape.Names(reshape.At(p.Inputs, path[:1])), name)

@@ -155,6 +155,11 @@ func (s *Spec) castOf(path reshape.Path) (typeName string, _ bool) {
 // MayMask reports whether a derived column is made of a field that is not stored as it is.
 func (s *Spec) MayMask() bool { return s != nil && len(s.masked()) > 0 }
 
+// Masks reports whether a top-level column has such a field.
+func (s *Spec) Masks(name string) bool {
+	return slices.ContainsFunc(s.masked(), func(path reshape.Path) bool { return path.Within(reshape.Path{name}) })
+}
+
 // masked lists the fields of which only what is derived from them is stored.
 func (s *Spec) masked() (paths []reshape.Path) {
 	for _, c := range s.Columns {
@@ -193,11 +198,16 @@ func (s *Spec) TextInputs() (names []string) {
 		return nil
 	}
 	for _, input := range s.inputs {
-		if _, isCast := s.castOf(input.Path); input.AsText && !isCast && !s.stores(input.Path) {
+		if s.isText(input) {
 			names = append(names, reshape.Path(input.Path).String())
 		}
 	}
 	return names
+}
+
+func (s *Spec) isText(input sqlexpr.Column) bool {
+	_, isCast := s.castOf(input.Path)
+	return input.AsText && !isCast && !s.stores(input.Path)
 }
 
 // AsSourceOf returns what a table says of its sources' columns. It lacks the derived ones, and

@@ -65,7 +65,7 @@ func (p *Program) For(source protocol.Type) *Step {
 }
 
 func (p *Program) hasStoredValues(path reshape.Path) bool {
-	return p.stores(path) && typeAt(p.Inputs, path).Kind != protocol.Void
+	return p.stores(path) && isTypedAt(p.Inputs, path)
 }
 
 // lacking lists the fields that an expression reads and the files lack.

@@ -37,7 +37,6 @@ func withInputs(o text.Options, expressions *derive.Spec) text.Options {
 	if expressions == nil {
 		return o
 	}
-	o.HidesRows = expressions.MayMask()
 	ignores, excludes := o.Ignore, o.Excludes
 	o.Ignore = func(path []string) bool {
 		name := o.Rename(path[0])

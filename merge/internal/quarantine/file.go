@@ -20,7 +20,7 @@ type File struct {
 	Reason error
 	// Copy takes the bytes. The record, which is written last, says that the file has been reported.
 	Copy, record storage.Location
-	// NoCopy is for a file that may hold values which the job masks.
+	// NoCopy is for a file that may hold values which the job masks or leaves out.
 	NoCopy bool
 }
 
@@ -32,14 +32,6 @@ func NewFile(folder storage.Location, table string, source discover.File, reason
 		Source: source, Reason: reason,
 		Copy: folder.Join(name + ".unreadable"), record: folder.Join(name + ".reason"),
 	}
-}
-
-// Place returns where to look for the file in the quarantine.
-func (f File) Place() storage.Location {
-	if f.NoCopy {
-		return f.record
-	}
-	return f.Copy
 }
 
 // IsPublished reports whether an earlier run has set the file aside.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,6 +30,8 @@ type Buffer struct {
 	Table   string
 	Limit   *Limit
 	TempDir string
+	// Partial names the sources of which a row is not kept whole.
+	Partial []string
 
 	file   *scratch.File
 	writer *bufio.Writer
@@ -56,6 +59,9 @@ type line struct {
 	Record string `json:"record"`
 	// RecordBase64 is set for a record that is not UTF-8, which JSON cannot hold exactly.
 	RecordBase64 string `json:"recordBase64,omitempty"`
+	// Derived stands for the values that the record lacks since the job replaces them or leaves them out.
+	Derived map[string]json.RawMessage `json:"derived,omitempty"`
+	Partial bool                       `json:"partial,omitempty"`
 }
 
 // Rows returns the number of rows set aside. A nil Buffer has none.
@@ -74,6 +80,10 @@ func (b *Buffer) Add(from *source.File, row text.BadRow) error {
 	}
 	out := line{
 		Source: from.URI, Line: row.Line, Column: row.Column, Value: row.Value, Reason: row.Reason, Record: row.Raw,
+		Derived: row.Derived, Partial: row.IsPartial,
+	}
+	if row.IsPartial && !slices.Contains(b.Partial, from.Label()) {
+		b.Partial = append(b.Partial, from.Label())
 	}
 	if from.Unit() != "line" {
 		out.Line, out.Row = 0, row.Line

@@ -17,7 +17,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/lineage"
-	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
 
 // A derivation is how the files of a shape go through --derive and --where.
@@ -240,18 +239,4 @@ func (o *Open) KeepsGroup(ctx context.Context, group int) bool {
 	reader := o.Parquet.Reader(group, check)
 	defer reader.Close()
 	return reader.Each(ctx, column.Vector{}, func(int64, *column.Vector) error { return nil }) == nil
-}
-
-// redact takes out of a bad row what may be a value that the job masks. Its place in the file remains.
-func (s *Set) redact(row format.BadRow) format.BadRow {
-	if !s.program.Masks() {
-		return row
-	}
-	top, _, _ := strings.Cut(row.Column, ".")
-	isMasked := slices.ContainsFunc([]string{row.Column, top, NormalName(top)}, s.program.IsMasked)
-	row.Raw = ""
-	if row.Column == "" || isMasked {
-		row.Value, row.Reason = "", "the row does not fit, and is not shown since --derive masks a value in it"
-	}
-	return row
 }

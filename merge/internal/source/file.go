@@ -38,6 +38,9 @@ type File struct {
 	// showsValues says that the footer proves that no field is all null.
 	showsValues bool
 
+	// quotedBy is set for text, whose messages quote it as far as that Set's job allows.
+	quotedBy *Set
+
 	// own is the schema of the file's own columns, and shape adds those of its folders.
 	own   *schema
 	shape *shape
@@ -65,10 +68,21 @@ func (s *Set) withContent(ctx context.Context, f *File, use func(*fetch.Reader) 
 }
 
 func (f *File) remarks() format.Remarks {
-	if remarker, ok := f.reader.(format.Remarker); ok {
-		return remarker.Remarks()
+	remarker, ok := f.reader.(format.Remarker)
+	if !ok {
+		return format.Remarks{}
 	}
-	return format.Remarks{}
+	r := remarker.Remarks()
+	if f.quotedBy == nil {
+		return r
+	}
+	hide := func(messages []string) (safe []string) {
+		for _, message := range messages {
+			safe = append(safe, f.quotedBy.hideText(message))
+		}
+		return safe
+	}
+	return format.Remarks{Notes: hide(r.Notes), Warnings: hide(r.Warnings), LostRows: hide(r.LostRows)}
 }
 
 // Label is the file's name as a message shows it.
@@ -102,7 +116,11 @@ func (f *File) explain(err error) error {
 		return err
 	}
 	if bad, ok := errors.AsType[*column.ValueError](err); ok {
+		f.hideValue(bad)
 		return fault.BadData("%s, %s %d: %w", f.Label(), f.Unit(), bad.Row+1, bad)
+	}
+	if f.quotedBy != nil {
+		err = f.quotedBy.hideTextIn(err)
 	}
 	switch {
 	case errors.Is(err, datafile.ErrTooLarge):

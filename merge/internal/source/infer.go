@@ -52,6 +52,9 @@ func (s *Set) infer(ctx context.Context, inferrer format.Inferrer, progress func
 	if len(files) == 0 {
 		return nil
 	}
+	for _, f := range files {
+		f.quotedBy = s
+	}
 	known := s.known()
 	if s.options.Marker.Column != "" {
 		known = reshape.AllNullable(known) // a row that deletes may bring only its key
@@ -82,7 +85,7 @@ func (s *Set) infer(ctx context.Context, inferrer format.Inferrer, progress func
 	for i := range schemas {
 		files[i].own = s.intern(schemas[i])
 	}
-	return err
+	return s.hideTextIn(err)
 }
 
 // withFilesBefore adds the way to load a feed up to the file at which its columns change.

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/rowtext"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -18,15 +20,35 @@ type original struct {
 
 func (f *File) original() *original {
 	if f.shape.original == nil {
-		o := &original{schema: reshape.AllNullable(keptOf(f.own.Type, f.shape.Schema))}
-		o.leaves = column.Leaves(o.schema)
-		o.bindings, _ = column.Bind(f.own.Type, o.schema, column.ByName) // the shapes are the same
-		for i := range o.bindings {
-			o.bindings[i].From = f.own.fileLeaf(o.bindings[i].From)
-		}
-		f.shape.original = o
+		f.shape.original = f.originalOf(f.shape.Schema)
 	}
 	return f.shape.original
+}
+
+// withInputs is original with the columns that expressions read, which a redactor has yet to judge.
+func (f *File) withInputs() *original {
+	d := f.shape.derivation
+	if d == nil {
+		return f.original()
+	}
+	isUnread := func(field protocol.Field) bool { return reshape.Index(d.Inputs, field.Name) < 0 }
+	read := slices.DeleteFunc(slices.Clone(d.readable.Schema.Fields), isUnread)
+	for _, field := range f.shape.Schema.Fields {
+		if isUnread(field) {
+			read = append(read, field)
+		}
+	}
+	return f.originalOf(protocol.StructOf(read...))
+}
+
+func (f *File) originalOf(shaped protocol.Type) *original {
+	o := &original{schema: reshape.AllNullable(keptOf(f.own.Type, shaped))}
+	o.leaves = column.Leaves(o.schema)
+	o.bindings, _ = column.Bind(f.own.Type, o.schema, column.ByName) // the shapes are the same
+	for i := range o.bindings {
+		o.bindings[i].From = f.own.fileLeaf(o.bindings[i].From)
+	}
+	return o
 }
 
 // keptOf returns a type without the fields that its shaped form lacks.

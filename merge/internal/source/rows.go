@@ -171,7 +171,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 			if row.Line <= o.LoadedLines {
 				return nil
 			}
-			return r.fail(reject(o.set.redact(row)))
+			return r.fail(careful.redactor.reject(reject, row, nil))
 		}
 	}
 	return r.end(o.reader.Read(ctx, o.content, request))
@@ -195,11 +195,12 @@ func (s *Set) ReadBadRows(ctx context.Context, reject func(*File, format.BadRow)
 			continue
 		}
 		var failure error
+		redactor := s.newRedactor(f, nil)
 		request := format.Request{
 			Schema: f.own.spelled,
 			Emit:   func(*column.Batch, []int64) error { return nil },
 			Reject: func(row format.BadRow) error {
-				failure = reject(f, s.redact(row))
+				failure = redactor.reject(func(row format.BadRow) error { return reject(f, row) }, row, nil)
 				return failure
 			},
 		}

@@ -22,7 +22,9 @@ type sieve struct {
 	*reading
 	// reject is nil if such a row is an error.
 	reject   Rejecter
-	original *original
+	redactor *redactor
+	// original has the fields that may be rescued, and recorded those that a bad row's record is made from.
+	original, recorded *original
 	// levelsOnly marks the file's leaves whose values are not wanted.
 	levelsOnly []bool
 	originals  format.Originals
@@ -50,7 +52,8 @@ func (p part) slice(from, to int) part {
 
 func (r *reading) newSieve(reject Rejecter) *sieve {
 	s := &sieve{reading: r, reject: reject, original: r.original(), levelsOnly: r.unusedLeaves()}
-	for _, b := range s.original.bindings {
+	s.redactor, s.recorded = r.set.newRedactor(r.File, r.Feeds), r.withInputs()
+	for _, b := range s.recorded.bindings {
 		if !b.Absent {
 			s.levelsOnly[b.From] = false
 		}
@@ -147,12 +150,13 @@ func (s *sieve) try(ctx context.Context, p part, failed []reshape.Path) error {
 }
 
 func (s *sieve) setAside(row part, bad *column.ValueError) (err error) {
+	s.hideValue(bad)
 	at := Rows{first: row.first, lines: row.lines}
 	out := format.BadRow{Line: at.Position(0), Column: bad.Column, Reason: bad.Value + " " + bad.Problem}
 	if s.originals.Record != nil {
 		out.Raw = s.originals.Record(row.offset)
-	} else if out.Raw, err = s.original.record(row.Batch); err != nil {
+	} else if out.Raw, err = s.recorded.record(row.Batch); err != nil {
 		return err
 	}
-	return s.reject(s.set.redact(out))
+	return s.redactor.reject(s.reject, out, row.Batch)
 }

@@ -1,8 +1,8 @@
 package text
 
 import (
+	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
@@ -23,6 +23,10 @@ type BadRow struct {
 	Reason string
 	// Raw is the record's text.
 	Raw string
+	// Derived has, as JSON, what a job makes of the values that it has taken out of Raw.
+	// IsPartial says that some are in neither.
+	Derived   map[string]json.RawMessage
+	IsPartial bool
 
 	// asText is the path of the field that would take the value if it were a string.
 	asText []string
@@ -32,8 +36,14 @@ type BadRow struct {
 	field rescuable
 }
 
-// quotedText matches what a reason shows of a record.
-var quotedText = regexp.MustCompile(`(^| )"(?:[^"\\]|\\.)*"…?`)
+// A MisfitError is about one value, and quotes no other.
+type MisfitError struct {
+	error
+	// Path is the field's, as the file spells it.
+	Path []string
+}
+
+func (e *MisfitError) Unwrap() error { return e.error }
 
 // refusal is the error of a bad row in a load without a quarantine.
 func (p *Profile) refusal(b *BadRow) error {
@@ -44,14 +54,15 @@ func (p *Profile) refusal(b *BadRow) error {
 	if b.asText != nil {
 		remedies = append(remedies, p.textRemedy(b.asText)+" keeps the column as text")
 	}
-	where, reason := locate(p.input.Name, b.Line, b.Column), b.Reason
-	if p.settings.options.HidesRows && b.Column == "" {
-		reason = quotedText.ReplaceAllString(reason, `$1"…"`)
+	message := locate(p.input.Name, b.Line, b.Column) + ": " + b.Reason
+	if remedies != nil {
+		message += " (" + strings.Join(remedies, "; ") + ")"
 	}
-	if remedies == nil {
-		return fault.BadData("%s: %s", where, reason)
+	err := fault.BadData("%s", message)
+	if b.field.path != nil {
+		return &MisfitError{err, b.field.path}
 	}
-	return fault.BadData("%s: %s (%s)", where, reason, strings.Join(remedies, "; "))
+	return err
 }
 
 // textRemedy spells the way to make a string of a field, which depends on whether the table has it yet.

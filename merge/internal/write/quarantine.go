@@ -48,6 +48,10 @@ func publish(ctx context.Context, buffer *quarantine.Buffer, log *job.Log) error
 	for _, uri := range files {
 		log.Note("the rows that were set aside are in %s", uri)
 	}
+	for _, name := range buffer.Partial {
+		log.Warn("%s: the quarantine lacks some values of the rows that it marks as partial, since they may be "+
+			"masked or left out; keep the file until those rows are mended", name)
+	}
 	return err
 }
 

@@ -44,6 +44,33 @@ func (r *reader) Read(ctx context.Context, content io.ReaderAt, request format.R
 	return r.rows.Read(ctx, content, request)
 }
 
+// Redact judges the columns in both images of an event, and keeps the envelope around them.
+func (r *reader) Redact(record string, columns text.Picker) (redacted string, isExact bool) {
+	var p parser
+	isSound := p.parse(record) == nil
+	shows := func(path []string) bool {
+		if len(path) > 1 && path[0] == "payload" && isWrapper(p.top) {
+			path = path[1:]
+		} else if isSound && isWrapper(p.top) {
+			return true
+		}
+		_, isMetadata := metadataName(path[0])
+		if !p.flattened && (path[0] == "before" || path[0] == "after") {
+			return len(path) > 1 && columns.Shows(path[1:])
+		}
+		return isSound && (isMetadata || !p.flattened) || columns.Shows(path)
+	}
+	return text.RedactJSON(record, text.Picker{Shows: shows, LooksInside: columns.LooksInside})
+}
+
+func (r *reader) Parse(record string, schema protocol.Type) *column.Batch {
+	batch := r.rows.(format.Redactor).Parse(record, schema)
+	if batch != nil {
+		batch, _ = decodeBinaries(batch, column.Leaves(schema))
+	}
+	return batch
+}
+
 // decodeBinaries returns a batch with the bytes of the values that came through JSON in base64.
 func decodeBinaries(batch *column.Batch, leaves []column.Leaf) (_ *column.Batch, err error) {
 	decoded := &column.Batch{Rows: batch.Rows, Vectors: slices.Clone(batch.Vectors)}

@@ -109,6 +109,12 @@ type Originals = text.Originals
 // A BadRow is a record that cannot be loaded.
 type BadRow = text.BadRow
 
+// A Redactor is a Reader whose bad rows have their records as text. See text.Profile.
+type Redactor interface {
+	Redact(record string, picker text.Picker) (redacted string, isExact bool)
+	Parse(record string, schema protocol.Type) *column.Batch
+}
+
 // A Remarker is a Reader that has something to report about its file. Reading may add to it.
 type Remarker interface {
 	Remarks() Remarks

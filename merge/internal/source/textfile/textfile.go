@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
@@ -23,6 +24,7 @@ var (
 	_ format.Grower   = Format{}
 	_ format.Parted   = Format{}
 	_ format.Remarker = (*reader)(nil)
+	_ format.Redactor = (*reader)(nil)
 )
 
 // Sniff looks for JSON records or delimited rows.
@@ -229,6 +231,14 @@ func (r *reader) Read(ctx context.Context, content io.ReaderAt, request format.R
 	r.content = content
 	defer r.release()
 	return r.profile.ReadOriginals(ctx, request.Schema, request.Emit, request.Reject, request.Originals)
+}
+
+func (r *reader) Redact(record string, picker text.Picker) (redacted string, isExact bool) {
+	return r.profile.Redact(record, picker)
+}
+
+func (r *reader) Parse(record string, schema protocol.Type) *column.Batch {
+	return r.profile.Parse(record, schema)
 }
 
 func (r *reader) Remarks() format.Remarks {

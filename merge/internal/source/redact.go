@@ -1,0 +1,185 @@
+package source
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/datafile"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/derive"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/source/format"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+)
+
+// A redactor makes the bad rows of one file fit for the quarantine, which may hold what the table
+// would have held and no more. So a record loses the fields that the job leaves out or replaces,
+// and gains what is derived from them. Where an expression gives no value its inputs stay, unless
+// they are masked.
+type redactor struct {
+	*File
+	set *Set
+	// feeds are nil if the file is not bound.
+	feeds []datafile.Feed
+	// kept remembers keeps, by joined path.
+	kept map[string]bool
+}
+
+func (s *Set) newRedactor(f *File, feeds []datafile.Feed) *redactor {
+	return &redactor{File: f, set: s, feeds: feeds, kept: map[string]bool{}}
+}
+
+// reject gives a row to a Rejecter, unless --where leaves it out. raw has it as the file's leaves,
+// or is nil if the format has refused it.
+func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch) error {
+	options, d := &r.set.options, r.shape.derivation
+	if !options.Rules.Picks() && d == nil {
+		return reject(row)
+	}
+	var salvage derive.Salvage
+	if d != nil {
+		salvage = d.Salvage(&badRow{r, row.Raw, raw}, options.Marker.Column != "")
+	}
+	if salvage.IsLeftOut {
+		r.set.filtered.Add(1)
+		return nil
+	}
+	picker := text.Picker{
+		Shows: func(spelled []string) bool {
+			path := r.path(spelled)
+			return slices.ContainsFunc(salvage.Needed, path.Within) || r.keeps(path)
+		},
+		LooksInside: func(name string) bool { return r.set.picksInside(name, r.set.named(reshape.Path{name})[0]) },
+	}
+	original, isExact := row.Raw, true
+	if redactor, ok := r.reader.(format.Redactor); ok {
+		row.Raw, isExact = redactor.Redact(original, picker)
+	} else {
+		picker.LooksInside = func(string) bool { return false } // a string is no more than that
+		row.Raw, isExact = text.RedactJSON(original, picker)
+	}
+	if raw == nil && row.Raw != original {
+		isShown := func(value string) bool { return strings.Contains(row.Raw, value) }
+		row.Reason = hideQuotes(row.Reason, isShown)
+		if !isShown(row.Value) {
+			row.Value = ""
+		}
+	}
+	row.Derived, row.IsPartial = salvage.Derived, !isExact || salvage.IsPartial
+	return reject(row)
+}
+
+// path returns a Picker's under the names that the table and the job have for it.
+func (r *redactor) path(spelled []string) reshape.Path {
+	path, stored := slices.Clone(r.set.named(spelled)), r.set.table
+	for i, name := range path {
+		at := reshape.Index(stored, name)
+		if at < 0 {
+			break
+		}
+		path[i], stored = stored.Fields[at].Name, stored.Fields[at].Type
+	}
+	return path
+}
+
+// keeps reports whether the job stores a field as it is.
+func (r *redactor) keeps(path reshape.Path) bool {
+	key := strings.Join(path, "\x00")
+	isKept, isKnown := r.kept[key]
+	if !isKnown {
+		options := &r.set.options
+		schema := reshape.UnderNames(branch(r.own.Type, path), r.set.table)
+		isKept = len(options.Rules.Keeps(schema).Fields) > 0 &&
+			!slices.ContainsFunc(r.set.namesOf(path[0]), options.Derive.Derives)
+	}
+	if len(r.kept) < text.MaxColumns {
+		r.kept[key] = isKept
+	}
+	return isKept
+}
+
+// branch returns a type whose only leaf is at a Picker's path. like tells its maps from its structs.
+func branch(like protocol.Type, path reshape.Path) protocol.Type {
+	if len(path) == 0 {
+		return protocol.Type{}
+	}
+	var inner protocol.Type
+	if like.IsRepeated() {
+		inner = like.Fields[len(like.Fields)-1].Type
+	} else if at := like.Index(path[0]); at >= 0 {
+		inner = like.Fields[at].Type
+	}
+	inner = branch(inner, path[1:])
+	switch {
+	case path[0] == text.Element:
+		return protocol.ArrayOf(inner)
+	case like.Kind == protocol.Map:
+		return protocol.MapOf(like.Fields[0].Type, inner)
+	}
+	return protocol.StructOf(protocol.Optional(path[0], inner))
+}
+
+// A badRow is a derive.BadRow.
+type badRow struct {
+	*redactor
+	record string
+	raw    *column.Batch
+}
+
+func (b *badRow) parse(fields ...protocol.Field) *column.Batch {
+	return b.reader.(format.Redactor).Parse(b.record, protocol.StructOf(fields...))
+}
+
+// IsMalformed reports whether the record's values cannot be told apart.
+func (b *badRow) IsMalformed() bool { return b.raw == nil && b.parse() == nil }
+
+// Inputs converts some leaves of the expressions' inputs.
+func (b *badRow) Inputs(leaves []int) (_ derive.Rows, ok bool) {
+	vectors := make([]column.Vector, column.CountLeaves(b.shape.derivation.Inputs))
+	for _, leaf := range leaves {
+		v := b.input(leaf)
+		if v == nil {
+			return derive.Rows{}, false
+		}
+		vectors[leaf] = *v
+	}
+	return b.inputs(1, vectors, deletesNone), true
+}
+
+// input returns one leaf of them, or nil.
+func (b *badRow) input(leaf int) *column.Vector {
+	d := b.shape.derivation
+	field := column.Leaves(d.Inputs)[leaf].Path[0]
+	isInFolder := b.own.Index(field.Name) < 0 && b.shape.raw.Index(field.Name) >= 0
+	if b.raw == nil && !isInFolder {
+		first, _ := reshape.Leaves(d.Inputs, reshape.Path{field.Name})
+		return b.parseInput(field, leaf-first)
+	}
+	if b.feeds == nil {
+		return nil
+	}
+	feed, own := b.feeds[d.firstInput+leaf], (*column.Vector)(nil)
+	if feed.From >= 0 {
+		own = &b.raw.Vectors[feed.From]
+	}
+	if feed.Convert == nil {
+		return own
+	}
+	converted := b.shape.steps[d.firstInput+leaf].NewVector()
+	if feed.Convert(&converted, own, 1) != nil {
+		return nil
+	}
+	return &converted
+}
+
+// parseInput goes by the input's type, since the file's schema lacks what only its bad rows have.
+func (b *badRow) parseInput(field protocol.Field, leaf int) *column.Vector {
+	if at := b.own.Index(field.Name); at >= 0 {
+		field.Name = b.own.spelled.Fields[at].Name
+	}
+	if parsed := b.parse(field); parsed != nil {
+		return &parsed.Vectors[leaf]
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package merge_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/merge"
+)
+
+func TestTheQuarantineHoldsWhatTheTableWouldHave(t *testing.T) {
+	const header = "n,a,s,b,c\n1,a,x,b,c\n"
+	const first = `{"n":1,"s":"x","p":{"a":1,"s":"x"},"l":[{"a":1,"s":"x"}]}` + "\n"
+	hash := `{"s":` + hashOf("secret") + "}"
+	excluded, masked := without(merge.Job{}, "s"), deriving(merge.Job{}, "s=sha2(s, 256)")
+	nested := without(merge.Job{}, "s", "p.s", "l.s")
+	dated := without(deriving(merge.Job{}, "d=to_date(s)"), "s")
+	for _, c := range []struct {
+		job             merge.Job
+		content         string
+		record, derived string
+		isPartial       bool
+	}{
+		{excluded, header + `x,"a,""",secret,b,"c"`, `x,"a,""",,b,"c"`, "null", false},
+		{masked, header + `x,a,"secret",b,c`, "x,a,,b,c", hash, false},
+		{excluded, header + "2,a,sec,secret,b,c", "2,a,,,b,c", "null", true},
+		{excluded, header + "2,secret,b,c", "2,,,c", "null", true},
+		{masked, header + "2,a,secret,b,c,3,a,secret,b,c", "2,a,,,,,,,b,c", "null", true},
+		{excluded, header + `2,"a"a,secret,b,c`, "2,,,,", "null", true},
+		{without(merge.Job{}, "n_*"), header + "2,a", "2,a", "null", false},
+		{nested, first + `{"n":"x", "S":"secret","p":{"a":1.50,"s":"secret"},"l":[{"s":["secret"]},{"a":2}],"new":{}}`,
+			`{"n":"x","p":{"a":1.50},"l":[{},{"a":2}],"new":{}}`, "null", false},
+		{nested, first + `{"n":"x", "p":null}`, `{"n":"x", "p":null}`, "null", false},
+		{nested, first + `{"n":2,"p":{"a":1,"q":"secret"},"s":"secret`, `{"n":2}`, "null", true},
+		{masked, first + `{"n":"x","s":"secret"}`, `{"n":"x"}`, hash, false},
+		{without(deriving(merge.Job{}, "h=md5(s)"), "s"), `{"n":1}` + "\n" + `{"n":"x","s":"secret"}`,
+			`{"n":"x"}`, `{"h":"5ebe2294ecd0e0f08eab7690d2a6ee69"}`, false},
+		{masked, first + `["secret"]`, "", "null", true},
+		{dated, "n,s\n1,2026-01-31\nx,2026-02-01", "x,", `{"d":"2026-02-01"}`, false},
+		{dated, "n,s\n1,2026-01-31\n2,soon", "2,soon", "null", false},
+		{where(excluded, "s <> 'secret'"), header + "x,a,secret,b,c\ny,a,z,b,c", "y,a,,b,c", "null", false},
+	} {
+		t.Run(c.record, func(t *testing.T) {
+			f, job := inMemory(t), withQuarantine(c.job)
+			job.Cast = pairs{"n": "long"}
+			f.Write("in/a."+map[bool]string{false: "csv", true: "jsonl"}[c.content[0] == '{'], c.content+"\n")
+			report := f.load(job)
+			f.wantAside(c.record)
+			row := f.asideRows()[0]
+			equal(t, "derived", jsonOf(row.Derived), c.derived)
+			equal(t, "is partial", row.Partial, c.isPartial)
+			equal(t, "is warned of", strings.Contains(fmt.Sprint(report.Warnings), "keep the file"), c.isPartial)
+			equal(t, "a leak", strings.Contains(f.Read(f.List("bad")[0])+jsonOf(report), "secret"), false)
+		})
+	}
+}
+
+func TestATypedRowKeepsTheInputThatAnExpressionFailsOn(t *testing.T) {
+	f := inMemory(t)
+	job := without(deriving(withQuarantine(merge.Job{}), "d=to_date(day)", "h=sha2(p.s, 256)"), "day", "p.s")
+	f.put("in/a.parquet", "n long, day string, p {a long, s string}", `1,"2026-01-31",null`, `2,"soon",{"a":1,"s":"secret"}`)
+	f.load(job)
+	f.wantAside(`{"n":2,"day":"soon","p":{"a":1}}`)
+	equal(t, "derived", jsonOf(f.asideRows()[0].Derived), `{"h":`+hashOf("secret")+"}")
+}
+
+func TestAQuarantinedEventKeepsItsEnvelope(t *testing.T) {
+	job := deriving(withQuarantine(debezium()), "s=sha2(s, 256)")
+	job.Properties, job.Include = positiveQty, []string{"id", "qty"}
+	f := inMemory(t)
+	bad := envelope("c", 2, `{"id":2,"qty":-2,"s":"secret","other":"secret"}`)
+	f.Write("in/a.jsonl", envelope("c", 1, `{"id":1,"qty":1,"s":"x"}`)+"\n"+bad)
+	f.load(job)
+	f.wantAside(strings.Replace(envelope("c", 2, `{"id":2,"qty":-2}`), `"before":null,`, "", 1))
+	equal(t, "derived", jsonOf(f.asideRows()[0].Derived), `{"s":`+hashOf("secret")+"}")
+}
+
+func TestNoMessageQuotesAMaskedValue(t *testing.T) {
+	for name, c := range map[string]struct {
+		content string
+		job     merge.Job
+	}{
+		"title":       {"Export for secret person\n\nid,pin,n\n1,x,1\n", merge.Job{}},
+		"footer":      {"id,pin\n1,x\n2,secret\n", merge.Job{Text: merge.TextOptions{SkipFooter: 1}}},
+		"no header":   {"1,secret\n2,x\n", merge.Job{}},
+		"totals":      {"id,pin,n\n1,x,1\n2,y,2\nTotal,secret,3\n", merge.Job{}},
+		"cast":        {"id,pin\n1,secret\n", merge.Job{Cast: pairs{"pin": "long"}}},
+		"quotes":      {"id,pin\n1,\"secret\"x\n", merge.Job{}},
+		"other bytes": {"id,pin\n1,secret\xff\n", merge.Job{}},
+		"typed cast":  {"", merge.Job{Cast: pairs{"pin": "long"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for job, isQuoted := range map[*merge.Job]bool{&c.job: true, new(deriving(c.job, "pin=md5(string(pin))")): false} {
+				f := inMemory(t)
+				if c.content == "" {
+					f.put("in/a.parquet", "id long, pin string", `1,"secret"`)
+				} else {
+					f.Write("in/a.csv", c.content)
+				}
+				report, _ := f.try(*job)
+				equal(t, jsonOf(report), strings.Contains(jsonOf(report), "secret"), isQuoted)
+			}
+		})
+	}
+	f := inMemory(t)
+	f.Write("in/a.csv", "id,pin\nA-7,secret\n")
+	f.refuse(deriving(merge.Job{Cast: pairs{"id": "long"}}, "pin=md5(pin)"), merge.ErrBadData, `"A-7"`)
+}
