@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"archive/zip"
 	"errors"
 	"fmt"
 	"strings"
@@ -211,7 +212,9 @@ func TestWhatIsNoWorkbookIsRefusedByName(t *testing.T) {
 		{"a.xlsx", zipped(t, "content.xml", "<a/>"), "no Excel workbook"},
 		{"a.xlsx", oneSheet("id", `<c t="s"><v>0</v></c>`).bytes(t), "damaged"},
 		{"a.xlsx", oneSheet("id", `<c r="B2"/><c r="A2"/>`).bytes(t), "out of order"},
-		{"a.xlsx", oneSheet("id", `<c r="XFD2"><v>1</v></c>`).bytes(t), "limit of 10000 columns"},
+		{"a.xlsx", zippedRaw(t, zip.FileHeader{Name: "xl/workbook.xml", UncompressedSize64: 1 << 40}, ""), "unpacks to more"},
+		{"a.xlsx", oneSheet("id", strings.Repeat("a", 33<<20)).bytes(t), "limit of 32 MiB"},
+		{"a.xlsx", oneSheet(strings.Repeat("a|", 10_000) + "a").bytes(t), "limit of 10000 columns"},
 	} {
 		f := inMemory(t)
 		f.Write("in/"+c.name, c.content)

@@ -1,7 +1,11 @@
 """Sound files whose rows, pages or footers are huge, which must load within --memory."""
 
+import json
 import subprocess
+import zipfile
 
+import fastavro
+import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -60,6 +64,37 @@ def test_huge_rows(t, make, mebibytes, first):
         within(t, mebibytes, "load", file, *(["--key", "id"] if mode == "merge" else []))
     assert len(t.commits()) == 2
     assert f"Wrote {len(column):,} rows" in within(t, 1024, "scan", "--output", t.root / "out.parquet")
+
+
+def wrapped_json(path, records):
+    path.write_text(json.dumps({"data": records}))
+
+
+def zipped_json(path, records):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("page.json", json.dumps({"data": records}))
+
+
+def avro(path, records):
+    schema = {"type": "record", "name": "Row", "fields": [{"name": "v", "type": "string"}]}
+    with path.open("wb") as file:
+        fastavro.writer(file, schema, records, sync_interval=1024 * MIB)
+
+
+def workbook(path, records):
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for record in [{"v": "v"}, *records]:
+        sheet.append([record["v"]])
+    book.save(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("a.json", wrapped_json), ("a.zip", zipped_json), ("a.avro", avro), ("a.xlsx", workbook)]
+)
+def test_file_larger_than_the_memory_is_streamed(t, name, write):
+    write(t.root / name, [{"v": str(i).ljust(10_000, "x")} for i in range(10_000)])
+    assert "10,000 rows" in within(t, 96, "load", t.root / name, "--records", "data")
 
 
 def test_a_million_chunks(t):

@@ -107,7 +107,8 @@ func (s *sniffer) takeCellStyle(spaced bool, rows []headRow) {
 	if len(data) > 0 && !slices.ContainsFunc(data, differs) && !s.isNamedByColumns() {
 		l.maxCells = max(l.maxCells, data[0].count)
 	}
-	l.allQuoted = !slices.ContainsFunc(rows, func(row headRow) bool { return !row.allQuoted })
+	// In a sheet, quotes mark the cells that are text.
+	l.allQuoted = s.input.Format != Sheet && all(rows, func(row headRow) bool { return row.allQuoted })
 	if l.allQuoted && slices.ContainsFunc(data, func(row headRow) bool { return row.hasEmptyQuotes }) {
 		s.note(`every cell is quoted, so "" is read as null`)
 	}

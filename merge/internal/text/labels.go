@@ -120,6 +120,8 @@ func (s *scanner) checkTotals(first string) {
 		if reason, found := s.layout.summaryRows[s.line]; found {
 			s.refuseRecord(reason)
 		}
+	} else if s.layout.totals[s.line] {
+		s.summary.labelled = true
 	} else if !s.summary.labelled && s.mayBeSummary(s.csv.Cells, first) {
 		short := s.csv.Count < s.layout.minCells
 		s.summary.labelled = s.layout.pattern.isCandidate(s.trimmedCells(), short)

@@ -42,6 +42,8 @@ type layout struct {
 	laterHeader int64
 	// summaryRows gives the reason against each row of totals by its line, once the file has been searched for them.
 	summaryRows map[int64]string
+	// totals is the Input's.
+	totals map[int64]bool
 	// These checks are on unless the user has settled the matter.
 	findsTotals, findsComments, findsEscapes, findsLiteralQuotes bool
 }
@@ -67,7 +69,7 @@ type sniffer struct {
 }
 
 func (s *sniffer) sniff() error {
-	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting}
+	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, totals: s.input.Totals}
 	if s.quoting == assumeBackslash {
 		s.layout.dialect.Escape = '\\'
 	}

@@ -2,10 +2,13 @@ package text
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
@@ -143,10 +146,30 @@ func (s *scanner) refuseValue(t *target, value string, problem scalar.Problem) {
 	if s.bad != nil {
 		return
 	}
-	s.refuseMisfit(t, value, problem)
+	s.refuseMisfit(t, value, problem+roundingRemedy(t, value))
 	if !t.isNew() && !t.forced && !t.nested {
 		s.bad.asText = t.path
 	}
+}
+
+// roundingRemedy is for a number that only has more places than its decimal column.
+func roundingRemedy(t *target, value string) scalar.Problem {
+	to := t.known
+	number, err := strconv.ParseFloat(value, 64)
+	if to.Kind != protocol.Decimal || len(t.path) > 1 || err != nil {
+		return ""
+	}
+	_, places, _ := strings.Cut(strconv.FormatFloat(number, 'f', -1, 64), ".")
+	if len(places) <= int(to.Scale) || math.Abs(number) >= math.Pow10(int(to.Precision-to.Scale)) {
+		return ""
+	}
+	name := t.settings.knownName(t.name())
+	cast := fmt.Sprintf("%s=CAST(`%s` AS %s)", name, strings.ReplaceAll(name, "`", "``"), to)
+	remedy := "; to round it, pass " + fault.ValueFlag("--derive", cast)
+	if t.forced {
+		remedy += " in place of that"
+	}
+	return scalar.Problem(remedy)
 }
 
 func (s *scanner) refuseField(column, value, reason string) {

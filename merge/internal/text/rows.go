@@ -93,7 +93,7 @@ func (s *scanner) skipsBlank() bool {
 		return true
 	}
 	for _, cell := range csv.Cells {
-		if cell.Origin == token.QuotedCell {
+		if cell.Origin == token.QuotedCell && s.sheet == nil {
 			return false
 		}
 	}
@@ -174,7 +174,7 @@ func (s *scanner) cell(index int) (string, token.Origin, bool) {
 	cell := s.csv.Cells[index]
 	if s.sheet != nil {
 		origin, ok := s.sheetCell(index, s.csv.Text(cell), cell.Origin)
-		return s.csv.Text(cell), origin, ok
+		return s.withoutNoise(index, s.csv.Text(cell), origin), origin, ok
 	}
 	return s.csv.Text(cell), cell.Origin, !s.invalid || s.checkEncoding(index)
 }

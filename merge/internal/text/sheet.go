@@ -2,8 +2,10 @@ package text
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
@@ -64,6 +66,31 @@ func (s *Settings) forSheet() *Settings {
 	sheet.encoding = stream.UTF8
 	sheet.rowByRow = true // blocks take cells as they are tokenised
 	return &sheet
+}
+
+// A spreadsheet shows 15 digits at most. The others of a double are what its arithmetic has left.
+const shownDigits = 15
+
+// withoutNoise gives 0.3 for 0.30000000000000004, unless the column takes doubles. It keeps a number
+// whose last shown digits are not zeros, since those beyond may be meant too.
+func (s *scanner) withoutNoise(index int, text string, origin token.Origin) string {
+	known := s.layout.pattern.columns[index].known
+	if len(text) <= shownDigits || origin != token.JSONLiteral || !known.IsNumeric() || known == protocol.Double {
+		return text
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	shown := strconv.FormatFloat(number, 'e', shownDigits-1, 64)
+	if err != nil || !strings.Contains(text, ".") || !strings.Contains(shown, "00e") {
+		return text
+	}
+	rounded, _ := strconv.ParseFloat(shown, 64)
+	if rounded == number {
+		return text
+	}
+	if s.summary.noise == "" {
+		s.summary.noise = strings.Clone(text)
+	}
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
 // sheetCell gives a cell the origin that keeps its kind, and reports false if it has an error.

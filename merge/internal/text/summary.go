@@ -27,6 +27,9 @@ type scanSummary struct {
 	hasNull map[int]bool
 	escape  cellAt
 
+	// noise is the first number of a sheet that was read without its last digits.
+	noise string
+
 	// nullWords gives, by field, the first word such as N/A that was read as null. Only Read fills it.
 	nullWords map[string]string
 }
@@ -52,6 +55,7 @@ func (s *scanSummary) merge(later scanSummary) {
 		s.addNull(null)
 	}
 	s.escape = cmp.Or(s.escape, later.escape)
+	s.noise = cmp.Or(s.noise, later.noise)
 }
 
 func (s *scanSummary) addNull(null cellAt) {
@@ -96,6 +100,9 @@ func (s *scanSummary) notes() (notes []string) {
 	}
 	if s.footer != "" {
 		notes = append(notes, "skipped the footer, "+s.footer)
+	}
+	if s.noise != "" {
+		notes = append(notes, fmt.Sprintf("read numbers such as %s to the %d digits that a sheet shows", s.noise, shownDigits))
 	}
 	if fields := slices.Sorted(maps.Keys(s.nullWords)); len(fields) > 0 {
 		example := s.nullWords[fields[0]]

@@ -126,6 +126,9 @@ func (f *totalsFinder) takeRow(cells []string) {
 	s, p := f.scanner, f.pattern
 	short, at := s.csv.Count < s.layout.minCells, p.findLabel(cells)
 	switch isCandidate := p.isCandidate(cells, short); {
+	case s.layout.totals[s.line]:
+		f.add(cells, candidate{labelAt: at, evidence: certain})
+		f.startGroup()
 	case isCandidate && at.label == noLabel:
 		f.add(cells, candidate{evidence: certain, isNote: true})
 	case isCandidate && (short || p.isMisfit(at.column, cells[at.column])):

@@ -61,6 +61,8 @@ type Converter interface {
 	Open(content io.ReaderAt) (io.Reader, error)
 	// Close ends a series of passes. Another may follow, with the content opened anew.
 	Close()
+	// Totals is text.Input's.
+	Totals() map[int64]bool
 	// Notes are for the report.
 	Notes() []string
 }
@@ -171,7 +173,7 @@ func (r *reader) inspect(ctx context.Context, in format.Input, settings *text.Se
 		Rescues:     in.Rescues,
 	}
 	if r.converter != nil {
-		input.Format, input.Open = text.Sheet, r.openConverted
+		input.Format, input.Open, input.Totals = text.Sheet, r.openConverted, r.converter.Totals()
 	}
 	r.profile, err = text.Inspect(ctx, input, in.Known, settings, in.Sample)
 	return err

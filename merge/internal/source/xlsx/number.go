@@ -111,13 +111,35 @@ func spellSerial(serial float64, shown display, is1904 bool) string {
 		epoch = epoch.AddDate(0, 0, 1)
 	}
 	moment := time.UnixMilli(epoch.UnixMilli() + millis).UTC()
-	switch {
-	case moment.Year() < 1 || moment.Year() > 9999:
+	if moment.Year() < 1 || moment.Year() > 9999 {
 		return ""
-	case shown == asDate && millis%millisPerDay == 0:
+	}
+	return spellMoment(moment, shown)
+}
+
+const isoLayout = "2006-01-02T15:04:05.999"
+
+func spellMoment(moment time.Time, shown display) string {
+	if shown == asDate && moment.UnixMilli()%millisPerDay == 0 {
 		return moment.Format(time.DateOnly)
 	}
-	return moment.Format("2006-01-02T15:04:05.999")
+	return moment.Format(isoLayout)
+}
+
+// spellISO spells a date, time or duration of the strict form as spellSerial would.
+func spellISO(stored string, shown display) string {
+	stored = strings.TrimSuffix(stored, "Z") // a sheet has no zones
+	if moment, err := time.Parse(isoLayout, stored); err == nil {
+		return spellMoment(moment.Round(time.Millisecond), shown)
+	}
+	if clock, err := time.Parse(time.TimeOnly, stored); err == nil {
+		return clock.Round(time.Millisecond).Format("15:04:05.999")
+	}
+	units, isDuration := strings.CutPrefix(stored, "PT")
+	if duration, err := time.ParseDuration(strings.ToLower(units)); isDuration && err == nil {
+		return spellDuration(duration.Round(time.Millisecond).Milliseconds())
+	}
+	return stored
 }
 
 func spellDuration(millis int64) string {

@@ -146,15 +146,15 @@ func (p *part) inside() (xml.Token, error) {
 
 // A content is what the element of a cell or a shared string holds.
 type content struct {
-	text                 []byte
+	text, formula        []byte
 	hasValue, hasFormula bool
 }
 
 // readContent reads to the end of an element. Its text is that of <v> and <t>, but for the
 // phonetic guides in <rPh>.
 func (p *part) readContent(element string, c *content) error {
-	*c = content{text: c.text[:0]}
-	var inText, inGuide bool
+	*c = content{text: c.text[:0], formula: c.formula[:0]}
+	var inText, inGuide, inFormula bool
 	for {
 		token, err := p.inside()
 		if err != nil {
@@ -164,19 +164,22 @@ func (p *part) readContent(element string, c *content) error {
 		case xml.StartElement:
 			name := token.Name.Local
 			inText, inGuide = name == "v" || name == "t", inGuide || name == "rPh"
-			c.hasValue, c.hasFormula = c.hasValue || inText, c.hasFormula || name == "f"
+			inFormula = name == "f"
+			c.hasValue, c.hasFormula = c.hasValue || inText, c.hasFormula || inFormula
 			if name == "is" {
 				c.text = c.text[:0] // some writers repeat an inline string in <v>
 			}
 		case xml.CharData:
 			if inText && !inGuide {
 				c.text = append(c.text, token...)
+			} else if inFormula {
+				c.formula = append(c.formula, token...)
 			}
 		case xml.EndElement:
 			if token.Name.Local == element {
 				return nil
 			}
-			inText, inGuide = false, inGuide && token.Name.Local != "rPh"
+			inText, inFormula, inGuide = false, false, inGuide && token.Name.Local != "rPh"
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -27,8 +28,12 @@ type rowReader struct {
 	number  int
 	cells   []cell
 	spelled []byte
-	// hasResults says that a formula so far has had a result other than 0. Under zeroIsNoResult, 0 is none.
-	hasResults, zeroIsNoResult bool
+	// isTotals says that a formula of the row adds up the cells above it.
+	isTotals bool
+	// hasResults holds the columns in which a formula so far has had a result other than 0.
+	hasResults map[int]bool
+	// zeroIsNoResult, if set, tells the columns in which a formula's 0 is none.
+	zeroIsNoResult func(column int) bool
 
 	content content
 }
@@ -40,7 +45,7 @@ type cell struct {
 
 func (w *workbook) openRows(s sheet) (*rowReader, error) {
 	p, err := w.open(s.part)
-	return &rowReader{book: w, part: p}, err
+	return &rowReader{book: w, part: p, hasResults: map[int]bool{}}, err
 }
 
 // next returns errEnd after the last row.
@@ -77,7 +82,7 @@ func (r *rowReader) readRow(row xml.StartElement) error {
 	if number <= r.number || number > maxRow {
 		return damaged("the rows are out of order after row " + strconv.Itoa(r.number))
 	}
-	r.number = number
+	r.number, r.isTotals = number, false
 	for column := 0; ; {
 		token, err := r.part.inside()
 		if err != nil {
@@ -106,7 +111,8 @@ func (r *rowReader) readCell(start xml.StartElement, previous int) (column int, 
 		return 0, err
 	}
 	before := len(r.spelled)
-	if err := r.spell(attribute(start, "t"), r.book.displayOf(attribute(start, "s"))); err != nil {
+	r.isTotals = r.isTotals || sumsColumnAbove(r.content.formula, column, r.number)
+	if err := r.spell(column, attribute(start, "t"), r.book.displayOf(attribute(start, "s"))); err != nil {
 		return 0, err
 	}
 	if len(r.spelled) > stream.MaxRecord {
@@ -118,6 +124,22 @@ func (r *rowReader) readCell(start xml.StartElement, previous int) (column int, 
 	return column, nil
 }
 
+// totalFormula matches the sum of a range, and what the total row of an Excel table has.
+var totalFormula = regexp.MustCompile(
+	`^(?:(?:SUM\(|SUBTOTAL\(\d+, ?)\$?([A-Z]+)\$?\d+:\$?([A-Z]+)\$?(\d+)|SUBTOTAL\(1\d\d,[\pL\w.]*\[[^@\[\]]+\])\)$`)
+
+func sumsColumnAbove(formula []byte, column, row int) bool {
+	if !bytes.HasPrefix(formula, []byte("SU")) {
+		return false
+	}
+	match := totalFormula.FindStringSubmatch(string(formula))
+	if match == nil || match[1] == "" {
+		return match != nil
+	}
+	lastRow, _ := strconv.Atoi(match[3])
+	return columnOf(match[1]) == column && columnOf(match[2]) == column && lastRow < row
+}
+
 // columnOf reads the letters of a reference such as AB12.
 func columnOf(reference string) (column int) {
 	for _, letter := range []byte(strings.ToUpper(reference)) {
@@ -127,6 +149,13 @@ func columnOf(reference string) (column int) {
 		column = 26*column + int(letter-'A') + 1
 	}
 	return column
+}
+
+func lettersOf(column int) (letters string) {
+	for ; column > 0; column = (column - 1) / 26 {
+		letters = string(rune('A'+(column-1)%26)) + letters
+	}
+	return letters
 }
 
 func (w *workbook) displayOf(style string) display {
@@ -141,13 +170,15 @@ func (w *workbook) displayOf(style string) display {
 }
 
 // spell appends the current cell as a text.Sheet has it, or nothing if it is empty.
-func (r *rowReader) spell(kind string, shown display) error {
+func (r *rowReader) spell(column int, kind string, shown display) error {
 	c := &r.content
 	stored := bytes.TrimSpace(c.text)
 	isZero := string(stored) == "0"
-	r.hasResults = r.hasResults || c.hasFormula && len(stored) > 0 && !isZero
+	if c.hasFormula && len(stored) > 0 && !isZero {
+		r.hasResults[column] = true
+	}
 	switch {
-	case c.hasFormula && isZero && r.zeroIsNoResult:
+	case c.hasFormula && isZero && r.zeroIsNoResult != nil && r.zeroIsNoResult(column):
 		r.spelled = append(r.spelled, text.NoResult...)
 	case (kind == "str" || kind == "inlineStr") && c.hasValue:
 		r.spelled = text.AppendSheetText(r.spelled, unescape(c.text))
@@ -165,20 +196,11 @@ func (r *rowReader) spell(kind string, shown display) error {
 	case kind == "e":
 		r.spelled = text.AppendSheetError(r.spelled, string(stored))
 	case kind == "d":
-		r.spelled = text.AppendSheetText(r.spelled, withoutMidnight(stored, shown))
+		r.spelled = text.AppendSheetText(r.spelled, []byte(spellISO(string(stored), shown)))
 	default:
 		r.spellNumber(stored, shown)
 	}
 	return nil
-}
-
-// withoutMidnight shortens an ISO timestamp that stands for a date.
-func withoutMidnight(stored []byte, shown display) []byte {
-	stored = bytes.TrimSuffix(stored, []byte("Z")) // a sheet has no zones
-	if day, clock, _ := bytes.Cut(stored, []byte("T")); shown == asDate && len(bytes.Trim(clock, "0:.")) == 0 {
-		return day
-	}
-	return stored
 }
 
 func (r *rowReader) spellNumber(stored []byte, shown display) {

@@ -2,74 +2,114 @@ package xlsx
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"regexp"
+	"slices"
 
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
-// A span is the columns from the first to the last that have values.
-type span struct {
-	first, last int
-	// numbers counts each column's, less those that were typed as text.
+const (
+	// widestGap is the most empty columns that are kept between two with values. A wider gap is
+	// closed, or one stray cell would add thousands of empty ones to each row.
+	widestGap = 64
+	// mostTotals bounds the rows that are known as totals by their formulas.
+	mostTotals = 1 << 16
+)
+
+// A survey is what one pass finds in a sheet.
+type survey struct {
+	// numbers counts those of each column that has values, less those that were typed as text.
 	numbers map[int]int
-	// isUncalculated says that each formula has the 0 that XlsxWriter saves in place of a result.
-	isUncalculated bool
+	// places gives the cell of each such column in a line of width cells, from 0.
+	places map[int]int
+	width  int
+	// stray is the first column that follows a gap which was closed, or 0.
+	stray int
+	// totals holds the rows whose formulas add up those above, and hasResults is the rowReader's.
+	totals     map[int64]bool
+	hasResults map[int]bool
 }
 
 var (
-	numberAsText = regexp.MustCompile(`^"-?(0|[1-9]\d{0,14})(\.\d+)?"$`)
+	// numberAsText also matches infinity as pandas writes it.
+	numberAsText = regexp.MustCompile(`^"-?((0|[1-9]\d{0,14})(\.\d+)?|inf)"$`)
 	// mayBeThousands has two readings, as 1.250 does.
 	mayBeThousands = regexp.MustCompile(`^"-?[1-9]\d{0,2}\.\d{3}"$`)
 )
 
 func isNumberAsText(spelled []byte) bool {
-	return spelled[0] == '"' && startsNumber(spelled[1]) && numberAsText.Match(spelled) && !mayBeThousands.Match(spelled)
+	return spelled[0] == '"' && (startsNumber(spelled[1]) || spelled[1] == 'i') &&
+		numberAsText.Match(spelled) && !mayBeThousands.Match(spelled)
 }
 
 func startsNumber(b byte) bool { return b == '-' || '0' <= b && b <= '9' }
 
-func (s *span) add(rows *rowReader) {
+func (s *survey) add(rows *rowReader) {
 	for column, spelled := range rows.all {
-		s.first, s.last = min(s.first, column), max(s.last, column)
+		change := 0
 		if startsNumber(spelled[0]) {
-			s.numbers[column]++
-		} else if isNumberAsText(spelled) {
-			s.numbers[column]--
+			change = 1
+		} else if isNumberAsText(spelled) && !bytes.HasSuffix(spelled, []byte(`inf"`)) {
+			change = -1
 		}
+		s.numbers[column] += change
+	}
+	if rows.isTotals && len(s.totals) < mostTotals {
+		s.totals[int64(rows.number)] = true
 	}
 }
 
-// measure reads a whole sheet, since the dimension that it states is often wrong.
-func (w *workbook) measure(ctx context.Context, s sheet) (span, error) {
-	found := span{first: maxColumn, numbers: map[int]int{}}
+// survey reads a whole sheet, since the dimension that it states is often wrong.
+func (w *workbook) survey(ctx context.Context, s sheet) (*survey, error) {
 	rows, err := w.openRows(s)
-	if err != nil {
-		return found, err
-	}
-	for ctx.Err() == nil {
-		if err := rows.next(); errors.Is(err, errEnd) {
-			found.isUncalculated = w.wantsCalculation && !rows.hasResults
-			return found, nil
-		} else if err != nil {
-			return found, err
-		}
-		found.add(rows)
-		if found.last-found.first >= text.MaxColumns {
-			return found, fault.BadData("row %d makes the sheet wider than the limit of %d columns; "+
-				"clear the cells far to the right", rows.number, text.MaxColumns)
+	found := &survey{numbers: map[int]int{}, totals: map[int64]bool{}, hasResults: rows.hasResults}
+	for err == nil {
+		if err = cmp.Or(rows.next(), ctx.Err()); err == nil {
+			found.add(rows)
 		}
 	}
-	return found, ctx.Err()
+	if !errors.Is(err, errEnd) {
+		return nil, err
+	}
+	found.placeColumns()
+	if found.width > text.MaxColumns {
+		return nil, fault.BadData("the sheet is wider than the limit of %d columns; split it", text.MaxColumns)
+	}
+	return found, nil
+}
+
+func (s *survey) placeColumns() {
+	s.places = make(map[int]int, len(s.numbers))
+	columns := slices.Sorted(maps.Keys(s.numbers))
+	for i, column := range columns {
+		if gap := column - columns[max(i-1, 0)] - 1; gap > widestGap {
+			s.stray = cmp.Or(s.stray, column)
+		} else {
+			s.width += max(gap, 0)
+		}
+		s.places[column] = s.width
+		s.width++
+	}
+}
+
+// zeroIsNoResult tells the columns whose formulas have the 0 that XlsxWriter saves in place of a result.
+// That library takes a result for each formula, so some columns may have them and others not.
+func (w *workbook) zeroIsNoResult(s *survey) func(column int) bool {
+	return func(column int) bool {
+		return w.wantsCalculation && (len(s.hasResults) == 0 || w.mayBeXlsxWriter && !s.hasResults[column])
+	}
 }
 
 // A sheetText reads a sheet as a text.Sheet.
 type sheetText struct {
-	rows *rowReader
-	span span
+	rows   *rowReader
+	survey *survey
 	// lines counts those that have been made, and pending holds what is unread of them.
 	lines   int
 	pending bytes.Buffer
@@ -94,16 +134,17 @@ func (t *sheetText) Read(p []byte) (int, error) {
 func (t *sheetText) writeRow() {
 	t.repeat('\n', t.rows.number-1-t.lines)
 	t.lines = t.rows.number
-	previous := t.span.first
+	previous := 0
 	for column, spelled := range t.rows.all {
-		if isNumberAsText(spelled) && t.span.numbers[column] > 0 {
+		if isNumberAsText(spelled) && t.survey.numbers[column] > 0 {
 			spelled = spelled[1 : len(spelled)-1] // a few such cells do not make a column of numbers text
 		}
-		t.repeat(',', column-previous)
+		place := t.survey.places[column]
+		t.repeat(',', place-previous)
 		t.pending.Write(spelled)
-		previous = column
+		previous = place
 	}
-	t.repeat(',', t.span.last-previous)
+	t.repeat(',', t.survey.width-1-previous)
 	t.pending.WriteByte('\n')
 }
 

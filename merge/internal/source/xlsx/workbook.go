@@ -19,6 +19,8 @@ type workbook struct {
 	is1904 bool
 	// wantsCalculation says that the writer asks Excel to calculate all formulas on opening.
 	wantsCalculation bool
+	// mayBeXlsxWriter says that the calculation is of the version that this library states.
+	mayBeXlsxWriter bool
 	// styles says how each style of cell shows a number.
 	styles  []display
 	strings sharedStrings
@@ -108,6 +110,7 @@ func (w *workbook) readSheets(name string, related relationships) error {
 			w.is1904 = w.is1904 || isSet(e, "date1904")
 		case "calcPr":
 			w.wantsCalculation = isSet(e, "fullCalcOnLoad")
+			w.mayBeXlsxWriter = attribute(e, "calcId") == "124519"
 		case "sheet":
 			state := attribute(e, "state")
 			if r := related[attribute(e, "id")]; r.kind == "worksheet" {

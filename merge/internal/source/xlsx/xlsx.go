@@ -80,7 +80,7 @@ type converter struct {
 	budget budget.Budget
 	sheet  sheet
 	part   filepart.Part
-	span   span
+	survey *survey
 	notes  []string
 	// book is nil between calls of the format.
 	book *workbook
@@ -97,11 +97,15 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 		err = c.chooseSheet(in.Label)
 	}
 	if err == nil {
-		c.span, err = c.book.measure(ctx, c.sheet)
+		c.survey, err = c.book.survey(ctx, c.sheet)
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
+	}
+	if stray := c.survey.stray; stray > 0 {
+		c.notes = append(c.notes, fmt.Sprintf("%s: column %s is far to the right of the others, and counts as cell %d",
+			in.Label, lettersOf(stray), c.survey.places[stray]+1))
 	}
 	return c, nil
 }
@@ -177,8 +181,8 @@ func (c *converter) Open(content io.ReaderAt) (_ io.Reader, err error) {
 		}
 	}
 	rows, err := c.book.openRows(c.sheet)
-	rows.zeroIsNoResult = c.span.isUncalculated
-	return &sheetText{rows: rows, span: c.span}, err
+	rows.zeroIsNoResult = c.book.zeroIsNoResult(c.survey)
+	return &sheetText{rows: rows, survey: c.survey}, err
 }
 
 func (c *converter) Close() {
@@ -187,5 +191,7 @@ func (c *converter) Close() {
 		c.book = nil
 	}
 }
+
+func (c *converter) Totals() map[int64]bool { return c.survey.totals }
 
 func (c *converter) Notes() []string { return c.notes }
