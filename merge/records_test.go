@@ -85,3 +85,20 @@ func TestGrownFileOfPagesGivesItsNewRecords(t *testing.T) {
 	f.load(job)
 	f.wantRows("1", "2", "3")
 }
+
+func TestErrorPageIsSetAsideAsUnreadable(t *testing.T) {
+	const sound = `{"data":[{"id":2}]}` + "\n"
+	for _, page := range []string{
+		`{"error":"rate limit"}`, `{"data":"rate limit"}`, `{"data":{"error":429}}`,
+		strings.Repeat(`{"data":[{"id":9}]}`+"\n", 80_000) + `{"error":"rate limit"}`,
+	} {
+		f, job := inMemory(t), withRecords(withQuarantine(merge.Job{}), "data")
+		f.Write("in/a.json", `{"data":[{"id":1}]}`)
+		f.Write("in/b.json", page)
+		equal(t, "files set aside", f.load(job).Files.Quarantined, 1)
+		f.wantRows("1")
+		f.Write("in/b.json", sound)
+		f.load(job)
+		f.wantRows("1", "2")
+	}
+}

@@ -75,7 +75,7 @@ func (u *unwrapper) Read(p []byte) (int, error) {
 		}
 	}
 	if err == io.EOF && len(u.open) > 0 { //nolint:errorlint // a wrapped EOF is a broken connection
-		err = u.damaged("the file ends inside a document; if it was cut short, get it again")
+		err = u.unreadable("the file ends inside a document; if it was cut short, get it again")
 	}
 	u.err = err
 	return len(kept), err
@@ -113,7 +113,7 @@ func (u *unwrapper) take(b byte) error {
 func (u *unwrapper) takeQuoted(b byte) error {
 	switch {
 	case b == '\n':
-		return u.damaged("a string is not closed in its line")
+		return u.unreadable("a string is not closed in its line")
 	case b == '"' && !u.escaped:
 		u.inString = false
 	case u.arrayDepth == 0 && len(u.key) < maxKey:
@@ -138,7 +138,7 @@ func (u *unwrapper) takeBetweenDocuments(b byte) error {
 	case b == ',' && isListed:
 		return nil
 	}
-	return u.damaged("there is %q where a JSON object is expected", []byte{b})
+	return u.unreadable("there is %q where a JSON object is expected", []byte{b})
 }
 
 // matchKey follows a colon. A key may have dots of its own, as in @odata.value.
@@ -171,7 +171,7 @@ func (u *unwrapper) startValue(b byte) error {
 	case isLast && b == 'n':
 		u.found = true
 	case isLast:
-		return u.refuse("%q is not an array; give --records the path of one, as in result.data", u.path)
+		return u.unreadable("%q is not an array; give --records the path of one, as in result.data", u.path)
 	case b == '{':
 		u.trail = append(u.trail, step{len(u.open) + 1, u.rest})
 	}
@@ -189,7 +189,7 @@ func (u *unwrapper) enter(bracket byte) error {
 func (u *unwrapper) leave(bracket byte) error {
 	depth := len(u.open)
 	if due := u.open[depth-1]; bracket != due {
-		return u.damaged("the document is not valid JSON: there is %c where %c is expected", bracket, due)
+		return u.unreadable("the document is not valid JSON: there is %c where %c is expected", bracket, due)
 	}
 	u.open = u.open[:depth-1]
 	if depth == u.arrayDepth {
@@ -206,7 +206,7 @@ func (u *unwrapper) leave(bracket byte) error {
 	if len(u.keys) > 0 {
 		others = ", but " + strings.Join(slices.Compact(u.keys), ", ")
 	}
-	return u.refuse("the document has no %q%s; correct --records, or leave the file out with --ignore",
+	return u.unreadable("the document has no %q%s; correct --records, or leave the file out with --ignore",
 		u.path, others)
 }
 
@@ -214,7 +214,7 @@ func (u *unwrapper) refuse(format string, args ...any) error {
 	return fault.BadData("%s, line %d: %s", u.name, u.line, fmt.Sprintf(format, args...))
 }
 
-// damaged is refuse for a file that no other path would make readable.
-func (u *unwrapper) damaged(format string, args ...any) error {
+// unreadable is refuse for a file that a quarantine takes: a damaged one, or an API's error page.
+func (u *unwrapper) unreadable(format string, args ...any) error {
 	return fault.Mark(fault.ErrUnreadable, u.refuse(format, args...))
 }
