@@ -18,6 +18,8 @@ type Options struct {
 	// Skip marks, by leaf, those that get levels only: their values are neither checked nor appended.
 	// Leaves past its end are not skipped.
 	Skip []bool
+	// Flaws, if set, takes the values that would be a column.ValueError.
+	Flaws func(column.Flaw)
 }
 
 // AppendRecord appends a record's rows to a batch of the schema that FromSchema gives for it.
@@ -244,8 +246,38 @@ func (s *shredder) primitive(name string, t protocol.Type, arr arrow.Array, e en
 	if !wanted || e.live.count == 0 {
 		return nil
 	}
-	if bad := appendValues(&v.Values, t, arr, e.live, s.opts); bad != nil {
+	first := v.Values.Len()
+	bad := appendValues(&v.Values, t, arr, e.live, s.opts)
+	if bad == nil {
+		return nil
+	}
+	if s.opts.Flaws == nil {
 		return &column.ValueError{Row: e.rowOf(bad.index), Column: name, Value: bad.value, Problem: bad.problem}
 	}
+	v.Values.Truncate(first)
+	s.appendOneByOne(&v.Values, name, t, arr, e)
 	return nil
+}
+
+// appendOneByOne appends the values of the leaf that has just met a bad one, and reports its flaws.
+func (s *shredder) appendOneByOne(dst *column.Values, name string, t protocol.Type, arr arrow.Array, e entries) {
+	levels := column.Vector{Def: e.def, Rep: e.rep, MaxDef: e.level, MaxRep: e.depth}
+	entry := -1
+	for i := range e.live.count {
+		entry = levels.NextValue(entry + 1)
+		size := dst.Len()
+		bad := appendValues(dst, t, arr, selection{first: e.live.at(i), count: 1}, s.opts)
+		if bad == nil {
+			continue
+		}
+		flaw := column.Flaw{Leaf: s.leaf - 1, Index: levels.IndexInRow(entry), ValueError: column.ValueError{
+			Row: int64(levels.RowOfEntry(entry)), Column: name, Value: bad.value, Problem: bad.problem,
+		}}
+		if t.Kind == protocol.String && dst.Len() > size {
+			flaw.Undecodable = slices.Clone(dst.Bytes(size))
+		}
+		dst.Truncate(size)
+		dst.AppendStandIn()
+		s.opts.Flaws(flaw)
+	}
 }

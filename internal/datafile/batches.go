@@ -18,6 +18,8 @@ type BatchOptions struct {
 	// Each, if set, calls do for 0 to n-1, in parallel if it likes, and returns an
 	// error of those calls.
 	Each func(n int, do func(i int) error) error
+	// Flaws, if set, takes the bad values, from any goroutine and ahead of the batch that has their rows.
+	Flaws func(column.Flaw)
 }
 
 // Batches reads the feeds of a row group into batch, which has a vector for each, and
@@ -34,6 +36,12 @@ func (f *File) Batches(
 	for i, feed := range feeds {
 		rowBytes += f.rowBytes(group, feed)
 		reader, footprint := f.Reader(group, feed), f.Footprint(group, feed)
+		if options.Flaws != nil && reader.cursor != nil {
+			reader.cursor.onFlaw = func(flaw column.Flaw) {
+				flaw.Leaf = feed.From
+				options.Flaws(flaw)
+			}
+		}
 		blockBytes := min(max(options.Cursors/int64(8*len(feeds)), 2<<10), stepBytes)
 		if footprint <= max(room, 4*blockBytes) {
 			readers[i], room = reader, room-footprint

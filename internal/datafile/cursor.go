@@ -49,6 +49,8 @@ type cursor struct {
 	values             valueReader
 	// onPage, if set, sees the offset of each page and may refuse it.
 	onPage func(offset int64, header *wire.PageHeader) error
+	// onFlaw, if set, takes the values that would be a column.ValueError.
+	onFlaw func(column.Flaw)
 }
 
 func (f *File) cursor(group, leaf int) *cursor {
@@ -83,7 +85,9 @@ func (c *cursor) read(dst *column.Vector, rows, bytes int, levelsOnly bool) (int
 			return c.values.skip(values)
 		}
 		bad, err := c.values.read(&dst.Values, values)
-		if bad != nil {
+		if bad != nil && c.onFlaw != nil {
+			c.readAgain(dst, len(dst.Def)-len(defs), firstValue, start-int64(dst.RowOfEntry(firstEntry)))
+		} else if bad != nil {
 			row := start + int64(dst.RowOfValue(firstValue+bad.index)-dst.RowOfEntry(firstEntry))
 			return &column.ValueError{Row: row, Column: c.leaf.Name(), Value: bad.value, Problem: bad.problem}
 		}

@@ -63,6 +63,12 @@ func Read(
 	}
 	defer d.records.Release()
 	d.opts = opts
+	if opts.Flaws != nil {
+		d.opts.Flaws = func(flaw column.Flaw) {
+			flaw.Row += d.row
+			opts.Flaws(flaw)
+		}
+	}
 	for batch := column.NewBatch(d.schema); ; batch.Reset() {
 		if err := d.fill(ctx, batch); err != nil || batch.Rows == 0 {
 			return err

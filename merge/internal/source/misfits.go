@@ -14,7 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
-// failedCasts returns the fields that can be rescued from a part's only row, since they fail their casts.
+// failedCasts returns the fields that can be rescued from a part's only row, since they have a flaw or fail their casts.
 func (s *sieve) failedCasts(row part) (paths []reshape.Path) {
 	target := s.set.rescue
 	if !s.set.options.Rescues {
@@ -22,7 +22,11 @@ func (s *sieve) failedCasts(row part) (paths []reshape.Path) {
 	}
 	for i, leaf := range target.leaves {
 		feed := s.Feeds[i]
-		if feed.From < 0 || feed.Convert == nil || feed.Convert(new(leaf.NewVector()), &row.Vectors[feed.From], 1) == nil {
+		if feed.From < 0 {
+			continue
+		}
+		fits := feed.Convert == nil || feed.Convert(new(leaf.NewVector()), &row.Vectors[feed.From], 1) == nil
+		if fits && (feed.LevelsOnly || !hasFlaw(s.flaws.in(row), feed.From)) {
 			continue
 		}
 		path := outermost(target.schema, reshape.PathOf(leaf))
@@ -53,7 +57,7 @@ func (s *sieve) rescue(p part, failed []reshape.Path) ([]datafile.Feed, error) {
 			keep(m.Row-p.offset, path, m.JSON)
 		}
 	}
-	if err := s.original.eachValue(p.Batch, slices.Concat(s.shape.rescued, failed), keep); err != nil {
+	if err := s.original.eachValue(p.Batch, s.flaws.in(p), slices.Concat(s.shape.rescued, failed), keep); err != nil {
 		return nil, err
 	}
 	feeds := slices.Clone(s.Feeds)
@@ -124,12 +128,13 @@ func (s *sieve) encode(p part, values []rescued.Values) (*column.Vector, error) 
 
 // eachValue shows, as JSON, the values of some fields in a batch of the file's leaves.
 func (o *original) eachValue(
-	raw *column.Batch, paths []reshape.Path, visit func(row int, path reshape.Path, value []byte),
+	raw *column.Batch, flaws []column.Flaw, paths []reshape.Path,
+	visit func(row int, path reshape.Path, value []byte),
 ) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	columns, err := o.columns(raw)
+	columns, err := o.columns(raw, flaws)
 	if err != nil {
 		return err
 	}

@@ -67,23 +67,30 @@ func keptOf(own, shaped protocol.Type) protocol.Type {
 	return kept
 }
 
-// columns returns the top-level fields of a batch of the file's leaves.
-func (o *original) columns(raw *column.Batch) ([]*rowtext.Column, error) {
+// columns returns the top-level fields of a batch of the file's leaves. One with flaws has one row.
+func (o *original) columns(raw *column.Batch, flaws []column.Flaw) ([]*rowtext.Column, error) {
 	kept := &column.Batch{Rows: raw.Rows, Vectors: make([]column.Vector, len(o.leaves))}
+	schema := o.schema
 	for i, b := range o.bindings {
-		if !b.Absent {
+		switch leaf := o.leaves[i]; {
+		case b.Absent:
+			kept.Vectors[i] = leaf.NewVector()
+			kept.Vectors[i].AppendAbsent(&raw.Vectors[b.From], b)
+		case hasFlaw(flaws, b.From):
+			kept.Vectors[i] = spellOut(raw.Vectors[b.From], leaf.Type, b.From, flaws)
+			schema = reshape.Update(schema, reshape.PathOf(leaf), func(f *protocol.Field) {
+				f.Type = protocol.Of(protocol.String)
+			})
+		default:
 			kept.Vectors[i] = raw.Vectors[b.From]
-			continue
 		}
-		kept.Vectors[i] = o.leaves[i].NewVector()
-		kept.Vectors[i].AppendAbsent(&raw.Vectors[b.From], b)
 	}
-	return rowtext.Columns(o.schema, kept)
+	return rowtext.Columns(schema, kept)
 }
 
 // record spells a batch's only row as a JSON object.
-func (o *original) record(row *column.Batch) (string, error) {
-	columns, err := o.columns(row)
+func (o *original) record(row *column.Batch, flaws []column.Flaw) (string, error) {
+	columns, err := o.columns(row, flaws)
 	if err != nil {
 		return "", err
 	}

@@ -32,14 +32,14 @@ func (s *Set) newRedactor(f *File, feeds []datafile.Feed) *redactor {
 
 // reject gives a row to a Rejecter, unless --where leaves it out. raw has it as the file's leaves,
 // or is nil if the format has refused it.
-func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch) error {
+func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch, flaws []column.Flaw) error {
 	options, d := &r.set.options, r.shape.derivation
 	if !options.Rules.Picks() && d == nil {
 		return reject(row)
 	}
 	var salvage derive.Salvage
 	if d != nil {
-		salvage = d.Salvage(&badRow{r, row.Raw, raw}, options.Marker.Column != "")
+		salvage = d.Salvage(&badRow{r, row.Raw, raw, flaws}, options.Marker.Column != "")
 	}
 	if salvage.IsLeftOut {
 		r.set.filtered.Add(1)
@@ -125,6 +125,7 @@ type badRow struct {
 	*redactor
 	record string
 	raw    *column.Batch
+	flaws  []column.Flaw
 }
 
 func (b *badRow) parse(fields ...protocol.Field) *column.Batch {
@@ -160,6 +161,9 @@ func (b *badRow) input(leaf int) *column.Vector {
 		return nil
 	}
 	feed, own := b.feeds[d.firstInput+leaf], (*column.Vector)(nil)
+	if hasFlaw(b.flaws, feed.From) {
+		return nil
+	}
 	if feed.From >= 0 {
 		own = &b.raw.Vectors[feed.From]
 	}

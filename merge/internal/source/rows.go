@@ -151,6 +151,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 	if reject != nil || o.set.options.Rescues {
 		careful = r.newSieve(reject)
 		request.LevelsOnly, request.Originals = careful.levelsOnly, &careful.originals
+		request.Flaws = careful.flaws.add
 	}
 	var next int64
 	request.Emit = func(raw *column.Batch, lines []int64) error {
@@ -171,7 +172,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 			if row.Line <= o.LoadedLines {
 				return nil
 			}
-			return r.fail(careful.redactor.reject(reject, row, nil))
+			return r.fail(careful.redactor.reject(reject, row, nil, nil))
 		}
 	}
 	return r.end(o.reader.Read(ctx, o.content, request))
@@ -200,7 +201,7 @@ func (s *Set) ReadBadRows(ctx context.Context, reject func(*File, format.BadRow)
 			Schema: f.own.spelled,
 			Emit:   func(*column.Batch, []int64) error { return nil },
 			Reject: func(row format.BadRow) error {
-				failure = redactor.reject(func(row format.BadRow) error { return reject(f, row) }, row, nil)
+				failure = redactor.reject(func(row format.BadRow) error { return reject(f, row) }, row, nil, nil)
 				return failure
 			},
 		}

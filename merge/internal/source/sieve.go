@@ -30,6 +30,7 @@ type sieve struct {
 	originals  format.Originals
 	// found holds the file's rows among the job's findings, in order.
 	found []column.ValueError
+	flaws flaws
 }
 
 // A part is some rows of a batch, as the file's own leaves.
@@ -74,6 +75,7 @@ func (s *sieve) readGroup(ctx context.Context, group int, options datafile.Batch
 			raw.Vectors[leaf] = withoutValues(raw.Vectors[leaf])
 		}
 	}
+	options.Flaws = s.flaws.add
 	return s.Parquet.Batches(group, feeds, raw, options, func(first int64) error {
 		return s.fail(s.sift(ctx, part{Batch: raw, first: first}))
 	})
@@ -137,9 +139,19 @@ func (s *sieve) try(ctx context.Context, p part, failed []reshape.Path) error {
 		return &s.found[next]
 	}
 	s.rows.first, s.rows.lines = p.first, p.lines
+	flaws := s.flaws.in(p)
+	if len(flaws) > 0 && p.Rows > 1 {
+		return &flaws[0].ValueError
+	}
 	feeds, err := s.rescue(p, failed)
 	if err != nil {
 		return err
+	}
+	for _, flaw := range flaws {
+		if slices.ContainsFunc(feeds, func(f datafile.Feed) bool { return f.From == flaw.Leaf && !f.LevelsOnly }) {
+			flaw.Row = 0
+			return &flaw.ValueError
+		}
 	}
 	numbers := s.numbers
 	err = s.conform(ctx, feeds, p.first, p.lines, p.Batch)
@@ -151,12 +163,13 @@ func (s *sieve) try(ctx context.Context, p part, failed []reshape.Path) error {
 
 func (s *sieve) setAside(row part, bad *column.ValueError) (err error) {
 	s.hideValue(bad)
+	flaws := s.flaws.in(row)
 	at := Rows{first: row.first, lines: row.lines}
 	out := format.BadRow{Line: at.Position(0), Column: bad.Column, Reason: bad.Value + " " + bad.Problem}
 	if s.originals.Record != nil {
 		out.Raw = s.originals.Record(row.offset)
-	} else if out.Raw, err = s.recorded.record(row.Batch); err != nil {
+	} else if out.Raw, err = s.recorded.record(row.Batch, flaws); err != nil {
 		return err
 	}
-	return s.redactor.reject(s.reject, out, row.Batch)
+	return s.redactor.reject(s.reject, out, row.Batch, flaws)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/attachment"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
@@ -99,18 +98,12 @@ func (w *Writer) blameSplice(o *source.Open, err error) error {
 	return o.Blame(err)
 }
 
-// hasBadRow reports whether a row group fails a cast or a NOT NULL. It looks only once a splice has.
+// hasBadRow reports whether a row group has a flaw, or fails a cast or a NOT NULL. It looks only once a splice has.
 func (w *Writer) hasBadRow(ctx context.Context, o *source.Open, group int) bool {
 	if !w.Plan.Load.Spec.Restarts.Has(job.CheckGroups) {
 		return false
 	}
-	isRequired := func(f protocol.Field) bool { return !f.Nullable }
 	for i, leaf := range w.Out.Leaves {
-		mayFail := o.GroupFeeds[i].Convert != nil || o.GroupFeeds[i].Computed != nil ||
-			slices.Contains(w.Out.PartitionLeaves, i)
-		if !mayFail && !slices.ContainsFunc(leaf.Path, isRequired) {
-			continue
-		}
 		reader := o.Parquet.Reader(group, o.GroupFeeds[i])
 		err := reader.Each(ctx, leaf.NewVector(), func(_ int64, rows *column.Vector) error {
 			return w.Out.Admit(i, new(*rows))

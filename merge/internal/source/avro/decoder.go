@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -25,6 +26,9 @@ type decoder struct {
 	vectors    []column.Vector
 	levelsOnly []bool
 	leaf       int
+	// flaws gathers what would be refused, if takesFlaws is set.
+	takesFlaws bool
+	flaws      []column.Flaw
 
 	// These are for decoding into JSON.
 	json             []byte
@@ -91,7 +95,10 @@ func (d *decoder) release() {
 const orExclude = "; correct the file, or leave the column out with --exclude"
 
 // refuse fails on a value that cannot be stored exactly, unless its column is not wanted.
-func (d *decoder) refuse(value, problem string) {
+func (d *decoder) refuse(value, problem string) { d.refuseBytes(nil, value, problem) }
+
+// refuseBytes is refuse with a column.Flaw's Undecodable.
+func (d *decoder) refuseBytes(undecodable []byte, value, problem string) {
 	if d.err != nil || d.levelsOnly != nil && d.levelsOnly[d.leaf] {
 		return
 	}
@@ -100,5 +107,13 @@ func (d *decoder) refuse(value, problem string) {
 		return
 	}
 	name := column.Leaves(d.file.plan.columns)[d.leaf].Name()
-	d.fail(&column.ValueError{Row: d.row - 1, Column: name, Value: value, Problem: problem})
+	bad := column.ValueError{Row: d.row - 1, Column: name, Value: value, Problem: problem}
+	if !d.takesFlaws {
+		d.fail(&bad)
+		return
+	}
+	v := &d.vectors[d.leaf]
+	d.flaws = append(d.flaws, column.Flaw{
+		ValueError: bad, Leaf: d.leaf, Index: v.IndexInRow(len(v.Def) - 1), Undecodable: bytes.Clone(undecodable),
+	})
 }

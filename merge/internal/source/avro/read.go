@@ -83,7 +83,7 @@ func (r *run) rewind(f *File, maxRow int64) {
 	r.release()
 	r.batch.Reset()
 	r.decoder = decoder{file: f, row: r.firstRow, maxRow: maxRow, levelsOnly: r.request.LevelsOnly}
-	r.hasMore = true
+	r.takesFlaws, r.hasMore = r.request.Flaws != nil, true
 	blocks := r.blocks
 	r.nextBlock = func() (b *block, _ error) {
 		if len(blocks) > 0 {
@@ -112,6 +112,10 @@ func (r *run) emit(ctx context.Context) error {
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
+		for _, flaw := range r.flaws {
+			r.request.Flaws(flaw)
+		}
+		r.flaws = nil
 		if r.batch.Rows > 0 {
 			if err := r.request.Emit(r.batch, nil); err != nil {
 				return err

@@ -91,7 +91,7 @@ func (d *decoder) text() []byte {
 	text := d.bytes()
 	if !utf8.Valid(text) && !d.keepsInvalidText {
 		const shown = 100
-		d.refuse(column.Quote(string(text[:min(len(text), shown)])), "is not valid UTF-8"+orExclude)
+		d.refuseBytes(text, column.Quote(string(text[:min(len(text), shown)])), "is not valid UTF-8"+orExclude)
 	}
 	return text
 }

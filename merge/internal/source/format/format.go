@@ -99,6 +99,9 @@ type Request struct {
 	// Reject, if set, takes the bad rows, each ahead of the batch that it lies in.
 	// Otherwise the first one is the error.
 	Reject func(BadRow) error
+	// Flaws, if set, takes the values that no Delta value holds, ahead of the batch that has their
+	// rows. Otherwise the first one is the error. A format that gives BadRows needs none.
+	Flaws func(column.Flaw)
 	// Originals, if set, may be filled ahead of each call of Emit.
 	Originals *Originals
 }

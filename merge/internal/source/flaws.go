@@ -1,0 +1,62 @@
+package source
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
+
+// flaws holds those that a file's reader has met, until their rows have been sifted.
+type flaws struct {
+	mu       sync.Mutex
+	list     []column.Flaw
+	isSorted bool
+}
+
+// add is safe for concurrent use.
+func (f *flaws) add(flaw column.Flaw) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.list, f.isSorted = append(f.list, flaw), false
+}
+
+// in returns those of a part, and forgets those before it.
+func (f *flaws) in(p part) []column.Flaw {
+	if !f.isSorted {
+		slices.SortFunc(f.list, func(a, b column.Flaw) int {
+			return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Leaf, b.Leaf), cmp.Compare(a.Index, b.Index))
+		})
+		f.isSorted = true
+	}
+	from := func(row int64) int {
+		at, _ := slices.BinarySearchFunc(f.list, row, func(f column.Flaw, row int64) int { return cmp.Compare(f.Row, row) })
+		return at
+	}
+	f.list = f.list[from(p.first):]
+	return f.list[:from(p.first+int64(p.Rows))]
+}
+
+func hasFlaw(flaws []column.Flaw, leaf int) bool {
+	return slices.ContainsFunc(flaws, func(f column.Flaw) bool { return f.Leaf == leaf })
+}
+
+// spellOut returns one row of a file's leaf as strings, with its flaws in the place of their stand-ins.
+func spellOut(v column.Vector, t protocol.Type, leaf int, flaws []column.Flaw) column.Vector {
+	texts := make([]string, v.Values.Len())
+	for i := range texts {
+		texts[i] = column.Format(t, &v.Values, i)
+	}
+	for _, f := range flaws {
+		if f.Leaf == leaf {
+			texts[f.Index] = f.Text()
+		}
+	}
+	v.Values = column.NewValues(0)
+	for _, text := range texts {
+		v.Values.AppendString(text)
+	}
+	return v
+}
