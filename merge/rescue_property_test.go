@@ -193,3 +193,29 @@ func TestEveryValueIsInItsColumnRescuedOrInTheQuarantine(t *testing.T) {
 		sameLines(t, "values", got, want)
 	})
 }
+
+func TestRescuedValuesInAHistoryDoNotDependOnWhenEventsArrive(t *testing.T) {
+	job := merge.Job{
+		Mode: merge.ModeSCD2, Key: []string{"id"}, OrderBy: "seq", Rescue: true, Cast: pairs{"a": "long", "b": "long"},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		files := []string{"id,seq,a,b\n1,0,0,x0\n"}
+		for seq := range rapid.IntRange(2, 4).Draw(t, "events") {
+			form := rapid.SampledFrom([]string{"a\n1,#,#", "a\n1,#,x#", "b\n1,#,#", "b\n1,#,x#", "a,b\n1,#,x#,#"}).Draw(t, "event")
+			files = append(files, "id,seq,"+strings.ReplaceAll(form, "#", fmt.Sprint(seq+1))+"\n")
+		}
+		history := func(files []string) (versions []string) {
+			f := inMemory(t)
+			for i, content := range files {
+				f.Write(fmt.Sprintf("in/%d.csv", i), content)
+				_, err := f.try(job)
+				check(t, err)
+			}
+			for _, row := range f.scan() {
+				versions = append(versions, fmt.Sprintln(row["seq"], valueOf(t, row, "a"), valueOf(t, row, "b")))
+			}
+			return versions
+		}
+		sameLines(t, "versions", history(rapid.Permutation(files).Draw(t, "arrival")), history(files))
+	})
+}

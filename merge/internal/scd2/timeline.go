@@ -173,12 +173,18 @@ func (r *replay) applyStored(m *moment) {
 		m.carried = r.Record.Usual(m.order)
 	}
 	for leaf, column := range r.columnOf {
+		if r.Staged.IsRescued(leaf) {
+			continue
+		}
 		if r.Record == nil || m.carried.Has(r.Record.ColumnOf[leaf]) {
 			r.isNew[column] = false
 		}
 		if !r.isNew[column] {
 			r.state[leaf] = r.covering
 		}
+	}
+	for _, leaf := range r.Staged.Rescued {
+		r.applyStoredRescued(leaf, m.carried)
 	}
 }
 
@@ -195,7 +201,7 @@ func (r *replay) applyNew(m *moment, e event) {
 	for leaf, column := range r.columnOf {
 		view := r.views[leaf]
 		if r.Staged.IsRescued(leaf) {
-			r.state[leaf], r.isNew[column] = r.updateRescued(view, r.state[leaf], e.row, shape), true
+			r.state[leaf], r.isNew[column] = r.updateRescued(leaf, e.row, shape), true
 			continue
 		}
 		// The earlier value stays only if the struct around it was there.
@@ -207,20 +213,6 @@ func (r *replay) applyNew(m *moment, e event) {
 	r.exists, m.hasNew = true, true
 	if r.Record != nil {
 		m.carried = m.carried.With(r.Record.Carried(e.tag.Shape()))
-	}
-}
-
-// updateRescued returns a row that has the rescued values after an event, and adds one if none has.
-func (r *replay) updateRescued(view *column.View, before, event int32, shape *events.Shape) int32 {
-	stored, incoming := rescued.At(view, int(before)), rescued.At(view, int(event))
-	switch after := r.Staged.UpdateRescued(stored, incoming, shape); {
-	case rescued.Same(after, stored):
-		return before
-	case rescued.Same(after, incoming):
-		return event
-	default:
-		rescued.Append(view.Vector, after)
-		return view.Grown()
 	}
 }
 
