@@ -240,3 +240,34 @@ func TestQuarantineLeavesARowThatShowsAWrongJob(t *testing.T) {
 	f.put("in/a.parquet", "after {id long}", `{"id":1}`, "null")
 	f.refuse(withQuarantine(keyed("after.id")), merge.ErrBadData, "has no key")
 }
+
+func TestQuarantineTakesThePartialEventThatBreaksARule(t *testing.T) {
+	for _, mode := range []merge.Mode{merge.ModeMerge, merge.ModeSCD2} {
+		job := withQuarantine(merge.Job{Mode: mode, Key: []string{"id"}, OrderBy: "at"})
+		job.Properties = pairs{"delta.constraints.range": "low <= high"}
+		f := loaded(t, job, "id long, at long, low long, high long, note string", `1,1,1,5,"a"`)
+		f.put("in/b.parquet", "id long, at long, low long", "1,2,9")
+		f.put("in/c.parquet", "id long, at long, high long", "1,3,7")
+		f.put("in/d.parquet", "id long, at long, note string", `1,4,"b"`)
+		f.load(job)
+		f.wantAside(`{"id":1,"at":2,"low":9}`)
+		equal(t, "rows", f.countWhere("at = 4 AND low = 1 AND high = 7 AND note = 'b'"), 1)
+	}
+}
+
+func TestQuarantineTakesAllTheRowsOfAKeyThatAFileRepeats(t *testing.T) {
+	for _, mode := range []merge.Mode{merge.ModeMerge, merge.ModeSCD2, merge.ModeStage} {
+		f := loaded(t, merge.Job{}, "id long, v string", `1,"old"`)
+		job := withQuarantine(merge.Job{Mode: mode, Key: []string{"id"}})
+		if mode == merge.ModeStage {
+			job.StageDir = "staged"
+		}
+		f.Write("in/b.csv", "id,v\n1,a\n2,b\n1,c\n3,d\n1,e\n3,f\n")
+		f.Write("in/c.csv", "id,v\n3,g\n")
+		rows := f.load(job).Rows
+		equal(t, "quarantined", rows.Quarantined, 5)
+		equal(t, "loaded", rows.Inserted+rows.Staged, 2)
+		f.wantAside("1,a", "1,c", "1,e", "3,d", "3,f")
+		equal(t, "the stored row", f.countWhere("id = 1 AND v = 'old'"), 1)
+	}
+}

@@ -34,7 +34,17 @@ type Rules struct {
 	// Fit, if set, pads and checks text by the table's lengths, and may replace the vectors.
 	Fit func(*column.Batch) error
 	// SetAside, if set, takes the events that are blamed, from any goroutine. The merge is then void.
-	SetAside func(ordinal int64, bad *column.ValueError)
+	SetAside func(Refusal)
+}
+
+// A Refusal blames an event.
+type Refusal struct {
+	Ordinal int64
+	Bad     column.ValueError
+	// Key is set where the event makes a version that may have its fault from an earlier one.
+	// Rank then orders the refusals of that key.
+	Key  string
+	Rank int64
 }
 
 // A Tag describes an event: a number, its shape, and whether it deletes.
@@ -174,16 +184,44 @@ func (s *Staged) Blame(ordinal, position int64, bad *column.ValueError) error {
 	source := &s.sources[s.SourceOf(ordinal)]
 	switch origin := source.madeOf; {
 	case origin == nil && s.SetAside != nil:
-		s.SetAside(ordinal, bad)
+		s.SetAside(Refusal{Ordinal: ordinal, Bad: *bad})
 		return nil
 	case origin == nil:
 		return fault.BadData("%s, %s %d: %w", source.Name, source.Unit, position, bad)
 	case position == 0:
 		return fault.BadData("a stored row cannot be changed: %w", bad)
+	case origin.SetAside != nil:
+		return origin.refuseVersion(Refusal{Ordinal: position - 1, Bad: *bad, Rank: ordinal})
 	default:
 		own, _, err := origin.Find(position - 1)
 		return cmp.Or(err, origin.Blame(position-1, own, bad))
 	}
+}
+
+func (s *Staged) refuseVersion(r Refusal) (err error) {
+	if s.hasPartialEvents() {
+		if _, r.Key, err = s.Find(r.Ordinal); err != nil {
+			return err
+		}
+	}
+	s.SetAside(r)
+	return nil
+}
+
+// hasPartialEvents reports whether any event leaves a column as an earlier one has set it.
+func (s *Staged) hasPartialEvents() bool {
+	own := len(s.Table.Leaves) - s.Table.Hidden
+	return slices.ContainsFunc(s.All, func(shape *Shape) bool { return s.isPartial(shape.Lacks[:own]) })
+}
+
+// isPartial reports whether some leaves that are lacking include one that sources fill.
+func (s *Staged) isPartial(lacks []bool) bool {
+	for leaf, isLacking := range lacks {
+		if isLacking && !slices.Contains(s.Computed, leaf) {
+			return true
+		}
+	}
+	return false
 }
 
 // Withholds reports whether an event has a placeholder for a leaf.
@@ -284,7 +322,21 @@ func (s *Staged) describeKey(batch *column.Batch, row int) string {
 }
 
 // Duplicate is the error for two rows of one source that have the same key, and no order.
+// It is nil if they are set aside, which both are, since to keep either would be a guess.
 func (s *Staged) Duplicate(first, second int64) error {
+	if s.SetAside != nil {
+		var names []string
+		for _, leaf := range s.Keys {
+			names = append(names, s.Table.Leaves[leaf].Name())
+		}
+		bad := column.ValueError{
+			Column: strings.Join(names, ", "), Value: "the key",
+			Problem: "is in another row of the file too, and neither --order-by nor --dedupe last says which wins",
+		}
+		s.SetAside(Refusal{Ordinal: first, Bad: bad})
+		s.SetAside(Refusal{Ordinal: second, Bad: bad})
+		return nil
+	}
 	earlier, _, err := s.Find(first)
 	if err != nil {
 		return err

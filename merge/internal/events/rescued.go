@@ -23,12 +23,7 @@ func (s *Staged) UpdateRescued(stored, incoming []byte, shape *Shape) []byte {
 			first, end := reshape.Leaves(schema, path)
 			return !slices.Contains(shape.Lacks[first:end], false)
 		}
-		for leaf, lacks := range shape.Lacks[:own] {
-			if lacks && !slices.Contains(s.Computed, leaf) {
-				return true
-			}
-		}
-		return false
+		return s.isPartial(shape.Lacks[:own])
 	}
 	takes := func(key string) bool { return !shape.Late || !keeps(key) }
 	return rescued.Update(stored, incoming, keeps, takes)

@@ -211,7 +211,9 @@ func (r *replay) checkRepeats(known []event) error {
 		earlier := known[i]
 		if earlier.kind == newEvent && later.kind == newEvent &&
 			s.SourceOf(earlier.tag.Number()) == s.SourceOf(later.tag.Number()) {
-			return s.Duplicate(earlier.tag.Number(), later.tag.Number())
+			if err := s.Duplicate(earlier.tag.Number(), later.tag.Number()); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -158,7 +158,8 @@ func (m *Merge) newVersions(
 		batch.Vectors[leaf] = batch.Vectors[leaf].Empty()
 		batch.Vectors[leaf].AppendNulls(batch.Rows)
 	}
-	if ok, err := m.completeOrBlame(batch, 0, stored != nil, p.supplies, p.blame); !ok {
+	blame := func(bad *column.ValueError) error { return p.blameFirstToBreak(bad, leaves, stored) }
+	if ok, err := m.completeOrBlame(batch, 0, stored != nil, p.supplies, blame); !ok {
 		return err
 	}
 	return visit(batch)

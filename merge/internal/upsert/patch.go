@@ -2,6 +2,7 @@ package upsert
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 
@@ -134,6 +135,31 @@ func (p *patch) supplies(leaf, row int) bool {
 
 // isLate reports whether all of a row's source rows are older than it is.
 func (p *patch) isLate(row patchRow) bool { return p.merge.staged.All[p.shapes[row.end-1]].Late }
+
+// blameFirstToBreak names the source row after which the patch's row of an error stays bad.
+// stored is as for resolveRows.
+func (p *patch) blameFirstToBreak(bad *column.ValueError, leaves []int, stored *column.Batch) error {
+	row, isUpdate := p.rows[bad.Row], stored != nil
+	if isUpdate {
+		all := stored
+		stored = all.Empty()
+		stored.AppendRange(all, int(bad.Row), int(bad.Row)+1)
+	}
+	for ; row.end-row.start > 1; row.end-- {
+		earlier := p.with([]patchRow{{row.position, row.start, row.end - 1}})
+		batch, err := earlier.resolveRows(leaves, stored)
+		if err != nil {
+			return err
+		}
+		wasBad, ok := errors.AsType[*column.ValueError](p.merge.complete(batch, isUpdate, earlier.supplies))
+		if !ok {
+			break
+		}
+		bad = wasBad
+	}
+	bad.Row = 0
+	return p.with([]patchRow{row}).blame(bad)
+}
 
 // blame names the last source row that went into the patch's row of an error.
 func (p *patch) blame(bad *column.ValueError) error {

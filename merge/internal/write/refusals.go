@@ -4,7 +4,7 @@ import (
 	"sort"
 	"sync"
 
-	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/merge/internal/events"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
@@ -16,6 +16,9 @@ type refusals struct {
 
 	mu    sync.Mutex
 	found source.FindingsError
+	// firstOfKey holds, of the refusals that may follow from one another, the first. The next
+	// attempt shows whether the others stand without it.
+	firstOfKey map[string]events.Refusal
 }
 
 // A run is events, from an ordinal on, that follow each other in their file from an index on.
@@ -43,17 +46,35 @@ func (r run) leadsTo(next run) bool {
 }
 
 // add is safe for concurrent use.
-func (r *refusals) add(ordinal int64, bad *column.ValueError) {
-	in := r.runs[sort.Search(len(r.runs), func(i int) bool { return r.runs[i].ordinal > ordinal })-1]
+func (r *refusals) add(refusal events.Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.found.First = bad
-	r.found.Findings.AddRow(in.file, in.index+ordinal-in.ordinal, *bad)
+	if refusal.Key == "" {
+		r.addFinding(refusal)
+		return
+	}
+	if r.firstOfKey == nil {
+		r.firstOfKey = map[string]events.Refusal{}
+	}
+	if first, isKnown := r.firstOfKey[refusal.Key]; !isKnown || refusal.Rank < first.Rank {
+		r.firstOfKey[refusal.Key] = refusal
+	}
 }
 
+func (r *refusals) addFinding(refusal events.Refusal) {
+	ordinal := refusal.Ordinal
+	in := r.runs[sort.Search(len(r.runs), func(i int) bool { return r.runs[i].ordinal > ordinal })-1]
+	r.found.First = &refusal.Bad
+	r.found.Findings.AddRow(in.file, in.index+ordinal-in.ordinal, refusal.Bad)
+}
+
+// err ends the gathering.
 func (r *refusals) err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, refusal := range r.firstOfKey {
+		r.addFinding(refusal)
+	}
 	if r.found.First == nil {
 		return nil
 	}
