@@ -16,6 +16,10 @@ from support.harness import COMMIT_NAME, Lake
 from support.loopback import HOST, free_port, serving
 
 REGION = "us-east-1"
+KMS_KEY = "lake-key"
+DOMAIN = "minio.test"  # for virtual-hosted requests; it never resolves, so they take the server as their proxy
+
+Rule = tuple[str, str, object]  # an effect, an action and a condition
 
 
 def policy_allowing(*statements: tuple[str, str]) -> str:
@@ -44,7 +48,9 @@ class Minio:
 
     def env_allowing(self, *statements: tuple[str, str]) -> dict[str, str]:
         """Temporary credentials for only these pairs of an action and a resource."""
-        policy = policy_allowing(*statements)
+        return self.env_under(policy_allowing(*statements))
+
+    def env_under(self, policy: str) -> dict[str, str]:
         reply = self.client("sts").assume_role(RoleArn="arn:minio:iam:::role/test", RoleSessionName="test", Policy=policy)
         return self.env | {
             "AWS_ACCESS_KEY_ID": reply["Credentials"]["AccessKeyId"],
@@ -69,6 +75,7 @@ def running_minio(root: Path, again: Minio | None = None) -> Iterator[Minio]:
     """Starts the minio on PATH, or one that was stopped. Without it the tests fail; they are never skipped."""
     server = again or Minio(free_port())
     env = {"MINIO_ROOT_USER": server.key, "MINIO_ROOT_PASSWORD": server.secret, "MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+    env |= {"MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{'A' * 43}=", "MINIO_DOMAIN": DOMAIN}
     env |= {"PATH": os.environ["PATH"], "HOME": str(root)}
     command = ["minio", "server", str(root / "data"), "--address", f"{HOST}:{server.port}"]
     with serving(command, root / "log", lambda: is_ready(server.port), env=env):
@@ -88,6 +95,18 @@ class BucketLake(Lake):
     def reader_env(self) -> dict[str, str]:
         """Credentials that can read this bucket, and no other."""
         return self.server.env_allowing(("s3:ListBucket", self.bucket), ("s3:GetObject", f"{self.bucket}/*"))
+
+    def policy(self, *rules: Rule, **more: object) -> str:
+        on = [f"arn:aws:s3:::{self.bucket}", f"arn:aws:s3:::{self.bucket}/*"]
+        statements = [
+            {"Effect": effect, "Action": [action], "Resource": on} | ({"Condition": when} if when else {}) | more
+            for effect, action, when in rules
+        ]
+        return json.dumps({"Version": "2012-10-17", "Statement": statements})
+
+    def set_policy(self, *rules: Rule) -> None:
+        """Gives the bucket rules that hold for everyone."""
+        self.server.s3.put_bucket_policy(Bucket=self.bucket, Policy=self.policy(*rules, Principal={"AWS": ["*"]}))
 
     def put(self, key: str, content: bytes) -> str:
         self.server.s3.put_object(Bucket=self.bucket, Key=key, Body=content)

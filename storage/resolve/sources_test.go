@@ -132,3 +132,23 @@ func TestSourcesOnAnotherGCS(t *testing.T) {
 		})
 	}
 }
+
+func TestWhichS3SettingsTheSourcesTake(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, "signed=%t payer=%s;", r.Header.Get("Authorization") != "", r.Header.Get("X-Amz-Request-Payer"))
+	}))
+	defer server.Close()
+	endpoint := "AWS_ENDPOINT_URL=" + server.URL
+	for want, env := range map[string][]string{
+		"signed=true payer=requester;":                             {endpoint},
+		"signed=true payer=;":                                      {endpoint, "AWS_ACCESS_KEY_ID=own", "AWS_SECRET_ACCESS_KEY=s"},
+		"signed=false payer=;":                                     {endpoint + "/other", "AWS_SKIP_SIGNATURE=true"},
+		"set LAKEMERGE_SOURCE_AWS_SKIP_SIGNATURE to true or false": {endpoint, "AWS_SKIP_SIGNATURE=ture"},
+	} {
+		isolate(t)
+		setEach(t, "", endpoint, "AWS_REQUEST_PAYER=true")
+		setEach(t, sourcePrefix, env...)
+		says(t, fetch(t, ForSources(), "s3://lake/file"), want)
+		says(t, fetch(t, FromEnvironment(), "s3://lake/file"), "signed=true payer=requester;")
+	}
+}

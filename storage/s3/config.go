@@ -21,7 +21,8 @@ import (
 
 type loadOption = func(*config.LoadOptions) error
 
-// LoadConfig reads the AWS SDK's usual environment variables and profiles.
+// LoadConfig reads the AWS SDK's usual environment variables and profiles, and the variables of
+// delta-rs for encryption, requester pays, public buckets and addressing.
 func LoadConfig(ctx context.Context) (aws.Config, error) {
 	var route stsRoute
 	cfg, err := load(ctx, "", &route)
@@ -43,6 +44,10 @@ func load(ctx context.Context, env object.Env, route *stsRoute, opts ...loadOpti
 	if !namesCredentials(env) {
 		owner = "" // the sources inherit the table's
 	}
+	chosen, err := readSettings(env, owner)
+	if err != nil {
+		return aws.Config{}, err
+	}
 	if url := owner.Get("AWS_RENEWAL_URL"); url != "" {
 		provider := renewedFrom(url, owner.Get("AWS_RENEWAL_TOKEN"))
 		opts = append(opts, config.WithCredentialsProvider(provider))
@@ -52,6 +57,7 @@ func load(ctx context.Context, env object.Env, route *stsRoute, opts ...loadOpti
 		return cfg, storage.Errorf(storage.ErrConfig,
 			"read the AWS configuration: %v; check AWS_PROFILE and the other AWS_ variables", err)
 	}
+	cfg.ConfigSources = append(cfg.ConfigSources, chosen)
 	configureS3(&cfg, func(o *awss3.Options) { o.HTTPClient = viaProxy(o.HTTPClient, proxy) })
 	return cfg, nil
 }
@@ -98,7 +104,7 @@ func LoadPrefixedConfig(ctx context.Context, prefix string) (aws.Config, error) 
 		return cfg, storage.Errorf(storage.ErrConfig,
 			"the %sAWS_ variables name no credentials, "+
 				"and the usual ones are for another server; %s",
-			prefix, env.PrefixNames(credentialsAdvice))
+			prefix, env.PrefixNames(credentialsAdvice+publicAdvice))
 	}
 	cfg.Region = cmp.Or(env.Get("AWS_REGION", "AWS_DEFAULT_REGION"), cfg.Region)
 	route.region = cfg.Region
@@ -116,7 +122,8 @@ func LoadPrefixedConfig(ctx context.Context, prefix string) (aws.Config, error) 
 }
 
 func namesCredentials(env object.Env) bool {
-	return env.Get("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_RENEWAL_URL") != ""
+	return env.Get("AWS_ACCESS_KEY_ID", "AWS_PROFILE", "AWS_RENEWAL_URL") != "" ||
+		object.IsTrue(env.Get("AWS_SKIP_SIGNATURE"))
 }
 
 // inheritsCredentials reports whether the SDK would fall back on the table's credentials. Those

@@ -15,7 +15,10 @@ import (
 	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
-const credentialsAdvice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+const (
+	credentialsAdvice = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
+	publicAdvice      = ", or AWS_SKIP_SIGNATURE=true for a public bucket"
+)
 
 // credentialSource explains a failure to get credentials, and keeps them out of messages.
 type credentialSource struct {
@@ -50,7 +53,7 @@ func (c *credentialSource) renew() bool {
 }
 
 var errNoCredentials = storage.Errorf(storage.ErrConfig,
-	"no AWS credentials were found; %s", credentialsAdvice)
+	"no AWS credentials were found; %s", credentialsAdvice+publicAdvice)
 
 func explainCredentials(ctx context.Context, err error) error {
 	if ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"regexp"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -103,6 +104,11 @@ func (s *service) refusal(act action, err error, api smithy.APIError) error {
 func (s *service) byStatus(act action, err error, reason string) error {
 	code := status(err)
 	switch {
+	case concernsEncryption(err):
+		return storage.Errorf(storage.ErrConfig,
+			"the server cannot encrypt or decrypt the file (%s); check that the key is enabled "+
+				"and in the bucket's region, and check AWS_SSE_KMS_KEY_ID and AWS_SERVER_SIDE_ENCRYPTION",
+			reason)
 	case code == http.StatusNotFound && act == reading:
 		return fs.ErrNotExist
 	case code == http.StatusPreconditionFailed && act == writing:
@@ -111,12 +117,30 @@ func (s *service) byStatus(act action, err error, reason string) error {
 		return storage.ErrChanged
 	case code == http.StatusForbidden, code == http.StatusUnauthorized:
 		return storage.Errorf(fs.ErrPermission,
-			"access denied (%s); grant %s on it, or use other credentials", reason, act)
+			"access denied (%s); %s", reason, s.settings.remedy(act))
 	case code == http.StatusNotImplemented, code >= 300 && code < 500 && !isTransient(err):
 		return storage.Errorf(storage.ErrConfig,
 			"the server refused the request (%s); %s", reason, endpointAdvice)
 	}
 	return fmt.Errorf("the server failed (%s); try again later", reason)
+}
+
+var encryptionWords = regexp.MustCompile(`(?i)\bkms\b|encryption`)
+
+// concernsEncryption reports a lasting refusal over a key or a method. Some have a code as plain as
+// NotImplemented, and MinIO's 404 for a key says nothing about the file.
+func concernsEncryption(err error) bool {
+	api, ok := errors.AsType[smithy.APIError](err)
+	if !ok || isTransient(err) {
+		return false
+	}
+	switch status(err) {
+	case http.StatusBadRequest, http.StatusNotImplemented:
+		return encryptionWords.MatchString(api.ErrorCode() + " " + api.ErrorMessage())
+	case http.StatusNotFound:
+		return encryptionWords.MatchString(api.ErrorCode())
+	}
+	return false
 }
 
 func isTransient(err error) bool {

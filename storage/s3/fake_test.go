@@ -38,10 +38,13 @@ type fake struct {
 	mu      sync.Mutex
 	objects map[string][]byte
 	uploads map[string]map[int][]byte // by key
+	// With opaque, as under KMS, an ETag differs for each write and is no hash of the content.
+	opaque bool
+	writes map[string]int
 }
 
 func newFake(t *testing.T) (*fake, aws.Config) {
-	f := &fake{objects: map[string][]byte{}, uploads: map[string]map[int][]byte{}}
+	f := &fake{objects: map[string][]byte{}, uploads: map[string]map[int][]byte{}, writes: map[string]int{}}
 	f.Server = objecttest.NewServer(t, f.serve, operation)
 	return f, aws.Config{BaseEndpoint: new(f.URL), Credentials: credentials.NewStaticCredentialsProvider(testKey, testSecret, "")}
 }
@@ -78,6 +81,13 @@ func checksum(data []byte) string {
 
 func etag(data []byte) string { return fmt.Sprintf(`"%x"`, crc32.ChecksumIEEE(data)) }
 
+func (f *fake) version(key string) string {
+	if f.opaque {
+		return fmt.Sprintf(`"%032x"`, f.writes[key])
+	}
+	return etag(f.objects[key])
+}
+
 func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if crc := r.Header.Get("X-Amz-Checksum-Crc32"); err != nil || (crc != "" && crc != checksum(body)) {
@@ -92,7 +102,7 @@ func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 	case op == "list":
 		f.list(w, r.URL.Query())
 	case op == "complete" && exists && r.Header.Get("If-None-Match") == "*",
-		op == "delete" && exists && cmp.Or(r.Header.Get("If-Match"), etag(data)) != etag(data):
+		op == "delete" && exists && cmp.Or(r.Header.Get("If-Match"), f.version(key)) != f.version(key):
 		refuse(http.StatusPreconditionFailed, "PreconditionFailed")(w, r)
 	case r.URL.Query().Has("uploadId") || op == "begin":
 		f.multipart(w, r, key, body)
@@ -102,11 +112,12 @@ func (f *fake) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusPreconditionFailed, "PreconditionFailed")(w, r)
 	case op == "put":
 		f.objects[key] = body
-		w.Header().Set("ETag", etag(body))
+		f.writes[key]++
+		w.Header().Set("ETag", f.version(key))
 	case !exists:
 		refuse(http.StatusNotFound, "NoSuchKey")(w, r)
 	default:
-		w.Header().Set("ETag", etag(data))
+		w.Header().Set("ETag", f.version(key))
 		http.ServeContent(w, r, "", time.Unix(1e9, 0), bytes.NewReader(data))
 	}
 }
@@ -137,8 +148,9 @@ func (f *fake) multipart(w http.ResponseWriter, r *http.Request, key string, bod
 			data = append(data, parts[i+1]...)
 		}
 		f.objects[key] = data
+		f.writes[key]++
 		delete(f.uploads, key)
-		fmt.Fprintf(w, "<Result><ETag>%s</ETag></Result>", etag(data))
+		fmt.Fprintf(w, "<Result><ETag>%s</ETag></Result>", f.version(key))
 	}
 }
 
@@ -165,7 +177,7 @@ func (f *fake) list(w http.ResponseWriter, query url.Values) {
 		case grouped:
 			fmt.Fprintf(w, "<CommonPrefixes><Prefix>%s</Prefix></CommonPrefixes>", url.QueryEscape(entry))
 		default:
-			fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>%d</Size><ETag>%s</ETag></Contents>", url.QueryEscape(key), len(data), etag(data))
+			fmt.Fprintf(w, "<Contents><Key>%s</Key><Size>%d</Size><ETag>%s</ETag></Contents>", url.QueryEscape(key), len(data), f.version(key))
 		}
 		last, sent = entry, sent+1
 	}

@@ -27,6 +27,7 @@ type service struct {
 	bucket      string
 	endpoint    string // empty for Amazon's own
 	env         object.Env
+	settings    settings
 	limits      object.Limits
 	checksums   bool
 	region      atomic.Pointer[string]
@@ -43,6 +44,7 @@ func newStore(cfg aws.Config, bucket string, limits object.Limits) (storage.Stor
 	}
 	s := &service{bucket: bucket, limits: limits, credentials: &credentialSource{inner: cfg.Credentials}}
 	s.env, _ = configSource[object.Env](cfg)
+	s.settings, _ = configSource[settings](cfg)
 	s.client = awss3.NewFromConfig(cfg, s.configure)
 	if err := checkEndpoint(s.endpoint); err != nil {
 		return nil, s.env.PrefixError(err)
@@ -60,8 +62,8 @@ func (s *service) configure(o *awss3.Options) {
 	if o.RetryMaxAttempts > 0 {
 		s.limits.Attempts = o.RetryMaxAttempts
 	}
-	o.UsePathStyle = s.endpoint != ""
 	o.Credentials = s.credentials
+	s.settings.apply(o, s.bucket)
 	o.Logger = logging.Nop{}
 	o.Retryer = retryer(s.limits)
 	o.HTTPClient = withTimeouts(o.HTTPClient, s.limits)

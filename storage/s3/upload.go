@@ -21,16 +21,19 @@ func (s *service) Put(ctx context.Context, path string, content object.Payload, 
 		return s.client.PutObject(ctx, &in, opts...)
 	}
 	in := awss3.PutObjectInput{
-		Bucket:        &s.bucket,
-		Key:           &path,
-		ContentLength: &content.Size,
-		ChecksumCRC32: s.checksum(content),
+		Bucket:               &s.bucket,
+		Key:                  &path,
+		ContentLength:        &content.Size,
+		ChecksumCRC32:        s.checksum(content),
+		ServerSideEncryption: s.settings.algorithm,
+		SSEKMSKeyId:          s.settings.keyID,
+		BucketKeyEnabled:     s.settings.bucketKey,
 	}
 	if ifAbsent {
 		in.IfNoneMatch = new("*")
 	}
 	out, err := send(ctx, s, operation, in, s.skipPayloadHash)
-	if ifAbsent && status(err) == http.StatusNotImplemented {
+	if ifAbsent && status(err) == http.StatusNotImplemented && !concernsEncryption(err) {
 		return "", object.ErrNoConditions
 	}
 	if err != nil {
@@ -63,7 +66,13 @@ type upload struct {
 }
 
 func (s *service) Begin(ctx context.Context, path string, ifAbsent bool) (object.Upload, error) {
-	in := &awss3.CreateMultipartUploadInput{Bucket: &s.bucket, Key: &path}
+	in := &awss3.CreateMultipartUploadInput{
+		Bucket:               &s.bucket,
+		Key:                  &path,
+		ServerSideEncryption: s.settings.algorithm,
+		SSEKMSKeyId:          s.settings.keyID,
+		BucketKeyEnabled:     s.settings.bucketKey,
+	}
 	if s.checksums {
 		in.ChecksumAlgorithm = types.ChecksumAlgorithmCrc32
 	}
