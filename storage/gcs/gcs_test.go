@@ -152,6 +152,11 @@ func TestALostReplyToAnUploadThatIsThenForgotten(t *testing.T) {
 		t.Error(err)
 	}
 
+	f.On("complete", objecttest.Always, f.LoseReply)
+	if err := objecttest.Calls["stream"](t.Context(), s); err != nil {
+		t.Errorf("with every reply lost: %v", err)
+	}
+
 	// An older object of the same size is not taken for the upload.
 	f.On("complete", 1, refuse(http.StatusGone, "gone"))
 	if err := objecttest.Stream(t.Context(), s, bytes.ToUpper(objecttest.Content)); err == nil {

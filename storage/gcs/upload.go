@@ -110,7 +110,8 @@ func (u *upload) Complete(ctx context.Context, _ int, size int64, last object.Pa
 		return whole(written, err)
 	})
 	isIntact := func(o *api.Object) bool { return int64(o.Size) == size && o.Crc32c == checksum }
-	if errors.Is(err, errSessionEnded) { // An earlier attempt may have landed with its reply lost.
+	// An attempt may have landed with its reply lost.
+	if errors.Is(err, errSessionEnded) || errors.Is(err, object.ErrTransient) {
 		if found, headErr := u.metadata(ctx, u.path); headErr == nil && isIntact(found) {
 			if u.ifAbsent { // or it is another writer's
 				return "", fs.ErrExist
