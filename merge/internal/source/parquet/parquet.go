@@ -3,8 +3,11 @@ package parquet
 
 import (
 	"context"
+	"errors"
+	"io"
 
 	"github.com/lakemerge/lakemerge/internal/datafile"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/ipc"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
@@ -23,10 +26,21 @@ func (Format) HasSignature(head []byte) bool { return datafile.IsParquet(head) }
 // Inspect reads the footer.
 func (f Format) Inspect(_ context.Context, in format.Input) (format.Inspection, error) {
 	file, err := f.OpenRowGroups(in)
+	if errors.Is(err, datafile.ErrDamaged) && isGzip(in.Content) {
+		err = fault.Unreadable("it is compressed with gzip as a whole, so its columns cannot be read; " +
+			"unpack it, or upload it without Content-Encoding: gzip")
+	}
 	if err != nil {
 		return format.Inspection{}, err
 	}
 	return format.Inspection{Schema: file.Schema(), NoRows: file.Rows() == 0, Footer: file}, nil
+}
+
+// isGzip finds a file that kept its name when it was packed, as an upload to GCS may.
+func isGzip(content io.ReaderAt) bool {
+	var magic [2]byte
+	_, err := content.ReadAt(magic[:], 0)
+	return err == nil && string(magic[:]) == "\x1f\x8b"
 }
 
 // OpenRowGroups opens the file within the job's budget.
