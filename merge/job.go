@@ -214,7 +214,7 @@ type Job struct {
 	TempDir string
 
 	// Resolve finds the store of a path or URI.
-	// By default it serves local files, S3 and Azure, configured by the environment.
+	// By default it serves local files, S3, GCS and Azure, configured by the environment.
 	Resolve storage.Resolver
 	// ResolveSource does that for Sources. The default is Resolve, if that is set, and else resolve.ForSources.
 	ResolveSource storage.Resolver
