@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [azurite, fakegcs, minio]
+  build-tags: [emulator, minio]
 
 linters:
   default: standard

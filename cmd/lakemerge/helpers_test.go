@@ -43,7 +43,10 @@ func needProgram(t *testing.T, name string) string {
 
 // bareEnvironment has the test binary on its PATH as lakemerge, and none of the machine's settings.
 func bareEnvironment(more ...string) []string {
-	return append([]string{"PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true", "GORACE=atexit_sleep_ms=0"}, more...)
+	return append([]string{
+		"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0",
+		"AWS_EC2_METADATA_DISABLED=true", "GOOGLE_APPLICATION_CREDENTIALS=" + os.DevNull,
+	}, more...)
 }
 
 func newRoot() *cobra.Command {

@@ -65,9 +65,8 @@ def ledger_body(segment):
     return pa.decompress(page, varint(page)[0], "snappy", asbytes=True)  # a Snappy block starts with its size
 
 
-def test_storage_contract(azurite):
-    env = azurite.env | {"LAKEMERGE_CONTAINER": azurite.new_container()}
-    assert "--- PASS: TestAzureContract " in run_go_tests("azurite", env)
+def test_storage_contract(az):
+    assert "--- PASS: TestContractOnAnEmulator " in run_go_tests("emulator", az.env | {"LAKEMERGE_TOP": az.top})
 
 
 def test_load_widen_and_rerun_in_every_spelling(az):

@@ -31,9 +31,8 @@ def is_commit(request):
     return request.method == "POST" and re.search(r"_delta_log%2F\d{20}\.json", request.target) is not None
 
 
-def test_storage_contract(fake_gcs):
-    env = fake_gcs.env | {"LAKEMERGE_BUCKET": fake_gcs.new_bucket()}
-    assert "--- PASS: TestGCSContract " in run_go_tests("fakegcs", env)
+def test_storage_contract(gs):
+    assert "--- PASS: TestContractOnAnEmulator " in run_go_tests("emulator", gs.env | {"LAKEMERGE_TOP": gs.top})
 
 
 def test_load_widen_and_rerun(gs):
@@ -71,6 +70,8 @@ def test_folder_markers_and_gzip_encoded_sources(gs):
     gs.put("in/day=2026-02-01/c.parquet", gs.file(rows(id=[3])).read_bytes())
     gs.load(f"{gs.top}/in")
     gs.expect("id:long day:date", (1, date(2026, 1, 31)), (2, date(2026, 2, 1)), (3, date(2026, 2, 1)))
+    packed = gs.put("packed/d.parquet", gzip.compress(gs.get("in/day=2026-02-01/c.parquet")), encoding="gzip")
+    gs.load(packed, exit=BAD_DATA, says=["compressed with gzip", "Content-Encoding"])
 
 
 def test_a_large_file_is_loaded_and_archived_and_a_bad_one_quarantined(gs):
