@@ -22,8 +22,8 @@ func loadCommand(inv *invocation) *cobra.Command {
 		Use:   "load TABLE SOURCE...",
 		Short: "evolve the table's schema and load new files, in one commit",
 		Long: `Evolves the table's schema and loads the files that it does not hold yet, in one
-commit. The first load creates the table. A SOURCE is a file, a folder or a glob
-of Parquet, Arrow, Avro, CSV, JSON or Excel files.`,
+commit, so a rerun is safe. The first load creates the table. A SOURCE is a file,
+a folder or a glob of Parquet, Arrow, Avro, CSV, JSON or Excel files.`,
 		Example: `  # Append what is new in a folder
   lakemerge load lake/orders incoming/orders
 
@@ -31,11 +31,15 @@ of Parquet, Arrow, Avro, CSV, JSON or Excel files.`,
   lakemerge load s3://lake/orders 's3://drop/orders/*.parquet' \
       --key id --order-by updated_at --delete-when op=D
 
+  # Keep the history of a Debezium feed, as SCD type 2
+  lakemerge load lake/users cdc/users --feed debezium --key id --mode scd2
+
   # Accept new columns, and no other change
   lakemerge load lake/orders incoming/orders --strict --on add=apply
 
-  # Load a spreadsheet's export
-  lakemerge load lake/prices prices.csv --decimal , --cast 'price=decimal(10,2)'`,
+  # Load a vendor's CSV files, and set the bad rows aside
+  lakemerge load lake/prices drop/prices --cast 'price=decimal(10,2)' \
+      --quarantine bad/prices`,
 		RunE: func(cmd *cobra.Command, operands []string) error {
 			return inv.runAndReport(cmd.Context(), merge.Load, job, operands).err
 		},

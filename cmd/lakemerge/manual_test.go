@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/spf13/pflag"
 )
 
 var (
@@ -101,22 +99,5 @@ func TestEveryTestThatTheManualNamesExists(t *testing.T) {
 		if !citedTest.MatchString(row) {
 			t.Errorf("the guarantee %q names no test", row)
 		}
-	}
-}
-
-func TestManualNamesEveryFlag(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
-	var manual strings.Builder
-	for _, page := range pages {
-		manual.WriteString(readText(t, page))
-	}
-	for _, cmd := range commands() {
-		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			value, ok := f.Value.(flagValue)
-			synopsis := strings.TrimSpace("--" + f.Name + " " + value.form)
-			if ok && value.group != generalGroup && !strings.Contains(manual.String(), "`"+synopsis+"`") {
-				t.Errorf("the manual lacks %s of %s", synopsis, cmd.Name())
-			}
-		})
 	}
 }

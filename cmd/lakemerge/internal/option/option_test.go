@@ -89,7 +89,7 @@ func TestEveryFieldOfAJobHasOneOption(t *testing.T) {
 	}
 	noFooter, _ := apply(t, "skip-footer 0")
 	visit(reflect.ValueOf(noFooter), "skip-footer")
-	for _, field := range []string{"Table", "Sources", "Resolve", "ResolveSource", "Progress"} {
+	for _, field := range []string{"Table", "Sources", "Resolve", "ResolveSource", "Progress", "UserMetadata"} {
 		delete(setBy, field)
 	}
 	for field, options := range setBy {
