@@ -22,8 +22,8 @@ func loadCommand(inv *invocation) *cobra.Command {
 		Use:   "load TABLE SOURCE...",
 		Short: "evolve the table's schema and load new files, in one commit",
 		Long: `Evolves the table's schema and loads the files that it does not hold yet, in one
-commit, so a rerun is safe. The first load creates the table. A SOURCE is a file,
-a folder or a glob of Parquet, Arrow, Avro, CSV, JSON or Excel files.`,
+commit, so a rerun is safe. The first load creates the table. A SOURCE is a
+file, a folder or a glob of Parquet, Arrow, Avro, CSV, JSON or Excel files.`,
 		Example: `  # Append what is new in a folder
   lakemerge load lake/orders incoming/orders
 
