@@ -117,7 +117,9 @@ func (c nameCheck) excludes() error {
 		if reshape.Find(c.table, name) != nil { // the table vouches for the name
 			continue
 		}
-		near := nearest(name, c.fields(), func(f source.Field) bool { return c.isLoaded(f) && !c.isAmong(f, c.wanted()) })
+		near := nearest(name, c.fields(), func(f source.Field) bool {
+			return c.isLoaded(f) && !c.isAmong(f, c.wanted()) && !c.spec.Reading.Derive.Derives(f.Path[0])
+		})
 		if near != nil {
 			return misspelt("--exclude", name, near, "be loaded", c.vouchFor(near))
 		}

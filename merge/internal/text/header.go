@@ -189,13 +189,13 @@ func (s *sniffer) headerNames(header headRow, columns int) ([]string, error) {
 		}
 		names[i] = strings.Clone(name)
 	}
-	s.numberRepeats(names)
-	return names, nil
+	return names, s.numberRepeats(names, header.line)
 }
 
 // numberRepeats turns a name that comes again into name_2, or the next such name that is free.
-// An excluded name is left as it is, or its repeat would get past --exclude.
-func (s *sniffer) numberRepeats(names []string) {
+// An excluded name is left as it is, or its repeat would get past --exclude. That of a
+// masked one must be masked or excluded too.
+func (s *sniffer) numberRepeats(names []string, line int64) error {
 	taken := make(map[string]bool, len(names))
 	for _, name := range names {
 		taken[protocol.FoldName(name)] = true
@@ -208,7 +208,7 @@ func (s *sniffer) numberRepeats(names []string) {
 			counts[folded]++
 		}
 		repeats := counts[folded] > 1 || given == "" && taken[folded]
-		if !repeats || s.settings.excludes(name) {
+		if !repeats || s.settings.excludes(name) && !s.isMasked(name) {
 			continue
 		}
 		number := max(counts[folded], 2)
@@ -217,9 +217,28 @@ func (s *sniffer) numberRepeats(names []string) {
 		}
 		taken[fmt.Sprint(folded, "_", number)] = true
 		names[i] = fmt.Sprint(name, "_", number)
+		if s.isMasked(name) && !s.settings.excludes(names[i]) {
+			repeat := s.settings.knownName(names[i])
+			return fault.BadData("%s: the header has the name %s twice, and --derive reads the first; the one in "+
+				"cell %d is called %s, so give that a --derive too, or pass %s",
+				s.where(line), fieldName(name), i+1, fieldName(repeat), fault.Flag("--exclude", repeat))
+		}
 		s.note("the header has the name %s twice, so the column in cell %d is called %s",
 			column.Quote(name), i+1, fieldName(names[i]))
 	}
+	return nil
+}
+
+// isMasked reports whether a column, under any of its names, is read though it is not stored as it is.
+func (s *sniffer) isMasked(name string) bool {
+	names := []string{name}
+	if at := reshape.Index(s.known, s.settings.knownName(name)); at >= 0 {
+		names = reshape.Names(s.known.Fields[at])
+	}
+	ignore := s.settings.options.Ignore
+	return slices.ContainsFunc(names, func(name string) bool {
+		return s.settings.excludes(name) && ignore != nil && !ignore([]string{name})
+	})
 }
 
 func twoSpellings(where, first, second string) error {
