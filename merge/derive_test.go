@@ -134,6 +134,8 @@ func TestAReplacedColumnIsReadAsItsFileHasIt(t *testing.T) {
 	f.load(job)
 	f.wantColumns("at date, ms timestamp, token string")
 	equal(t, "rows", f.countWhere("month(at) = 2 * second(ms) AND token = "+hashOf("1.50")), 2)
+	f.Write("in/c.csv", "ms,token,token\n3000,a,b\n")
+	f.refuse(job, merge.ErrBadData, "--exclude token_2")
 }
 
 func TestAMaskedValueIsWrittenNowhere(t *testing.T) {
@@ -160,7 +162,9 @@ func TestAMaskedValueIsWrittenNowhere(t *testing.T) {
 			mentions(t, written, `"line":4`, `"row":2`)
 
 			f.Write("in/d.csv", "n,email,email\n4,secret,secret\n")
-			equal(t, "new columns from a repeated name", len(f.load(job).Changes), 0)
+			f.refuse(job, merge.ErrBadData, "twice", "--exclude email_2")
+			f.load(deriving(job, "email_2=sha2(email_2, 256)"))
+			equal(t, "rows", f.countWhere("email_2 = "+hashOf("secret")), 1)
 		})
 	}
 	f := inMemory(t)
@@ -243,13 +247,37 @@ func TestDerivedKeysOrdersAndMarkers(t *testing.T) {
 	equal(t, "rows", [2]int64{f.countWhere("true"), f.countWhere("user = 'ada' AND q = 6")}, [2]int64{1, 1})
 }
 
-func TestAFilterJudgesOnlyTheDeletesThatBringItsColumns(t *testing.T) {
-	job := where(marked(keyed("id"), "D"), "tenant IS NOT NULL AND tenant = 'a'")
-	f := loaded(t, job, "id long, tenant string", `1, "a"`, `2, "a"`, `3, "a"`, `4, "a"`, `5, "b"`)
-	f.Write("in/b.csv", "op,id,tenant\nD,1,\nD,2,a\nD,3,b\n")
-	f.Write("in/c.csv", "op,id\nD,4\n")
-	equal(t, "rows", f.load(job).Rows, merge.RowCounts{Deleted: 3, Filtered: 1})
-	f.wantRows(`3,"a"`)
+func TestAFilterTakesADeletesNullsAndZerosForUnknown(t *testing.T) {
+	job := where(marked(keyed("id"), "D"), "tenant IS NOT NULL AND tenant = 'a' AND n > 0 AND id <> 5")
+	f := loaded(t, job, "id long, tenant string, n long", numbered(`%d, "a", 1`, 0, 5)...)
+	f.Write("in/b.csv", "op,id,tenant,n\nD,0,,\nD,1,a,1\nD,2,\"\",0\nD,5,,\nD,6,b,\n")
+	f.Write("in/c.csv", "op,id\nD,3\n")
+	equal(t, "rows", f.load(job).Rows, merge.RowCounts{Deleted: 4, Filtered: 2})
+	f.wantRows(`4,"a",1`)
+}
+
+func TestAFilterDropsNoDeleteOfALoadedKeyByAGuess(t *testing.T) {
+	for _, mode := range []merge.Mode{merge.ModeMerge, merge.ModeSCD2} {
+		job := where(marked(merge.Job{Mode: mode, Key: []string{"id"}}, "D"), "state = 'open'")
+		f := inMemory(t)
+		f.Write("in/a.csv", "op,id,state\nI,1,open\nI,2,open\n")
+		f.Write("in/b.csv", "op,id,state\nD,9,gone\nD,1,gone\n")
+		f.refuse(job, merge.ErrBadData, "b.csv, line 3", "OR op IN ('D')", "--key")
+		f.load(from(job, "in/a.csv"))
+		f.refuse(job, merge.ErrBadData, "b.csv, line 3")
+
+		aside := f.clone(t)
+		equal(t, "rows", aside.load(withQuarantine(job)).Rows, merge.RowCounts{Quarantined: 1, Filtered: 1})
+		aside.wantAside("D,1,gone")
+
+		ignoring := where(job, "state = 'open' AND op <> 'D'")
+		equal(t, "rows", f.clone(t).load(ignoring).Rows, merge.RowCounts{Filtered: 2})
+		wider := job
+		wider.Key = []string{"id", "state"}
+		equal(t, "rows", f.clone(t).load(wider).Rows, merge.RowCounts{Filtered: 2})
+		rows := f.load(where(job, "state = 'open' OR op IN ('D')")).Rows
+		equal(t, "rows deleted or closed", rows.Deleted+rows.Updated, 1)
+	}
 }
 
 func TestASnapshotIsTheRowsThatAFilterKeeps(t *testing.T) {

@@ -31,14 +31,14 @@ type Salvage struct {
 	IsPartial bool
 }
 
-// Salvage evaluates what it can of a bad row. mayDelete says that the job has rows that delete.
-func (s *Step) Salvage(row BadRow, mayDelete bool) (found Salvage) {
+// Salvage evaluates what it can of a bad row.
+func (s *Step) Salvage(row BadRow) (found Salvage) {
 	var failed []reshape.Path
 	if s.where != nil {
 		value, ok := evalBadRow(s.where, row)
 		switch {
 		case ok && value.IsTrue():
-		case ok && !mayDelete && (!value.IsNull() || s.lacking(s.where) == nil):
+		case ok && s.spec.Marker == "" && (!value.IsNull() || s.lacking(s.where) == nil):
 			return Salvage{IsLeftOut: true}
 		default:
 			failed = s.unstored(s.where)

@@ -28,6 +28,8 @@ type Options struct {
 	Source conform.Options
 	// Identifying names the columns that count in a delete too: its key and its order.
 	Identifying []string
+	// Marker names the column that tells a delete, if rows may be such.
+	Marker string
 	// Keyed says that rows update stored ones, and KeepsMissing that a column which they lack stays.
 	Keyed, KeepsMissing bool
 }

@@ -181,49 +181,6 @@ func (p *Program) isWithheld(expr *sqlexpr.Expr, rows *sqlexpr.Rows, row int) bo
 	return false
 }
 
-// Filters reports whether there is a --where.
-func (p *Program) Filters() bool { return p.where != nil }
-
-// WhereLeaves returns those of the Inputs that Keep reads.
-func (p *Program) WhereLeaves() []int { return p.where.Leaves() }
-
-// Keep appends the rows that --where keeps. A row that it cannot judge is a column.ValueError.
-func (s *Step) Keep(kept []int32, in Rows) ([]int32, error) {
-	rows, lacking := in.forEval(), s.lacking(s.where)
-	for row := range in.Rows {
-		value, err := s.where.Eval(rows, row)
-		switch {
-		case in.Deletes(row):
-			if err != nil || value.IsNull() || !s.hasAllInputs(rows, row) {
-				kept = append(kept, int32(row))
-				continue
-			}
-		case s.isWithheld(s.where, rows, row):
-			return nil, s.blame(s.where, rows, row, fmt.Sprintf(withheld, "--where"))
-		case err != nil:
-			return nil, s.blameFailure(s.where, rows, row, "--where", err)
-		case value.IsNull() && lacking != nil:
-			return nil, s.blame(s.where, rows, row, fmt.Sprintf("makes --where neither true nor false, "+
-				"since the file lacks %q; write (...) IS NOT FALSE around the condition to keep such rows, "+
-				"or (...) IS TRUE to leave them out", lacking[0]))
-		}
-		if value.IsTrue() {
-			kept = append(kept, int32(row))
-		}
-	}
-	return kept, nil
-}
-
-// hasAllInputs reports whether a delete brings what --where judges by. Many bring their key alone.
-func (s *Step) hasAllInputs(rows *sqlexpr.Rows, row int) bool {
-	for i := range s.where.Columns() {
-		if s.where.Input(rows, row, i).IsNull() {
-			return false
-		}
-	}
-	return !s.isWithheld(s.where, rows, row)
-}
-
 // blameFailure leaves the cause out where it may quote a masked value.
 func (p *Program) blameFailure(expr *sqlexpr.Expr, rows *sqlexpr.Rows, row int, flag string, cause error) error {
 	problem := "makes " + flag + " fail"

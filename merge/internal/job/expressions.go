@@ -16,6 +16,9 @@ func (s *Spec) expressions(source conform.Options, rules *conform.Rules) (*deriv
 		Columns: s.Derive, Where: s.Where, Source: source,
 		Identifying: slices.Concat(s.Key, s.OrderBy), Keyed: len(s.Key) > 0,
 	}
+	if s.DeleteWhen != nil {
+		o.Marker = s.DeleteWhen.Column
+	}
 	o.KeepsMissing = o.Keyed && s.Policy.Action(evolve.Missing) != evolve.Null
 	for _, c := range s.Derive {
 		rules.Excludes(c.Name) // an exclusion that names a derived column has matched

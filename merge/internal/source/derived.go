@@ -119,58 +119,80 @@ func deletesNone(int) bool { return false }
 
 // showDerived is show for a job with expressions. The marker comes first, since deletes need only
 // their key and order, and the other columns last, since a row that is left out needs none.
-func (r *reading) showDerived() (err error) {
-	d, rows := r.shape.derivation, &r.rows
-	defer func() {
-		if bad, ok := errors.AsType[*column.ValueError](err); ok && !errors.Is(err, fault.ErrBadData) {
-			bad.Row = int64(rows.offset(int(bad.Row)))
-		}
-		rows.kept = nil
-	}()
-	all := rows.Rows
-	rows.Batch = &column.Batch{Rows: all, Vectors: slices.Clone(rows.Vectors)}
-	inputs := func(deletes func(int) bool) derive.Rows {
-		return r.inputs(rows.Rows, rows.Vectors[d.firstInput:][:d.inputs], deletes)
-	}
-	compute := func(out *output, deletes func(int) bool) error {
-		rows.Vectors[out.leaf] = rows.Vectors[out.leaf].Empty()
-		return out.Compute(&rows.Vectors[out.leaf], out.to, inputs(deletes))
-	}
-	marker := d.fills(d.firstInput + d.inputs)
-	if marker != nil {
-		if err := compute(marker, deletesNone); err != nil {
+func (r *reading) showDerived() error {
+	d, all := r.shape.derivation, r.rows.Rows
+	r.rows.Batch = &column.Batch{Rows: all, Vectors: slices.Clone(r.rows.Vectors)}
+	if marker := d.fills(d.markerLeaf()); marker != nil {
+		if err := r.compute(marker, deletesNone); err != nil {
 			return err
 		}
 	}
 	if err := r.markRows(); err != nil {
 		return err
 	}
-	if d.Filters() {
-		kept, err := d.Keep(nil, inputs(rows.setsNothing))
-		if err != nil {
-			return err
-		}
-		if len(kept) < all {
-			batch := rows.Empty()
-			batch.AppendRows(rows.Batch, kept)
-			rows.Batch, rows.kept, rows.Rescued = batch, kept, among(rows.Rescued, kept)
-			_ = r.markRows() // all have passed its check
-		}
+	if !d.Filters() {
+		return r.showComputed()
 	}
-	for i := range d.outputs {
-		if out := &d.outputs[i]; out != marker {
-			if err := compute(out, rows.setsNothing); err != nil {
-				return err
-			}
-		}
+	verdict, err := d.Judge(r.currentInputs(r.rows.setsNothing))
+	if err != nil {
+		return err
 	}
-	if rows.Rows > 0 {
-		if err := r.visit(rows); err != nil {
-			return err
-		}
+	if len(verdict.Kept) == all {
+		return r.showComputed()
 	}
-	r.set.filtered.Add(int64(all - rows.Rows))
+	if err := r.showSome(verdict.Doubtful, true); err != nil {
+		return err
+	}
+	if err := r.showSome(verdict.Kept, false); err != nil {
+		return err
+	}
+	r.set.filtered.Add(int64(all - len(verdict.Kept)))
 	return nil
+}
+
+func (d *derivation) markerLeaf() int { return d.firstInput + d.inputs }
+
+func (r *reading) currentInputs(deletes func(row int) bool) derive.Rows {
+	d := r.shape.derivation
+	return r.inputs(r.rows.Rows, r.rows.Vectors[d.firstInput:][:d.inputs], deletes)
+}
+
+func (r *reading) compute(out *output, deletes func(row int) bool) error {
+	dst := &r.rows.Vectors[out.leaf]
+	*dst = dst.Empty()
+	return out.Compute(dst, out.to, r.currentInputs(deletes))
+}
+
+// showComputed shows the current rows with their derived columns.
+func (r *reading) showComputed() error {
+	d := r.shape.derivation
+	for i := range d.outputs {
+		if d.outputs[i].leaf == d.markerLeaf() {
+			continue
+		}
+		if err := r.compute(&d.outputs[i], r.rows.setsNothing); err != nil {
+			return err
+		}
+	}
+	return r.visit(&r.rows)
+}
+
+// showSome is showComputed for some of the current rows. Its error counts among all.
+func (r *reading) showSome(places []int32, areDoubtful bool) error {
+	if len(places) == 0 {
+		return nil
+	}
+	all := r.rows
+	defer func() { r.rows = all }()
+	r.rows.Batch, r.rows.kept, r.rows.AreDoubtful = all.Empty(), places, areDoubtful
+	r.rows.AppendRows(all.Batch, places)
+	r.rows.Rescued = among(all.Rescued, places)
+	_ = r.markRows() // all have passed its check
+	err := r.showComputed()
+	if bad, ok := errors.AsType[*column.ValueError](err); ok && !errors.Is(err, fault.ErrBadData) {
+		bad.Row = int64(places[bad.Row])
+	}
+	return err
 }
 
 // among returns the places that some rows have among the kept ones.
@@ -231,7 +253,7 @@ func (o *Open) KeepsGroup(ctx context.Context, group int) bool {
 		return true
 	}
 	check := o.computedFeed(d.WhereLeaves(), func(_ *column.Vector, in derive.Rows) error {
-		if kept, err := d.Keep(nil, in); err != nil || len(kept) < in.Rows {
+		if verdict, err := d.Judge(in); err != nil || len(verdict.Kept) < in.Rows {
 			return errLeavesRowsOut
 		}
 		return nil

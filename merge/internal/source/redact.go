@@ -39,7 +39,7 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 	}
 	var salvage derive.Salvage
 	if d != nil {
-		salvage = d.Salvage(&badRow{r, row.Raw, raw, flaws}, options.Marker.Column != "")
+		salvage = d.Salvage(&badRow{r, row.Raw, raw, flaws})
 	}
 	if salvage.IsLeftOut {
 		r.set.filtered.Add(1)

@@ -22,6 +22,8 @@ type Rows struct {
 	Deletes, Truncates, Inserts []bool
 	// Rescued lists the rows from which a value has been rescued.
 	Rescued []int
+	// AreDoubtful says that these are not to be loaded: they are a derive.Verdict's doubtful deletes.
+	AreDoubtful bool
 
 	first int64
 	lines []int64

@@ -24,6 +24,24 @@ func (e *Expr) CouldHold(rangeOf func(leaf int) datafile.Range) bool {
 	return s.spanOf(e.root).canBe(true)
 }
 
+// CouldHoldFor is CouldHold for one row, of which only some of Columns are known.
+func (e *Expr) CouldHoldFor(rows *Rows, row int, isKnown func(input int) bool) bool {
+	s, knowsAll := &survey{spans: map[int]span{}, least: rows}, true
+	for i, c := range e.columns {
+		if isKnown(i) {
+			s.spans[c.leaf] = spanOfValue(e.Input(rows, row, i))
+		} else {
+			knowsAll = false
+		}
+	}
+	if knowsAll { // then the file's name counts too
+		value, _ := e.Eval(rows, row)
+		return value.IsTrue()
+	}
+	rows.row = row
+	return s.spanOf(e.root).canBe(true)
+}
+
 // A span is what is known of a node's values in some rows. The zero span is that nothing is.
 type span struct {
 	// bounded says that each value that is not null lies between least and most.

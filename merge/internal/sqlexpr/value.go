@@ -32,6 +32,9 @@ var null = Value{high: nullMark}
 // String returns a string value.
 func String(text string) Value { return Value{text: text} }
 
+// IsZero reports whether a value is 0, false, empty, or the start of 1970.
+func (v Value) IsZero() bool { return v == Value{} }
+
 func integer(n int64) Value { return Value{n: n} }
 
 func floating(x float64) Value { return Value{n: int64(math.Float64bits(x))} }

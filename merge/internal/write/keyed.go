@@ -22,8 +22,12 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 	l := w.Plan.Load
 	staged := events.New(w.eventRules(), w.Out, w.Spill)
 	w.Log.Begin("reading sources", l.Sources.Bytes())
-	setsValues := false
+	setsValues, doubts := false, w.newDoubtfulDeletes()
 	take := func(o *source.Open, source *source.Rows) error {
+		if source.AreDoubtful {
+			doubts.add(o.File, source)
+			return nil
+		}
 		rows := events.Rows{
 			Batch: source.Batch, Position: source.Position,
 			Deletes: source.Deletes, Truncates: source.Truncates, Inserts: source.Inserts,
@@ -46,6 +50,9 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 		return nil, err
 	}
 	staged.Cover.Close()
+	if err := w.checkDoubts(ctx, doubts, staged); err != nil {
+		return nil, err
+	}
 	if err := w.checkDrops(setsValues); err != nil {
 		return nil, err
 	}
