@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -84,7 +85,7 @@ func (r *Registrar) get(ctx context.Context) (catalog.Entry, error) {
 // isTable lets the stores say whether two spellings are one place. Engines differ on whether they
 // escape a location.
 func (r *Registrar) isTable(ctx context.Context, uri string) bool {
-	if !strings.Contains(uri, "/") && !strings.Contains(uri, `\`) {
+	if !strings.Contains(uri, ":/") && !filepath.IsAbs(uri) {
 		return false
 	}
 	if rest, ok := strings.CutPrefix(uri, "s3n:"); ok {

@@ -64,7 +64,7 @@ func (e entry) checkReplaceable(ctx context.Context) error {
 }
 
 func (c *client) backup(table storage.Location) storage.Location {
-	digest := sha256.Sum256([]byte(c.root + "/" + c.fullName()))
+	digest := sha256.Sum256([]byte(c.fullName()))
 	return table.Join(backupFolder, fmt.Sprintf("%x.json", digest[:8]))
 }
 

@@ -183,7 +183,8 @@ func (s *server) explain(request *http.Request, status int, answer []byte) error
 	}
 	_ = json.Unmarshal(answer, &body) // a proxy's page says nothing that the status does not
 	code := cmp.Or(body.Code, body.Error.Type)
-	words := s.redact(strings.TrimSpace(code + " " + cmp.Or(body.Message, body.Error.Message)))
+	message, _, _ := strings.Cut(cmp.Or(body.Message, body.Error.Message), "\n")
+	words := s.redact(strings.TrimSpace(code + " " + message))
 	text := fmt.Sprintf("%s %s answered %d %.*s",
 		request.Method, request.URL, status, longestQuote, cmp.Or(words, http.StatusText(status)))
 	switch {

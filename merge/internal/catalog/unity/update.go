@@ -2,13 +2,13 @@ package unity
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
 	"slices"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/catalog"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -26,7 +26,12 @@ func (e entry) Update(ctx context.Context, t catalog.Table) error {
 	c := e.client
 	path := fmt.Sprintf("/delta/v1/catalogs/%s/schemas/%s/tables/%s",
 		url.PathEscape(c.catalog), url.PathEscape(c.schema), url.PathEscape(c.table))
-	var loaded struct{ Metadata struct{ Etag string } }
+	var loaded struct {
+		Metadata struct {
+			Etag string
+			UUID string `json:"table-uuid"`
+		}
+	}
 	loadErr := c.call(ctx, http.MethodGet, path, nil, &loaded)
 	// The etag must be that of the entry whose comments are kept.
 	if err := e.checkUnchanged(ctx); err != nil {
@@ -41,8 +46,11 @@ func (e entry) Update(ctx context.Context, t catalog.Table) error {
 		return loadErr
 	}
 	err := c.call(ctx, http.MethodPost, path, object{
-		"requirements": []object{{"type": "assert-etag", "etag": loaded.Metadata.Etag}},
-		"updates":      e.updates(t),
+		"requirements": []object{
+			{"type": "assert-table-uuid", "uuid": loaded.Metadata.UUID},
+			{"type": "assert-etag", "etag": loaded.Metadata.Etag},
+		},
+		"updates": e.updates(t),
 	}, nil)
 	switch status := refusalOf(err).status; {
 	case status == http.StatusConflict:
@@ -63,12 +71,12 @@ func (e entry) checkUnchanged(ctx context.Context) error {
 
 func (e entry) updates(t catalog.Table) []object {
 	want := e.updated(t)
-	var fields []json.RawMessage
+	schema := protocol.StructOf()
 	for _, column := range want.Columns {
-		fields = append(fields, json.RawMessage(column.TypeJSON))
+		schema.Fields = append(schema.Fields, column.field())
 	}
 	updates := []object{
-		{"action": "set-columns", "columns": object{"type": "struct", "fields": fields}},
+		{"action": "set-columns", "columns": apiType(schema)},
 		{"action": "set-partition-columns", "partition-columns": append([]string{}, t.Partitions...)},
 	}
 	if want.Comment != e.stored.Comment {
@@ -83,6 +91,32 @@ func (e entry) updates(t catalog.Table) []object {
 		updates = append(updates, object{"action": "set-properties", "updates": object{key: digests}})
 	}
 	return updates
+}
+
+// apiType spells a type for the Delta API, whose keys are not quite the log's.
+func apiType(t protocol.Type) any {
+	switch {
+	case !t.IsNested(), t.IsVariant():
+		return t.String()
+	case t.Kind == protocol.Array:
+		element := t.Fields[0]
+		return object{"type": "array", "element-type": apiType(element.Type), "contains-null": element.Nullable}
+	case t.Kind == protocol.Map:
+		key, value := t.Fields[0], t.Fields[1]
+		return object{
+			"type": "map", "key-type": apiType(key.Type),
+			"value-type": apiType(value.Type), "value-contains-null": value.Nullable,
+		}
+	}
+	fields := make([]object, len(t.Fields))
+	for i, f := range t.Fields {
+		metadata := object{}
+		for key, value := range f.Metadata {
+			metadata[key] = value
+		}
+		fields[i] = object{"name": f.Name, "type": apiType(f.Type), "nullable": f.Nullable, "metadata": metadata}
+	}
+	return object{"type": "struct", "fields": fields}
 }
 
 // needsRepair never replaces an entry of Databricks, whose tags, policies and lineage would go with it.
