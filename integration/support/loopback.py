@@ -11,8 +11,9 @@ from signal import SIGKILL, Signals
 from typing import Any
 
 HOST = "127.0.0.1"
-START_SECONDS = 60
+START_SECONDS = 180
 CLOUD_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT", "STORAGE_EMULATOR_HOST", "LAKEMERGE_SOURCE_")
+CATALOG_SETTINGS = ("DATABRICKS_", "UNITY_", "UC_")
 NO_AWS_ACCOUNT = {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull, "AWS_EC2_METADATA_DISABLED": "true"}
 # Google's libraries stop at a key file that is no key, and so never ask the metadata server.
 NO_GOOGLE_ACCOUNT = {"GOOGLE_APPLICATION_CREDENTIALS": os.devnull}
@@ -20,7 +21,7 @@ NO_GOOGLE_ACCOUNT = {"GOOGLE_APPLICATION_CREDENTIALS": os.devnull}
 
 def forget_accounts() -> None:
     """Keeps the machine's own cloud settings from every client that this process starts."""
-    for name in [name for name in os.environ if name.startswith(CLOUD_SETTINGS)]:
+    for name in [name for name in os.environ if name.startswith(CLOUD_SETTINGS + CATALOG_SETTINGS)]:
         del os.environ[name]
     os.environ |= NO_AWS_ACCOUNT | NO_GOOGLE_ACCOUNT
 

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Delta's jars, and Avro's source, for the Spark tests. The versions go with delta-spark and pyspark in requirements.txt. -->
+<!-- Delta's jars, Avro's source and Unity's client, for the Spark tests. The versions go with delta-spark and pyspark in requirements.txt. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>lakemerge</groupId>
@@ -9,6 +9,7 @@
 
   <properties>
     <delta.version>4.4.1</delta.version>
+    <unity.version>0.6.0</unity.version>
   </properties>
 
   <build>
@@ -38,6 +39,16 @@
               <groupId>org.apache.spark</groupId>
               <artifactId>spark-avro_2.13</artifactId>
               <version>4.2.0</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>io.unitycatalog</groupId>
+              <artifactId>unitycatalog-client</artifactId>
+              <version>${unity.version}</version>
+            </artifactItem>
+            <artifactItem>
+              <groupId>io.unitycatalog</groupId>
+              <artifactId>unitycatalog-hadoop</artifactId>
+              <version>${unity.version}</version>
             </artifactItem>
           </artifactItems>
         </configuration>
