@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
 // Credentials returns those of a configuration, for a call to another AWS service. Its error says
@@ -17,4 +19,10 @@ func Credentials(ctx context.Context, cfg aws.Config) (aws.Credentials, error) {
 		return credentials, explainCredentials(ctx, err)
 	}
 	return credentials, nil
+}
+
+// ViaProxy sends the requests of another AWS service's client the way of S3's.
+func ViaProxy(client aws.HTTPClient) aws.HTTPClient {
+	proxy, _ := object.Env("").Proxy("AWS_PROXY_URL") // LoadConfig has checked it
+	return viaProxy(client, proxy)
 }

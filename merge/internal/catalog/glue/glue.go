@@ -32,14 +32,15 @@ type client struct {
 	database, table string
 }
 
-// Open takes the credentials and the region from where the S3 store does.
+// Open takes the credentials, the region and the proxy from where the S3 store does.
 func Open(ctx context.Context, name catalog.Name) (catalog.Catalog, error) {
 	config, err := s3.LoadConfig(ctx)
 	if err != nil {
 		return nil, err
 	}
+	api := awsglue.NewFromConfig(config, func(o *awsglue.Options) { o.HTTPClient = s3.ViaProxy(o.HTTPClient) })
 	return &client{
-		api: awsglue.NewFromConfig(config), config: config,
+		api: api, config: config,
 		database: strings.ToLower(name.Parts[0]), table: strings.ToLower(name.Parts[1]),
 	}, nil
 }
