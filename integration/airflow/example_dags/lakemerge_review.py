@@ -1,8 +1,8 @@
 """New columns load at once; a wider type waits until someone approves or declines it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from airflow.sdk import DAG, XComArg
+from airflow import DAG, XComArg
 
 from lakemerge_provider.operators import LakemergeLoadOperator
 from lakemerge_provider.sensors import LakemergeReviewSensor
@@ -12,6 +12,8 @@ TABLE, SOURCES = "{{ params.lake }}/orders", "{{ params.drop }}/orders"
 with DAG(
     "lakemerge_review",
     schedule="@daily",
+    start_date=datetime(2026, 1, 1),
+    catchup=False,
     max_active_runs=1,
     params={"lake": "s3://lake", "drop": "s3://drop"},
     default_args={"conn_id": "lake", "source_conn_id": "drop", "options": {"key": ["id"], "on": {"widen": "hold"}}, "retries": 3},

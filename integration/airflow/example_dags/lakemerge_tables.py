@@ -1,12 +1,16 @@
 """One task for each table of a job file, so that each table has its own retries, log and state."""
 
-from airflow.sdk import DAG
+from datetime import datetime
+
+from airflow import DAG
 
 from lakemerge_provider.operators import LakemergeListOperator, LakemergeRunOperator
 
 with DAG(
     "lakemerge_tables",
     schedule="@daily",
+    start_date=datetime(2026, 1, 1),
+    catchup=False,
     params={"lake": "s3://lake", "drop": "s3://drop"},
     default_args={
         "parameters": {"LAKE": "{{ params.lake }}", "DROP": "{{ params.drop }}"},

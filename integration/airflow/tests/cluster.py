@@ -1,17 +1,19 @@
-"""Runs DAGs with `airflow dags test`, and reads what Airflow recorded of them."""
+"""Runs DAGs with `airflow dags test` or the scheduler, and reads what Airflow recorded of them."""
 
 import json
 import os
 import sqlite3
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from signal import SIGTERM
 from typing import Any
 
 import pyarrow as pa
 
 from support.harness import read
+from support.loopback import serving
 from support.minio_server import BucketLake, Minio
 
 RUN_SECONDS = 300
@@ -52,11 +54,24 @@ class Cluster:
     def lakemerge(self, *args: str) -> Any:
         return json.loads(subprocess.check_output(["lakemerge", *args, "--json"], env=os.environ | self.minio.env))
 
+    def env_for(self, dag: Path) -> dict[str, str]:
+        return self.env | {"AIRFLOW__CORE__DAGS_FOLDER": str(dag.parent)}
+
+    def register(self, dag: Path) -> None:
+        """Tells Airflow of all the DAGs in the file's folder."""
+        subprocess.run(["airflow", "dags", "reserialize"], cwd=self.home, env=self.env_for(dag), check=True)
+
+    def schedule_until(self, dag: Path, condition: Callable[[], bool]) -> None:
+        command = ["airflow", "scheduler", "--skip-serve-logs"]
+        env = self.env_for(dag) | {"AIRFLOW__CORE__PARALLELISM": "1"}
+        with serving(command, self.home / "scheduler", condition, SIGTERM, cwd=self.home, env=env):
+            pass
+
     @contextmanager
     def running(self, dag: Path, succeeds: bool = True) -> Iterator[subprocess.Popen[bytes]]:
         conf = json.dumps({"lake": f"s3://{self.lake.bucket}", "drop": f"s3://{self.drop.bucket}"})
         command = ["airflow", "dags", "test", dag.stem, "--conf", conf]
-        env = self.env | {"AIRFLOW__CORE__DAGS_FOLDER": str(dag.parent)}
+        env = self.env_for(dag)
         with self.log.open("w") as log, subprocess.Popen(command, cwd=self.home, env=env, stdout=log, stderr=log) as process:
             try:
                 yield process

@@ -1,8 +1,10 @@
 """Gives Airflow a home of its own before it is imported, and the tests their stand-in and their MinIO."""
 
+import itertools
+import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,19 @@ def pytest_unconfigure() -> None:
 @pytest.fixture
 def fake(tmp_path: Path) -> Fake:
     return Fake(tmp_path)
+
+
+@pytest.fixture
+def connect(monkeypatch: pytest.MonkeyPatch) -> Callable[[object], str]:
+    """Gives Airflow a connection, and returns its id."""
+    numbers = itertools.count()
+
+    def connect(connection: object) -> str:
+        conn_id = f"c{next(numbers)}"
+        monkeypatch.setenv(f"AIRFLOW_CONN_{conn_id.upper()}", json.dumps(connection))
+        return conn_id
+
+    return connect
 
 
 @pytest.fixture(scope="session")

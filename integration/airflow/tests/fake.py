@@ -8,6 +8,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from lakemerge_provider._compat import Asset
+from releases import OutletEventAccessors
+
 PREAMBLE = """\
 #!{python} -IS
 import json, os, pathlib, signal, sys, time
@@ -53,3 +56,17 @@ def wait_until(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
+
+
+class Instance:
+    """Stands in for one task's instance in a DAG run, over its tries."""
+
+    def __init__(self, run_id: str = "run", map_index: int = -1) -> None:
+        self.dag_id, self.task_id, self.run_id, self.map_index, self.try_number = "dag", "task", run_id, map_index, 0
+
+    def run(self, kind: Callable[..., Any], **arguments: Any) -> dict[str, Any]:
+        """Makes the next try, and returns the version in each asset's event."""
+        self.try_number += 1
+        self.task, events = kind(task_id=self.task_id, do_xcom_push=False, **arguments), OutletEventAccessors()
+        self.task.execute({"ti": self, "run_id": self.run_id, "outlet_events": events})
+        return {outlet.uri: events[Asset(outlet.uri)].extra.get("version") for outlet in self.task.outlets}

@@ -1,5 +1,6 @@
 """The example DAGs and failing tasks, run by Airflow itself with the real binary and MinIO."""
 
+import json
 import shutil
 import socket
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from cluster import Cluster, airflow_env
 from fake import wait_until
+from releases import ASSET
 from support.fault_proxy import Fault, running_proxy
 from support.harness import rows, same_rows, values
 from support.loopback import HOST
@@ -52,6 +54,7 @@ def test_a_task_for_each_table_and_a_retry(cluster):
     assert values(cluster.table("clicks")) == [{"page": "/"}]
 
 
+@pytest.mark.once
 def test_shards_load_each_file_once(cluster):
     for n in range(12):
         cluster.deliver("clicks", rows(n=[n]))
@@ -71,6 +74,7 @@ def start_orders(cluster):
     cluster.deliver("orders", rows(id=[2], qty=[2**40]))
 
 
+@pytest.mark.once
 def test_a_held_change_loads_once_it_is_approved(cluster):
     start_orders(cluster)
     with cluster.running(EXAMPLES / "lakemerge_review.py") as airflow:
@@ -98,3 +102,43 @@ def test_failures_keep_their_reports_and_use_no_retry(cluster):
     log = cluster.log.read_text()
     assert "integer → long" in log
     assert "there is no connection 'absent'" in log
+
+
+def test_commits_wake_the_dags_that_wait_and_reach_openlineage(cluster):
+    start_orders(cluster)
+    cluster.deliver("clicks", rows(page=["/"]))
+    for table in ("unchanged", "skipped"):
+        cluster.lakemerge("load", cluster.uri(table), f"{cluster.drop.top}/orders")
+    dag, lineage = TESTS / "dags/assets/producer.py", cluster.home / "lineage"
+    cluster.env |= {"TEST_LAKE": cluster.lake.top, "TEST_JOB_FILE": str(EXAMPLES / "tables.yaml")}
+    cluster.register(dag)
+    transport = json.dumps({"type": "file", "log_file_path": str(lineage), "append": True})
+    cluster.env |= {"AIRFLOW__OPENLINEAGE__TRANSPORT": transport, "AIRFLOW__OPENLINEAGE__EXECUTION_TIMEOUT": "120"}
+    cluster.run(dag)
+    del cluster.env["AIRFLOW__OPENLINEAGE__TRANSPORT"]
+
+    assert cluster.attempts("killed") == [("success", 2)]
+    assert cluster.xcom("killed")[0]["status"] == "unchanged"
+    states = [cluster.attempts(task)[0][0] for task in ("after_killed", "unchanged", "skipped", "after_skipped", "orders")]
+    assert states == ["success", "success", "skipped", "skipped", "skipped"]
+    events = dict(cluster.query(f"select source_task_id, extra from {ASSET}_event"))
+    assert sorted(events) == ["job", "killed", "templated"]
+    assert json.loads(events["killed"]) == {"version": 0}
+
+    def woken():
+        return cluster.query(f"select dag_id, state from dag_run where run_type = '{ASSET}_triggered' order by dag_id")
+
+    want = [("after_clicks", "success"), ("after_killed", "success"), ("after_templated", "success")]
+    cluster.schedule_until(dag, lambda: woken() == want)
+    assert not cluster.query(f"select * from {ASSET}_dag_run_queue")
+
+    assert not [secret for secret in cluster.secrets if secret in lineage.read_text()]
+    sent = map(json.loads, lineage.read_text().splitlines())
+    completed = {event["job"]["name"]: event for event in sent if event["eventType"] == "COMPLETE"}
+    assert completed["producer.planned"]["outputs"] == []
+    for task, source, table, column in (("templated", "orders", "templated", "id"), ("job", "clicks", "clicks", "page")):
+        (given,), (output,) = (completed[f"producer.{task}"][side] for side in ("inputs", "outputs"))
+        assert (given["namespace"], given["name"]) == (cluster.drop.top, source)
+        assert (output["namespace"], output["name"]) == (cluster.lake.top, table)
+        assert output["facets"]["schema"]["fields"][0]["name"] == column
+        assert output["outputFacets"]["outputStatistics"]["rowCount"] == 1

@@ -6,12 +6,12 @@ from collections import UserList
 from datetime import timedelta
 
 import pytest
-from airflow.sdk import DAG
-from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
-from structlog.testing import capture_logs
+from airflow import DAG
 
+from lakemerge_provider._compat import AirflowException, AirflowFailException, AirflowSkipException
 from lakemerge_provider.operators import LakemergeListOperator, LakemergeLoadOperator, LakemergeOperator, LakemergeRunOperator
 from lakemerge_provider.sensors import LakemergeReviewSensor
+from releases import capture_logs
 
 HELD = {"status": "held", "reviews": ["a1"], "error": "held for review"}
 
@@ -99,7 +99,7 @@ def test_commands(fake, kind, arguments, words):
 
 def test_listing_gives_the_names_in_a_file_beside_the_dag(fake):
     fake.answers({"tables": [{"name": "a", "table": "x"}, {"name": "b", "table": ["y", "z"]}]})
-    dag = DAG("dag")
+    dag = DAG("dag", schedule=None)
     dag.fileloc = "/dags/team/dag.py"
     assert fake.execute(fake.task(LakemergeListOperator, job_file="job.yaml", dag=dag)) == ["a", "b"]
     assert fake.call["args"] == ["run", "--json", "--list", "--", "/dags/team/job.yaml"]

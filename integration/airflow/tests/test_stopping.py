@@ -9,13 +9,14 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-from airflow.sdk.exceptions import AirflowException, AirflowTaskTimeout
 
 from fake import wait_until
+from lakemerge_provider._compat import AirflowException
 from lakemerge_provider._process import Process
 from lakemerge_provider.hooks import LakemergeHook
 from lakemerge_provider.operators import LakemergeOperator
 from lakemerge_provider.sensors import LakemergeReviewSensor
+from releases import AirflowTaskTimeout
 
 # As lakemerge does: the first signal starts the clean-up, and a second ends it.
 CLEANS_UP = """

@@ -34,13 +34,15 @@ def install_and_load(root, requirement):
     assert read(root / "table").num_rows == 10
 
 
+@pytest.mark.once
 def test_the_wheel_loads_outside_the_checkout(tmp_path):
-    (wheel,) = Path(sys.prefix, "dist").glob("*.whl")
+    (wheel,) = (PACKAGE / ".venv/dist").glob("*.whl")
     assert not wheel.name.endswith("-any.whl")
     assert "lakemerge_provider/py.typed" in zipfile.ZipFile(wheel).namelist()
     install_and_load(tmp_path, wheel)
 
 
+@pytest.mark.once
 def test_pip_installs_from_a_git_url(tmp_path):
     install_and_load(tmp_path, f"git+{CHECKOUT.as_uri()}#subdirectory=integration/airflow")
 
@@ -60,6 +62,7 @@ def elf(machine, *segments):
     return header + b"".join(struct.pack("<I52x", kind) for kind in segments)
 
 
+@pytest.mark.once
 def test_a_wheel_takes_a_built_binary_and_its_platform(tmp_path):
     binary = tmp_path / "lakemerge-linux-arm64"
     binary.write_bytes(elf(0xB7, 1))

@@ -1,7 +1,7 @@
-"""Runs lakemerge from Apache Airflow 3.
+"""Runs lakemerge from Apache Airflow 2.10 and later.
 
 Airflow imports this module while it starts, so it must not import Airflow. The classes are in
-`hooks`, `operators` and `sensors`.
+`hooks`, `operators` and `sensors`, and `assets` names a table for the DAGs that wait on it.
 """
 
 from typing import Any

@@ -73,7 +73,8 @@ class Result:
 class LakemergeHook(BaseHook):
     """Runs lakemerge commands, one at a time.
 
-    :param conn_id: an aws, wasb or adls connection, or a list with one for each cloud; by default the worker's own credentials
+    :param conn_id: an aws, wasb, adls, google_cloud_platform or databricks connection, or a list with one for each service;
+        by default the worker's own credentials
     :param source_conn_id: the same for sources that have another server or account
     :param env: more environment variables, such as a job file's ${VAR}
     :param binary: the program; by default the one in this package's wheel, else the one on PATH

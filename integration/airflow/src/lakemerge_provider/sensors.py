@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from airflow.sdk import BaseSensorOperator, Context, XComArg
-
+from lakemerge_provider._compat import BaseSensorOperator, Context, XComArg
 from lakemerge_provider._flags import is_list
 from lakemerge_provider.hooks import KILL_GRACE, LakemergeHook
 
