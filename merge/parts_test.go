@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/lakemerge/lakemerge/merge"
 )
 
@@ -98,8 +100,23 @@ func TestEachPartLoadsOnce(t *testing.T) {
 	})
 }
 
-func TestPartsOfAMovedFile(t *testing.T) {
+func TestRacingLoadsOfTwoParts(t *testing.T) {
 	onEachPartedKind(t, func(t *testing.T, f partedFixture) {
+		var racers errgroup.Group
+		for _, part := range []string{"North", "South", "North", "South"} {
+			racers.Go(func() error {
+				_, err := f.try(f.choose(merge.Job{}, part))
+				return err
+			})
+		}
+		check(t, racers.Wait())
+		f.wantSettled("North", "South")
+		f.wantRows("1", "2")
+	})
+}
+
+func TestPartsOfAMovedFile(t *testing.T) {
+	onEachPartedKind(t, func(_ *testing.T, f partedFixture) {
 		f.loadEach(merge.Job{}, "North")
 		f.move("in/"+f.name, "in/1/"+f.name)
 		f.loadEach(merge.Job{}, "South")
@@ -111,7 +128,7 @@ func TestPartsOfAMovedFile(t *testing.T) {
 }
 
 func TestPartsOfACopy(t *testing.T) {
-	onEachPartedKind(t, func(t *testing.T, f partedFixture) {
+	onEachPartedKind(t, func(_ *testing.T, f partedFixture) {
 		f.copy("in/"+f.name, "in/copy-"+f.name)
 		for _, part := range []string{"North", "South"} {
 			f.refuse(f.choose(merge.Job{}, part), merge.ErrBadData, "is a copy of")

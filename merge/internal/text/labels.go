@@ -116,13 +116,14 @@ func firstFilled(cells []string) (column int) {
 // checkTotals refuses a row that is known to be one of totals, and notes one that may be.
 // First is the row's first cell with text.
 func (s *scanner) checkTotals(first string) {
-	if s.layout.summaryRows != nil {
+	switch {
+	case s.layout.summaryRows != nil:
 		if reason, found := s.layout.summaryRows[s.line]; found {
 			s.refuseRecord(reason)
 		}
-	} else if s.layout.totals[s.line] {
+	case s.layout.totals[s.line]:
 		s.summary.labelled = true
-	} else if !s.summary.labelled && s.mayBeSummary(s.csv.Cells, first) {
+	case !s.summary.labelled && s.mayBeSummary(s.csv.Cells, first):
 		short := s.csv.Count < s.layout.minCells
 		s.summary.labelled = s.layout.pattern.isCandidate(s.trimmedCells(), short)
 	}

@@ -19,14 +19,14 @@ func TestFootnotesAreRefusedAndTheRemediesWork(t *testing.T) {
 			"Prepared by Ann Lee", "\nConfidential", "All figures are in thousands", "\nFigures In Thousands", "\nOwner: Ann",
 			"\nNotes\nPrices\n\nRounded", "Source:,shop", "\n,Source: shop", "\nGenerated,2026-01-31\nBy,Ann",
 		} {
-			var content string
+			var content strings.Builder
 			for line := range strings.SplitSeq(footer, "\n") {
-				content += line + pad[strings.Count(line, ","):] + "\n"
+				content.WriteString(line + pad[strings.Count(line, ","):] + "\n")
 			}
 			notes := strings.TrimPrefix(footer, "\n")
 			skip := fmt.Sprint("--skip-footer ", strings.Count(notes, "\n")+1)
 			line := 4 + len(footer) - len(notes)
-			refusals = append(refusals, refusal{footer, table + content, "", line, remedies{skip: rows, "--quarantine": rows}})
+			refusals = append(refusals, refusal{footer, table + content.String(), "", line, remedies{skip: rows, "--quarantine": rows}})
 		}
 	}
 	checkRefusals(t, "in.csv", append(refusals, []refusal{

@@ -160,7 +160,7 @@ func roundingRemedy(t *target, value string) scalar.Problem {
 		return ""
 	}
 	_, places, _ := strings.Cut(strconv.FormatFloat(number, 'f', -1, 64), ".")
-	if len(places) <= int(to.Scale) || math.Abs(number) >= math.Pow10(int(to.Precision-to.Scale)) {
+	if len(places) <= to.Scale || math.Abs(number) >= math.Pow10(to.Precision-to.Scale) {
 		return ""
 	}
 	name := t.settings.knownName(t.name())
