@@ -82,6 +82,7 @@ func TestDeleteRefusals(t *testing.T) {
 	refuse("id = = 1", merge.ErrUsage, "character 6")
 	refuse("id", merge.ErrUsage, "boolean")
 	refuse("name = 'a'", merge.ErrUsage, `no column "name"`)
+	refuse("id = 'one'", merge.ErrUsage, "character 6", "cannot be cast")
 	refuse("v = 1", merge.ErrBadData, `v = "x"`, "TRY_CAST")
 	f.alter(merge.Alteration{Properties: switchedOn(protocol.PropAppendOnly)})
 	refuse("id = 1", merge.ErrUsage, "--unset-property delta.appendOnly")

@@ -314,6 +314,13 @@ func TestAllOfASourcesColumnsMayBeInputs(t *testing.T) {
 	f.wantRows("2027", "2028")
 }
 
+func TestAConstantThatFailsIsAMistakeAndNoBadRow(t *testing.T) {
+	f, job := inMemory(t), withQuarantine(merge.Job{})
+	f.Write("in/a.csv", "id,day\n1,2026-01-31\n")
+	f.refuse(where(job, "day > 'yesterday'"), merge.ErrUsage, "character 7", "yesterday")
+	f.refuse(deriving(job, "age=datediff(to_date('2026-02-30'), day)"), merge.ErrUsage, "character")
+}
+
 func TestMistakesInExpressionsNeedNoStore(t *testing.T) {
 	for want, job := range map[string]merge.Job{
 		`--where: lakemerge cannot evaluate it: at character 5`: {Where: "a = = 1"},

@@ -2,16 +2,13 @@ package derive
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
-	"github.com/lakemerge/lakemerge/merge/internal/enforce"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
-	"github.com/lakemerge/lakemerge/merge/internal/lineage"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/sqlexpr"
 )
@@ -53,12 +50,12 @@ func (s *Spec) Compile(table protocol.Type, sources []evolve.Source) (_ *Program
 	}
 	scope := sqlexpr.Scope{
 		Schema: p.Inputs, Now: time.Now(), Index: reshape.Index,
-		HasFile: true, IsSecret: true, Aliases: map[string]*sqlexpr.Expr{},
+		HasFile: true, IsSecret: true, ChecksConstants: true, Aliases: map[string]*sqlexpr.Expr{},
 	}
 	for _, c := range s.Columns {
 		expr, err := scope.Compile(c.Expr)
 		if err != nil {
-			return nil, p.explain(fmt.Sprintf("--derive %q", c.Name), err)
+			return nil, p.explain(c.flag(), err)
 		}
 		scope.Aliases[protocol.FoldName(c.Name)] = expr
 		if err := p.add(c, expr); err != nil {
@@ -72,100 +69,6 @@ func (s *Spec) Compile(table protocol.Type, sources []evolve.Source) (_ *Program
 		p.placing = p.placingInputs()
 	}
 	return p, nil
-}
-
-// uniteInputs gives each input the type that holds it in the table and in all the sources.
-func (s *Spec) uniteInputs(table protocol.Type, sources []evolve.Source) (protocol.Type, error) {
-	read := func(t protocol.Type) protocol.Type {
-		isUnread := func(f protocol.Field) bool { return !slices.ContainsFunc(reshape.Names(f), s.Reads) }
-		return reshape.AllNullable(protocol.StructOf(slices.DeleteFunc(slices.Clone(t.Fields), isUnread)...))
-	}
-	narrowed := slices.Clone(sources)
-	for i := range narrowed {
-		narrowed[i].Schema = read(narrowed[i].Schema)
-	}
-	stored := read(s.choice.Keeps(s.AsSourceOf(table)))
-	union := evolve.Unite(stored, narrowed, evolve.Policy{})
-	inputs := union.Schema
-	for _, input := range s.inputs {
-		path := reshape.Path(input.Path)
-		if err := s.checkUnited(union, sources, path); err != nil {
-			return inputs, err
-		}
-		isBrought := slices.ContainsFunc(sources, func(source evolve.Source) bool { return has(source.Schema, path) })
-		if err := checkUnfilled(table, path[0]); err != nil && !isBrought {
-			return inputs, err
-		}
-		if isBrought || s.expects(table, path) || !slices.ContainsFunc(sources, hasRows) {
-			inputs = withField(inputs, path)
-		}
-		// A bad row may have the value that no other has.
-		if found := reshape.Follow(inputs, path); found != nil && s.isText(input) && !isTypedAt(inputs, found) {
-			inputs = reshape.Update(inputs, found, func(f *protocol.Field) { f.Type = protocol.Of(protocol.String) })
-		}
-	}
-	return inputs, nil
-}
-
-// checkUnited refuses an input that no type holds in all the sources.
-// That of a stored column is for the table's own union to report.
-func (s *Spec) checkUnited(union evolve.Decision, sources []evolve.Source, path reshape.Path) error {
-	clashes := func(c evolve.Change) bool { return c.Is(evolve.Incompatible) && c.Path.Is(path) }
-	isUnited := isTypedAt(union.Schema, path) &&
-		(s.stores(path) || !slices.ContainsFunc(union.Changes, clashes))
-	for _, source := range sources {
-		if t := typeAt(source.Schema, path); !isUnited && t.Kind != protocol.Void {
-			return fault.Rejected("an expression reads %q, which is %s in %s and has no type that holds it "+
-				"in all files; give it one, as with %s",
-				path, t, column.Printable(source.Name), fault.TypeFlag("--cast", path.String(), "string"))
-		}
-	}
-	return nil
-}
-
-func hasRows(source evolve.Source) bool { return !source.NoRows }
-
-// expects reports whether the table or the job shows that a name which no source has is no slip.
-func (s *Spec) expects(table protocol.Type, path reshape.Path) bool {
-	_, isCast := s.castOf(path)
-	return isCast || !s.exclusion.KeepsPath(path) || reshape.Follow(table, path) != nil
-}
-
-// checkUnfilled refuses a column that no source has and the load fills later. It would read as null.
-func checkUnfilled(table protocol.Type, name string) error {
-	if lineage.IsName(name) {
-		return fault.Usage("an expression reads %q, which gets its value only afterwards; "+
-			"write _metadata.file_path for the file, or current_timestamp() for the time", name)
-	}
-	if at := reshape.Index(table, name); at >= 0 && enforce.Computes(table.Fields[at]) {
-		return fault.Usage("an expression reads %q, which the table computes only afterwards; "+
-			"use the sources' own columns", name)
-	}
-	return nil
-}
-
-// typeAt is void for a path that a schema lacks.
-func typeAt(schema protocol.Type, path reshape.Path) protocol.Type {
-	if found := reshape.Follow(schema, path); found != nil {
-		return reshape.At(schema, found).Type
-	}
-	return protocol.Of(protocol.Void)
-}
-
-func isTypedAt(schema protocol.Type, path reshape.Path) bool {
-	return typeAt(schema, path).Kind != protocol.Void
-}
-
-// has reports whether a schema states a field's values, if only by a null around it.
-func has(schema protocol.Type, path reshape.Path) bool {
-	for _, name := range path {
-		at := reshape.Index(schema, name)
-		if at < 0 {
-			return schema.Kind == protocol.Void
-		}
-		schema = schema.Fields[at].Type
-	}
-	return true
 }
 
 // explain adds the way out to a mistake that the files' columns show.

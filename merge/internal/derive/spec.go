@@ -5,6 +5,7 @@
 package derive
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ import (
 
 // A Column is a name and the expression that gives its values.
 type Column struct{ Name, Expr string }
+
+// flag names a column's expression in a message.
+func (c Column) flag() string { return fmt.Sprintf("--derive %q", c.Name) }
 
 // Options are the parts of a job that bear on its expressions.
 type Options struct {
@@ -230,19 +234,4 @@ func (s *Spec) AsSourceOf(table protocol.Type) protocol.Type {
 		source.Fields = append(source.Fields, field)
 	}
 	return source
-}
-
-// withField returns a schema that has a path, under any of its fields' names. What it adds is void.
-func withField(t protocol.Type, path reshape.Path) protocol.Type {
-	if len(path) == 0 || t.Kind != protocol.Void && !reshape.IsStruct(t) {
-		return t
-	}
-	t = protocol.StructOf(slices.Clone(t.Fields)...)
-	at := reshape.Index(t, path[0])
-	if at < 0 {
-		at = len(t.Fields)
-		t.Fields = append(t.Fields, protocol.Optional(path[0], protocol.Of(protocol.Void)))
-	}
-	t.Fields[at].Type = withField(t.Fields[at].Type, path[1:])
-	return t
 }

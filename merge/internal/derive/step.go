@@ -149,18 +149,18 @@ func (o *Output) Compute(dst *column.Vector, t protocol.Type, in Rows) error {
 
 func (o *Output) eval(rows *sqlexpr.Rows, row int) (value sqlexpr.Value, err error) {
 	p := o.program
-	switch {
-	case o.needed != nil:
+	if o.needed != nil {
 		return value, p.blame(o.expr, rows, row, fmt.Sprintf("cannot give %q its value, since the file lacks %q; "+
 			"add the column to the file, or pass --on missing=null if what it lacks is null", o.Name, o.needed))
-	case !p.isWithheld(o.expr, rows, row):
-	case len(o.expr.Columns()) == 1 && o.expr.Type().Kind == protocol.String && !o.identifies:
-		return sqlexpr.String(events.Placeholder), nil // what it is made of has not changed, so neither has it
-	default:
-		return value, p.blame(o.expr, rows, row, fmt.Sprintf(withheld, fmt.Sprintf("--derive %q", o.Name)))
+	}
+	if p.isWithheld(o.expr, rows, row) {
+		if len(o.expr.Columns()) == 1 && o.expr.Type().Kind == protocol.String && !o.identifies {
+			return sqlexpr.String(events.Placeholder), nil // what it is made of has not changed, so neither has it
+		}
+		return value, p.blame(o.expr, rows, row, fmt.Sprintf(withheld, o.flag()))
 	}
 	if value, err = o.expr.Eval(rows, row); err != nil {
-		return value, p.blameFailure(o.expr, rows, row, fmt.Sprintf("--derive %q", o.Name), err)
+		return value, p.blameFailure(o.expr, rows, row, o.flag(), err)
 	}
 	return value, nil
 }

@@ -29,7 +29,8 @@ type Filter struct {
 
 // New compiles a condition. Its errors are of the class fault.ErrUsage.
 func New(where string, schema protocol.Type) (*Filter, error) {
-	condition, err := sqlexpr.Scope{Schema: schema, Now: time.Now(), Index: reshape.Index}.Condition(where)
+	scope := sqlexpr.Scope{Schema: schema, Now: time.Now(), Index: reshape.Index, ChecksConstants: true}
+	condition, err := scope.Condition(where)
 	if err != nil {
 		return nil, fault.Usage("--where: %w", err)
 	}

@@ -101,6 +101,11 @@ func (c *compiler) build(t protocol.Type, eval evaluator, parts ...*node) *node 
 	if value, ok := n.known(); ok {
 		return constant(t, value)
 	}
+	if n.constant && c.ChecksConstants {
+		var rows Rows
+		n.eval(&rows)
+		return c.fail("%w", rows.err)
+	}
 	n.constant = false
 	if c.untyped {
 		n.Type = voidType

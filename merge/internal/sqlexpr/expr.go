@@ -51,6 +51,8 @@ type Scope struct {
 	HasFile bool
 	// IsSecret keeps the text, which may hold a salt, out of errors.
 	IsSecret bool
+	// ChecksConstants makes a constant that fails a mistake, and not the fault of each row that reaches it.
+	ChecksConstants bool
 }
 
 // Compile parses an expression and checks it against a schema. now is the value of current_timestamp.
