@@ -270,7 +270,7 @@ func (s *shredder) appendOneByOne(dst *column.Values, name string, t protocol.Ty
 		if bad == nil {
 			continue
 		}
-		flaw := column.Flaw{Leaf: s.leaf - 1, Index: levels.IndexInRow(entry), ValueError: column.ValueError{
+		flaw := column.Flaw{Leaf: s.leaf - 1, Index: levels.IndexInRow(entry), Err: column.ValueError{
 			Row: int64(levels.RowOfEntry(entry)), Column: name, Value: bad.value, Problem: bad.problem,
 		}}
 		if t.Kind == protocol.String && dst.Len() > size {

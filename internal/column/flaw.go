@@ -8,7 +8,7 @@ import (
 // A Flaw is a value of a file that no Delta value holds exactly. A reader that is asked for its
 // flaws goes on after each, with a stand-in that must not be stored.
 type Flaw struct {
-	ValueError
+	Err ValueError
 	// Leaf is the file's, and Index counts the values of that leaf in the row.
 	Leaf, Index int
 	// Undecodable is set for a string that is not UTF-8, whose Value may be cut short.
@@ -20,7 +20,7 @@ func (f Flaw) Text() string {
 	if f.Undecodable != nil {
 		return hex.EncodeToString(f.Undecodable)
 	}
-	return f.Value
+	return f.Err.Value
 }
 
 // IndexInRow returns how many values come before an entry in its row.

@@ -24,7 +24,7 @@ func (c *cursor) readAgain(dst *column.Vector, entry, value int, firstRow int64)
 		if bad := form.appendChecked(&dst.Values, &one); bad != nil {
 			dst.Values.Truncate(value + i)
 			dst.Values.AppendStandIn()
-			flaw := column.Flaw{Index: dst.IndexInRow(entry), ValueError: column.ValueError{
+			flaw := column.Flaw{Index: dst.IndexInRow(entry), Err: column.ValueError{
 				Row: firstRow + int64(dst.RowOfEntry(entry)), Column: c.leaf.Name(), Value: bad.value, Problem: bad.problem,
 			}}
 			if c.leaf.Type.Kind == protocol.String {

@@ -65,7 +65,7 @@ func Read(
 	d.opts = opts
 	if opts.Flaws != nil {
 		d.opts.Flaws = func(flaw column.Flaw) {
-			flaw.Row += d.row
+			flaw.Err.Row += d.row
 			opts.Flaws(flaw)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,6 +36,8 @@ type Buffer struct {
 	writer *bufio.Writer
 	parts  []part
 	rows   int64
+	// lastPartial is the source that Partial names last.
+	lastPartial *source.File
 }
 
 // partSize bounds a file of the quarantine, which is written from memory. A longer row gets a file of its own.
@@ -82,8 +83,8 @@ func (b *Buffer) Add(from *source.File, row text.BadRow) error {
 		Source: from.URI, Line: row.Line, Column: row.Column, Value: row.Value, Reason: row.Reason, Record: row.Raw,
 		Derived: row.Derived, Partial: row.IsPartial,
 	}
-	if row.IsPartial && !slices.Contains(b.Partial, from.Label()) {
-		b.Partial = append(b.Partial, from.Label())
+	if row.IsPartial && b.lastPartial != from {
+		b.Partial, b.lastPartial = append(b.Partial, from.Label()), from
 	}
 	if from.Unit() != "line" {
 		out.Line, out.Row = 0, row.Line
@@ -98,9 +99,13 @@ func (b *Buffer) Add(from *source.File, row text.BadRow) error {
 		return err
 	}
 	if err := b.hold(from, encoded.String()); err != nil {
-		return fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
+		return notHeld(err)
 	}
 	return nil
+}
+
+func notHeld(err error) error {
+	return fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
 }
 
 // Describe says where a bad row is, and why it is bad.
@@ -140,12 +145,12 @@ func (b *Buffer) Publish(ctx context.Context) (files []string, err error) {
 		return nil, nil
 	}
 	if err := b.writer.Flush(); err != nil {
-		return nil, fmt.Errorf("hold bad rows in a temporary file (--temp-dir chooses where): %w", err)
+		return nil, notHeld(err)
 	}
 	for _, part := range b.parts {
 		content := make([]byte, part.end-part.start)
 		if _, err := b.file.ReadAt(content, part.start); err != nil {
-			return nil, fmt.Errorf("read bad rows from a temporary file (--temp-dir chooses where): %w", err)
+			return nil, notHeld(err)
 		}
 		file := b.Folder.Join(nameFor(part.source.File, b.Table, content) + ".jsonl")
 		if err := file.Store.Put(ctx, file.Path, content); err != nil {

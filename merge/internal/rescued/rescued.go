@@ -98,6 +98,7 @@ func Update(stored, incoming []byte, keeps, takes func(key string) bool) []byte 
 	}
 	values, news := Parse(stored), Parse(incoming)
 	maps.DeleteFunc(values, func(key string, _ json.RawMessage) bool { return key != filePath && !keeps(key) })
+	// Where the event's values are all that is left, its text is kept, which need not be ours.
 	isVerbatim := len(values.Encode()) == 0
 	for key, value := range news {
 		switch {

@@ -27,12 +27,13 @@ func (f *flaws) add(flaw column.Flaw) {
 func (f *flaws) in(p part) []column.Flaw {
 	if !f.isSorted {
 		slices.SortFunc(f.list, func(a, b column.Flaw) int {
-			return cmp.Or(cmp.Compare(a.Row, b.Row), cmp.Compare(a.Leaf, b.Leaf), cmp.Compare(a.Index, b.Index))
+			return cmp.Or(cmp.Compare(a.Err.Row, b.Err.Row), cmp.Compare(a.Leaf, b.Leaf), cmp.Compare(a.Index, b.Index))
 		})
 		f.isSorted = true
 	}
+	byRow := func(flaw column.Flaw, row int64) int { return cmp.Compare(flaw.Err.Row, row) }
 	from := func(row int64) int {
-		at, _ := slices.BinarySearchFunc(f.list, row, func(f column.Flaw, row int64) int { return cmp.Compare(f.Row, row) })
+		at, _ := slices.BinarySearchFunc(f.list, row, byRow)
 		return at
 	}
 	f.list = f.list[from(p.first):]

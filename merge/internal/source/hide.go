@@ -23,7 +23,7 @@ func hideQuotes(message string, mayShow func(text string) bool) string {
 	hidden := quotation.ReplaceAllStringFunc(message, func(match string) string {
 		parts := quotation.FindStringSubmatch(match)
 		text, err := strconv.Unquote(parts[2])
-		if err == nil && (mayShow(text) || len(text) == 1 && strings.Contains(",;|\t .", text)) {
+		if err == nil && (mayShow(text) || len(text) == 1 && strings.ContainsAny(text, ",;|\t .")) {
 			return match
 		}
 		return parts[1] + `"…"`

@@ -52,7 +52,8 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 		},
 		LooksInside: func(name string) bool { return r.set.picksInside(name, r.set.named(reshape.Path{name})[0]) },
 	}
-	original, isExact := row.Raw, true
+	original := row.Raw
+	var isExact bool
 	if redactor, ok := r.reader.(format.Redactor); ok {
 		row.Raw, isExact = redactor.Redact(original, picker)
 	} else {

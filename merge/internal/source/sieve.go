@@ -141,7 +141,7 @@ func (s *sieve) try(ctx context.Context, p part, failed []reshape.Path) error {
 	s.rows.first, s.rows.lines = p.first, p.lines
 	flaws := s.flaws.in(p)
 	if len(flaws) > 0 && p.Rows > 1 {
-		return &flaws[0].ValueError
+		return &flaws[0].Err
 	}
 	feeds, err := s.rescue(p, failed)
 	if err != nil {
@@ -149,8 +149,8 @@ func (s *sieve) try(ctx context.Context, p part, failed []reshape.Path) error {
 	}
 	for _, flaw := range flaws {
 		if slices.ContainsFunc(feeds, func(f datafile.Feed) bool { return f.From == flaw.Leaf && !f.LevelsOnly }) {
-			flaw.Row = 0
-			return &flaw.ValueError
+			flaw.Err.Row = 0
+			return &flaw.Err
 		}
 	}
 	numbers := s.numbers

@@ -114,6 +114,6 @@ func (d *decoder) refuseBytes(undecodable []byte, value, problem string) {
 	}
 	v := &d.vectors[d.leaf]
 	d.flaws = append(d.flaws, column.Flaw{
-		ValueError: bad, Leaf: d.leaf, Index: v.IndexInRow(len(v.Def) - 1), Undecodable: bytes.Clone(undecodable),
+		Err: bad, Leaf: d.leaf, Index: v.IndexInRow(len(v.Def) - 1), Undecodable: bytes.Clone(undecodable),
 	})
 }

@@ -5,10 +5,11 @@ func (r *CSV) RawCells() (cells []string) {
 	again := CSV{Dialect: r.Dialect, Escaped: r.Escaped}
 	again.Reset(r.Raw, r.Line)
 	for start := 0; start <= len(r.Raw); {
-		at, end := start, 0
+		at := start
 		for r.Spaced && at < len(r.Raw) && r.Raw[at] == ' ' {
 			at++
 		}
+		var end int
 		if at < len(r.Raw) && r.Raw[at] == r.Quote && r.Quote != 0 {
 			_, end = again.quotedCell(at)
 		} else {
