@@ -12,6 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fake import wait_until
 from support.harness import read
 from support.loopback import serving
 from support.minio_server import BucketLake, Minio
@@ -64,8 +65,11 @@ class Cluster:
     def schedule_until(self, dag: Path, condition: Callable[[], bool]) -> None:
         command = ["airflow", "scheduler", "--skip-serve-logs"]
         env = self.env_for(dag) | {"AIRFLOW__CORE__PARALLELISM": "1"}
-        with serving(command, self.home / "scheduler", condition, SIGTERM, cwd=self.home, env=env):
-            pass
+        with serving(command, self.home / "scheduler", lambda: True, SIGTERM, cwd=self.home, env=env):
+            try:
+                wait_until(condition, RUN_SECONDS)
+            finally:
+                print((self.home / "scheduler").read_text())
 
     @contextmanager
     def running(self, dag: Path, succeeds: bool = True) -> Iterator[subprocess.Popen[bytes]]:
