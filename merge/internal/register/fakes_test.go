@@ -3,9 +3,11 @@ package register_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,7 +40,8 @@ type fake struct {
 func start(t *testing.T, name string, callOf func(*http.Request) string, answer func(*fake, string, object) (int, any)) *fake {
 	for _, entry := range os.Environ() {
 		variable, _, _ := strings.Cut(entry, "=")
-		if family, _, _ := strings.Cut(variable, "_"); strings.Contains(" AWS DATABRICKS UNITY UC ", " "+family+" ") {
+		family, _, _ := strings.Cut(variable, "_")
+		if slices.Contains([]string{"AWS", "AZURE", "DATABRICKS", "UNITY", "UC"}, family) {
 			t.Setenv(variable, "")
 			os.Unsetenv(variable)
 		}
@@ -217,9 +220,7 @@ func applyUpdate(entry, update object) {
 	case "set-table-comment":
 		entry["comment"] = update["comment"]
 	case "set-properties":
-		for key, value := range update["updates"].(object) {
-			entry["properties"].(object)[key] = value
-		}
+		maps.Copy(entry["properties"].(object), update["updates"].(object))
 	case "remove-properties":
 		delete(entry["properties"].(object), update["removals"].([]any)[0].(string))
 	}

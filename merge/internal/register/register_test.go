@@ -86,7 +86,7 @@ func (f *fixture) wantRefusal(job merge.Job, words ...string) {
 
 func wantError(t *testing.T, err, class error, words ...string) {
 	t.Helper()
-	if !errors.Is(err, class) || class != merge.ErrUsage && errors.Is(err, merge.ErrUsage) {
+	if !errors.Is(err, class) || errors.Is(err, merge.ErrUsage) != errors.Is(class, merge.ErrUsage) {
 		t.Fatalf("got %v, want an error of the class %q alone", err, class)
 	}
 	for _, word := range words {
