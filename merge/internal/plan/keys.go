@@ -71,6 +71,10 @@ func (d *loadDraft) findRequired(flag, name string, sources []evolve.Source) (in
 	if reshape.At(d.Schema, path).Type.IsNested() || leaf.MaxRep > 0 {
 		return 0, fault.Usage("%s %q must name a primitive column, outside arrays and maps", flag, name)
 	}
+	if collation := reshape.At(d.Schema, path).Collation(); collation != "" {
+		return 0, fault.Usage("%s %q has the collation %s, and lakemerge compares strings only by their bytes; "+
+			"append to another table, and merge from there with the engine that made this one", flag, name, collation)
+	}
 	missing.Source = firstWithRows(sources, func(schema protocol.Type) bool { return !hasPath(schema, leaf.Path) })
 	if missing.Source != "" {
 		missing.From = leaf.Type.String()

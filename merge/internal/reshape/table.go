@@ -81,6 +81,7 @@ func (t Table) Rename(path Path, name string) *Refusal {
 	schema := Update(*t.Schema, path, func(f *protocol.Field) {
 		addFormerName(f, f.Name)
 		f.Name = name
+		f.RefitCollations()
 	})
 	if len(path) > 1 && slices.ContainsFunc(lengths, enforce.Length.IsSet) {
 		schema.Fields[top] = enforce.WithLengths(schema.Fields[top], lengths)

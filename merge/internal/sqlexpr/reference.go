@@ -89,6 +89,9 @@ func (c *compiler) column(found Column, field protocol.Field) *node {
 	if found.Type.Kind == protocol.Foreign {
 		return c.fail("the type %q is not supported", found.Type)
 	}
+	if collation := field.Collation(); collation != "" {
+		return c.fail("the collation %s of %q is not supported", collation, field.Name)
+	}
 	leaf, t := found.leaf, found.Type
 	found.read = func(r *Rows) Value { return r.At(leaf, t, r.row) }
 	if t.IsNested() {
