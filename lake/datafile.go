@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -49,6 +50,11 @@ func (f *DataFile) Keep() { f.reader.Keep() }
 // Expect says which feeds are read next, so that their chunks are fetched together and ahead.
 // It covers the row groups that have live rows and that wanted, if it is set, accepts.
 func (f *DataFile) Expect(feeds []datafile.Feed, wanted func(group int) bool) {
+	for _, feed := range feeds {
+		if feed.Computed != nil {
+			feeds = slices.Concat(feeds, feed.Computed.Inputs)
+		}
+	}
 	var ranges []fetch.Range
 	for group := range f.RowGroups() {
 		if (wanted == nil || wanted(group)) && f.HasLiveRows(group) {

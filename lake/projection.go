@@ -141,9 +141,14 @@ func (p *Projection) bind(f *DataFile) error {
 		if err != nil {
 			return err
 		}
-		if value != nil {
+		switch {
+		case value != nil:
 			f.Feeds[i] = datafile.ConstantFeed(value)
-		} else {
+		case f.IsShredded(p.leaves[i], binding):
+			if f.Feeds[i], err = f.Unshred(p.leaves[i], binding); err != nil {
+				return err
+			}
+		default:
 			f.Feeds[i] = p.feed(f.File, p.leaves[i], binding)
 			f.Feeds[i].Fallback = p.tracking(f.Add, p.leaves[i])
 		}

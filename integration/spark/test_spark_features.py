@@ -122,17 +122,10 @@ def test_variant_columns_are_carried_through(s):
     same_rows(got, [{"n": 0, "v": '{"a":[0,"x"]}'}, {"n": 5, "v": '{"a":[1,"x"]}'}, {"n": 6, "v": None}])
 
 
-@pytest.mark.parametrize(
-    "settings, name",
-    [
-        ([BY_NAME, "enableIcebergCompatV2=true"], "icebergCompatV2"),
-        (["enableVariantShredding=true"], "variantShredding"),
-    ],
-)
-def test_other_features_are_refused_by_name(s, settings, name):
-    s.sql(f"CREATE TABLE $t (id long) USING delta {properties(*settings)}")
+def test_other_features_are_refused_by_name(s):
+    s.sql(f"CREATE TABLE $t (id long) USING delta {properties(BY_NAME, 'enableIcebergCompatV2=true')}")
     files = set(s.path.rglob("*"))
-    s.load(rows(id=[1]), exit=USAGE, says=[name])
+    s.load(rows(id=[1]), exit=USAGE, says=["icebergCompatV2"])
     assert set(s.path.rglob("*")) == files
 
 

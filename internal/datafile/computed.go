@@ -17,6 +17,11 @@ func (r *Reader) compute(dst *column.Vector, rows, bytes int) (_ int, err error)
 	rows = min(rows, mostRows)
 	r.computed.Reset()
 	for i, input := range r.inputs {
+		if skipped := r.row - input.row; skipped > 0 {
+			if err := input.Skip(skipped); err != nil {
+				return 0, err
+			}
+		}
 		if i == 0 {
 			rows, err = input.ReadSome(&r.computed.Vectors[i], rows, bytes)
 		} else {

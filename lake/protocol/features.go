@@ -47,6 +47,8 @@ type feature struct {
 	// unsupported refuses every write, and for a reader feature every read, of a table that lists
 	// the feature.
 	unsupported bool
+	// remedy says how to load the rows of a table with an unsupported feature all the same.
+	remedy string
 	// problem says what in a table's use of the feature rules out the access in refuses, and every
 	// greater one. It is asked even if the protocol lacks the feature, as not every writer lists it.
 	problem func(table) string
@@ -85,9 +87,18 @@ var features = []feature{
 	{name: FeatureRowTracking, property: propRowTracking, on: isTrue, canEnable: true, since: "3.2"},
 	{name: FeatureMaterializePartitions, canEnable: true},
 	{name: FeatureVariant, alias: "variantType-preview", forReaders: true, canEnable: true, since: "4.0"},
+	{name: "variantShredding", alias: "variantShredding-preview", forReaders: true},
+	{name: "collations", alias: "collations-preview"},
 	{name: "icebergCompatV1", property: "delta.enableIcebergCompatV1", on: isTrue, unsupported: true},
 	{name: "icebergCompatV2", property: "delta.enableIcebergCompatV2", on: isTrue, unsupported: true},
+	{name: "catalogManaged", alias: "catalogOwned-preview", forReaders: true,
+		unsupported: true, remedy: besideTheCatalog},
+	{name: "coordinatedCommits-preview", alias: "managedCommit-preview",
+		unsupported: true, remedy: besideTheCatalog},
 }
+
+const besideTheCatalog = "its commits go through a catalog, so load into an external table, " +
+	"which --catalog gives a name, and let the catalog's own engine copy the rows from there"
 
 // findFeature returns the zero feature for an unknown name.
 func findFeature(name string) feature {

@@ -99,6 +99,9 @@ func refuseUnsupported(listed []string, verb string) error {
 	if len(refused) > 1 {
 		reason += fmt.Sprintf(", nor with %q", refused[1:])
 	}
+	if remedy := findFeature(refused[0]).remedy; remedy != "" {
+		reason += "; " + remedy
+	}
 	return &UnsupportedError{refused[0], reason}
 }
 
