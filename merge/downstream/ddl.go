@@ -15,6 +15,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/ddl"
+	"github.com/lakemerge/lakemerge/merge/internal/mode"
 )
 
 // A Target is a table in a SQL system.
@@ -89,7 +90,7 @@ func (t Target) Planned(job merge.Job, plan *merge.Report) (string, error) {
 	if plan.After == nil {
 		return "", t.Check()
 	}
-	replaces := job.Mode == merge.ModeOverwrite || job.Mode == merge.ModeRecreate
+	replaces := mode.Named(string(job.Mode)).ReplacesAll()
 	step := ddl.Step{Before: plan.Before, After: *plan.After, ReplacesRows: replaces}
 	if plan.Version != nil {
 		step.Version = *plan.Version + 1

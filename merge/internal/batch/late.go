@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
-	"github.com/lakemerge/lakemerge/merge/internal/dms"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 )
@@ -29,7 +28,7 @@ func (b *Batch) checkFeedOrder() error {
 			"and is not among the files; name that and all later ones as sources too, from wherever they are now",
 			first.Name, newer)
 	}
-	if dms.IsFullLoad(first.URI) {
+	if b.Spec.Feed.IsFullLoad(first.URI) {
 		return fault.BadData("%q is part of a full load, and would undo the changes of %q, which is loaded; "+
 			"if it came late, pass --reload to apply it and all changes again, in order; "+
 			"if the task has started again, "+restartRemedy, first.Name, newer)
@@ -86,5 +85,6 @@ func sourceFolderOf(f discover.File) string {
 // isAnotherChange reports whether a file with a twin's content is a later change of the feed, as
 // when a value goes back and forth.
 func (b *Batch) isAnotherChange(uri, twin string) bool {
-	return b.Spec.Feed.InFileOrder && dms.Time(uri) != "" && dms.Time(uri) != dms.Time(twin)
+	feed := b.Spec.Feed
+	return feed.InFileOrder && feed.TimeOf(uri) != "" && feed.TimeOf(uri) != feed.TimeOf(twin)
 }

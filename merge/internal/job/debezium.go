@@ -13,10 +13,12 @@ import (
 
 func debeziumRules(o Options) []rule {
 	isRead := slices.Contains([]string{"", "json", "jsonl", "ndjson", "avro"}, strings.ToLower(o.Format))
+	mode, _ := o.chooseMode() // an unknown one is refused later
+	flag := "--mode " + mode.Name
 	return []rule{
 		{!isRead, "--feed debezium reads JSON and Avro; leave out --format"},
-		{o.ModeName == "stage", "--feed debezium cannot go with --mode stage, " +
-			"whose batches hold no truncates; load without --mode stage"},
+		{mode.Rows == ToStageDir,
+			"--feed debezium cannot go with " + flag + ", whose batches hold no truncates; load without " + flag},
 	}
 }
 
@@ -35,7 +37,8 @@ func setDebezium(o *Options) {
 			o.Include = append(slices.Clone(o.Include), debezium.PositionColumn)
 		}
 	}
-	o.feedFormat = source.FeedFormat(debezium.Syntax, debezium.New(o.inSources(o.Key), o.inSources(o.OrderBy), o.Rename))
+	adapter := debezium.New(o.inSources(o.Key), o.inSources(o.OrderBy), o.Rename)
+	o.feedFormat = source.FeedFormat(debezium.Syntax, adapter)
 }
 
 func debeziumOps(string) source.MarkerValues {

@@ -3,6 +3,7 @@ package job
 import (
 	"slices"
 
+	"github.com/lakemerge/lakemerge/merge/internal/dms"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -15,10 +16,13 @@ type Feed struct {
 	// InRowOrder says that a file may have a key many times, and that the later row is the newer.
 	InRowOrder bool
 	// InFileOrder says that the files' names tell which is the newer, as discover.ByPlace reads them.
+	// Such a feed sets the next two.
 	InFileOrder bool
+	// IsFullLoad tells the files that together hold all the source's rows, as --delete-missing needs.
+	IsFullLoad func(uri string) bool
+	// TimeOf returns the time in the name of a file of changes, or "".
+	TimeOf func(uri string) string
 
-	// hasFullLoads says that the files may hold all the source's rows, as --delete-missing needs.
-	hasFullLoads bool
 	// rules are what the feed asks of the user's options, besides what all feeds ask.
 	rules func(Options) []rule
 	// set fills in the options that the feed stands for, such as the marker and the order columns.
@@ -29,7 +33,7 @@ type Feed struct {
 
 var feeds = []Feed{
 	{
-		Name: "dms", InRowOrder: true, InFileOrder: true, hasFullLoads: true,
+		Name: "dms", InRowOrder: true, InFileOrder: true, IsFullLoad: dms.IsFullLoad, TimeOf: dms.Time,
 		rules: dmsRules, set: setDMS, allowed: dmsOps,
 	},
 	{Name: "debezium", rules: debeziumRules, set: setDebezium, allowed: debeziumOps},
@@ -49,7 +53,7 @@ func (o *Options) applyFeed() (Feed, error) {
 		{len(o.Key) == 0, flag + " needs --key, the columns that identify a row"},
 		{o.DeleteWhen != nil, flag + " knows which rows are deletes; leave out --delete-when"},
 		{o.InsertOnly, flag + " has updates and deletes, which --insert-only would lose; leave one out"},
-		{o.DeleteMissing && !feed.hasFullLoads,
+		{o.DeleteMissing && feed.IsFullLoad == nil,
 			flag + " has changes, and --delete-missing needs a snapshot; leave one out"},
 	}
 	if err := firstBroken(append(common, feed.rules(*o)...)); err != nil {

@@ -52,5 +52,15 @@ func All() []job.Mode {
 	return all
 }
 
+// Named describes the mode of a name. It is the zero Mode for any other.
+func Named(name string) job.Mode {
+	for _, m := range modes {
+		if m.Name == name {
+			return m.Mode
+		}
+	}
+	return job.Mode{}
+}
+
 // Of returns the mode that a spec has chosen from All.
 func Of(spec *job.Spec) Mode { return modes[slices.Index(All(), spec.Mode)] }
