@@ -107,8 +107,8 @@ func (b *Batch) startsWith(ctx context.Context, f discover.File, e ledger.Entry)
 		return false, err
 	}
 	defer content.Keep()
-	sums, err := ledger.SumStart(content, e.Size)
-	return sums.Match(e.Fingerprint), err
+	start, err := ledger.SumStart(content, e.Size)
+	return start.Match(e.Fingerprint), err
 }
 
 // mayBeLeftovers reports whether no file is found that the last snapshot did not have. Some of its

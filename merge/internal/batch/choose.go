@@ -35,8 +35,8 @@ func (b *Batch) choose(log *job.Log) error {
 	}
 	for i := range b.found {
 		if s := &b.found[i]; s.kind == Grown && s.sums != nil { // its copy is the one to leave out
-			if other := c.taken[b.identityOfRead(s)]; other == nil || other.lines < s.lines {
-				c.taken[b.identityOfRead(s)] = s
+			if other := c.taken[s.sums.id]; other == nil || other.lines < s.lines {
+				c.taken[s.sums.id] = s
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func (c *chooser) decide(s *sighting) error {
 			c.skip(s, "%q is skipped: it is a copy of %q", s.Name, twin)
 			return nil
 		}
-		repeatsLast := len(c.Spec.Key) > 0 && c.identityOfRead(s) == c.last
+		repeatsLast := len(c.Spec.Key) > 0 && s.sums.id == c.last
 		if !c.loadsCopies() && !repeatsLast {
 			s.copyOf = twin
 		}
@@ -158,7 +158,7 @@ func (c *chooser) twinOf(s *sighting) string {
 	if s.twin != nil {
 		return s.twin.URI
 	}
-	if other := c.taken[c.identityOfRead(s)]; other != nil && other != s {
+	if other := c.taken[s.sums.id]; other != nil && other != s {
 		return other.URI
 	}
 	return ""
@@ -190,12 +190,11 @@ func (c *chooser) take(s *sighting) {
 	if s.sums == nil {
 		return
 	}
-	id := c.identityOfRead(s)
-	if c.taken[id] == nil {
-		c.taken[id] = s
+	if c.taken[s.sums.id] == nil {
+		c.taken[s.sums.id] = s
 	}
 	if s.kind != Grown {
-		c.last = id
+		c.last = s.sums.id
 	}
 }
 

@@ -55,7 +55,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
 	if err != nil {
 		return err
 	}
-	return r.read(ctx, "comparing files", leaveOneHeir(files), (*sighting).sum)
+	return r.read(ctx, "comparing files", leaveOneHeir(files), r.sum)
 }
 
 // mayStay reports whether a checked entry's content may still be at its URI.

@@ -83,8 +83,7 @@ func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 		}
 	}
 	r := &recogniser{Batch: b, log: log}
-	err = r.read(ctx, "reading files", unread, (*sighting).sum)
-	if err != nil {
+	if err := r.read(ctx, "reading files", unread, r.sum); err != nil {
 		return b, err
 	}
 	return b, b.checkPast(ctx, false, log)

@@ -30,17 +30,17 @@ func (r *recogniser) findPacked(ctx context.Context, like *likeness) error {
 		return err
 	}
 	err := r.read(ctx, "comparing compressed files", files, func(s *sighting, content *fetch.Reader) error {
-		var sums ledger.Summer
+		var unpacked ledger.Summer
 		content.Expect(fetch.Range{End: s.Info.Size})
-		if err := source.Unpack(&sums, io.NewSectionReader(content, 0, s.Info.Size)); err != nil {
+		if err := source.Unpack(&unpacked, io.NewSectionReader(content, 0, s.Info.Size)); err != nil {
 			return err
 		}
-		at := slices.IndexFunc(plain[s], func(e ledger.Entry) bool { return sums.Match(e.Content()) })
+		at := slices.IndexFunc(plain[s], func(e ledger.Entry) bool { return unpacked.Match(e.Content()) })
 		if at < 0 {
 			return nil
 		}
 		s.twin = &plain[s][at]
-		return s.sum(content)
+		return r.sum(s, content)
 	})
 	for _, s := range files {
 		if s.twin != nil && r.places.hasLost(*s.twin) {

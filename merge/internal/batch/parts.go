@@ -86,5 +86,5 @@ func (b *Batch) partUnread(s *sighting, loaded map[ledger.Content]filepart.Part)
 			return e.Part
 		}
 	}
-	return cmp.Or(loaded[b.identityOfRead(s).Content], source.PartNamed(s.Name, b.Spec.Reading))
+	return cmp.Or(loaded[s.sums.id.Content], source.PartNamed(s.Name, b.Spec.Reading))
 }

@@ -39,7 +39,7 @@ type sighting struct {
 	loaded  *ledger.Entry
 	hasLeft bool
 	// sums is nil unless the file has been read, and lines counts those of from.
-	sums  *ledger.Sums
+	sums  *sums
 	lines int64
 	// copyOf names the twin of a file that may load only if it has no rows.
 	copyOf string
@@ -119,7 +119,7 @@ func (r *recogniser) compare(ctx context.Context, like *likeness) error {
 		return !needsOwn && !size.recorded && (!withinBatch || size.files == 1)
 	})
 	return r.read(ctx, "comparing files", alike, func(s *sighting, content *fetch.Reader) error {
-		err := s.sum(content)
+		err := r.sum(s, content)
 		for _, e := range []*ledger.Entry{s.loaded, s.own} {
 			if e != nil && s.isOf(e.Content()) {
 				s.kind, s.own = Known, e
@@ -129,9 +129,15 @@ func (r *recogniser) compare(ctx context.Context, like *likeness) error {
 	})
 }
 
-func (s *sighting) sum(content *fetch.Reader) error {
-	sums, err := ledger.SumStart(content, s.Info.Size)
-	s.sums = &sums
+// sums are those of a whole file, and the identity that they give it.
+type sums struct {
+	ledger.Sums
+	id identity
+}
+
+func (b *Batch) sum(s *sighting, content *fetch.Reader) error {
+	whole, err := ledger.SumStart(content, s.Info.Size)
+	s.sums = &sums{whole, b.identityOf(s.URI, ledger.Content{Size: s.Info.Size, Fingerprint: whole.Current})}
 	return err
 }
 

@@ -22,10 +22,6 @@ func (b *Batch) identityOf(uri string, content ledger.Content) identity {
 	return identity{content, b.foldersOf(uri)}
 }
 
-func (b *Batch) identityOfRead(s *sighting) identity {
-	return b.identityOf(s.URI, ledger.Content{Size: s.Info.Size, Fingerprint: s.sums.Current})
-}
-
 func (b *Batch) foldersOf(uri string) string {
 	if b.Spec.NoFolderColumns {
 		return ""
@@ -60,7 +56,7 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 	}
 	byIdentity, contents := map[identity]*twins{}, map[ledger.Content]bool{}
 	for _, s := range compared {
-		id := r.identityOfRead(s)
+		id := s.sums.id
 		if byIdentity[id] == nil {
 			inFormat1 := identity{ledger.Content{Size: id.Size, Fingerprint: s.sums.CRC}, id.folders}
 			t := &twins{named: map[string][]ledger.Entry{}, had: map[string]bool{}, left: map[string]bool{}}
@@ -89,7 +85,7 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 		return err
 	}
 	for _, s := range compared {
-		r.matchTwins(s, byIdentity[r.identityOfRead(s)])
+		r.matchTwins(s, byIdentity[s.sums.id])
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func (b *Batch) takeWhole() {
 func (b *Batch) identityIfKnown(s *sighting) (id identity, known bool) {
 	switch {
 	case s.sums != nil:
-		return b.identityOfRead(s), true
+		return s.sums.id, true
 	case s.kind == Known && b.Spec.Copies == job.Skip:
 		e, _ := b.Ledger.Lookup(s.URI)
 		return b.identityOf(s.URI, e.Content()), true
