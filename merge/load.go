@@ -113,7 +113,8 @@ func carryOut(ctx context.Context, p *plan.Plan, a *attempt) (err error) {
 	if !p.Mode.ReadsRows() && !p.ChangesTable() {
 		return nil
 	}
-	if a.written, err = write.Run(ctx, p, mode.Of(p.Load.Spec), a.log); err != nil || p.Target.DryRun {
+	a.written, err = write.Run(ctx, p, mode.Of(p.Load.Spec), a.log)
+	if err != nil || p.Target.DryRun {
 		return err
 	}
 	written := a.written.With(reviews)

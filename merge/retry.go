@@ -68,7 +68,8 @@ func retry(
 			err = fmt.Errorf("gave up after %d attempts, and nothing was loaded; run again: %w", tries, err)
 		default:
 			a.log.Begin("starting again, since another writer came first", 0)
-			if err = commit.Pause(ctx, time.Since(started), tries); err == nil {
+			err = commit.Pause(ctx, time.Since(started), tries)
+			if err == nil {
 				continue
 			}
 		}

@@ -56,7 +56,8 @@ func (l List) rebase(ctx context.Context, txn *lake.Txn, latest *lake.Snapshot) 
 
 // Commit commits a transaction that has no files of its own, and aborts each if it surely has not landed.
 func (l List) Commit(ctx context.Context, txn *lake.Txn) (committed lake.Committed, err error) {
-	if err = l.Prepare(ctx, txn); err == nil {
+	err = l.Prepare(ctx, txn)
+	if err == nil {
 		committed, err = txn.Commit(ctx)
 	}
 	if err != nil && !errors.Is(err, lake.ErrUnknownOutcome) {

@@ -162,7 +162,8 @@ func withoutOwnFiles(spec *job.Spec, found []discover.File) ([]discover.File, er
 	isInside := func(f discover.File) bool { return strings.HasPrefix(f.URI, folder) }
 	for _, f := range found {
 		if isInside(f) && !quarantine.IsOwnFile(f.URI) {
-			return nil, fault.Usage("--quarantine %q holds the source %q; give it a folder of its own", spec.Quarantine, f.Name)
+			return nil, fault.Usage("--quarantine %q holds the source %q; give it a folder of its own",
+				spec.Quarantine, f.Name)
 		}
 	}
 	return slices.DeleteFunc(found, isInside), nil

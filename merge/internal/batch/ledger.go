@@ -34,7 +34,8 @@ func readLedger(ctx context.Context, location storage.Location, snapshot *lake.S
 		return ledger.Open(ctx, location, head)
 	}
 	// Segments without a head were left by loads whose txn action is gone.
-	for _, err := range location.Store.List(ctx, location.Join(ledger.Folder).Path, storage.ListOptions{Recursive: true}) {
+	folder := location.Join(ledger.Folder)
+	for _, err := range folder.Store.List(ctx, folder.Path, storage.ListOptions{Recursive: true}) {
 		if err != nil {
 			return nil, err
 		}

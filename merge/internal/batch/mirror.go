@@ -64,10 +64,12 @@ func specForMirror(spec *job.Spec, folder storage.Location, key []string) (*job.
 	marker := source.Marker{Column: mirror.MarkerColumn, Values: []string{strconv.Itoa(mirror.Delete)}}
 	switch {
 	case len(key) > 0 && len(o.Key) > 0 && !mirror.SameKey(key, o.Key):
-		return nil, fault.Usage("the key of the mirroring folder %s is %s; leave out --key", folder, strings.Join(key, ","))
+		return nil, fault.Usage("the key of the mirroring folder %s is %s; leave out --key",
+			folder, strings.Join(key, ","))
 	case len(key) > 0 && o.ModeName != "" && spec.Mode.Key == job.KeyRefused, overrules(o, marker):
 		return nil, fault.Usage("%s is a mirroring folder, whose column %s says what each row does; leave out --mode, "+
-			"--shard, --insert-only, --delete-when, --delete-missing and an --exclude of that column", folder, marker.Column)
+			"--shard, --insert-only, --delete-when, --delete-missing and an --exclude of that column",
+			folder, marker.Column)
 	case len(o.Key) == 0 && spec.Mode.ReadsRows():
 		o.Key = key
 	}
@@ -141,8 +143,9 @@ func (b *Batch) checkSequence(found []discover.File) error {
 		next, pending = next+1, pending[1:]
 	}
 	if isLoaded(next, last) && !b.Spec.Reload {
-		return fault.BadData("%q is new or has changed, and a later file is loaded already; if the folder's numbers have "+
-			"started again, load a new folder into a new table, or pass --reload to apply it all the same", first.Name)
+		return fault.BadData("%q is new or has changed, and a later file is loaded already; "+
+			"if the folder's numbers have started again, load a new folder into a new table, "+
+			"or pass --reload to apply it all the same", first.Name)
 	}
 	return nil
 }

@@ -50,7 +50,8 @@ type twins struct {
 
 // findTwins finds the files whose content is recorded of another URI, and of those the Moved.
 func (r *recogniser) findTwins(ctx context.Context) error {
-	compared := slices.DeleteFunc(slices.Clone(r.open), func(s *sighting) bool { return s.sums == nil || s.kind == Known })
+	isSettled := func(s *sighting) bool { return s.sums == nil || s.kind == Known }
+	compared := slices.DeleteFunc(slices.Clone(r.open), isSettled)
 	if len(compared) == 0 {
 		return nil
 	}

@@ -68,7 +68,8 @@ func newFlatChange(db database, table string, c change) (f flatChange, err error
 	f.statements = f.alter(db, table)
 	if c.shiftsTimes() {
 		var hasZones bool
-		if f.statements, hasZones = db.inZone(c.Zone, f.statements); !hasZones {
+		f.statements, hasZones = db.inZone(c.Zone, f.statements)
+		if !hasZones {
 			return f, c.refuseZone()
 		}
 	}

@@ -58,7 +58,8 @@ func (o *Options) checkCombination() error {
 		{marker != nil && o.InsertOnly,
 			"--insert-only leaves matched rows alone, so --delete-when could delete none; leave one out"},
 		{o.Quarantine != "" && o.DeleteMissing,
-			"--quarantine cannot go with --delete-missing, where a row that is set aside would look deleted; leave one out"},
+			"--quarantine cannot go with --delete-missing, where a row that is set aside would look deleted; " +
+				"leave one out"},
 		{o.MaxBadRows != nil && o.Quarantine == "" && !o.Rescue,
 			"--max-bad-rows needs --quarantine, the folder that takes the rows, or --rescue"},
 		{o.MaxBadRows != nil && *o.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
@@ -67,6 +68,7 @@ func (o *Options) checkCombination() error {
 
 func (s *Spec) checkMode() error {
 	keyed, mode, flag := len(s.Key) > 0, s.Mode, "--mode "+s.Mode.Name
+	isKey := func(name string) bool { return reshape.HasName(s.Key, name) }
 	return firstBroken([]rule{
 		{mode.Key == KeyRequired && !keyed, flag + " needs --key, the columns that identify a row"},
 		{mode.Key == KeyRefused && keyed, "--key makes the load a merge; leave out --key or " + flag},
@@ -82,7 +84,7 @@ func (s *Spec) checkMode() error {
 				"leave out --order-by, so that the load's time is the order"},
 		{mode.KeepsHistory && slices.ContainsFunc(slices.Concat(s.Key, s.OrderBy), scd2.IsName),
 			flag + " fills " + scd2.StartAt + " and " + scd2.EndAt + "; name the sources' columns in --key and --order-by"},
-		{mode.KeepsHistory && slices.ContainsFunc(s.OrderBy, func(name string) bool { return reshape.HasName(s.Key, name) }),
+		{mode.KeepsHistory && slices.ContainsFunc(s.OrderBy, isKey),
 			flag + " needs a --key that all versions of a row share; leave the --order-by column out of it"},
 		{mode.Rows != ToStageDir && s.StageDir != "", "--stage-dir needs --mode stage"},
 		{s.Changed == Replace && !mode.OnlyAdds && !s.ReplacesRows() && mode.ReadsRows(),
@@ -94,8 +96,10 @@ func (s *Spec) checkMode() error {
 		{s.Reload && s.Archive != "" && s.ReplacesRows(),
 			"--reload cannot go with --archive where rows are replaced, since a rerun would take the files " +
 				"that were not yet moved for all; reload without --archive first"},
-		{s.AllowEmpty && !s.TakesSnapshot(), "--allow-empty needs --delete-missing, --mode overwrite or --mode recreate"},
-		{s.Shard != nil && (s.Shard.Index < 0 || s.Shard.Index >= s.Shard.Count), "--shard I/N needs an I from 0 to N-1"},
+		{s.AllowEmpty && !s.TakesSnapshot(),
+			"--allow-empty needs --delete-missing, --mode overwrite or --mode recreate"},
+		{s.Shard != nil && (s.Shard.Index < 0 || s.Shard.Index >= s.Shard.Count),
+			"--shard I/N needs an I from 0 to N-1"},
 		{s.Shard != nil && !mode.OnlyAdds,
 			"--shard is for appends alone: in any other mode the result would depend on which shard commits first; " +
 				"leave it out, and if one machine is too slow, stage the batch for Spark with --mode stage"},

@@ -134,7 +134,8 @@ func (t Tuple) Decode(dst []column.Vector, row []byte) {
 func (t Tuple) IsValid(row []byte) bool {
 	for i := range t {
 		var part []byte
-		if part, row = t.cut(i, row); part == nil {
+		part, row = t.cut(i, row)
+		if part == nil {
 			return false
 		}
 	}

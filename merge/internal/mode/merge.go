@@ -79,7 +79,8 @@ func runMerge(ctx context.Context, w *write.Writer, m *upsert.Merge, env upsert.
 func warnOfPlaceholders(w *write.Writer, rows int64) {
 	if rows > 0 {
 		w.Log.Warn("new rows with null in the place of %s, since the table has no earlier value for their key: %d; "+
-			"unless the key has changed, an older event that arrives later fills it in, and REPLICA IDENTITY FULL makes PostgreSQL send all values",
+			"unless the key has changed, an older event that arrives later fills it in, "+
+			"and REPLICA IDENTITY FULL makes PostgreSQL send all values",
 			events.Placeholder, rows)
 	}
 }

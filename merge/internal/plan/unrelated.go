@@ -23,7 +23,8 @@ func (d *loadDraft) checkRelated(stored protocol.Type) error {
 		unrelated = d.Load.Sources.UnrelatedTo(stored)
 	} else {
 		var main *source.File
-		if unrelated, main = d.Load.Sources.UnrelatedToOthers(d.expectedColumns()); main != nil {
+		unrelated, main = d.Load.Sources.UnrelatedToOthers(d.expectedColumns())
+		if main != nil {
 			what = fmt.Sprintf("shares no column with %q", main.Name)
 		}
 	}

@@ -59,7 +59,8 @@ func Open(ctx context.Context, name string, table storage.Location, resolve stor
 		return nil, err
 	}
 	r := &Registrar{Name: parsed, location: table, resolve: resolve}
-	if r.catalog, err = catalogs[parsed.Kind](ctx, parsed); err == nil {
+	r.catalog, err = catalogs[parsed.Kind](ctx, parsed)
+	if err == nil {
 		r.found, err = r.get(ctx)
 	}
 	if err != nil {

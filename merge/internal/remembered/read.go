@@ -123,7 +123,8 @@ func (s *segments) readGroup(
 	return f.LiveBatches(ctx, group, f.Feeds, batch, options, func(b *column.Batch, _ int64, _ []int32) error {
 		if filter != nil {
 			hashes = keys.Hash(hashes, key.Encode(b.Vectors))
-			if rows = filter.Pick(rows[:0], hashes); len(rows) == 0 {
+			rows = filter.Pick(rows[:0], hashes)
+			if len(rows) == 0 {
 				return nil
 			}
 			picked.Reset()

@@ -171,7 +171,8 @@ func (s *segments) discard(ctx context.Context) (err error) {
 	if s.written != nil {
 		err = s.written.Discard(ctx)
 	}
-	if at := s.table.Join(pathOf(s.head.ID, headSuffix)); s.isPrepared {
+	if s.isPrepared {
+		at := s.table.Join(pathOf(s.head.ID, headSuffix))
 		err = errors.Join(err, at.Store.Delete(ctx, at.Path))
 	}
 	return err

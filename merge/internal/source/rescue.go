@@ -156,7 +156,8 @@ func (s *Set) FillRescued(target protocol.Type) {
 			bindings[s.rescue.leaf] = column.Binding{}
 		}
 		for _, path := range f.shape.rescued {
-			if path = reshape.Follow(target, path); path == nil {
+			path = reshape.Follow(target, path)
+			if path == nil {
 				continue
 			}
 			first, end := reshape.Leaves(target, path)

@@ -78,7 +78,8 @@ func (c *compiler) regexpReplace(args []*node) *node {
 			for _, piece := range pieces {
 				out.WriteString(pattern.expand(piece, a.text, match))
 			}
-			if done = end; out.Len()-done > longestText {
+			done = end
+			if out.Len()-done > longestText {
 				return r.tooLong()
 			}
 		}

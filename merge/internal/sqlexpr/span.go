@@ -93,7 +93,8 @@ func (s *survey) spanOf(n *node) span {
 	}
 	if single { // as with any function of partition values
 		s.least.err = nil
-		if value := n.eval(s.least); s.least.err == nil {
+		value := n.eval(s.least)
+		if s.least.err == nil {
 			return spanOfValue(value)
 		}
 	} else if n.narrow != nil {

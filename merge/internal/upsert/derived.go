@@ -24,8 +24,12 @@ func (s *rowGroup) compareStated(p *patch, leaf int) (same, different []patchRow
 	if !derives(p.inUse, leaf) {
 		return s.compare(p, leaf)
 	}
-	stated := p.only(func(row patchRow) bool { return !p.merge.staged.All[p.shapes[row.end-1]].Bindings[leaf].Derived() })
-	if _, different, err = s.compare(stated, leaf); len(different) == 0 {
+	stated := p.only(func(row patchRow) bool {
+		shape := p.merge.staged.All[p.shapes[row.end-1]]
+		return !shape.Bindings[leaf].Derived()
+	})
+	_, different, err = s.compare(stated, leaf)
+	if len(different) == 0 {
 		return p.rows, nil, err
 	}
 	return p.only(func(row patchRow) bool {

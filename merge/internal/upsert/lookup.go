@@ -47,7 +47,9 @@ func (l *Lookup) mayBeIn(f *lake.DataFile, group int) bool {
 	return l.Filter == nil || l.Staged.Cover.MayBeIn(f, group, l.Staged.Keys)
 }
 
-func (l *Lookup) readFile(ctx context.Context, f *lake.DataFile, target int, visit func(*column.Batch, []Place) error) error {
+func (l *Lookup) readFile(
+	ctx context.Context, f *lake.DataFile, target int, visit func(*column.Batch, []Place) error,
+) error {
 	table := l.Staged.Table
 	workers := (table.Budget.Workers()-1)/len(l.Files) + 1 // a lone file's row groups are read in parallel
 	wanted := make([][]int64, f.RowGroups())

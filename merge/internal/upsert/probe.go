@@ -160,7 +160,8 @@ func groupBy(n int, groupOf func(item int) int, bucket func(group int) *spill.Bu
 	for item := range n {
 		if group := groupOf(item); group != last {
 			var known bool
-			if place, known = places[group]; !known {
+			place, known = places[group]
+			if !known {
 				place = len(shares)
 				places[group] = place
 				shares = append(shares, spill.Share{Bucket: bucket(group)})

@@ -64,7 +64,8 @@ func (w *Writer) checkDoubts(ctx context.Context, d *doubtfulDeletes, staged *ev
 	if err != nil {
 		return err
 	}
-	lookup := upsert.Lookup{Staged: d.keys, Files: files, Rewriter: w.Rewriter, Filter: keys.NewFilter(4 * int64(len(d.byHash)))}
+	lookup := upsert.Lookup{Staged: d.keys, Files: files, Rewriter: w.Rewriter}
+	lookup.Filter = keys.NewFilter(4 * int64(len(d.byHash)))
 	for hash := range d.byHash {
 		lookup.Filter.Add(hash)
 	}
@@ -92,7 +93,8 @@ func (w *Writer) refuseDoubts(matched []doubtfulDelete) error {
 	bad := column.ValueError{
 		Row: matched[0].position - 1, Column: marker.Column, Value: "the delete",
 		Problem: fmt.Sprintf("has the key of a loaded row, and values that --where leaves out; if it is meant for "+
-			"that row, add OR %s IN ('%s') to the condition, and if for another, add the column that tells them apart to --key",
+			"that row, add OR %s IN ('%s') to the condition, "+
+			"and if for another, add the column that tells them apart to --key",
 			marker.Column, strings.Join(marker.Values, "', '")),
 	}
 	found := &source.FindingsError{First: matched[0].file.Blame(&bad)}

@@ -23,14 +23,14 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 	staged := events.New(w.eventRules(), w.Out, w.Spill)
 	w.Log.Begin("reading sources", l.Sources.Bytes())
 	setsValues, doubts := false, w.newDoubtfulDeletes()
-	take := func(o *source.Open, source *source.Rows) error {
-		if source.AreDoubtful {
-			doubts.add(o.File, source)
+	take := func(o *source.Open, read *source.Rows) error {
+		if read.AreDoubtful {
+			doubts.add(o.File, read)
 			return nil
 		}
 		rows := events.Rows{
-			Batch: source.Batch, Position: source.Position,
-			Deletes: source.Deletes, Truncates: source.Truncates, Inserts: source.Inserts,
+			Batch: read.Batch, Position: read.Position,
+			Deletes: read.Deletes, Truncates: read.Truncates, Inserts: read.Inserts,
 		}
 		ordinal := staged.Count
 		if err := staged.Stage(ctx, rows); err != nil {
@@ -38,7 +38,7 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 		}
 		setsValues = setsValues || rows.SetValues()
 		if w.quarantine != nil {
-			w.refusals.trace(o.File, source, ordinal)
+			w.refusals.trace(o.File, read, ordinal)
 		}
 		return nil
 	}

@@ -170,7 +170,8 @@ func fitted(comments catalog.Comments) catalog.Comments {
 
 func clip(text string, units int) string {
 	for at, r := range text {
-		if units -= utf16.RuneLen(r); units < 0 {
+		units -= utf16.RuneLen(r)
+		if units < 0 {
 			return text[:at]
 		}
 	}

@@ -50,7 +50,8 @@ func serverFromEnvironment() (*server, error) {
 	if s.root == "" {
 		s.tokenVariable = "DATABRICKS_TOKEN"
 		s.hostVariable, s.root = firstSet("DATABRICKS_HOST", "DATABRICKS_WORKSPACE_URL")
-		if _, s.token = firstSet(s.tokenVariable, "DATABRICKS_ACCESS_TOKEN"); s.token == "" {
+		_, s.token = firstSet(s.tokenVariable, "DATABRICKS_ACCESS_TOKEN")
+		if s.token == "" {
 			_, s.clientID = firstSet("DATABRICKS_CLIENT_ID")
 			_, s.clientSecret = firstSet("DATABRICKS_CLIENT_SECRET")
 		}

@@ -78,7 +78,8 @@ func Open(content io.Reader, size int64, options *format.Options) (*File, error)
 		return nil, f.explain(err)
 	}
 	name := metadata["avro.codec"]
-	if f.codec = codecs[name]; f.codec == nil {
+	f.codec = codecs[name]
+	if f.codec == nil {
 		return nil, fault.Unreadable("its codec, %s, is not one of Avro's; "+
 			"write it with deflate, snappy, zstandard, bzip2 or xz", column.Quote(name))
 	}
@@ -139,7 +140,8 @@ func (f *File) readString(room *int64) (string, error) {
 		return "", err
 	}
 	const overhead = 32 // of an entry in a map
-	if *room -= size + overhead; *room < 0 {
+	*room -= size + overhead
+	if *room < 0 {
 		return "", fmt.Errorf("its header is larger than %d MiB", maxMetadata>>20)
 	}
 	var text strings.Builder

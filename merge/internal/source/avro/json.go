@@ -42,7 +42,8 @@ func (l *jsonLines) Read(p []byte) (n int, err error) {
 	if n == len(p) {
 		return n, nil
 	}
-	if l.release(); l.err != nil {
+	l.release()
+	if l.err != nil {
 		return n, l.file.explain(l.err)
 	}
 	return n, io.EOF

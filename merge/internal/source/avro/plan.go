@@ -74,7 +74,8 @@ func newPlan(schema *Schema) (*plan, error) {
 func (p *plan) addChildren(parent *node, s *Schema, parts []Field, level uint8) (fields []protocol.Field) {
 	p.enclosing = append(p.enclosing, s)
 	for _, part := range parts {
-		if p.fields++; p.fields > maxFields {
+		p.fields++
+		if p.fields > maxFields {
 			break
 		}
 		p.hasData = p.hasData || takesBytes(part.Type)

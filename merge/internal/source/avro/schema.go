@@ -174,7 +174,8 @@ func (named namedTypes) parseObject(object map[string]any, namespace string) (_ 
 		s.Symbols, err = parseSymbols(object["symbols"])
 	case Fixed:
 		named.define(s, namespace)
-		if s.Size = wholeNumber(object["size"]); s.Size < 0 {
+		s.Size = wholeNumber(object["size"])
+		if s.Size < 0 {
 			err = fmt.Errorf("the type %s has no size", column.Quote(s.Name))
 		}
 	}

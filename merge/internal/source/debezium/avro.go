@@ -100,7 +100,8 @@ func (c *avroConverter) convert(from *avro.Schema, depth int) (_ *schema, err er
 		s.Keys = &schema{Type: "string"}
 		s.Values, err = c.convert(from.Items, depth+1)
 	case avro.Array:
-		if s.Items, err = c.convert(from.Items, depth+1); err == nil && isMapEntry(from.Items) {
+		s.Items, err = c.convert(from.Items, depth+1)
+		if err == nil && isMapEntry(from.Items) {
 			s.Type, s.Items, s.Keys, s.Values = "map", nil, s.Items.Fields[0], s.Items.Fields[1]
 		}
 	default:

@@ -58,7 +58,8 @@ func (p *parser) parse(text string) error {
 		return p.parsePayload(p.top, nil)
 	}
 	payload := p.top.get("payload")
-	if p.isTombstone = payload == null; p.isTombstone {
+	p.isTombstone = payload == null
+	if p.isTombstone {
 		return nil
 	}
 	whole, err := p.schemaOf(p.top.get("schema"))
@@ -83,8 +84,11 @@ func (p *parser) split(text string) error {
 				p.top = append(p.top, member{name, value(j.Skip())})
 			}
 		}
-	} else if p.isTombstone = value(j.Skip()) == null; !p.isTombstone {
-		return errors.New(column.Quote(text) + " is not a JSON object")
+	} else {
+		p.isTombstone = value(j.Skip()) == null
+		if !p.isTombstone {
+			return errors.New(column.Quote(text) + " is not a JSON object")
+		}
 	}
 	j.End()
 	if j.Problem != "" {
@@ -178,7 +182,8 @@ func (p *parser) parseEnvelope(o object, whole *schema) error {
 	if op == opTruncate {
 		return nil
 	}
-	if p.image = o.get(side); !p.image.isObject() {
+	p.image = o.get(side)
+	if !p.image.isObject() {
 		return fmt.Errorf("the event's op is %q, but its %q is no row; "+
 			"only the events of relational databases can be loaded, and of tables with a key", op, side)
 	}

@@ -189,7 +189,8 @@ func (c *container) each(name string, visit func(*part, xml.StartElement) error)
 	p, err := c.open(name)
 	for err == nil {
 		var start xml.StartElement
-		if start, err = p.next(); err == nil {
+		start, err = p.next()
+		if err == nil {
 			err = visit(p, start)
 		}
 	}

@@ -70,7 +70,8 @@ func (w *workbook) survey(ctx context.Context, s sheet) (*survey, error) {
 	rows, err := w.openRows(s)
 	found := &survey{numbers: map[int]int{}, totals: map[int64]bool{}, hasResults: rows.hasResults}
 	for err == nil {
-		if err = cmp.Or(rows.next(), ctx.Err()); err == nil {
+		err = cmp.Or(rows.next(), ctx.Err())
+		if err == nil {
 			found.add(rows)
 		}
 	}
@@ -118,7 +119,8 @@ type sheetText struct {
 
 func (t *sheetText) Read(p []byte) (int, error) {
 	if t.pending.Len() == 0 && t.err == nil {
-		if t.err = t.rows.next(); t.err == nil {
+		t.err = t.rows.next()
+		if t.err == nil {
 			t.writeRow()
 		}
 	}

@@ -67,7 +67,8 @@ func (u *unwrapper) Read(p []byte) (int, error) {
 	kept := p[:0]
 	for _, b := range p[:n] {
 		inArray := u.arrayDepth > 0
-		if u.err = u.take(b); u.err != nil {
+		u.err = u.take(b)
+		if u.err != nil {
 			return len(kept), u.err
 		}
 		if inArray || u.arrayDepth > 0 || b == '\n' || b == '\r' {
