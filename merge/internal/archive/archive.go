@@ -5,12 +5,10 @@
 package archive
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"sync"
 
@@ -19,7 +17,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
-	"github.com/lakemerge/lakemerge/merge/internal/mirror"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -129,25 +126,4 @@ func explainLoss(ctx context.Context, f discover.File, cause error) error {
 		return err
 	}
 	return cause
-}
-
-// prepareMirror copies the metadata of a mirroring folder, so that the archive is one too. It returns
-// the files without the last, from which the folder's writer takes the next number.
-func (m *mover) prepareMirror(ctx context.Context, files []discover.File) ([]discover.File, error) {
-	last := slices.MaxFunc(files, func(a, b discover.File) int {
-		return cmp.Compare(mirror.Number(a.Info.Path), mirror.Number(b.Info.Path))
-	})
-	files = slices.DeleteFunc(files, func(f discover.File) bool { return f.URI == last.URI })
-	if len(files) == 0 {
-		return nil, nil
-	}
-	metadata, err := last.Store.Get(ctx, path.Join(path.Dir(last.Info.Path), mirror.MetadataName))
-	if err != nil {
-		return nil, err
-	}
-	to := m.spec.ArchiveFolder.Join(path.Dir(m.pathOf(last)), mirror.MetadataName)
-	if err := to.Store.PutIfAbsent(ctx, to.Path, metadata); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return files, nil
 }

@@ -3,16 +3,12 @@
 package events
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
-	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/keys"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -35,52 +31,6 @@ type Rules struct {
 	Fit func(*column.Batch) error
 	// SetAside, if set, takes the events that are blamed, from any goroutine. The merge is then void.
 	SetAside func(Refusal)
-}
-
-// A Refusal blames an event.
-type Refusal struct {
-	Ordinal int64
-	Bad     column.ValueError
-	// Key is set where the event makes a version that may have its fault from an earlier one.
-	// Rank then orders the refusals of that key.
-	Key  string
-	Rank int64
-}
-
-// A Tag describes an event: a number, its shape, and whether it deletes.
-// The number is its position in its source, or its ordinal, which is its place among all.
-type Tag int64
-
-const shapeBits = 24
-
-// NewTag returns the tag of an event.
-func NewTag(number int64, shape int32, deletes bool) Tag {
-	tag := Tag(number<<(shapeBits+1) | int64(shape)<<1)
-	if deletes {
-		tag++
-	}
-	return tag
-}
-
-// Number returns the position or the ordinal.
-func (t Tag) Number() int64 { return int64(t) >> (shapeBits + 1) }
-
-// Shape returns the shape's index.
-func (t Tag) Shape() int32 { return int32(t>>1) & (1<<shapeBits - 1) }
-
-// Deletes reports whether the event deletes its key.
-func (t Tag) Deletes() bool { return t&1 == 1 }
-
-// Tags shows a vector of tags.
-func Tags(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
-
-// Numbered returns a copy of some tags whose numbers count up from a first.
-func Numbered(tags []int64, first int64) []int64 {
-	numbered := make([]int64, len(tags))
-	for i, tag := range tags {
-		numbered[i] = int64(NewTag(first+int64(i), Tag(tag).Shape(), Tag(tag).Deletes()))
-	}
-	return numbered
 }
 
 // Staged is the events of one load, in the order of their sources.
@@ -179,41 +129,6 @@ func (s *Staged) SourceOf(ordinal int64) int {
 	return sort.Search(len(s.sources), func(i int) bool { return s.sources[i].first > ordinal }) - 1
 }
 
-// Blame names the source and the position of a bad value. It returns nil if the event is set aside.
-func (s *Staged) Blame(ordinal, position int64, bad *column.ValueError) error {
-	source := &s.sources[s.SourceOf(ordinal)]
-	switch origin := source.madeOf; {
-	case origin == nil && s.SetAside != nil:
-		s.SetAside(Refusal{Ordinal: ordinal, Bad: *bad})
-		return nil
-	case origin == nil:
-		return fault.BadData("%s, %s %d: %w", source.Name, source.Unit, position, bad)
-	case position == 0:
-		return fault.BadData("a stored row cannot be changed: %w", bad)
-	case origin.SetAside != nil:
-		return origin.refuseVersion(Refusal{Ordinal: position - 1, Bad: *bad, Rank: ordinal})
-	default:
-		own, _, err := origin.Find(position - 1)
-		return cmp.Or(err, origin.Blame(position-1, own, bad))
-	}
-}
-
-func (s *Staged) refuseVersion(r Refusal) (err error) {
-	if s.hasPartialEvents() {
-		if _, r.Key, err = s.Find(r.Ordinal); err != nil {
-			return err
-		}
-	}
-	s.SetAside(r)
-	return nil
-}
-
-// hasPartialEvents reports whether any event leaves a column as an earlier one has set it.
-func (s *Staged) hasPartialEvents() bool {
-	own := len(s.Table.Leaves) - s.Table.Hidden
-	return slices.ContainsFunc(s.All, func(shape *Shape) bool { return s.isPartial(shape.Lacks[:own]) })
-}
-
 // isPartial reports whether some leaves that are lacking include one that sources fill.
 func (s *Staged) isPartial(lacks []bool) bool {
 	for leaf, isLacking := range lacks {
@@ -293,60 +208,4 @@ func (s *Staged) Filter(ctx context.Context) (keys.Filter, error) {
 		return context.Cause(ctx)
 	})
 	return filter, err
-}
-
-// Find returns an event's position in its source, and its key as a message shows it.
-func (s *Staged) Find(ordinal int64) (position int64, key string, err error) {
-	row := ordinal
-	err = s.Rows.Read(append(slices.Clone(s.Keys), len(s.Table.Leaves)), func(batch *column.Batch) error {
-		if row >= 0 && row < int64(batch.Rows) {
-			key = s.describeKey(batch, int(row))
-			position = Tag(Tags(&batch.Vectors[len(s.Keys)])[row]).Number()
-		}
-		row -= int64(batch.Rows)
-		return nil
-	})
-	return position, key, err
-}
-
-func (s *Staged) describeKey(batch *column.Batch, row int) string {
-	parts := make([]string, len(s.Keys))
-	for i, leaf := range s.Keys {
-		view, value := column.ViewOf(&batch.Vectors[i]), "null"
-		if !view.IsNull(row) {
-			value = column.Describe(s.Key[i], &view.Values, view.Value(row))
-		}
-		parts[i] = fmt.Sprintf("%q = %s", s.Table.Leaves[leaf].Name(), value)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// Duplicate is the error for two rows of one source that have the same key, and no order.
-// It is nil if they are set aside, which both are, since to keep either would be a guess.
-func (s *Staged) Duplicate(first, second int64) error {
-	if s.SetAside != nil {
-		var names []string
-		for _, leaf := range s.Keys {
-			names = append(names, s.Table.Leaves[leaf].Name())
-		}
-		bad := column.ValueError{
-			Column: strings.Join(names, ", "), Value: "the key",
-			Problem: "is in another row of the file too, and neither --order-by nor --dedupe last says which wins",
-		}
-		s.SetAside(Refusal{Ordinal: first, Bad: bad})
-		s.SetAside(Refusal{Ordinal: second, Bad: bad})
-		return nil
-	}
-	earlier, _, err := s.Find(first)
-	if err != nil {
-		return err
-	}
-	later, key, err := s.Find(second)
-	if err != nil {
-		return err
-	}
-	source := s.sources[s.SourceOf(first)]
-	return fault.BadData("%s: %s %d and %[2]s %[4]d have the same key, %s; remove one, "+
-		"name with --order-by the column whose greatest value wins, or pass --dedupe last if the later row does",
-		source.Name, source.Unit, earlier, later, key)
 }

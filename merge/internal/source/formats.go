@@ -2,12 +2,10 @@ package source
 
 import (
 	"cmp"
-	"io"
 	"path"
 	"slices"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source/arrow"
@@ -17,8 +15,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source/parquet"
 	"github.com/lakemerge/lakemerge/merge/internal/source/textfile"
 	"github.com/lakemerge/lakemerge/merge/internal/source/xlsx"
-	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
-	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
 )
 
 // formats lists the formats of files, in the order in which messages name them.
@@ -119,61 +115,6 @@ func can[Capability any](f *Format) bool {
 	}
 	_, ok := f.adapter.(Capability)
 	return ok
-}
-
-// detect finds a file's format. The extension of a signed format decides at once.
-// A signature overrules any other extension, and sniffing comes last.
-func detect(file string, content io.ReaderAt, size int64, options *format.Options) (*Format, error) {
-	guess := formatByExtension(file)
-	if can[format.Signed](guess) {
-		return guess, nil
-	}
-	head, err := readHead(content, min(size, format.HeadSize))
-	if needed := int64(stream.HeadSize(head)); guess == nil && needed > int64(len(head)) {
-		head, err = readHead(content, min(size, needed))
-	}
-	if err != nil {
-		return nil, err
-	}
-	var advice string
-	if guess == nil {
-		guess, advice = sniff(head, options)
-	}
-	signed := findFormat(func(f *Format) bool {
-		adapter, ok := f.adapter.(format.Signed)
-		return ok && adapter.HasSignature(head)
-	})
-	leaveOut := "to leave it out, move it away or choose the files with --pattern"
-	if _, member := zipfile.Split(file); member != "" {
-		leaveOut = "leave it out with " + fault.Flag("--ignore", discover.IgnoreGlob(discover.File{Below: member}, nil))
-	}
-	switch {
-	case signed != nil && (guess == nil || slices.Contains(head, 0)): // a header may start with PAR1
-		return signed, nil
-	case guess != nil:
-		return guess, nil
-	case advice != "":
-		return nil, fault.Unreadable("it is %s; %s", advice, leaveOut)
-	}
-	titles := listFormats(func(f *Format) string { return f.title })
-	return nil, fault.Unreadable(
-		"it does not look like %s; if it is delimited text, pass --format csv; %s", titles, leaveOut)
-}
-
-func readHead(content io.ReaderAt, size int64) ([]byte, error) {
-	head := make([]byte, size)
-	_, err := io.ReadFull(io.NewSectionReader(content, 0, size), head)
-	return head, err
-}
-
-// sniff asks each format.Sniffer until one has an answer.
-func sniff(head []byte, options *format.Options) (found *Format, advice string) {
-	for _, sniffer := range adapters[format.Sniffer]() {
-		if name, advice := sniffer.Sniff(head, options); name != "" || advice != "" {
-			return formatNamed(name), advice
-		}
-	}
-	return nil, ""
 }
 
 // adapters returns those that have a capability, each once.

@@ -90,33 +90,6 @@ func (s *sniffer) hasWordsAboveValues(rows []headRow) bool {
 	return false
 }
 
-// isDMSHeader judges a first row that does not start with the name Op. If a header lacks the key,
-// later checks have the better message.
-func (s *sniffer) isDMSHeader(rows []headRow) bool {
-	first := rows[0]
-	namesKey := slices.ContainsFunc(first.cells, func(cell string) bool {
-		return reshape.HasName(s.settings.options.Key, s.settings.knownName(cell))
-	})
-	if !first.looksLikeNames() || s.startsWithOp(first) {
-		return false
-	}
-	return namesKey || typedBelow(rows) || 2*s.knownNames().in(first) > first.count
-}
-
-// startsWithOp reports whether a row of a feed's change file has an operation in its first cell.
-func (s *sniffer) startsWithOp(row headRow) bool {
-	return s.settings.options.LeadingOp && !dms.IsFullLoad(s.input.Name) && dms.IsOp(cellOf(row.cells, 0))
-}
-
-// allStartWithOp reports whether the rows' first cells could be the Op of a file of this name.
-func (s *sniffer) allStartWithOp(rows []headRow) bool {
-	isFullLoad := dms.IsFullLoad(s.input.Name)
-	return !slices.ContainsFunc(rows, func(row headRow) bool {
-		op := cellOf(row.cells, 0)
-		return !dms.IsOp(op) || isFullLoad && op != dms.Insert
-	})
-}
-
 // namesByColumns names the cells of a file without a header. It never lets a file be narrower than
 // --columns, since nothing says that the columns which it lacks are the last.
 func (s *sniffer) namesByColumns(rows []headRow) ([]string, error) {
@@ -159,21 +132,6 @@ func (s *sniffer) refuseColumns(rows []headRow, hasOp bool) error {
 	}
 	return fault.BadData("%s: %s has %s, and --columns names %d; %s",
 		s.where(first.line), s.quote(first), cells, len(o.Columns), remedy)
-}
-
-func (s *sniffer) refuseTransactions() error {
-	return fault.BadData("%s: a transaction file has the rows of all the task's tables, each with "+
-		"its table and schema; switch off PreserveTransactions in DMS, which then writes a folder for each table",
-		s.input.Name)
-}
-
-// looksLikeDMS reports whether a file has the name of one of DMS's and, as far as that tells, its rows.
-func (s *sniffer) looksLikeDMS(rows []headRow) bool {
-	return dms.IsFullLoad(s.input.Name) || s.isDMSChanges(rows)
-}
-
-func (s *sniffer) isDMSChanges(rows []headRow) bool {
-	return dms.Time(s.input.Name) != "" && rows[0].count > 1 && s.allStartWithOp(rows)
 }
 
 // refuseAsHeader explains a first row that looks like data, where nothing names the columns.
