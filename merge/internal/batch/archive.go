@@ -107,8 +107,7 @@ func (b *Batch) startsWith(ctx context.Context, f discover.File, e ledger.Entry)
 		return false, err
 	}
 	defer content.Keep()
-	start, err := ledger.SumStart(content, e.Size)
-	return start.Match(e.Fingerprint), err
+	return ledger.StartsWith(content, e)
 }
 
 // mayBeLeftovers reports whether no file is found that the last snapshot did not have. Some of its

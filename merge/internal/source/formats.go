@@ -70,9 +70,7 @@ func listFormats(word func(*Format) string) string {
 	for _, f := range formats {
 		words = append(words, word(f))
 	}
-	words = slices.Compact(words)
-	last := len(words) - 1
-	return strings.Join(words[:last], ", ") + " or " + words[last]
+	return fault.OneOf(slices.Compact(words))
 }
 
 func findFormat(matches func(*Format) bool) *Format {
