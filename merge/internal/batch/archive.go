@@ -115,7 +115,7 @@ func (b *Batch) startsWith(ctx context.Context, f discover.File, e ledger.Entry)
 func (b *Batch) mayBeLeftovers() bool {
 	summary, _ := b.Ledger.Summary()
 	last, _ := b.Ledger.Lookup(summary.Last)
-	return !b.lostMember && !slices.ContainsFunc(b.found, func(s sighting) bool {
+	return !b.lostMember && !slices.ContainsFunc(b.found, func(s candidate) bool {
 		e, _ := b.Ledger.Lookup(s.URI)
 		return s.isPending() || summary.Snapshot == "" || summary.Last != "" && e.Commit < last.Commit
 	})

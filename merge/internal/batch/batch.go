@@ -48,10 +48,10 @@ type Batch struct {
 	// lostMember says that a ZIP archive has come again without a member that it was loaded with.
 	lostMember bool
 	// found holds all the files, and loading those to load that the ledger tells something of.
-	found   []sighting
-	loading map[string]*sighting
+	found   []candidate
+	loading map[string]*candidate
 	// skipped lists the files that the user has chosen to leave out, and marked those said to be loaded.
-	skipped, marked []*sighting
+	skipped, marked []*candidate
 	// learned holds entries that only spare reading a file again.
 	learned []ledger.Entry
 	// keying is that of the last keyed load.
@@ -92,7 +92,7 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 
 // survey lists the sources, and finds out what the ledger says of each file.
 func survey(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
-	b := &Batch{Spec: spec, Table: state, Cache: spec.Budget.NewCache(), loading: map[string]*sighting{}}
+	b := &Batch{Spec: spec, Table: state, Cache: spec.Budget.NewCache(), loading: map[string]*candidate{}}
 	var opening errgroup.Group
 	var ledgerLog job.Log // a log takes warnings from one goroutine
 	opening.Go(func() (err error) {

@@ -19,7 +19,7 @@ type chooser struct {
 	log   *job.Log
 	notes int
 	// taken holds the compared files that are to be loaded, and last is the file loaded before the next.
-	taken map[identity]*sighting
+	taken map[identity]*candidate
 	last  identity
 	// count is of the shard's files that are to be loaded.
 	count int
@@ -27,7 +27,7 @@ type chooser struct {
 
 // choose settles which of the files found are read.
 func (b *Batch) choose(log *job.Log) error {
-	c := &chooser{Batch: b, log: log, taken: map[identity]*sighting{}}
+	c := &chooser{Batch: b, log: log, taken: map[identity]*candidate{}}
 	summary, _ := b.Ledger.Summary()
 	b.keying = summary.Keying
 	if e, known := b.Ledger.Lookup(summary.Last); known && e.Status == ledger.Loaded && b.choice().Takes(e.Part) {
@@ -66,7 +66,7 @@ func (c *chooser) note(format string, args ...any) {
 	}
 }
 
-func (c *chooser) consider(s *sighting) error {
+func (c *chooser) consider(s *candidate) error {
 	switch {
 	case !c.Spec.Shard.Has(s.URI):
 		if s.isPending() {
@@ -86,7 +86,7 @@ func (c *chooser) consider(s *sighting) error {
 }
 
 // settle skips a file that the ledger has.
-func (c *chooser) settle(s *sighting) {
+func (c *chooser) settle(s *candidate) {
 	c.Counts.Skipped++
 	c.Settled = append(c.Settled, *s.File)
 	switch {
@@ -100,7 +100,7 @@ func (c *chooser) settle(s *sighting) {
 }
 
 // as returns an entry of a file that has been read, with the history of another.
-func (s *sighting) as(e ledger.Entry) ledger.Entry {
+func (s *candidate) as(e ledger.Entry) ledger.Entry {
 	e.URI, e.Size, e.Version, e.Fingerprint = s.URI, s.Info.Size, s.Info.Version, s.sums.Current
 	return e
 }
@@ -114,7 +114,7 @@ func movedFrom(e ledger.Entry) ledger.Entry {
 }
 
 // decide loads, skips or refuses a pending file, where stored rows stay.
-func (c *chooser) decide(s *sighting) error {
+func (c *chooser) decide(s *candidate) error {
 	if s.kind == Changed && c.Spec.Changed == job.Skip {
 		c.skip(s, "%q is skipped: it has changed since it was loaded", s.Name)
 		return nil
@@ -151,7 +151,7 @@ func (c *chooser) decide(s *sighting) error {
 }
 
 // twinOf returns the URI of another file with the same content, loaded or about to be, or "".
-func (c *chooser) twinOf(s *sighting) string {
+func (c *chooser) twinOf(s *candidate) string {
 	if s.sums == nil || c.Spec.IsMirror() { // a mirror's numbers say what is new
 		return ""
 	}
@@ -170,14 +170,14 @@ func (b *Batch) loadsCopies() bool {
 	return spec.Copies == job.Load || spec.Reload || spec.IsOrdered() || spec.ReplacesRows() || spec.IsMirror()
 }
 
-func (c *chooser) skip(s *sighting, note string, args ...any) {
+func (c *chooser) skip(s *candidate, note string, args ...any) {
 	c.note(note, args...)
 	c.Counts.Skipped++
 	c.Settled = append(c.Settled, *s.File)
 	c.skipped = append(c.skipped, s)
 }
 
-func (c *chooser) take(s *sighting) {
+func (c *chooser) take(s *candidate) {
 	c.HasWork = true
 	c.count++
 	file := *s.File
@@ -199,7 +199,7 @@ func (c *chooser) take(s *sighting) {
 }
 
 // loadAgain checks that a changed file may be loaded.
-func (c *chooser) loadAgain(s *sighting) error {
+func (c *chooser) loadAgain(s *candidate) error {
 	const choices = "pass --changed append to keep its earlier rows too, as for a feed that reuses a name; " +
 		"%sor --changed skip to leave it out"
 	switch {
@@ -225,7 +225,7 @@ func (c *chooser) loadAgain(s *sighting) error {
 }
 
 // canReplace reports whether the lineage tells exactly the rows that came from a file.
-func (c *chooser) canReplace(s *sighting) bool {
+func (c *chooser) canReplace(s *candidate) bool {
 	isReused := func(origin ledger.Origin) bool {
 		last, _ := c.Ledger.Lookup(origin.URI)
 		return origin.URI != s.URI && last.Commit != origin.Commit

@@ -16,7 +16,7 @@ func (b *Batch) CheckSources(sources *source.Set) error {
 }
 
 func (b *Batch) checkCopies(files []*source.File) error {
-	var refused []*sighting
+	var refused []*candidate
 	for _, f := range files {
 		if s := b.loading[f.URI]; s != nil && s.copyOf != "" && f.HasRows() {
 			refused = append(refused, s)

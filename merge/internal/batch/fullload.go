@@ -41,6 +41,6 @@ func (b *Batch) checkFullLoad() error {
 
 // startsAgain reports whether a new full load takes the place of all that was loaded.
 func (b *Batch) startsAgain() bool {
-	isNewFullLoad := func(s sighting) bool { return s.isPending() && b.Spec.Feed.IsFullLoad(s.URI) }
+	isNewFullLoad := func(s candidate) bool { return s.isPending() && b.Spec.Feed.IsFullLoad(s.URI) }
 	return b.Spec.DeleteMissing && slices.ContainsFunc(b.found, isNewFullLoad)
 }

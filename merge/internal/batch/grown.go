@@ -13,9 +13,9 @@ import (
 
 // findGrown finds the files that start with what was loaded from their URI, or from another of
 // their name. The longest such start counts.
-func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
+func (r *recogniser) findGrown(ctx context.Context, like *lookalikes) error {
 	var places []ledger.Entry
-	starts := map[*sighting][]ledger.Entry{}
+	starts := map[*candidate][]ledger.Entry{}
 	for _, s := range r.open {
 		if s.isPending() && source.MayGrow(s.Name) {
 			starts[s] = slices.DeleteFunc(r.namesakesOf(s.URI, like), func(e ledger.Entry) bool {
@@ -31,7 +31,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
 	staysPut := func(e ledger.Entry) bool {
 		return r.mayStay(e) && (r.loadsCopies() || len(r.Spec.Key) > 0 && !r.places.isHidden(e))
 	}
-	var files []*sighting
+	var files []*candidate
 	for _, s := range r.open {
 		list := slices.DeleteFunc(starts[s], staysPut)
 		for _, e := range []*ledger.Entry{s.loaded, s.own} {
@@ -44,7 +44,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
 			files, starts[s] = append(files, s), list
 		}
 	}
-	err := r.read(ctx, "comparing grown files", files, func(s *sighting, content *fetch.Reader) error {
+	err := r.read(ctx, "comparing grown files", files, func(s *candidate, content *fetch.Reader) error {
 		for _, e := range slices.CompactFunc(starts[s], isSameEntry) {
 			if err := r.tryStart(s, content, e); err != nil || s.kind == Grown {
 				return err
@@ -55,7 +55,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *likeness) error {
 	if err != nil {
 		return err
 	}
-	return r.read(ctx, "comparing files", leaveOneHeir(files), r.sum)
+	return r.read(ctx, "comparing files", demoteBackups(files), r.sum)
 }
 
 // mayStay reports whether a checked entry's content may still be at its URI.
@@ -65,23 +65,23 @@ func (r *recogniser) mayStay(e ledger.Entry) bool {
 
 func isSameEntry(a, b ledger.Entry) bool { return a.URI == b.URI && a.Content() == b.Content() }
 
-// leaveOneHeir returns the files that have grown from the same entry as another, as the backup of
+// demoteBackups returns the files that have grown from the same entry as another, as the backup of
 // a growing file has. They become copies of the one that is still in its place, or else of the longest.
-func leaveOneHeir(files []*sighting) (copies []*sighting) {
-	files = slices.DeleteFunc(files, func(s *sighting) bool { return s.kind != Grown })
-	slices.SortStableFunc(files, func(a, b *sighting) int { return cmp.Compare(b.Info.Size, a.Info.Size) })
-	heirs := map[string]*sighting{}
+func demoteBackups(files []*candidate) (copies []*candidate) {
+	files = slices.DeleteFunc(files, func(s *candidate) bool { return s.kind != Grown })
+	slices.SortStableFunc(files, func(a, b *candidate) int { return cmp.Compare(b.Info.Size, a.Info.Size) })
+	originals := map[string]*candidate{}
 	for _, s := range files {
-		if heirs[s.from.URI] == nil || s.URI == s.from.URI {
-			heirs[s.from.URI] = s
+		if originals[s.from.URI] == nil || s.URI == s.from.URI {
+			originals[s.from.URI] = s
 		}
 	}
 	for _, s := range files {
-		heir := heirs[s.from.URI]
-		if heir == s {
+		original := originals[s.from.URI]
+		if original == s {
 			continue
 		}
-		s.kind, s.from, s.lines, s.twin = New, nil, 0, &ledger.Entry{URI: heir.URI}
+		s.kind, s.from, s.lines, s.twin = New, nil, 0, &ledger.Entry{URI: original.URI}
 		if s.own != nil {
 			s.kind = Changed
 		}
@@ -91,7 +91,7 @@ func leaveOneHeir(files []*sighting) (copies []*sighting) {
 }
 
 // namesakesOf returns the recorded files that have a URI's name and folder columns.
-func (r *recogniser) namesakesOf(uri string, like *likeness) (list []ledger.Entry) {
+func (r *recogniser) namesakesOf(uri string, like *lookalikes) (list []ledger.Entry) {
 	for names := 1; names <= mostPathNames; names++ {
 		for _, e := range like.namesakes[pathEnd(uri, names)] {
 			isListed := slices.ContainsFunc(list, func(other ledger.Entry) bool { return other.URI == e.URI })
@@ -104,7 +104,7 @@ func (r *recogniser) namesakesOf(uri string, like *likeness) (list []ledger.Entr
 }
 
 // tryStart makes a file Grown if it starts with an entry's content, up to a line's end.
-func (r *recogniser) tryStart(s *sighting, content *fetch.Reader, e ledger.Entry) error {
+func (r *recogniser) tryStart(s *candidate, content *fetch.Reader, e ledger.Entry) error {
 	starts, err := ledger.StartsWith(content, e)
 	if err != nil || !starts {
 		return err

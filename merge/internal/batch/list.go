@@ -40,7 +40,7 @@ func List(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	if err != nil {
 		return nil, err
 	}
-	c := &chooser{Batch: b, taken: map[identity]*sighting{}}
+	c := &chooser{Batch: b, taken: map[identity]*candidate{}}
 	for i := range b.found {
 		files = append(files, c.describe(&b.found[i]))
 	}
@@ -49,7 +49,7 @@ func List(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 
 func listed(e ledger.Entry) Listed { return Listed{URI: e.URI, Size: e.Size, Kind: Known, Entry: &e} }
 
-func (c *chooser) describe(s *sighting) Listed {
+func (c *chooser) describe(s *candidate) Listed {
 	switch s.kind {
 	case Known:
 		e, _ := c.Ledger.Lookup(s.URI)
@@ -71,7 +71,7 @@ func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 		return b, err
 	}
 	c := &chooser{Batch: b, log: log}
-	var unread []*sighting
+	var unread []*candidate
 	for i := range b.found {
 		switch s := &b.found[i]; {
 		case !s.isPending():

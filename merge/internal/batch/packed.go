@@ -13,10 +13,10 @@ import (
 
 // findPacked finds the files that have been compressed since they were loaded, as a.csv becomes
 // a.csv.gz. They are Moved if that is gone, and else its copies.
-func (r *recogniser) findPacked(ctx context.Context, like *likeness) error {
-	var files []*sighting
+func (r *recogniser) findPacked(ctx context.Context, like *lookalikes) error {
+	var files []*candidate
 	var places []ledger.Entry
-	plain := map[*sighting][]ledger.Entry{}
+	plain := map[*candidate][]ledger.Entry{}
 	for _, s := range r.open {
 		packed := filepart.File(s.URI)
 		if uri := source.Unpacked(packed); uri != packed && s.isPending() && s.twin == nil {
@@ -29,7 +29,7 @@ func (r *recogniser) findPacked(ctx context.Context, like *likeness) error {
 	if err := r.places.check(ctx, places); err != nil {
 		return err
 	}
-	err := r.read(ctx, "comparing compressed files", files, func(s *sighting, content *fetch.Reader) error {
+	err := r.read(ctx, "comparing compressed files", files, func(s *candidate, content *fetch.Reader) error {
 		var unpacked ledger.Summer
 		content.Expect(fetch.Range{End: s.Info.Size})
 		if err := source.Unpack(&unpacked, io.NewSectionReader(content, 0, s.Info.Size)); err != nil {

@@ -80,7 +80,7 @@ func (b *Batch) partLoaded(f *source.File) filepart.Part {
 
 // partUnread returns the part to record of a file that is marked or skipped: that of its earlier
 // content, or of the file that it is a copy of, or else the one that the job names.
-func (b *Batch) partUnread(s *sighting, loaded map[ledger.Content]filepart.Part) filepart.Part {
+func (b *Batch) partUnread(s *candidate, loaded map[ledger.Content]filepart.Part) filepart.Part {
 	for _, e := range []*ledger.Entry{s.own, s.twin} {
 		if e != nil && e.Part != "" {
 			return e.Part

@@ -23,10 +23,10 @@ var gone, unknown = storage.Info{Size: -1}, storage.Info{Size: -2}
 // places tells whether recorded contents are still where they were.
 type places struct {
 	batch *Batch
-	found []sighting
+	found []candidate
 
 	// These are filled by the first check. roots holds those of the stores that the job names.
-	listed map[string]*sighting
+	listed map[string]*candidate
 	roots  map[string]bool
 	seen   map[string]storage.Info
 }
@@ -34,7 +34,7 @@ type places struct {
 // check looks at those places of some entries that the listing has not shown.
 func (p *places) check(ctx context.Context, entries []ledger.Entry) error {
 	if len(entries) > 0 && p.listed == nil {
-		p.listed, p.roots, p.seen = map[string]*sighting{}, map[string]bool{}, map[string]storage.Info{}
+		p.listed, p.roots, p.seen = map[string]*candidate{}, map[string]bool{}, map[string]storage.Info{}
 		for i, s := range p.found {
 			p.listed[s.URI], p.roots[rootOf(s.URI)] = &p.found[i], true
 		}

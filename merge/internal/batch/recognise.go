@@ -27,8 +27,8 @@ const (
 	New     Kind = "new"
 )
 
-// A sighting is a file that was found, and what the ledger says of it.
-type sighting struct {
+// A candidate is a file that was found, and what the ledger says of it.
+type candidate struct {
 	*discover.File
 	kind Kind
 	// own is the URI's last entry, unless the file is Known by its version. from is the entry of a Moved or
@@ -47,7 +47,7 @@ type sighting struct {
 	mayBeCopy bool
 }
 
-func (s *sighting) isPending() bool { return s.kind != Known && s.kind != Moved }
+func (s *candidate) isPending() bool { return s.kind != Known && s.kind != Moved }
 
 // A recogniser reads as little as tells the kinds: nothing of a file whose version is on record,
 // and nothing of a new one whose size and name are like no loaded one's.
@@ -55,12 +55,12 @@ type recogniser struct {
 	*Batch
 	log *job.Log
 	// open lists the files that are not Known by their versions.
-	open   []*sighting
+	open   []*candidate
 	places *places
 }
 
-func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Log) ([]sighting, error) {
-	found := make([]sighting, len(files))
+func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Log) ([]candidate, error) {
+	found := make([]candidate, len(files))
 	r := &recogniser{Batch: b, log: log, places: &places{batch: b, found: found}}
 	for i := range files {
 		found[i] = b.lookUp(&files[i])
@@ -70,55 +70,55 @@ func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Lo
 	}
 	// A load that replaces rows takes a file whole wherever it is.
 	searches := len(r.open) > 0 && !b.Spec.ReplacesRows() && !b.Ledger.IsEmpty()
-	likeness := newLikeness(r.open, found)
+	lookalikes := newLookalikes(r.open, found)
 	if searches {
-		if err := b.eachEntry(likeness.see); err != nil {
+		if err := b.eachEntry(lookalikes.see); err != nil {
 			return nil, err
 		}
 	}
-	if err := r.compare(ctx, likeness); err != nil || !searches {
+	if err := r.compare(ctx, lookalikes); err != nil || !searches {
 		return found, err
 	}
 	if err := r.findTwins(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.findPacked(ctx, likeness); err != nil {
+	if err := r.findPacked(ctx, lookalikes); err != nil {
 		return nil, err
 	}
-	if err := r.findGrown(ctx, likeness); err != nil {
+	if err := r.findGrown(ctx, lookalikes); err != nil {
 		return nil, err
 	}
 	for _, s := range r.open {
 		if s.from != nil && s.from.URI != s.URI {
-			likeness.seeMove(ledger.Origin{URI: s.from.URI, Commit: s.from.Commit})
+			lookalikes.seeMove(ledger.Origin{URI: s.from.URI, Commit: s.from.Commit})
 		}
 	}
 	return found, nil
 }
 
-func (b *Batch) lookUp(f *discover.File) sighting {
+func (b *Batch) lookUp(f *discover.File) candidate {
 	entry, known := b.Ledger.Lookup(f.URI)
 	switch {
 	case known && entry.Size == f.Info.Size && entry.Version == f.Info.Version && entry.Version != "" && !b.Spec.Reload:
-		return sighting{File: f, kind: Known}
+		return candidate{File: f, kind: Known}
 	case known && (entry.Size > 0 || f.Info.Size == 0 || entry.Status == ledger.Skipped):
-		return sighting{File: f, kind: Changed, own: new(entry)}
+		return candidate{File: f, kind: Changed, own: new(entry)}
 	default: // an empty file that gets content has nothing to double
-		return sighting{File: f, kind: New}
+		return candidate{File: f, kind: New}
 	}
 }
 
 // compare reads the files that may have a known content, and finds those that were only touched.
-func (r *recogniser) compare(ctx context.Context, like *likeness) error {
+func (r *recogniser) compare(ctx context.Context, like *lookalikes) error {
 	// Twins within a batch are rare, so they are usually left to show when the files are loaded.
 	withinBatch := r.Spec.Copies == job.Skip || r.Spec.Restarts.Has(job.CompareFiles)
-	alike := slices.DeleteFunc(slices.Clone(r.open), func(s *sighting) bool {
+	alike := slices.DeleteFunc(slices.Clone(r.open), func(s *candidate) bool {
 		size := like.sizes[s.Info.Size]
 		// A change that is skipped is not read later, and must be recorded too.
 		needsOwn := s.own != nil && (s.own.Size == s.Info.Size || r.Spec.Changed == job.Skip)
 		return !needsOwn && !size.recorded && (!withinBatch || size.files == 1)
 	})
-	return r.read(ctx, "comparing files", alike, func(s *sighting, content *fetch.Reader) error {
+	return r.read(ctx, "comparing files", alike, func(s *candidate, content *fetch.Reader) error {
 		err := r.sum(s, content)
 		for _, e := range []*ledger.Entry{s.loaded, s.own} {
 			if e != nil && s.isOf(e.Content()) {
@@ -135,18 +135,18 @@ type sums struct {
 	id identity
 }
 
-func (b *Batch) sum(s *sighting, content *fetch.Reader) error {
+func (b *Batch) sum(s *candidate, content *fetch.Reader) error {
 	whole, err := ledger.SumStart(content, s.Info.Size)
 	s.sums = &sums{whole, b.identityOf(s.URI, ledger.Content{Size: s.Info.Size, Fingerprint: whole.Current})}
 	return err
 }
 
-func (s *sighting) isOf(c ledger.Content) bool {
+func (s *candidate) isOf(c ledger.Content) bool {
 	return s.sums != nil && c.Size == s.Info.Size && s.sums.Match(c.Fingerprint)
 }
 
 func (r *recogniser) read(
-	ctx context.Context, stage string, files []*sighting, use func(*sighting, *fetch.Reader) error,
+	ctx context.Context, stage string, files []*candidate, use func(*candidate, *fetch.Reader) error,
 ) error {
 	if len(files) == 0 {
 		return nil

@@ -101,7 +101,7 @@ func (r *recording) entries() []ledger.Entry {
 }
 
 // history says what the table holds of a file once it is loaded. s is nil for a plainly new one.
-func (r *recording) history(s *sighting) ledger.Entry {
+func (r *recording) history(s *candidate) ledger.Entry {
 	var before ledger.Entry
 	switch spec := r.batch.Spec; {
 	case s == nil, spec.TakesSnapshot():

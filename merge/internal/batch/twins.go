@@ -50,7 +50,7 @@ type twins struct {
 
 // findTwins finds the files whose content is recorded of another URI, and of those the Moved.
 func (r *recogniser) findTwins(ctx context.Context) error {
-	isSettled := func(s *sighting) bool { return s.sums == nil || s.kind == Known }
+	isSettled := func(s *candidate) bool { return s.sums == nil || s.kind == Known }
 	compared := slices.DeleteFunc(slices.Clone(r.open), isSettled)
 	if len(compared) == 0 {
 		return nil
@@ -124,7 +124,7 @@ func keepNewest(list []ledger.Entry, e ledger.Entry, most int) []ledger.Entry {
 	return list[:min(len(list), most)]
 }
 
-func (r *recogniser) matchTwins(s *sighting, t *twins) {
+func (r *recogniser) matchTwins(s *candidate, t *twins) {
 	name := baseName(s.URI)
 	// Where a feed is known to repeat itself, a place that is empty accounts for one file only.
 	once := r.Spec.Copies == job.Load

@@ -48,7 +48,7 @@ func (b *Batch) hidesValues() bool {
 	return reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
 }
 
-func (b *Batch) isUnreadable(s sighting) bool {
+func (b *Batch) isUnreadable(s candidate) bool {
 	return b.Spec.Reading.Findings.Unreadable(*s.File) != nil
 }
 
@@ -59,7 +59,7 @@ func (b *Batch) checkDispensable(at int, reason error) error {
 	if !spec.Mode.ReadsRows() {
 		return nil
 	}
-	isLoadable := func(s sighting) bool { return s.isPending() && !b.isUnreadable(s) }
+	isLoadable := func(s candidate) bool { return s.isPending() && !b.isUnreadable(s) }
 	ignore := func() string {
 		var all []discover.File
 		for _, s := range b.found {

@@ -42,7 +42,7 @@ func (b *Batch) takeWhole() {
 	}
 }
 
-func (b *Batch) identityIfKnown(s *sighting) (id identity, known bool) {
+func (b *Batch) identityIfKnown(s *candidate) (id identity, known bool) {
 	switch {
 	case s.sums != nil:
 		return s.sums.id, true

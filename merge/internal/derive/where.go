@@ -18,9 +18,9 @@ func (p *Program) WhereLeaves() []int { return p.where.Leaves() }
 // A Verdict lists some rows by their places. Those that it lacks are left out.
 type Verdict struct {
 	Kept []int32
-	// Doubtful lists the deletes that are left out for other values than their keys. If the table has
+	// FilteredDeletes lists the deletes that are left out for other values than their keys. If the table has
 	// such a key, the values may be made up, or the key may be another row's too.
-	Doubtful []int32
+	FilteredDeletes []int32
 }
 
 // Judge applies --where. A row that it cannot judge is a column.ValueError.
@@ -58,7 +58,7 @@ func (s *Step) judgeDelete(v *Verdict, rows *sqlexpr.Rows, row int, hasFailed bo
 	case hasFailed, s.where.CouldHoldFor(rows, row, isBrought):
 		v.Kept = append(v.Kept, int32(row))
 	case s.where.CouldHoldFor(rows, row, isPlacing):
-		v.Doubtful = append(v.Doubtful, int32(row))
+		v.FilteredDeletes = append(v.FilteredDeletes, int32(row))
 	}
 }
 

@@ -140,7 +140,7 @@ func (r *reading) showDerived() error {
 	if len(verdict.Kept) == all {
 		return r.showComputed()
 	}
-	if err := r.showSome(verdict.Doubtful, true); err != nil {
+	if err := r.showSome(verdict.FilteredDeletes, true); err != nil {
 		return err
 	}
 	if err := r.showSome(verdict.Kept, false); err != nil {
@@ -178,13 +178,13 @@ func (r *reading) showComputed() error {
 }
 
 // showSome is showComputed for some of the current rows. Its error counts among all.
-func (r *reading) showSome(places []int32, areDoubtful bool) error {
+func (r *reading) showSome(places []int32, areFilteredDeletes bool) error {
 	if len(places) == 0 {
 		return nil
 	}
 	all := r.rows
 	defer func() { r.rows = all }()
-	r.rows.Batch, r.rows.kept, r.rows.AreDoubtful = all.Empty(), places, areDoubtful
+	r.rows.Batch, r.rows.kept, r.rows.AreFilteredDeletes = all.Empty(), places, areFilteredDeletes
 	r.rows.AppendRows(all.Batch, places)
 	r.rows.Rescued = among(all.Rescued, places)
 	_ = r.markRows() // all have passed its check

@@ -22,8 +22,8 @@ type Rows struct {
 	Deletes, Truncates, Inserts []bool
 	// Rescued lists the rows from which a value has been rescued.
 	Rescued []int
-	// AreDoubtful says that these are not to be loaded: they are a derive.Verdict's doubtful deletes.
-	AreDoubtful bool
+	// AreFilteredDeletes says that these are not to be loaded: they are those of a derive.Verdict.
+	AreFilteredDeletes bool
 
 	first int64
 	lines []int64

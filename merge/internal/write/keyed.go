@@ -22,10 +22,10 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 	l := w.Plan.Load
 	staged := events.New(w.eventRules(), w.Out, w.Spill)
 	w.Log.Begin("reading sources", l.Sources.Bytes())
-	setsValues, doubts := false, w.newDoubtfulDeletes()
+	setsValues, filtered := false, w.newFilteredDeletes()
 	take := func(o *source.Open, read *source.Rows) error {
-		if read.AreDoubtful {
-			doubts.add(o.File, read)
+		if read.AreFilteredDeletes {
+			filtered.add(o.File, read)
 			return nil
 		}
 		rows := events.Rows{
@@ -50,7 +50,7 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 		return nil, err
 	}
 	staged.Cover.Close()
-	if err := w.checkDoubts(ctx, doubts, staged); err != nil {
+	if err := w.checkFilteredDeletes(ctx, filtered, staged); err != nil {
 		return nil, err
 	}
 	if err := w.checkDrops(setsValues); err != nil {

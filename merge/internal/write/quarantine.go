@@ -72,7 +72,7 @@ func (w *Writer) rejecter(o *source.Open) source.Rejecter {
 // countingRescued returns a visitor that also counts the rows with rescued values.
 func (w *Writer) countingRescued(o *source.Open, visit source.Visitor) source.Visitor {
 	return func(rows *source.Rows) error {
-		if err := visit(rows); err != nil || rows.AreDoubtful {
+		if err := visit(rows); err != nil || rows.AreFilteredDeletes {
 			return err
 		}
 		w.Result.Rescued += int64(len(rows.Rescued))

@@ -8,13 +8,13 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-// A likeness is what one pass over the ledger finds of the sizes and the names of some files.
-type likeness struct {
+// lookalikes are what one pass over the ledger finds of the sizes and the names of some files.
+type lookalikes struct {
 	sizes map[int64]sizeCount
 	// namesakes holds the URIs' last entries by the ends of their paths, for the files that can grow.
 	namesakes map[string][]ledger.Entry
 	// changed holds the Changed files by their URIs.
-	changed map[string]*sighting
+	changed map[string]*candidate
 	lastURI string
 }
 
@@ -28,9 +28,9 @@ type sizeCount struct {
 // name, of its name and folder, and so on.
 const mostNamesakes, mostPathNames = 4, 3
 
-func newLikeness(open []*sighting, found []sighting) *likeness {
-	l := &likeness{
-		sizes: map[int64]sizeCount{}, namesakes: map[string][]ledger.Entry{}, changed: map[string]*sighting{},
+func newLookalikes(open []*candidate, found []candidate) *lookalikes {
+	l := &lookalikes{
+		sizes: map[int64]sizeCount{}, namesakes: map[string][]ledger.Entry{}, changed: map[string]*candidate{},
 	}
 	for _, s := range open {
 		l.sizes[s.Info.Size] = sizeCount{}
@@ -60,7 +60,7 @@ func pathEnd(uri string, names int) string {
 	return uri[start:]
 }
 
-func (l *likeness) see(e ledger.Entry) {
+func (l *lookalikes) see(e ledger.Entry) {
 	if count, wanted := l.sizes[e.Size]; wanted && !count.recorded {
 		l.sizes[e.Size] = sizeCount{count.files, true}
 	}
@@ -82,7 +82,7 @@ func (l *likeness) see(e ledger.Entry) {
 }
 
 // seeMove notes that a content has been moved away from a URI.
-func (l *likeness) seeMove(from ledger.Origin) {
+func (l *lookalikes) seeMove(from ledger.Origin) {
 	if s := l.changed[from.URI]; s != nil && s.own.Commit == from.Commit {
 		s.hasLeft = true
 	}

@@ -13,36 +13,36 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
 
-// doubtfulDeletes are those that --where leaves out for their other values. That is right while no
+// filteredDeletes are those that --where leaves out for their other values. That is right while no
 // loaded row has their key. If one has, to apply the delete and to drop it would both be guesses.
-type doubtfulDeletes struct {
+type filteredDeletes struct {
 	// keys is an empty stage, for its cover.
 	keys   *events.Staged
-	byHash map[uint64]doubtfulDelete
+	byHash map[uint64]filteredDelete
 
 	mu      sync.Mutex
-	matched []doubtfulDelete
+	matched []filteredDelete
 }
 
-type doubtfulDelete struct {
+type filteredDelete struct {
 	file            *source.File
 	index, position int64
 }
 
-func (w *Writer) newDoubtfulDeletes() *doubtfulDeletes {
-	return &doubtfulDeletes{keys: events.New(w.eventRules(), w.Out, w.Spill), byHash: map[uint64]doubtfulDelete{}}
+func (w *Writer) newFilteredDeletes() *filteredDeletes {
+	return &filteredDeletes{keys: events.New(w.eventRules(), w.Out, w.Spill), byHash: map[uint64]filteredDelete{}}
 }
 
-func (d *doubtfulDeletes) add(file *source.File, rows *source.Rows) {
+func (d *filteredDeletes) add(file *source.File, rows *source.Rows) {
 	encoder := d.keys.Key.NewEncoder()
 	for row, hash := range keys.Hash(nil, encoder.Encode(events.Pick(rows.Vectors, d.keys.Keys))) {
-		d.byHash[hash] = doubtfulDelete{file, rows.Index(row), rows.Position(row)}
+		d.byHash[hash] = filteredDelete{file, rows.Index(row), rows.Position(row)}
 	}
 	d.keys.Cover.Add(encoder)
 }
 
 // match takes rows of the table's leaves. It is safe for concurrent use.
-func (d *doubtfulDeletes) match(vectors []column.Vector, counts func(row int) bool) {
+func (d *filteredDeletes) match(vectors []column.Vector, counts func(row int) bool) {
 	hashes := keys.Hash(nil, d.keys.Key.NewEncoder().Encode(events.Pick(vectors, d.keys.Keys)))
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -54,8 +54,8 @@ func (d *doubtfulDeletes) match(vectors []column.Vector, counts func(row int) bo
 	}
 }
 
-// checkDoubts refuses a doubtful delete whose key a stored or a staged row has.
-func (w *Writer) checkDoubts(ctx context.Context, d *doubtfulDeletes, staged *events.Staged) error {
+// checkFilteredDeletes refuses one whose key a stored or a staged row has.
+func (w *Writer) checkFilteredDeletes(ctx context.Context, d *filteredDeletes, staged *events.Staged) error {
 	if len(d.byHash) == 0 {
 		return nil
 	}
@@ -84,11 +84,11 @@ func (w *Writer) checkDoubts(ctx context.Context, d *doubtfulDeletes, staged *ev
 	if err != nil || d.matched == nil {
 		return err
 	}
-	return w.refuseDoubts(d.matched)
+	return w.refuseFilteredDeletes(d.matched)
 }
 
-// refuseDoubts returns an error for the first, which with a quarantine names them all.
-func (w *Writer) refuseDoubts(matched []doubtfulDelete) error {
+// refuseFilteredDeletes returns an error for the first, which with a quarantine names them all.
+func (w *Writer) refuseFilteredDeletes(matched []filteredDelete) error {
 	marker := w.Plan.Load.Spec.Reading.Marker
 	bad := column.ValueError{
 		Row: matched[0].position - 1, Column: marker.Column, Value: "the delete",
@@ -98,8 +98,8 @@ func (w *Writer) refuseDoubts(matched []doubtfulDelete) error {
 			marker.Column, strings.Join(marker.Values, "', '")),
 	}
 	found := &source.FindingsError{First: matched[0].file.Blame(&bad)}
-	for _, doubt := range matched {
-		found.Findings.AddRow(doubt.file, doubt.index, bad)
+	for _, d := range matched {
+		found.Findings.AddRow(d.file, d.index, bad)
 	}
 	return found
 }
