@@ -11,10 +11,12 @@ import pytest
 
 from cluster import Cluster, airflow_env
 from fake import wait_until
+from glue import running_glue
 from releases import ASSET
 from support.fault_proxy import Fault, running_proxy
-from support.harness import rows, same_rows, values
+from support.harness import read, rows, same_rows, values
 from support.loopback import HOST
+from support.minio_server import REGION
 
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "example_dags"
@@ -65,6 +67,27 @@ def test_shards_load_each_file_once(cluster):
     assert sum(shares) == 12 and max(shares) < 12
     assert cluster.attempts("optimize") == [("success", 1)]
     assert sorted(cluster.table("clicks")["n"].to_pylist()) == list(range(12))
+
+
+def test_an_upsert_brings_its_new_column_to_glue(cluster, minio, monkeypatch):
+    for bucket in ("drop", "lake"):
+        minio.s3.create_bucket(Bucket=bucket)
+    with running_glue() as glue:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_GLUE", glue.url)
+        minio.s3.put_object(Bucket="drop", Key="orders/1.csv", Body=b"id,qty\n1,10\n2,20\n")
+        cluster.lakemerge("load", "s3://lake/orders", "s3://drop/orders", "--key=id", "--catalog=glue:sales.orders")
+        assert glue.columns("sales", "orders") == ["id", "qty"]
+
+        extra = {"endpoint_url": minio.endpoint, "region_name": REGION, "service_config": {"glue": {"endpoint_url": glue.url}}}
+        connection = {"conn_type": "aws", "login": minio.key, "password": minio.secret, "extra": extra}
+        cluster.env["AIRFLOW_CONN_LAKE"] = json.dumps(connection)
+        minio.s3.put_object(Bucket="drop", Key="orders/2.csv", Body=b"id,qty,channel\n2,21,web\n3,30,shop\n")
+        cluster.run(EXAMPLES / "lakemerge_catalog.py")
+
+    assert cluster.attempts("load") == [("success", 1)]
+    assert glue.columns("sales", "orders") == ["id", "qty", "channel"]
+    table = read("s3://lake/orders", storage_options=cluster.lake.storage_options)
+    same_rows([list(row.values()) for row in values(table)], [[1, 10, None], [2, 21, "web"], [3, 30, "shop"]])
 
 
 def start_orders(cluster):
