@@ -119,6 +119,7 @@ func (e *editor) planRewrites() {
 	d := e.draft
 	if e.spec.Purge {
 		d.Changes = append(d.Changes, change.Change{Kind: change.Purge, Action: evolve.Apply})
+		d.Revision.Erases = d.Table().WasDropped()
 		d.NeedRewrite(plan.SurplusColumn, change.OfKind(change.Purge), e.pastAppendOnly()...)
 	}
 	if len(d.Revision.Fills) > 0 {

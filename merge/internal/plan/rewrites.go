@@ -52,6 +52,8 @@ type Revision struct {
 	Casts   []Cast
 	Fills   []Fill
 	NotNull []Field
+	// Erases, if set, tells the dropped fields, whose rescued values go too.
+	Erases func(path []string) bool
 	// LimitsText says that a char or varchar length is new or tighter.
 	LimitsText bool
 }

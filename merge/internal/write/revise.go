@@ -26,8 +26,12 @@ func (w *Writer) Revise(ctx context.Context, files []protocol.Add) (int64, error
 	err := w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error {
 		w.applyCasts(f)
 		outdated := w.Rewriter.IsOutdated(f)
+		erases, err := w.eraseRescued(ctx, f)
+		if err != nil {
+			return err
+		}
 		rows, err := w.findFilled(ctx, f)
-		if err != nil || rows == 0 && !outdated {
+		if err != nil || rows == 0 && !outdated && !erases {
 			return blameDeleted(f, err)
 		}
 		if rows > 0 {
