@@ -117,7 +117,8 @@ func TestLaterFilesWait(t *testing.T) {
 	first := f.hold(job)
 	f.put("in/c.parquet", "id long, v string", `1,"c"`)
 	equal(t, "review", f.hold(from(job, "in/c.parquet"), "wait behind", "b.parquet"), first)
-	mentions(t, f.clone(t).load(from(keyed("id"), "in/c.parquet")).Warnings[0], "goes ahead", first)
+	f.refuse(from(keyed("id"), "in/c.parquet"), merge.ErrHeld, "wait behind", "b.parquet")
+	mentions(t, f.clone(t).load(inMode(merge.ModeAppend, "in/c.parquet")).Warnings[0], "goes ahead", first)
 
 	f.put("in/d.parquet", "id long, d long", `2,2`)
 	second := f.hold(job)

@@ -50,7 +50,7 @@ func (b *Batch) withoutArriving(found []discover.File, log *job.Log) ([]discover
 		ready, b.incomplete, why = nil, true, "the rest of the snapshot"
 	case spec.Mode.Replaces == job.Partitions:
 		ready, why = slices.DeleteFunc(ready, b.mayShareAPartition(arriving)), "the rest of the partition"
-	case dependsOnOrder(spec) || numberOf(arriving[0]) != 0: // a mirror's files go in sequence
+	case spec.DependsOnOrder() || numberOf(arriving[0]) != 0: // a mirror's files go in sequence
 		first := slices.IndexFunc(ready, isArriving)
 		ready, why = ready[:first], "what comes later in the order"
 	}
@@ -60,12 +60,6 @@ func (b *Batch) withoutArriving(found []discover.File, log *job.Log) ([]discover
 }
 
 func isArriving(f discover.File) bool { return f.Arrival != discover.Arrived }
-
-// dependsOnOrder reports whether a file that loads late could undo a later one. An order column
-// prevents that, but for deletes, which often have the order of their key's last row.
-func dependsOnOrder(spec *job.Spec) bool {
-	return len(spec.Key) > 0 && (len(spec.OrderBy) == 0 || spec.DeleteWhen != nil)
-}
 
 // checkAbandoned keeps an upload that will never end from holding up the feed unseen. Where rows
 // are replaced, only the user can say that the others are whole without it.

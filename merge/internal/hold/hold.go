@@ -112,7 +112,7 @@ func endReviews(txn *lake.Txn, l *plan.Load, waiting []*review.Review) {
 }
 
 // checkQueue keeps a batch behind the files that an earlier review is about, and returns the reviews whose files wait.
-// A load that neither holds anything nor needs that approval is only warned.
+// A load that neither holds anything nor needs that approval is only warned, unless those files could undo it.
 func checkQueue(ctx context.Context, l *plan.Load, log *job.Log) (waiting []*review.Review, err error) {
 	for _, r := range l.Reviews.Reviews {
 		isSettled := r.Decision() != nil && l.Spec.Shard != nil || r.IsDeclined() && !r.HasOnly(change.Add)
@@ -129,7 +129,7 @@ func checkQueue(ctx context.Context, l *plan.Load, log *job.Log) (waiting []*rev
 		waiting = append(waiting, r)
 		switch {
 		case isTable, l.Reviews.ComesBefore(r, uri):
-		case !l.Spec.Policy.Holds() && !slices.Contains(l.Approvals, r):
+		case !l.Spec.Policy.Holds() && !slices.Contains(l.Approvals, r) && !l.Spec.DependsOnOrder():
 			log.Warn("this load goes ahead of %q, which review %s held", uri, r.ID)
 		default:
 			err := fmt.Errorf("nothing was loaded: these files wait behind %q, which review %s held; "+

@@ -222,6 +222,12 @@ func (s *Spec) IsMirror() bool { return s.Mirror }
 // IsOrdered reports whether columns say which of a key's rows is the newest.
 func (o *Options) IsOrdered() bool { return len(o.OrderBy) > 0 }
 
+// DependsOnOrder reports whether a file that loads late could undo a later one. An order column
+// prevents that, but for deletes, which often have the order of their key's last row.
+func (s *Spec) DependsOnOrder() bool {
+	return len(s.Key) > 0 && (!s.IsOrdered() || s.DeleteWhen != nil)
+}
+
 // InRowOrder reports whether a file may have a key many times, the later row being the newer.
 func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder || s.IsMirror() }
 
