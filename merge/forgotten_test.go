@@ -101,3 +101,26 @@ func TestAStoredRecordOfExpressionsGoesOn(t *testing.T) {
 	f.refuse(job, merge.ErrUsage, "--where")
 	f.load(where(job, "env <> 'test'"))
 }
+
+func TestAStoredSelectionAndCurrencyGoOn(t *testing.T) {
+	f := storedSample(t, "6")
+	f.Write("more/a.csv", "id,price,ssn,note\n2,€3.50,b,c\n")
+	job := from(merge.Job{}, "more")
+	f.refuse(job, merge.ErrUsage, "--exclude ssn")
+	job = without(job, "ssn")
+	f.refuse(job, merge.ErrUsage, "--include id --include price")
+	job.Include = []string{"id", "price"}
+	f.refuse(job, merge.ErrBadData, "€", "$")
+	f.Write("more/a.csv", "id,price,ssn,note\n2,$3.50,b,c\n")
+	f.load(job)
+	f.wantRows("1,2.5", "2,3.5")
+}
+
+func TestTheEndOfAFileIsCheckedBeyondItsSample(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/a.csv", "id,name,price\n1,a,$2.50\n")
+	f.load(merge.Job{})
+	f.Write("in/b.csv", "id,name,price\n"+strings.Repeat("2,"+strings.Repeat("b", 200)+",1.50\n", 8000)+"3,c,€3.50\n")
+	f.refuse(merge.Job{}, merge.ErrBadData, "line 8002", "€", "$")
+	f.refuse(merge.Job{Text: merge.TextOptions{SkipFooter: 1}}, merge.ErrBadData, `"3,c,€3.50"`, "--skip-footer 0")
+}

@@ -22,18 +22,24 @@ func (d *loadDraft) planExpressions() error {
 			return err
 		}
 	}
-	text := record.After(expressions, d.Schema).Encode()
-	switch {
-	case expressions == nil:
-	case !d.Base.Exists() && text != "":
-		d.Target.Properties = d.Target.Properties.With(derive.RecordKey, text)
-	case text != "":
-		d.Metadata.Configuration = d.Metadata.Configuration.With(derive.RecordKey, text)
-	default:
-		d.Metadata.Configuration = maps.Clone(d.Metadata.Configuration)
-		delete(d.Metadata.Configuration, derive.RecordKey)
+	if expressions != nil {
+		d.remember(derive.RecordKey, record.After(expressions, d.Schema).Encode())
 	}
 	return nil
+}
+
+// remember sets a property of lakemerge's own, or removes it if the text is empty.
+func (d *loadDraft) remember(key, text string) {
+	switch {
+	case text == d.Metadata.Configuration[key]:
+	case !d.Base.Exists():
+		d.Target.Properties = d.Target.Properties.With(key, text)
+	case text != "":
+		d.Metadata.Configuration = d.Metadata.Configuration.With(key, text)
+	default:
+		d.Metadata.Configuration = maps.Clone(d.Metadata.Configuration)
+		delete(d.Metadata.Configuration, key)
+	}
 }
 
 func (d *loadDraft) sourceFields() derive.Fields {

@@ -137,7 +137,8 @@ func (d *loadDraft) decide(ctx context.Context) error {
 	sources, stored := l.Sources.Sources(), d.Schema
 	union := d.unite(sources, policy)
 	d.keepOldNames()
-	misspelt := d.nameCheck(l.Sources).all(ctx)
+	names := d.nameCheck(l.Sources)
+	misspelt := names.all(ctx)
 	drifts := union.Changed || union.Rejected() || union.Held() || rescues || misspelt != nil
 	if drifts && d.spec.SeesOneShardOfMany() {
 		return job.RestartError{Reason: job.SeeAllShards}
@@ -146,6 +147,12 @@ func (d *loadDraft) decide(ctx context.Context) error {
 		return misspelt
 	}
 	if err := d.checkRelated(stored); err != nil {
+		return err
+	}
+	if err := d.planSelection(names, policy.Fills); err != nil {
+		return err
+	}
+	if err := d.planCurrencies(); err != nil {
 		return err
 	}
 	if len(d.Schema.Fields) == 0 && !union.Rejected() {

@@ -64,7 +64,7 @@ func (t Table) setDropped(paths []Path) {
 
 // ownKey matches the keys of what lakemerge keeps in properties and field metadata,
 // which end in the format's version.
-var ownKey = regexp.MustCompile(`^lakemerge\.(?:formerTypes|formerNames|droppedColumns|expressions)\.v(\d+)$`)
+var ownKey = regexp.MustCompile(`^lakemerge\.(?:formerTypes|formerNames|droppedColumns|expressions|selection|currency)\.v(\d+)$`)
 
 // CheckFormats refuses a table whose record of former or dropped columns is of a newer format, or
 // cannot be read. To go on would bring dropped columns back, and split a renamed one in two.

@@ -18,6 +18,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -33,6 +34,7 @@ type File struct {
 	part                            filepart.Part
 	noRows, sampled, lines, badRows bool
 	documents, oneRow               bool
+	prices                          []text.Price
 	groups                          int
 	footerMemory                    int64
 	// showsValues says that the footer proves that no field is all null.
@@ -55,6 +57,7 @@ func (f *File) record(found format.Inspection) {
 	f.noRows, f.sampled = found.NoRows, found.Sampled
 	f.lines, f.badRows = found.Lines, found.BadRows
 	f.documents, f.oneRow = found.Documents, found.OneRow
+	f.prices = found.Prices
 }
 
 // withContent opens a file for one call, ahead of its loading.

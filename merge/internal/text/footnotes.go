@@ -69,7 +69,9 @@ func (f *footnoteFinder) opensFooter(cells []string, afterBlank bool) bool {
 		return false
 	}
 	isMarked, isMisfit := markedNote.MatchString(first), p.isMisfit(column, first)
-	isHeading := afterBlank && (noteHeading.MatchString(first) || strings.HasSuffix(first, ":"))
+	standsOut := filled == 1 && column == 0 && len(p.columns) > 1 && p.columns[len(p.columns)-1].full
+	isHeading := (afterBlank || standsOut) && noteHeading.MatchString(first) ||
+		afterBlank && strings.HasSuffix(first, ":")
 	switch {
 	case len(p.columns) == 1:
 		return !f.hasMarks && (isMarked && (afterBlank || isMisfit) || afterBlank && isMisfit && isPhrase(cells))

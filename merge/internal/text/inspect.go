@@ -84,6 +84,9 @@ func (in *inspection) attempt(ctx context.Context) (again bool, err error) {
 	if p.Rows == 0 && !in.badRows {
 		p.warnings = append(p.warnings, p.input.Name+" has no rows")
 	}
+	if err := p.CheckFooter(); err != nil {
+		return false, err
+	}
 	return false, p.settle(in.root, style)
 }
 

@@ -133,6 +133,26 @@ func (p *pattern) isOrdinary(row headRow) bool {
 		p.findLabel(row.cells).label == noLabel && p.misfits(row.cells) == nil
 }
 
+// isPlainlyData reports whether an ordinary row can be no total or trailer either: it starts with
+// a number or date as the others do, has no gap, and goes on with more than numbers.
+func (p *pattern) isPlainlyData(row headRow) bool {
+	if !p.isOrdinary(row) || !p.isTyped(0) {
+		return false
+	}
+	hasMore := false
+	for i, c := range p.columns {
+		cell := cellOf(row.cells, i)
+		switch class := scalar.Classify(cell); {
+		case i > 0 && !c.full && p.isNull(cell):
+		case cell == "" || class != c.class && p.isTyped(i):
+			return false
+		case i > 0 && class != scalar.Number:
+			hasMore = true
+		}
+	}
+	return hasMore
+}
+
 func hasLeadingHash(row headRow) bool {
 	return len(row.cells) > 0 && strings.HasPrefix(row.cells[0], "#")
 }

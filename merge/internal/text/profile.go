@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
@@ -54,6 +56,19 @@ func (p *Profile) Notes() []string {
 // Warnings say what the user may not have meant, each naming the file.
 func (p *Profile) Warnings() []string { return p.warnings }
 
+// CheckFooter refuses a file that --skip-footer would rob of data, as one that comes without its footer.
+// After a sample, only Read shows that.
+func (p *Profile) CheckFooter() error {
+	found := p.summary.Load()
+	if found.dataRows == 0 {
+		return nil
+	}
+	lines := p.settings.options.SkipFooter
+	return fault.BadData("%s: --skip-footer %d would leave out %s, which looks like data, so the file may be cut short; "+
+		"if it is whole, load it with --skip-footer %d, and with a --where if that row is to stay out",
+		p.input.Name, lines, found.lostRow, lines-found.dataRows)
+}
+
 // FooterWarnings say that --skip-footer may have left out a row of data. After a sample,
 // Read may add to them.
 func (p *Profile) FooterWarnings() []string {
@@ -63,6 +78,28 @@ func (p *Profile) FooterWarnings() []string {
 	}
 	return []string{fmt.Sprintf("%s: --skip-footer leaves out %s, "+
 		"which looks like an ordinary row; load files with another footer apart", p.input.Name, lost)}
+}
+
+// A Price is a number with a currency sign.
+type Price struct {
+	Path []string
+	// Where names the file, the line and the field.
+	Sign, Where string
+}
+
+// Prices returns the first of each field that has any.
+func (p *Profile) Prices() []Price { return p.pricesIn(p.fields, nil) }
+
+func (p *Profile) pricesIn(fields []field, parent reshape.Path) (prices []Price) {
+	for _, f := range fields {
+		if found := f.finding.Prices; len(found) > 0 {
+			path := parent.Child(f.name)
+			prices = append(prices, Price{path, string(found[0].Sign), locate(p.input.Name, found[0].Line, path.String())})
+		} else if len(f.children) > 0 {
+			prices = append(prices, p.pricesIn(f.children, parent.Child(f.name))...)
+		}
+	}
+	return prices
 }
 
 func (p *Profile) note(format string, args ...any) {

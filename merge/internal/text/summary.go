@@ -17,6 +17,8 @@ type scanSummary struct {
 	blankRows, comments, titles, headers, unitRows int
 	// footer quotes the lines that were skipped at the end, and lostRow the first of them that looks like a row.
 	footer, lostRow string
+	// dataRows counts the rows at the footer's start that are plainly data.
+	dataRows int
 
 	// hasRows says that there was a row. labelled says that some row may be one of totals, and
 	// endsInFooter that the last may.
@@ -72,12 +74,18 @@ func (s *scanSummary) addNull(null cellAt) {
 func (s *scanSummary) mayHaveTotals() bool { return s.labelled || s.endsInFooter }
 
 func (s *scanSummary) noteFooter(r *stream.Reader, l *layout) {
-	text := r.Footer()
+	text, lines := r.Footer()
 	if text == "" {
 		return
 	}
 	s.footer = column.Quote(text)
-	for _, row := range readHead(text, true, l.dialect).rows {
+	rows := readHead(text, true, l.dialect).rows
+	if len(rows) == lines { // else a blank line sets the footer apart
+		for s.dataRows < len(rows) && l.pattern.isPlainlyData(rows[s.dataRows]) {
+			s.dataRows++
+		}
+	}
+	for _, row := range rows {
 		if l.pattern.isOrdinary(row) {
 			s.lostRow = column.Quote(strings.TrimSpace(text[row.start:row.end]))
 			return

@@ -43,11 +43,15 @@ func (s *sniffer) takeUnits(row headRow) {
 		}
 	case row.count < l.minCells:
 	case hasUnit && (typed == 0 || typed == unitless && len(misfits) > typed),
-		typed == 0 && l.pattern.looksLikeUnits(row.cells, misfits):
+		typed == 0 && l.pattern.looksLikeUnits(row.cells, misfits),
+		len(misfits) > 0 && len(l.names) > 1 && countFunc(row.cells, isDash) == row.filled:
 		l.preamble.units = l.preamble.remember(row.cells)
 		l.preamble.unitsReason = s.unitsReason(row, misfits)
 	}
 }
+
+// isDash reports whether a cell says that its column has no unit.
+func isDash(cell string) bool { return cell == "-" }
 
 // looksLikeUnits reports whether a row of words stands only above numbers and dates, or has another
 // word for each of several.
@@ -64,7 +68,7 @@ func (p *pattern) looksLikeUnits(cells []string, misfits []int) bool {
 		slices.ContainsFunc(cells, code.MatchString) || slices.ContainsFunc(words, isLabel) {
 		return false
 	}
-	filled := countFunc(cells, func(cell string) bool { return cell != "-" && !p.isNull(cell) })
+	filled := countFunc(cells, func(cell string) bool { return !isDash(cell) && !p.isNull(cell) })
 	return len(words) == filled || len(slices.Compact(words)) > 1
 }
 

@@ -77,6 +77,8 @@ type Inspection struct {
 	// Documents says that each row is a whole JSON document, in which --records could find others.
 	// OneRow says that there is just one.
 	Documents, OneRow bool
+	// Prices has the first number with a currency sign in each field.
+	Prices []text.Price
 }
 
 // A Reader reads the rows of one inspected file.

@@ -86,6 +86,7 @@ func (r *reader) inspection(ctx context.Context, in format.Input) (format.Inspec
 
 		Documents: r.profile.HasDocuments(),
 		OneRow:    r.profile.Rows == 1,
+		Prices:    r.profile.Prices(),
 	}, nil
 }
 
@@ -232,7 +233,10 @@ func (r *reader) release() {
 func (r *reader) Read(ctx context.Context, content io.ReaderAt, request format.Request) error {
 	r.content = content
 	defer r.release()
-	return r.profile.ReadOriginals(ctx, request.Schema, request.Emit, request.Reject, request.Originals)
+	if err := r.profile.ReadOriginals(ctx, request.Schema, request.Emit, request.Reject, request.Originals); err != nil {
+		return err
+	}
+	return r.profile.CheckFooter()
 }
 
 func (r *reader) Redact(record string, picker text.Picker) (redacted string, isExact bool) {

@@ -27,12 +27,12 @@ func (r *Reader) SkipFooter(lines int) {
 	}
 }
 
-// Footer returns the lines that SkipFooter left out, once the text has ended.
-func (r *Reader) Footer() string {
+// Footer returns the lines that SkipFooter left out, once the text has ended, and how many it was given.
+func (r *Reader) Footer() (text string, lines int) {
 	if r.footer == nil || !r.ended {
-		return ""
+		return "", 0
 	}
-	return string(bytes.TrimSpace(r.footer.held))
+	return string(bytes.TrimSpace(r.footer.held)), r.footer.lines
 }
 
 func (f *footer) Read(p []byte) (int, error) {
