@@ -156,3 +156,26 @@ func TestLongValuesAreWrittenInPieces(t *testing.T) {
 		}
 	}
 }
+
+func TestTableWritesLongCellsInPiecesAsItWritesShortOnes(t *testing.T) {
+	long := func(text string) string { return strings.Repeat(text, 300_000) }
+	schema, batch := batchOf(t, "n:long,t:string,l:array<long>,z:string", `[{"n":1,"t":"a","z":"b"},`+
+		`{"n":200,"t":"`+long(`€\"\n`)+`.","l":[`+long("1,")+`2],"z":"c"},`+
+		`{"t":"`+long(`€\"`)+` ","z":" `+long("x")+`"},{"n":4,"t":"d","z":""}]`)
+	want := "  n  t  l     z\n" +
+		"  1  a  null  b\n" +
+		"200  " + long(`€"\n`) + ".  [" + long("1,") + "2]  c\n" +
+		`null  "` + long(`€\"`) + ` "  null  " ` + long("x") + "\"\n" +
+		`   4  d  null  ""` + "\n"
+	var out pieceWriter
+	w, err := NewWriter(&out, Table, schema, false)
+	if err = errors.Join(err, w.Write(batch, batch.Rows), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if out.text.String() != want {
+		t.Errorf("got %d bytes that start %.60q; want %d", out.text.Len(), out.text.String(), len(want))
+	}
+	if held := w.(*textWriter).layout.(*tableLayout).text.Take(); cap(held) > 4*longText {
+		t.Errorf("%d bytes of text were held at once", cap(held))
+	}
+}

@@ -3,8 +3,6 @@ package export
 import (
 	"bufio"
 	"bytes"
-	"strconv"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/internal/rowtext"
@@ -135,60 +133,3 @@ func (l *csvLayout) spell(text []byte) []byte {
 }
 
 func (l *csvLayout) end() {}
-
-// isEmptyOrPadded reports whether text is empty or has space at an end.
-func isEmptyOrPadded(text string) bool { return text == "" || strings.TrimSpace(text) != text }
-
-// tableLayout aligns a page of rows at a time, so that it can stream. Columns only ever grow.
-type tableLayout struct {
-	out   *bufio.Writer
-	grid  console.Grid
-	page  [][]string
-	bytes int
-}
-
-func newTable(out *bufio.Writer, schema protocol.Type) layout {
-	l := &tableLayout{out: out}
-	header := make([]string, len(schema.Fields))
-	for i, f := range schema.Fields {
-		header[i] = console.Escape(f.Name)
-		l.grid.Right = append(l.grid.Right, f.Type.Kind.IsNumeric())
-	}
-	l.add(header)
-	return l
-}
-
-func (l *tableLayout) row(columns []*rowtext.Column, row int) {
-	const null = "null"
-	cells := make([]string, len(columns))
-	for i, c := range columns {
-		if c.IsNull(row) {
-			cells[i] = null
-		} else if text := c.Text(row); text == null || isEmptyOrPadded(text) {
-			cells[i] = strconv.Quote(text)
-		} else {
-			cells[i] = console.Escape(text)
-		}
-	}
-	l.add(cells)
-}
-
-func (l *tableLayout) add(cells []string) {
-	const pageRows, pageBytes = 1000, 16 << 20
-	l.grid.Fit(cells...)
-	l.page = append(l.page, cells)
-	for _, cell := range cells {
-		l.bytes += len(cell)
-	}
-	if len(l.page) > pageRows || l.bytes > pageBytes {
-		l.end()
-	}
-}
-
-func (l *tableLayout) end() {
-	for _, cells := range l.page {
-		_, _ = l.out.WriteString(l.grid.Line(cells...))
-		_ = l.out.WriteByte('\n')
-	}
-	l.page, l.bytes = nil, 0
-}
