@@ -15,9 +15,9 @@ type parquetWriter struct {
 	out    *bufio.Writer
 	layout *datafile.Layout
 	file   *datafile.Writer
-	// encoders holds the open row group, one for each leaf. It is empty between row groups.
-	encoders []*datafile.Encoder
-	buffered int
+	// group gathers the open row group. To keep an encoder open for each leaf instead would take
+	// many times the rows' size in a wide table.
+	group *column.Batch
 }
 
 func newParquetWriter(out *bufio.Writer, schema protocol.Type) (Writer, error) {
@@ -25,38 +25,38 @@ func newParquetWriter(out *bufio.Writer, schema protocol.Type) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &parquetWriter{out: out, layout: layout, file: layout.NewWriter(out)}, nil
+	group := column.NewBatch(schema)
+	return &parquetWriter{out: out, layout: layout, file: layout.NewWriter(out), group: group}, nil
 }
 
 func (w *parquetWriter) Write(batch *column.Batch, rows int) error {
-	if rows == 0 {
-		return nil
-	}
-	for leaf := len(w.encoders); leaf < w.layout.Leaves(); leaf++ {
-		w.encoders = append(w.encoders, w.layout.NewEncoder(leaf, datafile.Scratch{}))
-	}
-	for leaf, encoder := range w.encoders {
-		vector := &batch.Vectors[leaf]
-		if rows < batch.Rows {
-			first := vector.Empty()
-			first.AppendRange(column.ViewOf(vector), 0, rows)
-			vector = &first
-		}
-		if err := encoder.Write(vector); err != nil {
+	if rows == batch.Rows && batch.Size() >= rowGroupBytes { // spares giant rows a copy
+		if err := w.endGroup(); err != nil {
 			return err
 		}
+		return w.writeGroup(batch)
 	}
-	w.buffered += batch.Size()
-	if w.buffered < rowGroupBytes {
+	w.group.AppendRange(batch, 0, rows)
+	if w.group.Size() < rowGroupBytes {
 		return nil
 	}
 	return w.endGroup()
 }
 
 func (w *parquetWriter) endGroup() error {
-	encoders := w.encoders
-	w.encoders, w.buffered = nil, 0
-	for _, encoder := range encoders {
+	defer w.group.Free()
+	if w.group.Rows == 0 {
+		return nil
+	}
+	return w.writeGroup(w.group)
+}
+
+func (w *parquetWriter) writeGroup(rows *column.Batch) error {
+	for leaf := range rows.Vectors {
+		encoder := w.layout.NewEncoder(leaf, datafile.Scratch{})
+		if err := encoder.Write(&rows.Vectors[leaf]); err != nil {
+			return err
+		}
 		chunk, err := encoder.Finish()
 		if err != nil {
 			return err
