@@ -153,8 +153,8 @@ func NewMetadata(schema Type, partitionColumns []string, properties Properties) 
 // Schema parses SchemaString. Where column mapping is off, stray ids and physical names are
 // left out, so that Field.PhysicalName is always the name in the data files.
 func (m Metadata) Schema() (Type, error) {
-	var schema Type
-	if err := schema.UnmarshalJSON([]byte(m.SchemaString)); err != nil {
+	schema, err := parseSchema(m.SchemaString)
+	if err != nil {
 		return Type{}, fmt.Errorf("the table's schema is unreadable: %w", err)
 	}
 	if schema.Kind != Struct {
@@ -175,6 +175,9 @@ func (m Metadata) WithSchema(schema Type) (Metadata, error) {
 
 // Equal reports whether both describe the same table, however the JSON of their schemas is laid out.
 func (m Metadata) Equal(other Metadata) bool {
+	if m.SchemaString == other.SchemaString { // a wide one takes long to spell
+		m.SchemaString, other.SchemaString = "", ""
+	}
 	canonical := func(m Metadata) string {
 		if schema, err := m.Schema(); err == nil {
 			m, _ = m.WithSchema(schema) // What was read as JSON has a JSON form.

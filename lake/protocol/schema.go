@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 )
 
 // maxNesting bounds the depth of a type, and with it the work that a damaged schema can ask for.
@@ -53,6 +54,28 @@ func (f *Field) UnmarshalJSON(data []byte) (err error) {
 	}
 	*f, err = decodeField(form, 0)
 	return err
+}
+
+type parsedSchema struct {
+	text   string
+	schema Type
+}
+
+// lastSchema spares parsing a schema again for each check of a commit, which is slow if it is wide.
+var lastSchema atomic.Pointer[parsedSchema]
+
+// parseSchema reads a schemaString. The caller may change the result.
+func parseSchema(text string) (Type, error) {
+	last := lastSchema.Load()
+	if last == nil || last.text != text {
+		schema, err := decodeType([]byte(text), 0)
+		if err != nil {
+			return Type{}, err
+		}
+		last = &parsedSchema{text, schema}
+		lastSchema.Store(last)
+	}
+	return last.schema.Clone(), nil
 }
 
 func (t Type) jsonForm() any {
