@@ -7,6 +7,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/filter"
 )
 
@@ -24,4 +25,12 @@ func Scan(
 		return schema, nil, err
 	}
 	return schema, matching.Scan(ctx, snapshot, schema), nil
+}
+
+// CheckScan refuses a scan whose schema, as Scan returned it, is too wide for some bytes of memory.
+func CheckScan(snapshot *lake.Snapshot, schema protocol.Type, memory int64) error {
+	// A leaf that is not read is still in each file's footer.
+	leaves := max(column.CountLeaves(schema), column.CountLeaves(snapshot.Schema())/4)
+	_, err := budget.Budget{Memory: memory}.ForTable(leaves, 0)
+	return err
 }

@@ -38,6 +38,7 @@ type scan struct {
 	output         string
 	spreadsheet    bool
 	raw            bool
+	memory         int64
 
 	schema  protocol.Type
 	batches iter.Seq2[*column.Batch, error]
@@ -78,6 +79,8 @@ func scanCommand(inv *invocation) *cobra.Command {
 		switchFlag("raw",
 			"write CSV as it is, even text that a spreadsheet would run as a formula", &s.raw),
 		flag{"output", "FILE", "write to this path or URI, whole or not at all", s.setOutput},
+		flag{"memory", "SIZE", "the memory to stay within, for a table that is too wide " +
+			"for the default (1GiB, which is the least)", option.Size(&s.memory)},
 	)
 	return cmd
 }
@@ -151,12 +154,18 @@ func (s *scan) run(ctx context.Context, inv *invocation) error {
 	if err := s.chooseFormat(inv); err != nil {
 		return err
 	}
-	limitMemory(0)
+	if s.memory > 0 && s.memory < merge.DefaultMemory {
+		return usagef("scan cannot keep to a --memory under 1GiB; raise it or drop it")
+	}
+	memory := max(limitMemory(s.memory), merge.DefaultMemory)
 	snapshot, err := openSnapshot(ctx, inv.table, s.version)
 	if err != nil {
 		return err
 	}
 	if s.schema, s.batches, err = merge.Scan(ctx, snapshot, s.columns, s.where); err != nil {
+		return err
+	}
+	if err := merge.CheckScan(snapshot, s.schema, memory); err != nil {
 		return err
 	}
 	result := scanResult{Table: inv.table, Version: snapshot.Version(), Columns: columnsOf(s.schema)}

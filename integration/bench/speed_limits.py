@@ -1,6 +1,7 @@
 """Measure how lakemerge alone grows with its work.
 
-python -m bench.speed_limits --binary path/to/lakemerge [--rows 10000000] [growth] [plateau] [spill] [rerun] [needle] [lineage]
+python -m bench.speed_limits --binary path/to/lakemerge [--rows 10000000]
+    [growth] [plateau] [spill] [rerun] [needle] [lineage] [wide]
 """
 
 import json
@@ -13,6 +14,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from deltalake import DeltaTable
@@ -102,11 +104,12 @@ def needle(binary: str, cache: Cache, _runs: int) -> None:
     print(f"needle: {updated} of {10 * cache.rows} rows, with 1 of {len(files)} files: {seconds:.2f} s {peak:.0f} MiB")
 
 
-def processor_seconds(command: list[object]) -> float:
+def processor_time(command: list[object]) -> tuple[float, float]:
+    """Processor seconds and peak MiB."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    measure(command)
+    peak = measure(command)[1]
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, peak
 
 
 def lineage(binary: str, cache: Cache, runs: int) -> None:
@@ -115,7 +118,7 @@ def lineage(binary: str, cache: Cache, runs: int) -> None:
         work, seconds, sizes = WORKLOADS[name], defaultdict(list), {}
         for _, flags in product(range(runs), ((), ("--lineage",))):
             source, table = cache.get(work.source), cache.fresh(work.table, "ours")
-            seconds[flags].append(processor_seconds([binary, "load", table, source, *flags]))
+            seconds[flags].append(processor_time([binary, "load", table, source, *flags])[0])
             sizes[flags] = sum(f.stat().st_size for f in table.rglob("*.parquet"))
         (plain, traced), (plain_size, traced_size) = map(statistics.median, seconds.values()), sizes.values()
         print(
@@ -125,5 +128,35 @@ def lineage(binary: str, cache: Cache, runs: int) -> None:
         )
 
 
+def wide_rows(columns: int, values: int, rng: np.random.Generator) -> pl.DataFrame:
+    """A key, and a third each of integers, doubles and short strings."""
+    words = pl.Series([f"w{i:04}" for i in range(10_000)])
+    data = {"id": pl.Series(np.arange(values // columns))}
+    for i in range(1, columns):
+        drawn = rng.integers(0, len(words), values // columns)
+        data[f"c{i:05}"] = (pl.Series(drawn), pl.Series(drawn / 100), words.gather(drawn))[i % 3]
+    return pl.DataFrame(data)
+
+
+def wide(binary: str, cache: Cache, runs: int) -> None:
+    """The same number of values in 500 and in 5,000 columns."""
+    source, rng = cache.fresh(None, "wide-text"), np.random.default_rng(cache.seed)
+    source.mkdir(parents=True)
+    for columns in (500, 5000):
+        first, second = (wide_rows(columns, cache.rows * 3 // 2, rng) for _ in range(2))
+        first.write_csv(source / "first.csv")
+        first.write_ndjson(source / "first.jsonl")
+        second.write_ndjson(source / "second.jsonl")
+        done = defaultdict(list)
+        for _ in range(runs):
+            for name in ("first.csv", "first.jsonl"):
+                table = cache.fresh(None, "ours")
+                done[name].append(processor_time([binary, "load", table, source / name]))
+            done["merge"].append(processor_time([binary, "load", table, source / "second.jsonl", "--key", "id"]))
+        for name, measured in done.items():
+            print(f"wide {name}, {columns} columns, processor time: {figures(measured)}", flush=True)
+    shutil.rmtree(source)
+
+
 if __name__ == "__main__":
-    run_measurements(__doc__, growth, plateau, spill, rerun, needle, lineage)
+    run_measurements(__doc__, growth, plateau, spill, rerun, needle, lineage, wide)

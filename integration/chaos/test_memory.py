@@ -1,4 +1,4 @@
-"""Sound files whose rows, pages or footers are huge, which must load within --memory."""
+"""Sound files whose rows, pages, footers or schemas are huge, which must load within --memory."""
 
 import json
 import subprocess
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from support.harness import BAD_DATA, rows
+from support.harness import BAD_DATA, USAGE, rows
 from support.sql_servers import program
 
 MIB = 1 << 20
@@ -108,3 +108,21 @@ def test_row_past_the_limit_loads_with_more_memory(t):
     t.load(file, "--key", "id", "--memory", "256MiB", exit=BAD_DATA, says=["limit of 32 MiB", "raise --memory"])
     within(t, 512, "load", file, "--key", "id")
     assert t.read()["v"].to_pylist() == ["x" * 40 * MIB]
+
+
+def test_huge_rows_as_an_aligned_table(t):
+    t.load(t.file(rows(id=count(4), v=[str(i) * 100 * MIB for i in range(4)]), row_group_size=1))
+    within(t, 1024, "scan", "--output", t.root / "out.txt")
+    assert (t.root / "out.txt").stat().st_size > 400 * MIB
+
+
+def test_wide_table_keeps_to_the_memory_that_its_refusal_names(t):
+    def file(version):
+        return t.file(pa.table({"id": count(500), **{f"c{i}": count(500, i + version) for i in range(1, 5000)}}))
+
+    first = file(0)
+    t.load(first, "--memory", "100MiB", exit=USAGE, says=["--memory 119MiB"])
+    within(t, 119, "load", first)
+    within(t, 119, "load", file(1), "--key", "id")
+    within(t, 119, "delete", "--where", "id < 100")
+    assert t.read().sort_by("id")["c4999"].to_pylist() == list(range(5100, 5500))

@@ -1,15 +1,20 @@
 package column
 
 import (
-	"bufio"
 	"encoding/binary"
 	"io"
 )
 
+// A Buffer is a bufio.Writer or a bytes.Buffer.
+type Buffer interface {
+	io.Writer
+	AvailableBuffer() []byte
+}
+
 // Store writes the vector in a form for temporary files, which may change between releases, and
 // returns its size. It leaves a failure to the writer's Flush.
-func (v *Vector) Store(w *bufio.Writer) (size int64) {
-	entries := binary.LittleEndian.AppendUint64(w.AvailableBuffer(), uint64(len(v.Def)))
+func (v *Vector) Store(w Buffer) (size int64) {
+	entries := binary.AppendUvarint(w.AvailableBuffer(), uint64(len(v.Def)))
 	for _, part := range [...][]byte{entries, v.Def, v.Rep, v.Values.data} {
 		_, _ = w.Write(part)
 		size += int64(len(part))
@@ -23,14 +28,20 @@ func (v *Vector) Load(r io.ReaderAt, start, end int64) error {
 	if err != nil {
 		return err
 	}
+	return v.AppendStored(data)
+}
+
+// AppendStored appends the rows that Store wrote for the same leaf.
+func (v *Vector) AppendStored(data []byte) error {
 	lists := uint64(min(v.MaxRep, 1))
-	if len(data) < 8 || binary.LittleEndian.Uint64(data) > uint64(len(data)-8)/(1+lists) {
+	entries, n := binary.Uvarint(data)
+	if n <= 0 || entries > uint64(len(data)-n)>>lists {
 		return io.ErrUnexpectedEOF
 	}
-	entries, data := binary.LittleEndian.Uint64(data), data[8:]
+	data = data[n:]
 	levels := Vector{Def: data[:entries], Rep: data[entries:][:lists*entries]}
 	v.AppendLevels(&levels)
-	_, err = v.Values.AppendPlain(data[(1+lists)*entries:], Count(levels.Def, v.MaxDef))
+	_, err := v.Values.AppendPlain(data[(1+lists)*entries:], Count(levels.Def, v.MaxDef))
 	return err
 }
 

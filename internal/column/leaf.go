@@ -61,7 +61,9 @@ func levelsOf(t protocol.Type) uint8 {
 }
 
 // Leaves lists a schema's leaves, depth first.
-func Leaves(schema protocol.Type) []Leaf { return appendLeaves(nil, Leaf{Type: schema}) }
+func Leaves(schema protocol.Type) []Leaf {
+	return appendLeaves(make([]Leaf, 0, CountLeaves(schema)), Leaf{Type: schema})
+}
 
 // FieldOfLeaves returns, for each of a schema's leaves, the index of the top-level field that it is in.
 func FieldOfLeaves(schema protocol.Type) (fields []int) {

@@ -38,6 +38,12 @@ func (v *Vector) Reset() {
 	v.Values.Truncate(0)
 }
 
+// ResetLike empties the vector and makes it one of another's leaf. It keeps the memory.
+func (v *Vector) ResetLike(other *Vector) {
+	v.Def, v.Rep, v.MaxDef, v.MaxRep = v.Def[:0], v.Rep[:0], other.MaxDef, other.MaxRep
+	v.Values.width, v.Values.data, v.Values.ends = other.Values.width, v.Values.data[:0], v.Values.ends[:0]
+}
+
 // Empty returns a new, empty vector for the same leaf.
 func (v *Vector) Empty() Vector {
 	return Vector{MaxDef: v.MaxDef, MaxRep: v.MaxRep, Values: NewValues(v.Values.width)}

@@ -42,8 +42,8 @@ func (f *File) Batches(
 				options.Flaws(flaw)
 			}
 		}
-		blockBytes := min(max(options.Cursors/int64(8*len(feeds)), 2<<10), stepBytes)
-		if footprint <= max(room, 4*blockBytes) {
+		blockBytes := min(max(options.Cursors/int64(8*len(feeds)), 512), stepBytes)
+		if footprint <= max(room, 4*blockBytes, 4<<10) {
 			readers[i], room = reader, room-footprint
 			defer reader.Close()
 			continue

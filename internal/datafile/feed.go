@@ -80,7 +80,7 @@ func (f *File) Reader(group int, feed Feed) *Reader {
 
 // Footprint estimates the memory that a reader of the feed holds between reads.
 func (f *File) Footprint(group int, feed Feed) (bytes int64) {
-	const usualPages, blocks = 3 << 20, 64 << 10
+	const usualPages, blocks, cursor = 3 << 20, 64 << 10, 2 << 10
 	if feed.Computed != nil {
 		for _, input := range feed.Computed.Inputs {
 			bytes += f.Footprint(group, input)
@@ -99,7 +99,8 @@ func (f *File) Footprint(group int, feed Feed) (bytes int64) {
 	}
 	// A page is held as stored and as unpacked, and so is the dictionary.
 	page := max(min(uncompressed/max(dataPages, 1), f.maxPage), min(meta.DataOffset-meta.Start(), 2*f.maxPage))
-	return min(stored, f.readAhead) + max(min(2*uncompressed, usualPages), 2*page) + min(16*uncompressed, blocks)
+	pages := min(stored, f.readAhead) + max(min(2*uncompressed, usualPages), 2*page)
+	return cursor + pages + min(16*uncompressed, blocks)
 }
 
 // rowBytes estimates the mean size of a feed's rows from the footer. It is too low for long strings

@@ -82,13 +82,7 @@ func Open(source io.ReaderAt, size int64, options ReadOptions) (*File, error) {
 		maxPage:      cmp.Or(options.MaxPage, defaultMaxPage),
 		tempDir:      options.TempDir,
 	}
-	if err := f.readFooter(size, options.BeforeFooter); err != nil {
-		return nil, err
-	}
-	if f.footer.Encryption.Valid {
-		return nil, errEncrypted
-	}
-	if err := f.readSchema(options); err != nil {
+	if err := f.readFooter(size, options); err != nil {
 		return nil, err
 	}
 	return f, f.checkRowGroups()

@@ -3,10 +3,12 @@ package datafile
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
-	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/lakemerge/lakemerge/internal/wire"
 )
@@ -15,11 +17,13 @@ const (
 	// The first read takes this much of a file's end, which holds most footers.
 	tailSize      = 64 << 10
 	maxFooterSize = 256 << 20
-	largeFooter   = 4 << 20
+	// Footers above smallFooter are decoded only so many bytes at once, since one that is mostly a
+	// wide schema takes twenty times its size.
+	smallFooter, footersAtOnce = 256 << 10, 4 << 20
 )
 
-// readingLargeFooter keeps those who open many files at once from holding many such footers.
-var readingLargeFooter sync.Mutex
+// decodingFooters keeps those who open many files at once from holding many large footers.
+var decodingFooters = semaphore.NewWeighted(footersAtOnce)
 
 // A packedGroup is a row group's entry in the footer, with its chunks as wire.ChunkMeta packs them.
 type packedGroup struct {
@@ -47,7 +51,7 @@ func (f *File) FooterMemory() int64 {
 // LeafMemory is about what an open file holds for each of its leaves, besides their chunks.
 const LeafMemory = 1 << 10
 
-func (f *File) readFooter(size int64, before func(length int64) error) error {
+func (f *File) readFooter(size int64, options ReadOptions) error {
 	if size < int64(len(magic))+trailerSize {
 		return damaged("it has only %d bytes, too few for Parquet", size)
 	}
@@ -67,21 +71,29 @@ func (f *File) readFooter(size int64, before func(length int64) error) error {
 	case f.dataEnd < int64(len(magic)) || length > maxFooterSize:
 		return damaged("its footer declares an impossible length, %d bytes", length)
 	}
-	if before != nil {
-		if err := before(length); err != nil {
+	if options.BeforeFooter != nil {
+		if err := options.BeforeFooter(length); err != nil {
 			return err
 		}
 	}
-	if length > largeFooter {
-		readingLargeFooter.Lock()
-		defer readingLargeFooter.Unlock()
+	if length > smallFooter {
+		weight := min(length, footersAtOnce)
+		_ = decodingFooters.Acquire(context.Background(), weight) // fails only with its context
+		defer decodingFooters.Release(weight)
 	}
 	front := &stretch{file: f, offset: f.dataEnd, end: start}
 	footer := io.MultiReader(front, bytes.NewReader(tail[max(f.dataEnd-start, 0):]))
 	err := wire.ReadFooter(footer, length, &f.footer, f.groupPacker())
-	if err != nil && !errors.Is(err, ErrTooLarge) {
+	switch {
+	case errors.Is(err, ErrTooLarge):
+		return err
+	case err != nil:
 		return cmp.Or(front.err, damaged("its footer is unreadable: %v", err))
+	case f.footer.Encryption.Valid:
+		return errEncrypted
 	}
+	err = f.readSchema(options)
+	f.footer.Schema = nil // the leaves have all that is needed of it
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -17,14 +18,15 @@ const createdBy = "lakemerge version 1.0.0 (build go)"
 // A Writer streams chunks into a Parquet file: the leaves of the first row group in order, then
 // those of the next.
 type Writer struct {
-	out    io.Writer
-	layout *Layout
-	size   int64
-	footer wire.Footer
-	groups [][]byte // encoded, which takes far less memory
-	group  wire.RowGroup
-	next   int
-	bounds []bounds
+	out        io.Writer
+	layout     *Layout
+	size       int64
+	footer     wire.Footer
+	groups     [][]byte // encoded, which takes far less memory
+	groupsSize int64
+	group      wire.RowGroup
+	next       int
+	bounds     []bounds
 }
 
 // NewWriter starts a file.
@@ -36,6 +38,9 @@ func (l *Layout) NewWriter(out io.Writer) *Writer {
 
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.size }
+
+// FooterSize returns what the finished row groups take in the footer, which is held until Close.
+func (w *Writer) FooterSize() int64 { return w.groupsSize }
 
 // Rows returns the rows in the finished row groups.
 func (w *Writer) Rows() int64 { return w.footer.NumRows }
@@ -61,7 +66,8 @@ func (w *Writer) Write(chunk *Chunk) error {
 	}
 	leaf := &w.layout.leaves[w.next]
 	if w.next == 0 {
-		w.group = wire.RowGroup{NumRows: chunk.rows, FileOffset: w.size}
+		columns := slices.Grow(w.group.Columns[:0], len(w.layout.leaves))
+		w.group = wire.RowGroup{Columns: columns, NumRows: chunk.rows, FileOffset: w.size}
 	}
 	if chunk.rows != w.group.NumRows || chunk.rows == 0 {
 		return fmt.Errorf("column %q has %d rows in a row group of %d",
@@ -79,6 +85,7 @@ func (w *Writer) Write(chunk *Chunk) error {
 	}
 	entry, err := wire.Marshal(&w.group)
 	w.groups = append(w.groups, entry)
+	w.groupsSize += int64(len(entry))
 	w.footer.NumRows += w.group.NumRows
 	return err
 }

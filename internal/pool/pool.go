@@ -11,7 +11,7 @@ const Padding = 64
 
 const (
 	// Smallest is the size below which a buffer is not worth keeping.
-	Smallest = 4 << 10
+	Smallest = 512
 	// largest is the size above which a spare buffer costs a memory budget more than it saves time.
 	largest = 20 << 20
 	// Four classes to each doubling waste at most a fifth of a buffer.
@@ -40,7 +40,7 @@ func Get(size int) []byte {
 // Put takes back a buffer that nothing refers to any more.
 func Put(buffer []byte) {
 	if index, capacity := class(cap(buffer)); capacity == cap(buffer) && capacity <= largest {
-		classes[index].Put(&buffer)
+		classes[index].Put(new(buffer))
 	}
 }
 

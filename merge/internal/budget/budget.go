@@ -8,6 +8,12 @@ import (
 	"github.com/lakemerge/lakemerge/internal/fetch"
 )
 
+const (
+	programMemory = 40 << 20
+	// leastChunk is the mean size, in memory, below which a chunk costs more than its rows do.
+	leastChunk = 16 << 10
+)
+
 // A Budget sizes the buffers of a job. The shares that are in use at one time
 // add up to about two thirds of the whole; the garbage collector needs the rest.
 type Budget struct {
@@ -15,10 +21,20 @@ type Budget struct {
 	Memory int64
 	// TempDir takes what does not fit.
 	TempDir string
+
+	// leaves is the table's width, and schemas the memory that it and the sources' columns take.
+	leaves, schemas int64
 }
 
-// shared is what is left for buffers beside the program and the few pages that any job holds.
-func (b Budget) shared() int64 { return max(b.Memory-40<<20, b.Memory/4) }
+// shared is what is left for buffers beside the program, the schemas and the few pages that any
+// job holds.
+func (b Budget) shared() int64 { return max(b.Memory-programMemory-b.schemas, b.Memory/4) }
+
+// Split returns the budget of each of so many parts of a job.
+func (b Budget) Split(parts int) Budget {
+	b.Memory, b.schemas = b.Memory/int64(parts), b.schemas/int64(parts)
+	return b
+}
 
 // NewCache returns the memory for what is fetched ahead: of the sources, or later of the table.
 func (b Budget) NewCache() *fetch.Cache { return fetch.NewCache(b.shared() / 6) }
@@ -59,7 +75,20 @@ func (b Budget) InFlight() int64 { return b.shared() / 6 }
 func (b Budget) Chunk() int64 { return max(b.shared()/32, 1) }
 
 // RowGroup is the rows that are gathered before they are encoded.
-func (b Budget) RowGroup() int64 { return min(b.shared()/16, 256<<20) }
+func (b Budget) RowGroup() int64 { return max(min(b.shared()/16, 256<<20), b.LeastRowGroup()) }
+
+// LeastRowGroup is the rows that are worth gathering even on disk, since each chunk costs its
+// writer and every reader some time and a part of the footer.
+func (b Budget) LeastRowGroup() int64 {
+	const narrow = 64
+	if b.leaves <= narrow {
+		return 0
+	}
+	return b.leaves * leastChunk
+}
+
+// Footer is the most that the footer of a file that is being written may take.
+func (b Budget) Footer() int64 { return max(b.shared()/16, 4<<20) }
 
 // Batch is the rows that are read from a source at a time.
 func (b Budget) Batch() int64 { return min(b.shared()/64, 16<<20) }
@@ -77,5 +106,7 @@ func (b Budget) Index() int64 { return b.shared() / 4 }
 func (b Budget) Patch() int64 { return b.shared() / 24 / int64(b.Workers()) }
 
 // OpenFiles is the number of data files that are open for writing.
-// On an object store each holds a few parts.
-func (b Budget) OpenFiles() int { return int(min(max(b.shared()/(96<<20), 1), 64)) }
+// On an object store each holds a few parts, and that of a wide table a layout and a footer.
+func (b Budget) OpenFiles() int {
+	return int(min(max(b.shared()/max(96<<20, b.leaves*leafSchema), 1), 64))
+}

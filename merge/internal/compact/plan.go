@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
@@ -53,9 +54,13 @@ func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compacto
 	if err != nil {
 		return nil, err
 	}
+	schema := snapshot.Schema()
+	if budget, err = budget.ForTable(column.CountLeaves(schema), 0); err != nil {
+		return nil, err
+	}
 	config := output.Config{
 		Location:         snapshot.Table().Location(),
-		Schema:           snapshot.Schema(),
+		Schema:           schema,
 		PartitionColumns: metadata.PartitionColumns,
 		StorePartitions:  snapshot.Protocol().Has(protocol.FeatureMaterializePartitions),
 		Properties:       metadata.Configuration,

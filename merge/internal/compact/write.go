@@ -22,7 +22,7 @@ import (
 func (c *Compactor) Write(ctx context.Context, bins []*Bin, progress func(bytes int64)) error {
 	share := c.shape.Budget
 	workers := max(min(len(bins), share.OpenFiles()), 1)
-	share.Memory /= int64(workers)
+	share = share.Split(workers)
 	err := flow.Each(ctx, len(bins), workers, func(i int) error {
 		return c.fill(ctx, bins[i], share, progress)
 	})

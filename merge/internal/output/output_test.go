@@ -277,3 +277,14 @@ func TestAdmit(t *testing.T) {
 		t.Errorf("got %+v", part)
 	}
 }
+
+func TestAFileEndsBeforeItsFooterFillsTheMemory(t *testing.T) {
+	config := newTable(t, storagetest.NewMemory(), 1, 1<<30).Config // each row is a row group
+	config.Schema = schema.Clone()
+	config.Schema.Fields[2].Name = strings.Repeat("n", 1000) // which each of them spells in the footer
+	adds, err := load(t, output.NewTable(config), 1, 1, nil)
+	check(t, err)
+	if len(adds) != 2 {
+		t.Errorf("%d files of %d bytes were written", len(adds), output.TotalSize(adds))
+	}
+}

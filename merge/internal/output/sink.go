@@ -1,6 +1,7 @@
 package output
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -18,8 +19,6 @@ const (
 	// firstGroupBytes is where row groups start to grow from. Nothing is encoded or uploaded until
 	// one is full, so a short load would otherwise do its steps one after another.
 	firstGroupBytes = 24 << 20
-	// firstChunkBytes raises that for a wide table, since each chunk has a cost of its own.
-	firstChunkBytes = 16 << 10
 )
 
 // A Sink sorts rows into partitions and writes them as full row groups and files.
@@ -42,6 +41,8 @@ type Sink struct {
 	partitions []*partition
 	// open lists the partitions that may have an open file, the one least recently written first.
 	open []*partition
+	// vectors holds the data leaves during a Write.
+	vectors []column.Vector
 	// flushed counts the bytes that the written rows took in memory.
 	flushed int64
 }
@@ -65,13 +66,14 @@ func (t *Table) NewSink(store *spill.Store, layout *datafile.Layout) *Sink {
 		table:      t,
 		store:      store,
 		layout:     layout,
-		shape:      &column.Batch{},
+		shape:      &column.Batch{Vectors: make([]column.Vector, len(t.DataLeaves))},
 		groupBytes: max(min(t.Budget.RowGroup(), t.TargetFileSize/2), 1),
 		stream:     t.NewStream(),
 		byKey:      map[string]*partition{},
+		vectors:    make([]column.Vector, len(t.DataLeaves)),
 	}
-	for _, leaf := range t.DataLeaves {
-		s.shape.Vectors = append(s.shape.Vectors, t.Leaves[leaf].NewVector())
+	for i, leaf := range t.DataLeaves {
+		s.shape.Vectors[i] = t.Leaves[leaf].NewVector()
 	}
 	return s
 }
@@ -118,11 +120,11 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 		}
 		p.picked = nil
 	}
-	vectors := make([]column.Vector, len(s.table.DataLeaves))
+	defer clear(s.vectors)
 	for i, leaf := range s.table.DataLeaves {
-		vectors[i] = batch.Vectors[leaf]
+		s.vectors[i] = batch.Vectors[leaf]
 	}
-	if err := spill.Scatter(ctx, vectors, shares, s.table.Budget.Workers()); err != nil {
+	if err := spill.Scatter(ctx, s.vectors, shares, s.table.Budget.Workers()); err != nil {
 		return err
 	}
 	return s.flushFull(ctx, touched)
@@ -160,8 +162,8 @@ func (s *Sink) flushFull(ctx context.Context, touched []*partition) error {
 	// With several partitions a smaller row group is better than a trip to disk.
 	openFiles := s.table.Budget.OpenFiles()
 	share := s.table.Budget.Buffered() * 3 / 4 / int64(min(len(s.partitions), openFiles))
-	first := max(firstGroupBytes, firstChunkBytes*int64(len(s.shape.Vectors)))
-	enough := min(s.groupBytes, max(share, 1), max(first, s.flushed))
+	enough := max(min(share, max(firstGroupBytes, s.flushed)), s.table.Budget.LeastRowGroup(), 1)
+	enough = min(enough, s.groupBytes)
 	for _, p := range touched {
 		if len(s.open) >= openFiles && !slices.Contains(s.open, p) {
 			continue
@@ -179,10 +181,9 @@ func (s *Sink) flush(ctx context.Context, p *partition) error {
 	rows := p.waiting.Cut(groupRows, s.groupBytes+s.groupBytes/2)
 	_, bytes := rows.Size()
 	s.flushed += bytes
-	return s.write(ctx, p, Group{
-		Memory: func(leaf int) int64 {
-			return datafile.EncoderMemory(rows.RowBytes(leaf)) + rows.LeafBytes(leaf)
-		},
+	encoding := datafile.EncoderMemory(rows.RowBytes())
+	err := s.write(ctx, p, Group{
+		Memory: func(leaf int) int64 { return encoding + rows.LeafBytes(leaf) },
 		Chunk: func(leaf int) (*datafile.Chunk, error) {
 			encoder := s.layout.NewEncoder(leaf, s.table.scratch())
 			defer encoder.Release()
@@ -194,6 +195,7 @@ func (s *Sink) flush(ctx context.Context, p *partition) error {
 			return encoder.Finish()
 		},
 	})
+	return cmp.Or(err, s.stream.queue.Add(ctx, flow.Task{Drop: rows.Free}))
 }
 
 func (s *Sink) write(ctx context.Context, p *partition, group Group) error {

@@ -95,14 +95,16 @@ func (s *Stream) Close(failure error) error {
 	return failure
 }
 
-// makeRoom ends the open file if it is nearer the target without the next group than with it.
+// makeRoom ends the open file if it is nearer the target without the next group than with it,
+// or if its footer is as large as memory allows.
 func (s *Stream) makeRoom(ctx context.Context, series *Series, size int64) (err error) {
 	if f := series.open; f != nil {
 		if size == 0 {
 			size = f.parquet.Size() - f.lastGroupStart
 		}
 		f.lastGroupStart = f.parquet.Size()
-		if f.lastGroupStart+size/2 <= s.table.TargetFileSize {
+		fits := f.lastGroupStart+size/2 <= s.table.TargetFileSize
+		if fits && f.parquet.FooterSize() < s.table.Budget.Footer() {
 			return nil
 		}
 		s.finish(series)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/internal/typo"
+	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/change"
 	"github.com/lakemerge/lakemerge/merge/internal/enforce"
@@ -114,11 +115,24 @@ func (d *Draft) describe() (err error) {
 	if d.Base.Exists() && (d.Mode.Updates || d.ReplacesFiles() || d.Rewrites.Any() || len(d.Revision.Fills) > 0) {
 		d.FileSchema.Fields = append(d.FileSchema.Fields, d.Metadata.RowTrackingFields()...)
 	}
+	if err := d.fitBudget(); err != nil {
+		return err
+	}
 	d.Described = true
 	d.warnOfProtocol()
 	d.warnOfNames()
 	d.warnOfStatsColumns()
 	return nil
+}
+
+// fitBudget takes the columns' share out of the budget, or refuses them if they do not fit.
+func (d *Draft) fitBudget() (err error) {
+	leaves, sources := column.CountLeaves(d.Schema), int64(0)
+	if d.Load != nil && d.Load.Sources != nil {
+		sources = d.Load.Sources.SchemaMemory(leaves)
+	}
+	d.Target.Budget, err = d.Target.Budget.ForTable(leaves, sources)
+	return err
 }
 
 // describeNew makes the protocol and metadata of a first load.

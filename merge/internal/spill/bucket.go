@@ -1,11 +1,7 @@
 package spill
 
 import (
-	"context"
-	"slices"
-
 	"github.com/lakemerge/lakemerge/internal/column"
-	"github.com/lakemerge/lakemerge/merge/internal/flow"
 )
 
 const (
@@ -15,22 +11,6 @@ const (
 	// vectorOverhead is what a vector takes besides its rows.
 	vectorOverhead = 160
 )
-
-// A segment is a batch in memory, or the offsets of its vectors on disk.
-type segment struct {
-	batch   *column.Batch
-	offsets []int64
-	rows    int
-	bytes   int64
-}
-
-// leafBytes returns the size of one leaf's rows.
-func (s *segment) leafBytes(leaf int) int64 {
-	if s.batch != nil {
-		return int64(s.batch.Vectors[leaf].Size())
-	}
-	return s.offsets[leaf+1] - s.offsets[leaf]
-}
 
 // A Bucket is a sequence of rows. Several goroutines may fill it, and then several read it.
 type Bucket struct {
@@ -69,10 +49,19 @@ func (b *Bucket) Add(batch *column.Batch) error {
 	if b.join(batch) {
 		batch.Free()
 	} else {
-		bytes := int64(batch.Size() + vectorOverhead*len(batch.Vectors))
 		b.segments = append(b.segments, segment{batch: batch})
-		b.grew(batch.Rows, bytes)
+		content := int64(batch.Size())
+		b.grew(batch.Rows, content, content+int64(vectorOverhead*len(batch.Vectors)))
 	}
+	return b.store.evict()
+}
+
+// addPacked appends the rows that a packer has written.
+func (b *Bucket) addPacked(packed []byte, rows int, p *packer) error {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	b.segments = append(b.segments, segment{packed: packed, offsets: p.size})
+	b.grew(rows, p.content, int64(cap(packed)))
 	return b.store.evict()
 }
 
@@ -101,14 +90,15 @@ func (b *Bucket) join(batch *column.Batch) bool {
 		tail.batch.Vectors[i].AppendVector(&batch.Vectors[i])
 	}
 	tail.batch.Rows += batch.Rows
-	b.grew(batch.Rows, bytes+bytes/2) // growing leaves spare capacity
+	b.grew(batch.Rows, bytes, bytes+bytes/2) // growing leaves spare capacity
 	return true
 }
 
 // grew counts what the last segment has gained.
-func (b *Bucket) grew(rows int, bytes int64) {
+func (b *Bucket) grew(rows int, content, bytes int64) {
 	tail := &b.segments[len(b.segments)-1]
 	tail.rows += rows
+	tail.content += content
 	tail.bytes += bytes
 	b.rows += int64(rows)
 	b.bytes += bytes
@@ -125,7 +115,7 @@ func (b *Bucket) Cut(rows, bytes int64) *Bucket {
 		if i > 0 && (front.rows+int64(next.rows) > rows || front.bytes+next.bytes > bytes) {
 			break
 		}
-		if next.batch != nil {
+		if next.inMemory() {
 			b.store.account(b, -next.bytes)
 		}
 		b.segments[i] = segment{}
@@ -145,9 +135,7 @@ func (b *Bucket) Free() {
 	defer b.store.mu.Unlock()
 	b.store.account(b, -b.held)
 	for _, s := range b.segments {
-		if s.batch != nil {
-			s.batch.Free()
-		}
+		s.free()
 	}
 	b.segments, b.rows, b.bytes = nil, 0, 0
 }
@@ -175,20 +163,18 @@ func (b *Bucket) BatchRows() []int {
 func (b *Bucket) Content() (bytes int64) {
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
-	for i := range b.segments {
-		for leaf := range b.shape.Vectors {
-			bytes += b.segments[i].leafBytes(leaf)
-		}
+	for _, s := range b.segments {
+		bytes += s.content
 	}
 	return bytes
 }
 
-// RowBytes returns the mean size of one leaf's rows, in the batch where that is greatest.
-func (b *Bucket) RowBytes(leaf int) (bytes int64) {
+// RowBytes returns the mean size of a row, in the batch where that is greatest.
+func (b *Bucket) RowBytes() (bytes int64) {
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
 	for _, s := range b.segments {
-		bytes = max(bytes, s.leafBytes(leaf)/int64(max(s.rows, 1)))
+		bytes = max(bytes, s.content/int64(max(s.rows, 1)))
 	}
 	return bytes
 }
@@ -273,7 +259,8 @@ func (b *Bucket) Take() (*column.Batch, error) {
 	return all, nil
 }
 
-// DropLeaf frees one leaf of a bucket that Cut returned, once it has been read.
+// DropLeaf frees one leaf of a bucket that Cut returned, once it has been read. What is packed
+// waits for Free.
 func (b *Bucket) DropLeaf(leaf int) {
 	for _, s := range b.segments {
 		if s.batch != nil {
@@ -296,59 +283,4 @@ func (b *Bucket) Drain(visit func(*column.Batch) error) error {
 		front.Free()
 	}
 	return nil
-}
-
-// A Share is some rows of a batch, and the bucket that takes them. Nil rows stand for all.
-type Share struct {
-	Bucket *Bucket
-	Rows   []int32
-	// Tags are further vectors, with a row for each of Rows, which the bucket keeps.
-	Tags []column.Vector
-}
-
-// Scatter adds a copy of each share of the vectors to its bucket, copying leaves in parallel.
-func Scatter(ctx context.Context, vectors []column.Vector, shares []Share, workers int) error {
-	const overheadAtOnce, worthWorkers = 4 << 20, 256 << 10
-	whole := &column.Batch{Rows: vectors[0].Rows(), Vectors: vectors}
-	if whole.Size() < worthWorkers {
-		workers = 1
-	}
-	if len(shares) == 1 && shares[0].Rows == nil && shares[0].Tags == nil {
-		if joined, err := shares[0].Bucket.addSmall(whole); joined || err != nil {
-			return err
-		}
-	}
-	for shares := range slices.Chunk(shares, overheadAtOnce/(vectorOverhead*len(vectors))+1) {
-		pieces := make([]*column.Batch, len(shares))
-		for i, share := range shares {
-			pieces[i] = share.Bucket.shape.Empty()
-			copy(pieces[i].Vectors[len(vectors):], share.Tags)
-		}
-		err := flow.Each(ctx, len(vectors), workers, func(leaf int) error {
-			copyShares(pieces, leaf, &vectors[leaf], shares)
-			return nil
-		})
-		for i := 0; i < len(shares) && err == nil; i++ {
-			pieces[i].Rows = pieces[i].Vectors[0].Rows()
-			err = shares[i].Bucket.Add(pieces[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func copyShares(pieces []*column.Batch, leaf int, from *column.Vector, shares []Share) {
-	var view *column.View
-	for i, share := range shares {
-		if share.Rows == nil {
-			pieces[i].Vectors[leaf].AppendVector(from)
-			continue
-		}
-		if view == nil {
-			view = column.ViewOf(from)
-		}
-		pieces[i].Vectors[leaf].AppendRows(view, share.Rows)
-	}
 }

@@ -1,8 +1,27 @@
 package spill
 
+import "io"
+
 // Spilled returns the bytes that have gone to disk.
 func (s *Store) Spilled() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.size
+}
+
+type countedReader struct {
+	io.ReaderAt
+	reads *int
+}
+
+func (r countedReader) ReadAt(dst []byte, offset int64) (int, error) {
+	*r.reads++
+	return r.ReaderAt.ReadAt(dst, offset)
+}
+
+// CountReads counts the reads of the temporary file from now on.
+func (s *Store) CountReads() *int {
+	reads := new(int)
+	s.in.file = countedReader{s.in.file, reads}
+	return reads
 }

@@ -9,9 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/scratch"
 )
+
+const largestCache = 16 << 20
 
 // A Store shares one memory limit and one temporary file among its buckets.
 // It is safe for concurrent use.
@@ -25,6 +26,7 @@ type Store struct {
 	file     *scratch.File
 	size     int64
 	out      *bufio.Writer
+	in       *blockCache
 }
 
 // NewStore returns a store that holds about limit bytes in memory, and the rest in dir.
@@ -62,7 +64,7 @@ func (s *Store) evict() error {
 			if s.held <= s.limit*3/4 {
 				return nil
 			}
-			if segment := &b.segments[i]; segment.batch != nil {
+			if segment := &b.segments[i]; segment.inMemory() {
 				if err := s.write(segment); err != nil {
 					return fmt.Errorf("spill rows to disk (--temp-dir chooses where): %w", err)
 				}
@@ -79,26 +81,22 @@ func (s *Store) write(segment *segment) (err error) {
 			return err
 		}
 		s.out = bufio.NewWriterSize(s.file, smallSegment)
+		s.in = newBlockCache(s.file, min(max(s.limit/4, smallSegment), largestCache))
 	}
-	vectors := segment.batch.Vectors
-	offsets := append(make([]int64, 0, len(vectors)+1), s.size)
-	for i := range vectors {
-		s.size += vectors[i].Store(s.out)
-		offsets = append(offsets, s.size)
+	size := int64(len(segment.packed))
+	if segment.batch == nil {
+		_, _ = s.out.Write(segment.packed) // Flush has the failure
+	} else {
+		p := newPacker(s.out, len(segment.batch.Vectors))
+		for i := range segment.batch.Vectors {
+			p.add(&segment.batch.Vectors[i])
+		}
+		size, segment.offsets = p.finish(), p.size
 	}
 	if err := s.out.Flush(); err != nil {
 		return err
 	}
-	segment.batch, segment.offsets = nil, offsets
-	return nil
-}
-
-// read appends one leaf of a segment.
-func (s *Store) read(dst *column.Vector, segment *segment, leaf int) error {
-	if segment.batch != nil {
-		dst.AppendVector(&segment.batch.Vectors[leaf])
-	} else if err := dst.Load(s.file, segment.offsets[leaf], segment.offsets[leaf+1]); err != nil {
-		return fmt.Errorf("read spilled rows: %w", err)
-	}
+	segment.batch, segment.packed, segment.start = nil, nil, s.size
+	s.size += size
 	return nil
 }

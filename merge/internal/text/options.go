@@ -35,6 +35,8 @@ const (
 	leafChunkSize, maxWideChunkSize = 2 << 10, 8 << 20
 	// chunkCost is about how many bytes of memory a byte of text in flight takes.
 	chunkCost = 16
+	// leafCost is about what a worker holds for each leaf, whatever its chunk.
+	leafCost = 2 << 10
 	// elementCost is the same for an element of an array or map, in all the copies that its row passes through.
 	elementCost = 64
 )
@@ -143,8 +145,7 @@ func NewSettings(o Options) (*Settings, error) {
 		forced:        map[string]protocol.Type{},
 	}
 	if o.Memory > 0 {
-		s.wideChunkSize = int(min(max(o.Memory/int64(chunkCost*o.Workers), minChunkSize), maxWideChunkSize))
-		s.chunkSize = min(s.wideChunkSize, maxChunkSize)
+		s.chunkSize = int(min(max(o.Memory/int64(chunkCost*o.Workers), minChunkSize), maxChunkSize))
 	}
 	for path, t := range o.Forced {
 		s.forced[protocol.FoldName(path)] = t
@@ -234,4 +235,14 @@ func rulesOf(o Options) (scalar.Rules, error) {
 		rules.Layouts = append(rules.Layouts, layout)
 	}
 	return rules, nil
+}
+
+// fitToWidth gives a file of many leaves larger chunks, and no more workers than memory has room for.
+func (s *Settings) fitToWidth(plan *stream.Plan, leaves int) {
+	size := min(leafChunkSize*leaves, s.wideChunkSize)
+	if memory := int(s.options.Memory); memory > 0 {
+		plan.Workers = min(plan.Workers, max(memory/(leafCost*max(leaves, 1)), 1))
+		size = min(size, memory/(chunkCost*plan.Workers))
+	}
+	plan.ChunkSize = max(plan.ChunkSize, size)
 }

@@ -60,8 +60,7 @@ func (p *Profile) ReadOriginals(
 			originals: originals,
 		}
 	})
-	wide := min(leafChunkSize*column.CountLeaves(schema), p.settings.wideChunkSize)
-	plan.ChunkSize = max(plan.ChunkSize, wide)
+	p.settings.fitToWidth(&plan, column.CountLeaves(schema))
 	if p.layout.framing != delimited {
 		limitNulls(&plan, schema)
 	}

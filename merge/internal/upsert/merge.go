@@ -143,9 +143,7 @@ func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
 		return Counts{}, err
 	}
 	m.sink = env.Sink
-	for leaf := range m.table.Leaves {
-		env.Rewriter.NewRowBytes += m.staged.Rows.RowBytes(leaf)
-	}
+	env.Rewriter.NewRowBytes += m.staged.Rows.RowBytes()
 	if env.Changes != nil && m.mayChangeStoredRows(env) {
 		m.changes = env.Changes()
 	}

@@ -152,7 +152,9 @@ func (s *rowGroup) compare(p *patch, leaf int) (same, different []patchRow, err 
 // tells. Where that has told once, a patch of many rows is taken to change the leaf too, which
 // spares reading the chunk twice.
 func (s *rowGroup) changes(p *patch, leaf int) (bool, error) {
-	const few, many = 16, 1000
+	const few = 16
+	_, groupRows := s.file.GroupRows(s.group)
+	many := int(min(max(groupRows/16, 100), 1000)) // a wide table has short row groups
 	oftenChanged := &p.merge.oftenChanged[leaf]
 	if len(p.rows) >= many && oftenChanged.Load() && p.touches(leaf) {
 		return true, nil
