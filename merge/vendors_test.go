@@ -180,11 +180,11 @@ func TestCollationsAreKeptAndNeverComparedAsBytes(t *testing.T) {
 	f.createWithFeatures(schema, nil, "", "collations domainMetadata")
 	wantCollations := func(want string) {
 		t.Helper()
-		var got string
+		var got []byte
 		for _, field := range f.Snapshot().Schema().Fields {
-			got += string(field.Metadata["__COLLATIONS"])
+			got = append(got, field.Metadata["__COLLATIONS"]...)
 		}
-		equal(t, "collations", got, want)
+		equal(t, "collations", string(got), want)
 	}
 	f.put("in/a.parquet", "id long, code string, note string", `1,"7","n"`)
 	f.load(merge.Job{})
