@@ -25,7 +25,7 @@ type Feed struct {
 	Fallback func(position int64) int64
 	// RowNumbers gives a top-level long each row's number in the file, from 1, and needs no Convert.
 	RowNumbers bool
-	// Computed, if set, takes the place of From and Convert. Its reader cannot Skip.
+	// Computed, if set, takes the place of From and Convert.
 	Computed *Computation
 	// constantBytes is the size of each row if all are the same, and else 0.
 	constantBytes int
