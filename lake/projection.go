@@ -16,6 +16,8 @@ import (
 type Projection struct {
 	// Convert turns stored values into a type that is not theirs. The default is column.Widen.
 	Convert func(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error
+	// Valueless lists fields of the schema that files may hold with another type, but with no value.
+	Valueless [][]string
 	// Cache holds what is fetched ahead. The default has 128 MiB, which a Table's projections share.
 	Cache *fetch.Cache
 	// Reading has the limits with which files are opened.
@@ -131,7 +133,7 @@ func (p *Projection) convert(
 }
 
 func (p *Projection) bind(f *DataFile) error {
-	bindings, err := column.Bind(f.Schema(), p.schema, p.match)
+	bindings, err := column.Bind(p.withNullTypes(f.Schema()), p.schema, p.match)
 	if err != nil {
 		return fmt.Errorf("%w: %w", datafile.ErrDamaged, err)
 	}
@@ -161,9 +163,12 @@ func (p *Projection) feed(file *datafile.File, leaf column.Leaf, binding column.
 	switch {
 	case binding.Absent:
 		feed.Convert = func(dst, src *column.Vector, rows int) error {
-			if src == nil {
+			switch {
+			case src == nil:
 				dst.AppendNulls(rows)
-			} else {
+			case binding.Untyped && p.Valueless != nil && slices.Contains(src.Def, src.MaxDef):
+				return fmt.Errorf("column %q: %w", leaf.Name(), ErrHasValue)
+			default:
 				dst.AppendAbsent(src, binding)
 			}
 			return nil

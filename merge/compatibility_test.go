@@ -168,6 +168,13 @@ func TestStoredRememberedEventsGoOn(t *testing.T) {
 	f.wantRows(`1,10,"a",1`, `3,20,"late",3`)
 }
 
+func TestAStoredEmptyListGetsItsType(t *testing.T) {
+	f := storedSample(t, "7")
+	f.Write("in/2.jsonl", `{"id":2,"tags":[7]}`)
+	f.load(merge.Job{})
+	f.wantRows(`1,[]`, `2,[7]`)
+}
+
 func TestAStoredSecondLedgerGoesOn(t *testing.T) {
 	f := storedSample(t, "3")
 	files, err := merge.Files(t.Context(), f.complete(merge.Job{}))

@@ -64,7 +64,8 @@ func (c Change) Unless(refusal *reshape.Refusal) Change {
 }
 
 // A Widening says that a leaf's stored values take a new type.
-// A void column that gets a type has none, because it stores nothing.
+// A void column that gets a type has none, because it stores nothing. From is void for an array
+// that has only been empty, or for its elements, and To may then be nested.
 type Widening struct {
 	// Path is in the table's spelling, with "element", "key" and "value" inside arrays and maps.
 	Path     []string

@@ -50,6 +50,13 @@ func widened(n *node, from, to protocol.Type, source *Source) Change {
 	}
 }
 
+// firstTyped describes the first type for an array that has only been empty, or for its elements.
+func firstTyped(n *node, t protocol.Type) Change {
+	c := widened(n, protocol.Of(protocol.Void), t, cmp.Or(n.firstTyped(), n.first))
+	c.From = n.stored.Type.String()
+	return c
+}
+
 // pinned rejects a widening whatever the policy says, if there is a reason to keep the type.
 func pinned(n *node, c Change, reason string) Change {
 	if reason != "" {
@@ -231,6 +238,13 @@ func untyped(n *node) string {
 		warning += "; its empty values are not kept"
 	}
 	return warning
+}
+
+func untypedElement(n *node) string {
+	return fmt.Sprintf("column %s in %s has only empty lists, so its elements are string until a source brings one; "+
+		"another type then rewrites the files that have the column, which %s avoids",
+		column.Printable(n.parent.column()), column.Printable(n.first.Name),
+		fault.TypeFlag("--cast", n.inRules(), "TYPE"))
 }
 
 // exclude spells the flags that load a source without a field.

@@ -15,17 +15,19 @@ type union struct {
 	creating bool
 }
 
-// A place is a node's position under its closest struct field, whose metadata has its former types.
+// A place is a node's position under its closest struct field, whose metadata has its former types
+// and untyped elements.
 type place struct {
-	former *formerTypes
-	path   string
+	former  *formerTypes
+	untyped *untypedElements
+	path    string
 }
 
 func (p place) enter(name string) place {
 	if p.path != "" {
 		name = p.path + "." + name
 	}
-	return place{p.former, name}
+	return place{p.former, p.untyped, name}
 }
 
 // report records a change with the policy's action, unless it has one.
@@ -142,22 +144,24 @@ func (u *union) resolveField(n *node, field *protocol.Field) {
 		u.report(clash(n))
 		return
 	}
-	former := formerTypesOf(*field)
+	at := place{former: formerTypesOf(*field), untyped: untypedElementsOf(*field)}
 	changes, warnings := len(u.Changes), len(u.Warnings)
-	*field = enforce.Retype(*field, u.resolve(n, field.Type, place{former: former}))
+	*field = enforce.Retype(*field, u.resolve(n, field.Type, at))
 	unreported := field.Type.Kind == protocol.Void && len(u.Changes) == changes
 	if unreported && (n.stored == nil || len(n.sourceTypes) > 0) {
 		// One warning speaks for all that is inside the field.
 		u.Warnings = append(u.Warnings[:warnings], untyped(n))
 	}
-	if former.writeTo(field) {
-		u.Changed = true
-	}
+	u.Changed = at.former.writeTo(field) || u.Changed
+	u.Changed = at.untyped.writeTo(field) || u.Changed
 }
 
 // resolve returns a position's new type, given its stored type, which is void for a new position.
 // The result is void if there is no type to store.
 func (u *union) resolve(n *node, stored protocol.Type, at place) protocol.Type {
+	if at.isUntypedArray(stored) {
+		return u.untypedArray(n, stored, at)
+	}
 	lead, types := u.sameShape(n, stored)
 	var result protocol.Type
 	switch {
@@ -226,7 +230,7 @@ func (u *union) newStruct(n *node) protocol.Type {
 	return protocol.StructOf(fields...)
 }
 
-// collection resolves the parts of an array or map. A new one needs a type for each of them.
+// collection resolves the parts of an array or map. A new map needs a type for both.
 func (u *union) collection(n *node, kind protocol.Kind, at place) protocol.Type {
 	result := protocol.Type{Kind: kind}
 	changes := len(u.Changes)
@@ -237,7 +241,11 @@ func (u *union) collection(n *node, kind protocol.Kind, at place) protocol.Type 
 			part = *child.stored
 		}
 		part.Type = u.resolve(child, part.Type, at.enter(child.name))
-		if part.Type.Kind == protocol.Void && child.stored == nil {
+		switch {
+		case part.Type.Kind != protocol.Void || child.stored != nil:
+		case kind == protocol.Array && len(child.sourceTypes) == 0:
+			part.Type = u.newUntypedElement(child, at.enter(child.name))
+		default:
 			waiting = append(waiting, child)
 		}
 		result.Fields = append(result.Fields, part)

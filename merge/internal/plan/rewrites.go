@@ -15,6 +15,8 @@ import (
 // Rewrites says what the new schema needs of the stored files. Leaves are the new schema's.
 type Rewrites struct {
 	Retyped, Renamed []int
+	// Typed lists the fields that get their first type, where files have another and no value.
+	Typed []reshape.Path
 	// Purges says that no file may keep a column that the schema lacks, or a map without all its fields.
 	Purges bool
 	// NeedsStats says that some file has no statistics for a new clustering column.
@@ -25,7 +27,9 @@ type Rewrites struct {
 }
 
 // Any reports whether the new schema may outdate a stored file.
-func (r Rewrites) Any() bool { return len(r.Retyped)+len(r.Renamed) > 0 || r.Purges || r.NeedsStats }
+func (r Rewrites) Any() bool {
+	return len(r.Retyped)+len(r.Renamed)+len(r.Typed) > 0 || r.Purges || r.NeedsStats
+}
 
 // A Cause is a set of reasons to copy a stored file.
 type Cause uint8
@@ -94,8 +98,7 @@ func (d *Draft) planWidenings(widenings []evolve.Widening) error {
 				return err
 			}
 		case !d.Mode.ReplacesAll():
-			leaf, _ := reshape.Leaves(d.Schema, w.Path)
-			d.Rewrites.Retyped = append(d.Rewrites.Retyped, leaf)
+			d.Rewrites.retype(d.Schema, w)
 			d.Rewrites.MayFail = d.Rewrites.MayFail || w.Checked || w.From.Kind == protocol.Date
 			paths = append(paths, w.Path)
 			avoidable = avoidable && d.isRecordable(w)
@@ -116,6 +119,24 @@ func (d *Draft) planWidenings(widenings []evolve.Widening) error {
 	}
 	d.NeedRewrite(NewType, isWidening, waysOut...)
 	return nil
+}
+
+func (r *Rewrites) retype(schema protocol.Type, w evolve.Widening) {
+	if w.From.Kind == protocol.Void {
+		r.Typed = append(r.Typed, w.Path)
+		return
+	}
+	leaf, _ := reshape.Leaves(schema, w.Path)
+	r.Retyped = append(r.Retyped, leaf)
+}
+
+// TypedAsStored returns the paths of Rewrites.Typed under the names of AsStored.
+func (p *Plan) TypedAsStored() (paths [][]string) {
+	for _, path := range p.Rewrites.Typed {
+		first, _ := reshape.Leaves(p.Schema, path)
+		paths = append(paths, reshape.PathOf(column.Leaves(p.AsStored())[first])[:len(path)])
+	}
+	return paths
 }
 
 // isRecordable reports whether type widening can stand in for a rewrite. A partition value is text, and only an

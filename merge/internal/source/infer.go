@@ -147,5 +147,5 @@ func (s *Set) known() protocol.Type {
 		}
 	}
 	union := evolve.Unite(s.table, sources, evolve.Policy{}).Schema
-	return s.options.Derive.AsSourceOf(union).WithRequiredStructs()
+	return s.options.Derive.AsSourceOf(evolve.WithoutUntyped(union)).WithRequiredStructs()
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/plan"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -100,8 +101,26 @@ func (w *Writer) measureRewrite(ctx context.Context, files []protocol.Add) (size
 	return size, causes, err
 }
 
+// refuseFirstTypes rejects the first types of lists that were empty, since one no longer is.
+func (w *Writer) refuseFirstTypes() error {
+	changes := w.Plan.Changes
+	for _, path := range w.Plan.Rewrites.Typed {
+		name := reshape.Spell(w.Plan.Schema, path)
+		remedy := "keep the strings with " + fault.TypeFlag("--cast", name, "string")
+		if reshape.At(w.Plan.Schema, path).Type.IsNested() {
+			remedy = "leave the column out with " + fault.Flag("--exclude", name)
+		}
+		isIt := func(c change.Change) bool { return c.Is(change.Widen) && c.IsAt(path) }
+		changes = changes.Reject(isIt, "another writer has put strings into lists that were empty", remedy)
+	}
+	return w.Plan.Refuse(changes)
+}
+
 // refuseStoredValue turns the failure of a rewrite on a value that the table holds into the rejection of that widening.
 func (w *Writer) refuseStoredValue(err error) error {
+	if errors.Is(err, lake.ErrHasValue) {
+		return cmp.Or(w.refuseFirstTypes(), err)
+	}
 	bad, ok := errors.AsType[*column.ValueError](err)
 	if !ok || errors.Is(err, fault.ErrBadData) {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/plan"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // Files lists the table's files that match. Where the new schema may outdate files, it lists the others too.
@@ -146,7 +147,11 @@ func (w *Writer) outdatedBy(f *lake.DataFile) (causes plan.Cause) {
 	rewrites := &w.Plan.Rewrites
 	converts := func(leaf int) bool { return f.Feeds[leaf].Convert != nil && !f.Feeds[leaf].LevelsOnly }
 	holds := func(leaf int) bool { return f.Feeds[leaf].From >= 0 || slices.Contains(w.Out.PartitionLeaves, leaf) }
-	if slices.ContainsFunc(rewrites.Retyped, converts) {
+	hasPath := func(path reshape.Path) bool {
+		leaf, _ := reshape.Leaves(w.Plan.Schema, path)
+		return holds(leaf)
+	}
+	if slices.ContainsFunc(rewrites.Retyped, converts) || slices.ContainsFunc(rewrites.Typed, hasPath) {
 		causes |= plan.NewType
 	}
 	if slices.ContainsFunc(rewrites.Renamed, holds) {

@@ -69,6 +69,7 @@ func newWriter(p *plan.Plan, log *job.Log) *Writer {
 	w.Rewriter.Projection = p.Base.Snapshot.Project(p.AsStored())
 	w.Rewriter.Projection.Convert, w.Rewriter.Projection.Cache = convertStored, t.Budget.NewCache()
 	w.Rewriter.Projection.Reading = t.Budget.Reading()
+	w.Rewriter.Projection.Valueless = p.TypedAsStored()
 	if p.Rewrites.Any() {
 		w.Rewriter.Outdated = func(f *lake.DataFile) bool { return w.outdatedBy(f) != 0 }
 	}
