@@ -21,7 +21,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import expr
-from pyspark.sql.types import ArrayType, DataType, MapType, NullType, StructField, StructType, TimestampType
+from pyspark.sql.types import ArrayType, DataType, MapType, NullType, StringType, StructField, StructType, TimestampType
 
 FORMAT = 1
 MANIFEST, DRAFT = "_manifest.json", "_draft"
@@ -29,6 +29,7 @@ BATCH_FOLDER = re.compile(r"\d{10,}-[0-9a-f]{8}-[0-9a-f]{16}")
 STAGED_APP_ID, BATCH_APP_ID, MERGED_APP_ID = "lakemerge.stage", "lakemerge.stage.batch", "lakemerge.stage.merged."
 FORMER_NAMES, DROPPED = "lakemerge.formerNames.v1", "lakemerge.droppedColumns.v1"
 GENERATED, DEFAULT, EXPLICIT_IDENTITY = "delta.generationExpression", "CURRENT_DEFAULT", "delta.identity.allowExplicitInsert"
+UNTYPED = "lakemerge.untypedElements.v1"
 ATTEMPTS = 5
 # What a cluster's own defaults must not change.
 SETTINGS = {
@@ -213,6 +214,20 @@ def former_names(field: StructField) -> Path:
     return fold(json.loads(field.metadata.get(FORMER_NAMES, "[]")))
 
 
+def true_type(field: StructField) -> DataType:
+    """Returns a field's type, with the null type for the elements of lists that have only been empty."""
+    untyped = field.metadata.get(UNTYPED, "").split()
+
+    def visit(t: DataType, position: Path) -> DataType:
+        if isinstance(t, ArrayType):
+            return ArrayType(visit(t.elementType, (*position, "element")))
+        if isinstance(t, MapType):
+            return MapType(t.keyType, visit(t.valueType, (*position, "value")))
+        return NullType() if t == StringType() and ".".join(position) in untyped else t
+
+    return visit(field.dataType, ()) if untyped else field.dataType
+
+
 def pair_fields(staged: StructType, present: StructType) -> dict[str, StructField]:
     """Maps the names of the table's fields to the staged fields that they were."""
     pairs: dict[str, StructField] = {}
@@ -245,7 +260,7 @@ class Conformer:
             return self.value(sql, old, new, (*origin, name), (*path, name), [p[1:] for p in dropped if p[:1] == (name,)])
 
         x, k = f"x{len(path)}", f"k{len(path)}"
-        if isinstance(old, NullType):
+        if isinstance(old, NullType) or (old == ArrayType(NullType()) and isinstance(new, StructType)):
             return f"CAST(NULL AS {spell(new)})"
         if isinstance(old, StructType) and isinstance(new, StructType):
             return f"IF({sql} IS NULL, NULL, {self.struct(sql + '.', old, new, origin, path, dropped)})"
@@ -271,7 +286,7 @@ class Conformer:
                 inside = [p[1:] for p in dropped if p and p[0] in names]
                 here, there = (*path, field.name), (*origin, was.name)
                 self.origins[here] = there
-                sql = self.value(prefix + quote(was.name), was.dataType, field.dataType, there, here, inside)
+                sql = self.value(prefix + quote(was.name), true_type(was), field.dataType, there, here, inside)
             parts.append(f"{sql} AS {quote(field.name)}")
         return f"struct({', '.join(parts)})"
 

@@ -43,6 +43,19 @@ def test_spark_takes_every_change(s):
     assert "`é.c` IS NOT NULL" in copy.actions("metaData")[-1]["configuration"].values()
 
 
+def test_spark_follows_the_first_elements_of_empty_lists(s):
+    s.load(s.jsonl({"id": 1, "items": [], "meta": []}))
+    copy = s.sibling()
+    target = ("--dialect", "spark", "--name", f"delta.`{copy.path}`")
+    copy.run_script(s.run("ddl", *target))
+    copy.sql("INSERT INTO $t VALUES (1, array(), array())")
+    s.load(s.jsonl({"id": 2, "items": [{"it's": 1}], "meta": {"k": "v"}}))
+    copy.run_script(s.run("ddl", *target, "--from", 1))
+    first = {"id": 1, "items": [], "meta": None}
+    same_rows(copy.scan(), [first])
+    s.both_read([first, {"id": 2, "items": [{"it's": 1}], "meta": {"k": "v"}}])
+
+
 def test_events_of_spark(s):
     s.sql(
         "CREATE TABLE $t (id INT, v STRING, p STRING) USING DELTA PARTITIONED BY (p) "

@@ -186,6 +186,13 @@ def test_the_schema_moves_on_before_the_merge(s):
     assert {"key": 3, "a": "reused", "b": "new", "c": "c", "qty": "6"}.items() <= max(s.scan(), key=lambda r: r["key"]).items()
 
 
+def test_empty_lists_get_their_types_before_the_merge(s):
+    stage(s, s.jsonl({"id": 1, "items": [], "meta": []}), *KEY)
+    stage(s, s.jsonl({"id": 2, "items": [{"n": 1}], "meta": {"k": "v"}}), *KEY)
+    assert merge(s) == [1, 2]
+    same_rows(s.scan(), [{"id": 1, "items": [], "meta": None}, {"id": 2, "items": [{"n": 1}], "meta": {"k": "v"}}])
+
+
 def test_odd_keys_and_types(s):
     columns = "k double, at timestamp, day date, m map<string, struct<a: int>>, home struct<zip: int NOT NULL, city: string>"
     s.sql(f"CREATE TABLE $t ({columns}, nothing void, v variant) USING delta PARTITIONED BY (day)")

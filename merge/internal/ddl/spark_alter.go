@@ -165,10 +165,21 @@ func (a *sparkAlter) copyAs(path reshape.Path) {
 	a.alter("ADD COLUMNS (%s %s AFTER %s)",
 		temporary, a.definition(field, a.lengthsAt(path), false), a.quote(path.Name()))
 	plainType := a.typeOf(field.Type, make([]enforce.Length, len(a.lengths)), false)
-	a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = CAST(%s AS %s) WHERE %[3]s IS NOT NULL",
-		a.table, temporary, a.path(path), plainType))
+	value := fmt.Sprintf("CAST(%s AS %s)", a.path(path), plainType)
+	if a.changesShape(path) { // as the first elements of empty lists do, which no cast allows
+		value = fmt.Sprintf("from_json(to_json(named_struct('v', %s)), %s).v", a.path(path), a.text("v "+plainType))
+	}
+	a.list = append(a.list, fmt.Sprintf("UPDATE %s SET %s = %s WHERE %s IS NOT NULL",
+		a.table, temporary, value, a.path(path)))
 	a.alter("DROP COLUMN %s", a.path(path))
 	a.alter("RENAME COLUMN %s TO %s", temporary, a.quote(path.Name()))
+}
+
+// changesShape reports whether something at or inside a path becomes another kind of nested type.
+func (a *sparkAlter) changesShape(path reshape.Path) bool {
+	return slices.ContainsFunc(a.differences, func(d reshape.Difference) bool {
+		return d.Kind == reshape.Retyped && d.Path.Within(path) && d.After.Type.IsNested()
+	})
 }
 
 func (a *sparkAlter) alterField(d reshape.Difference) {

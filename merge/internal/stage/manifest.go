@@ -19,6 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/storage"
@@ -62,8 +63,9 @@ type Manifest struct {
 
 // SchemaOf returns the schema of a table's batches: its shape, with the former names. Only those
 // tell a later reader which of the table's fields a staged one is, once a name has been reused.
+// It has the untyped elements too, which may have another type by then.
 func SchemaOf(table protocol.Type) protocol.Type {
-	return reshape.ShapeOf(table, nil, reshape.FormerNamesKey).Schema
+	return reshape.ShapeOf(table, nil, reshape.FormerNamesKey, evolve.UntypedKey).Schema
 }
 
 // A File is one of a batch's Parquet files.
