@@ -34,23 +34,24 @@ func TestFlagsPage(t *testing.T) {
 }
 
 func flagsPage(root *cobra.Command) string {
-	page := flagsIntroduction
+	var page strings.Builder
+	page.WriteString(flagsIntroduction)
 	load, _, _ := root.Find([]string{"load"})
 	for _, group := range flagGroups(load) {
 		title := "load: " + group.Name()
 		if group.Name() == generalGroup {
 			title = "All commands"
 		}
-		page += "\n## " + title + "\n" + flagTable(flagsIn(group))
+		page.WriteString("\n## " + title + "\n" + flagTable(flagsIn(group)))
 	}
 	for _, group := range root.Groups() {
 		for _, cmd := range root.Commands() {
 			if cmd.GroupID == group.ID && cmd != load {
-				page += flagsSection(cmd, load)
+				page.WriteString(flagsSection(cmd, load))
 			}
 		}
 	}
-	return page
+	return page.String()
 }
 
 // flagsSection only names the flags that a command has in common with load.
@@ -89,11 +90,12 @@ func flagsIn(sets ...*pflag.FlagSet) (flags []*pflag.Flag) {
 var codeInHelp = regexp.MustCompile(`--[a-z-]+|\\\w|\S+\|\S+|\b_\w+|\$\{\w+\}`)
 
 func flagTable(flags []*pflag.Flag) string {
-	table := "\n| Flag | Effect |\n|---|---|\n"
+	var table strings.Builder
+	table.WriteString("\n| Flag | Effect |\n|---|---|\n")
 	for _, f := range flags {
 		synopsis := strings.TrimSpace("--" + f.Name + " " + f.Value.(flagValue).form)
 		effect := codeInHelp.ReplaceAllString(f.Usage, "`$0`")
-		table += fmt.Sprintf("| `%s` | %s |\n", synopsis, strings.NewReplacer("|", `\|`, "\n", " ").Replace(effect))
+		fmt.Fprintf(&table, "| `%s` | %s |\n", synopsis, strings.NewReplacer("|", `\|`, "\n", " ").Replace(effect))
 	}
-	return table
+	return table.String()
 }

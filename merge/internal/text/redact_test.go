@@ -21,7 +21,7 @@ func TestDamageNeverBringsAHiddenMemberOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		at := rapid.IntRange(0, len(record)-1).Draw(t, "place")
 		damaged := record[:at]
-		if strings.Contains(`{}[]":,`, record[at:at+1]) && rapid.Bool().Draw(t, "goes on") {
+		if strings.ContainsAny(record[at:at+1], `{}[]":,`) && rapid.Bool().Draw(t, "goes on") {
 			damaged += record[at+1:]
 		}
 		redacted, isExact := RedactJSON(damaged, picker)
