@@ -46,7 +46,7 @@ func (b *Batch) choose(log *job.Log) error {
 		if err := c.consider(s); err != nil {
 			return err
 		}
-		if b.Spec.IsMirror() && b.Counts.Pending == 0 {
+		if b.Spec.IsMirror && b.Counts.Pending == 0 {
 			considered = append(considered, *s.File)
 		}
 	}
@@ -152,7 +152,7 @@ func (c *chooser) decide(s *candidate) error {
 
 // twinOf returns the URI of another file with the same content, loaded or about to be, or "".
 func (c *chooser) twinOf(s *candidate) string {
-	if s.sums == nil || c.Spec.IsMirror() { // a mirror's numbers say what is new
+	if s.sums == nil || c.Spec.IsMirror { // a mirror's numbers say what is new
 		return ""
 	}
 	if s.twin != nil {
@@ -167,7 +167,7 @@ func (c *chooser) twinOf(s *candidate) string {
 // loadsCopies reports whether a copy is loaded without a question, whatever it holds.
 func (b *Batch) loadsCopies() bool {
 	spec := b.Spec
-	return spec.Copies == job.Load || spec.Reload || spec.IsOrdered() || spec.ReplacesRows() || spec.IsMirror()
+	return spec.Copies == job.Load || spec.Reload || spec.IsOrdered() || spec.ReplacesRows() || spec.IsMirror
 }
 
 func (c *chooser) skip(s *candidate, note string, args ...any) {

@@ -81,7 +81,7 @@ func specForMirror(spec *job.Spec, folder storage.Location, key []string) (*job.
 		return nil, err
 	}
 	allowed := mirrorMarkers(len(o.Key) > 0)
-	mirrored.Mirror, mirrored.Reading.Marker = true, marker
+	mirrored.IsMirror, mirrored.Reading.Marker = true, marker
 	mirrored.Reading.Allowed = func(string) source.MarkerValues { return allowed }
 	return mirrored, nil
 }
@@ -114,7 +114,7 @@ func overrules(o job.Options, marker source.Marker) bool {
 // checkSequence refuses a mirror's new files unless they go on from the last one loaded, without a gap,
 // to the last one found.
 func (b *Batch) checkSequence(found []discover.File) error {
-	if !b.Spec.IsMirror() || len(b.Files) == 0 {
+	if !b.Spec.IsMirror || len(b.Files) == 0 {
 		return nil
 	}
 	first, last, pending := b.Files[0], found[len(found)-1], b.Files

@@ -61,7 +61,7 @@ func (s *Staged) Find(ordinal int64) (position int64, key string, err error) {
 	err = s.Rows.Read(append(slices.Clone(s.Keys), len(s.Table.Leaves)), func(batch *column.Batch) error {
 		if row >= 0 && row < int64(batch.Rows) {
 			key = s.describeKey(batch, int(row))
-			position = Tag(Tags(&batch.Vectors[len(s.Keys)])[row]).Number()
+			position = Tag(Numbers(&batch.Vectors[len(s.Keys)])[row]).Number()
 		}
 		row -= int64(batch.Rows)
 		return nil

@@ -189,7 +189,7 @@ func (s *Staged) EachNumbered(visit func([]column.Vector) error) error {
 	}
 	return s.Rows.Read(leaves, func(b *column.Batch) error {
 		last := len(b.Vectors) - 1
-		tags := Numbered(Tags(&b.Vectors[last]), ordinal)
+		tags := Numbered(Numbers(&b.Vectors[last]), ordinal)
 		ordinal += int64(b.Rows)
 		return visit(append(b.Vectors[:last:last], column.Longs(tags)))
 	})

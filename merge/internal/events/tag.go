@@ -28,8 +28,8 @@ func (t Tag) Shape() int32 { return int32(t>>1) & (1<<shapeBits - 1) }
 // Deletes reports whether the event deletes its key.
 func (t Tag) Deletes() bool { return t&1 == 1 }
 
-// Tags shows a vector of tags.
-func Tags(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
+// Numbers shows a vector of longs, such as tags.
+func Numbers(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
 
 // Numbered returns a copy of some tags whose numbers count up from a first.
 func Numbered(tags []int64, first int64) []int64 {

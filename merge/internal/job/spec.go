@@ -102,8 +102,8 @@ type Spec struct {
 	QuarantineFolder, StageFolder storage.Location
 	// ArchiveFolder is set likewise.
 	ArchiveFolder storage.Location
-	// Mirror is set once the files are found.
-	Mirror bool
+	// IsMirror says that the files, once they are found, are those of an Open Mirroring folder.
+	IsMirror bool
 	// Restarts holds the reasons for which earlier attempts ended.
 	Restarts Restart
 }
@@ -216,9 +216,6 @@ func (s *Spec) SamplesText() bool {
 	return !s.DryRun && s.Mode.ReadsRows() && !s.Restarts.Has(ReadAllText)
 }
 
-// IsMirror reports whether the sources are the files of an Open Mirroring folder.
-func (s *Spec) IsMirror() bool { return s.Mirror }
-
 // IsOrdered reports whether columns say which of a key's rows is the newest.
 func (o *Options) IsOrdered() bool { return len(o.OrderBy) > 0 }
 
@@ -229,7 +226,7 @@ func (s *Spec) DependsOnOrder() bool {
 }
 
 // InRowOrder reports whether a file may have a key many times, the later row being the newer.
-func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder || s.IsMirror() }
+func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder || s.IsMirror }
 
 // A Shard is one of Count parts of a job's files, numbered from 0.
 type Shard struct{ Index, Count int }

@@ -114,7 +114,8 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 		d.Log.Begin("reading schemas", int64(len(files)))
 		return source.Inspect(ctx, files, d.namedBySources(), options, d.Log.Advance)
 	}
-	if sources, err = read(); err != nil || len(d.newRenames) == 0 {
+	sources, err = read()
+	if err != nil || len(d.newRenames) == 0 {
 		return sources, err
 	}
 	// Where a column is renamed in the load that adds it, only the files tell which struct it is in.

@@ -74,7 +74,7 @@ func Stage(
 		return err
 	}
 	err := s.EachNumbered(func(vectors []column.Vector) error {
-		return t.take(vectors, events.Tags(&vectors[len(vectors)-1]))
+		return t.take(vectors, events.Numbers(&vectors[len(vectors)-1]))
 	})
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (t *transfer) findOldKeys() error {
 	key, order := t.Key.NewEncoder(), t.Order.NewEncoder()
 	return t.Rows.Read(append(t.JoinLeaves(), len(t.Table.Leaves)), func(b *column.Batch) error {
 		keys, orders := key.Encode(b.Vectors), order.Encode(b.Vectors[len(t.Keys):])
-		for row, tag := range events.Tags(&b.Vectors[len(b.Vectors)-1]) {
+		for row, tag := range events.Numbers(&b.Vectors[len(b.Vectors)-1]) {
 			if events.Tag(tag).Deletes() && isInsert[string(orders.Bytes(row))] {
 				t.oldKeys[string(orders.Bytes(row))] = string(keys.Bytes(row))
 				t.isOld[string(keys.Bytes(row))] = true

@@ -100,7 +100,7 @@ func (h *history) newReplay(batch *column.Batch) *replay {
 		return tuple.NewEncoder().Encode(events.Pick(batch.Vectors, leaves))
 	}
 	r := &replay{
-		history: h, null: int32(batch.Rows), tags: events.Tags(&batch.Vectors[len(h.leaves)]),
+		history: h, null: int32(batch.Rows), tags: events.Numbers(&batch.Vectors[len(h.leaves)]),
 		keys: encode(s.Key, s.Keys), orders: encode(s.Order, s.OrderBy),
 		starts: encode(h.order, h.start), ends: encode(h.order, h.end),
 	}

@@ -82,8 +82,6 @@ type Options struct {
 	Lenient bool
 	// NoQuarantine says that the job could not set bad rows aside, so that no error should advise it.
 	NoQuarantine bool
-	// HidesRows keeps the text of a bad row out of its error, since the job may mask a value in it.
-	HidesRows bool
 	// Forced gives fields a type that never widens, by dotted path and ignoring case.
 	Forced map[string]protocol.Type
 	// Untyped gives top-level columns, by folded name, the type that they get if no file has a value.

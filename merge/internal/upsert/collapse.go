@@ -109,7 +109,7 @@ func (m *Merge) collapse(w *window) (*Collapsed, error) {
 	c.Effects = make([]Effect, len(p.rows))
 	for i := range p.rows {
 		row, effect := &p.rows[i], &c.Effects[i]
-		deletes := events.Tag(numbersOf(tags)[p.from[row.start]]).Deletes()
+		deletes := events.Tag(events.Numbers(tags)[p.from[row.start]]).Deletes()
 		newest := p.shapes[row.end-1]
 		switch {
 		case row.end-row.start > 1:

@@ -31,7 +31,7 @@ func (m *Merge) insert(ctx context.Context, staged *column.Batch, first int64) e
 		defer ownVectors(batch).Free()
 	}
 	leaves := len(m.table.Leaves)
-	tags := numbersOf(&batch.Vectors[leaves])
+	tags := events.Numbers(&batch.Vectors[leaves])
 	batch.Vectors = batch.Vectors[:leaves]
 	supplied := func(leaf, row int) bool { return m.staged.All[events.Tag(tags[row]).Shape()].Supplies(leaf) }
 	blame := func(bad *column.ValueError) error {

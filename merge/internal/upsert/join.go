@@ -116,7 +116,7 @@ func (m *Merge) readStaged(ctx context.Context, visit func(*records) error) erro
 			return err
 		}
 		encoder.encode(batch.Vectors)
-		encoder.refs = events.Numbered(events.Tags(&batch.Vectors[len(leaves)-1]), ordinal)
+		encoder.refs = events.Numbered(events.Numbers(&batch.Vectors[len(leaves)-1]), ordinal)
 		ordinal += int64(batch.Rows)
 		return visit(&encoder.records)
 	})

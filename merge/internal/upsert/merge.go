@@ -112,8 +112,6 @@ func New(rules Rules, staged *events.Staged, record *remembered.Record) *Merge {
 	return m
 }
 
-func numbersOf(v *column.Vector) []int64 { return column.Numbers[int64](&v.Values) }
-
 // An Env is what a merge needs to change a table.
 type Env struct {
 	// Files are those of the table for which CouldMatch is true,

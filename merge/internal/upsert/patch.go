@@ -72,8 +72,8 @@ func (m *Merge) sortedUpdates(w *window) ([]update, error) {
 	updates := make([]update, 0, rows)
 	tags := len(m.table.Leaves)
 	err := w.updates.Read([]int{tags + refTag, tags + rankTag, tags + eventTag}, func(b *column.Batch) error {
-		ranks, applied := numbersOf(&b.Vectors[1]), numbersOf(&b.Vectors[2])
-		for i, ref := range numbersOf(&b.Vectors[0]) {
+		ranks, applied := events.Numbers(&b.Vectors[1]), events.Numbers(&b.Vectors[2])
+		for i, ref := range events.Numbers(&b.Vectors[0]) {
 			_, position := splitRef(ref)
 			updates = append(updates, update{position, int32(len(updates)), int32(ranks[i]), events.Tag(applied[i]).Shape()})
 		}
@@ -93,7 +93,7 @@ func (m *Merge) sortedUpdates(w *window) ([]update, error) {
 	}
 	sorted := make([]update, 0, rows)
 	err = w.order.Read([]int{0}, func(b *column.Batch) error {
-		for _, row := range numbersOf(&b.Vectors[0]) {
+		for _, row := range events.Numbers(&b.Vectors[0]) {
 			sorted = append(sorted, updates[row])
 		}
 		return nil
@@ -172,7 +172,7 @@ func (p *patch) blame(bad *column.ValueError) error {
 	if err != nil {
 		return err
 	}
-	ordinal, position := events.Tag(numbersOf(ordinals)[from]), events.Tag(numbersOf(positions)[from])
+	ordinal, position := events.Tag(events.Numbers(ordinals)[from]), events.Tag(events.Numbers(positions)[from])
 	return p.merge.staged.Blame(ordinal.Number(), position.Number(), bad)
 }
 

@@ -39,8 +39,8 @@ func (m *Merge) takePlaces(ctx context.Context, places *Places) error {
 	copy(m.targets, places.targets)
 	return places.pairs.Drain(func(b *column.Batch) error {
 		var found matches
-		tags := events.Tags(&b.Vectors[0])
-		for i, place := range numbersOf(&b.Vectors[1]) {
+		tags := events.Numbers(&b.Vectors[0])
+		for i, place := range events.Numbers(&b.Vectors[1]) {
 			switch tag := events.Tag(tags[i]); {
 			case place == NewRow:
 				m.inserts.Add(uint64(tag.Number()))

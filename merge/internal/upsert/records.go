@@ -2,6 +2,7 @@ package upsert
 
 import (
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/merge/internal/events"
 	"github.com/lakemerge/lakemerge/merge/internal/keys"
 )
 
@@ -56,7 +57,7 @@ func (r *records) vectors(ordered bool) []column.Vector {
 }
 
 func recordsOf(batch *column.Batch) *records {
-	r := &records{refs: numbersOf(&batch.Vectors[0]), keys: batch.Vectors[1].Values}
+	r := &records{refs: events.Numbers(&batch.Vectors[0]), keys: batch.Vectors[1].Values}
 	if len(batch.Vectors) > 2 {
 		r.orders = batch.Vectors[2].Values
 	}

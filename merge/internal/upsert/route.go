@@ -101,7 +101,7 @@ func (m *Merge) split(ctx context.Context, w *window) ([]*window, error) {
 	if err != nil {
 		return nil, err
 	}
-	refs := slices.Compact(slices.Sorted(slices.Values(numbersOf(tags))))
+	refs := slices.Compact(slices.Sorted(slices.Values(events.Numbers(tags))))
 	if len(refs) == 1 {
 		return []*window{w}, nil
 	}
@@ -113,7 +113,7 @@ func (m *Merge) split(ctx context.Context, w *window) ([]*window, error) {
 		starts = append(starts, run[0])
 	}
 	err = w.updates.Drain(func(b *column.Batch) error {
-		refs := numbersOf(&b.Vectors[tag])
+		refs := events.Numbers(&b.Vectors[tag])
 		return spill.Scatter(ctx, b.Vectors, sharesOf(parts, starts, refs), m.table.Budget.Workers())
 	})
 	if err != nil {
@@ -178,8 +178,8 @@ func (m *Merge) send(
 	windows []*window, starts []rowRef,
 ) error {
 	defer pairs.Reset()
-	tags := numbersOf(&pairs.Vectors[0])
-	shares := sharesOf(windows, starts, numbersOf(&pairs.Vectors[refTag-eventTag]))
+	tags := events.Numbers(&pairs.Vectors[0])
+	shares := sharesOf(windows, starts, events.Numbers(&pairs.Vectors[refTag-eventTag]))
 	for i := range shares {
 		share, own := &shares[i], newPairs()
 		own.AppendRows(pairs, share.Rows)

@@ -77,7 +77,7 @@ func (w *Writer) checkFilteredDeletes(ctx context.Context, d *filteredDeletes, s
 		return err
 	}
 	err = staged.EachNumbered(func(vectors []column.Vector) error {
-		tags := events.Tags(&vectors[len(vectors)-1])
+		tags := events.Numbers(&vectors[len(vectors)-1])
 		d.match(vectors, func(row int) bool { return !events.Tag(tags[row]).Deletes() })
 		return nil
 	})
