@@ -6,15 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
-	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
-	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/resolve"
 )
@@ -227,17 +223,3 @@ func (s *Spec) DependsOnOrder() bool {
 
 // InRowOrder reports whether a file may have a key many times, the later row being the newer.
 func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder || s.IsMirror }
-
-// A Shard is one of Count parts of a job's files, numbered from 0.
-type Shard struct{ Index, Count int }
-
-// Has tells a shard's files by their URIs alone, so that workers agree whatever each of them finds.
-// The nil Shard has all. The hash may never change: workers of two releases must split the files alike.
-func (s *Shard) Has(uri string) bool {
-	if s == nil {
-		return true
-	}
-	// One worker takes all the members and parts, so that it can archive the file.
-	stored, _ := zipfile.Split(filepart.File(uri))
-	return xxh3.HashString(stored)%uint64(s.Count) == uint64(s.Index)
-}
