@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// layers is the order of docs/architecture.md. A package imports only from its own layer and from later ones.
+// layers is the order of docs/internals/architecture.md. A package imports only from its own layer and from later ones.
 // It is in the layer whose name is the longest start of its path.
 var layers = []string{
 	"cmd",

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,12 +17,17 @@ var (
 	prompt      = regexp.MustCompile(`(?m)^\$ `)
 )
 
+func manualPages() []string {
+	pages, _ := filepath.Glob("../../docs/*.md") // the patterns are well formed
+	internals, _ := filepath.Glob("../../docs/internals/*.md")
+	return slices.Concat(pages, internals, []string{"../../README.md", "../../CHANGELOG.md"})
+}
+
 // TestManualExamples runs a page's console blocks in order, beside the samples. In their output "..." stands for any text.
 // A YAML block is the file that the line above it names.
 func TestManualExamples(t *testing.T) {
 	bash := needProgram(t, "bash")
-	pages, _ := filepath.Glob("../../docs/*.md")
-	for _, page := range append(pages, "../../README.md") {
+	for _, page := range manualPages() {
 		text := readText(t, page)
 		if !strings.Contains(text, "```console") {
 			continue
@@ -85,19 +91,50 @@ func TestEveryTestThatTheManualNamesExists(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pages, _ := filepath.Glob(root + "/docs/*.md") // the pattern is well formed
-	for _, page := range pages {
+	for _, page := range manualPages() {
 		for _, match := range citedTest.FindAllStringSubmatch(readText(t, page), -1) {
 			if !exists[match[1]] {
 				t.Errorf("%s names %s, and there is no such test", page, match[1])
 			}
 		}
 	}
-	_, table, _ := strings.Cut(readText(t, root+"/docs/guarantees.md"), "| Guarantee | Tests |\n|---|---|\n")
+	_, table, _ := strings.Cut(readText(t, root+"/docs/internals/guarantees.md"), "| Guarantee | Tests |\n|---|---|\n")
 	table, _, _ = strings.Cut(table, "\n\n")
 	for row := range strings.SplitSeq(table, "\n") {
 		if !citedTest.MatchString(row) {
 			t.Errorf("the guarantee %q names no test", row)
 		}
+	}
+}
+
+var (
+	localLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	heading   = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	notInSlug = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestEveryLinkOfTheManualLeadsSomewhere(t *testing.T) {
+	for _, page := range manualPages() {
+		for _, link := range localLink.FindAllStringSubmatch(readText(t, page), -1) {
+			target, anchor := page, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			isAnchor := func(title []string) bool {
+				return strings.ReplaceAll(notInSlug.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == anchor
+			}
+			_, err := os.Stat(target)
+			if err != nil || anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(readText(t, target), -1), isAnchor) {
+				t.Errorf("%s links to %s#%s, which is not there", page, link[1], anchor)
+			}
+		}
+	}
+}
+
+// The provider's tests run the example.
+func TestTheDAGOfTheRecipesIsTheExample(t *testing.T) {
+	_, dag, _ := strings.Cut(readText(t, "../../integration/airflow/example_dags/lakemerge_catalog.py"), "\n\n")
+	if !strings.Contains(readText(t, "../../docs/recipes.md"), "```python\n"+dag+"```") {
+		t.Errorf("docs/recipes.md lacks this DAG:\n%s", dag)
 	}
 }

@@ -20,7 +20,7 @@ import (
 const blockSize = 4 << 10
 
 // A Fingerprint stands for a file's bytes. It adds up the hashes of their blocks, so that they may
-// be read in any order. docs/ledger.md says why it is strong enough.
+// be read in any order. docs/internals/formats.md says why it is strong enough.
 type Fingerprint struct {
 	high, low uint64
 	// head is of the first block alone, and rules out cheaply that a file starts with these bytes.

@@ -2,7 +2,7 @@
 //
 // The record is a chain of immutable segments in the table's folder. A commit names
 // the newest, the head, as the version of its txn action; so a segment counts from the
-// moment that its rows do. docs/ledger.md describes the stored form.
+// moment that its rows do. docs/internals/formats.md describes the stored form.
 package ledger
 
 import (

@@ -3,7 +3,7 @@
 // It holds keys and orders, and no other value.
 //
 // The record is a head and some segments, all immutable. A commit names the head as the version of
-// its txn action. docs/change-data.md describes the stored form.
+// its txn action. docs/internals/formats.md describes the stored form.
 package remembered
 
 import (
