@@ -64,7 +64,7 @@ class Model:
         self.staged: list[int] = []
         self.restorable: dict[int, State] = {}
         loads = self.append, self.grow, self.move, self.merge
-        steps = *loads, self.alter, self.stage, self.optimize, self.restore, self.overwrite, self.vacuum
+        steps = *loads, self.delete, self.alter, self.stage, self.optimize, self.restore, self.overwrite, self.vacuum
         self.steps: dict[str, Callable[[], Step]] = {step.__name__: step for step in steps}
 
     def batch(self, keys: list[int]) -> list[Row]:
@@ -105,11 +105,16 @@ class Model:
         return self.grow()
 
     def merge(self) -> Step:
-        rows = self.batch(self.random.sample(sorted(self.state.rows), 60))
+        rows = self.batch(self.random.sample(sorted(self.state.rows), min(60, len(self.state.rows))))
         gone = {row["id"] for row in rows[:20]}
         source, state = self.source([row | {"op": "D" if row["id"] in gone else "U"} for row in rows]), self.state.taking(rows)
         kept = {key: row for key, row in state.rows.items() if key not in gone}
         return ["load", source, "--key", "id", "--delete-when", "op=D"], replace(state, rows=kept)
+
+    def delete(self) -> Step:
+        rest = self.random.choice(sorted(self.state.rows)) % 7
+        kept = {key: row for key, row in self.state.rows.items() if key % 7 != rest}
+        return ["delete", "--where", f"id % 7 = {rest}"], replace(self.state, rows=kept)
 
     def alter(self) -> Step:
         key, old, *others = self.state.columns

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from chaos.feeds import Changes, Dirty, History, Staged, StoredLedger, begin
 from chaos.model import LONG, Model, files_below
 from support.harness import Lake, finish, rows
 
@@ -76,6 +77,28 @@ def test_a_full_disk_leaves_the_table_as_it_was(cramped):
         assert code == 0, said
         model.reach(new)
     assert failures >= len(model.steps)
+    print(f"{failures} runs met a full disk")
+
+
+@pytest.mark.parametrize("kind", [Staged, Dirty, *([Changes, History, StoredLedger] if LONG else [])])
+def test_a_full_disk_loses_nothing_that_lies_beside_the_rows(cramped, kind):
+    t, failures = cramped, 0
+    t.path = t.root / "disk" / "table"
+    t.uri = str(t.path)
+    feed = begin(kind, t)
+    for _ in range(6 if LONG else 1):
+        words = feed.send()
+        with feed.all_or_nothing() as seen:
+            for size in range(0, 1 << 20, t.step):
+                with t.room(size):
+                    code, said = finish(t.start(*words))
+                if code == 0:
+                    break
+                assert code == 1 and t.complaint in said, f"exit {code}: {said}"
+                seen.append(feed.rows())
+        failures += len(seen)
+    assert failures
+    feed.finish()
     print(f"{failures} runs met a full disk")
 
 

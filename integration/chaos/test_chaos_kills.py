@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
+from chaos.feeds import Dirty, Staged, StoredDeletes, StoredLedger, begin
 from chaos.model import LONG, SEED, Model, files_below, move_at_random
 from support.change_feed import ORDERED, history, latest, shuffled_events
 from support.harness import BAD_DATA, VACUUM_ALL, finish, rows, same_rows, values
@@ -94,6 +95,29 @@ def test_killed_runs_remember_deletes_with_their_rows(t, mode, model):
     t.jsonl(*oldest)
     t.run(*words)
     same_rows(values(t.read()), model(events[:sent] + oldest))
+    print(f"{kills} kills, {t.version} commits")
+
+
+@pytest.mark.parametrize("kind", [Staged, Dirty, StoredDeletes, StoredLedger])
+def test_killed_runs_keep_what_lies_beside_the_rows(t, kind):
+    feed, duration, kills = begin(kind, t), 0.03, 0
+    for _ in range(500):
+        words = feed.send()
+        with feed.all_or_nothing() as seen:
+            for _ in range(2):  # the second meets what the first has left
+                kills += kill_at_random(t, feed.dice.random(), words, duration)
+                seen.append(feed.rows())
+            if feed.dice.random() < 0.2:
+                t.run(*VACUUM_ALL)
+            began = time.monotonic()
+            t.run(*words)
+            duration = time.monotonic() - began
+        if kills >= (100 if LONG else 6):
+            break
+    else:
+        pytest.fail(f"only {kills} runs were killed")
+    feed.finish()
+    print(f"{kills} kills, {t.version} commits")
 
 
 @pytest.mark.parametrize("store", ["disk", "bucket"])  # a rename, or a copy and a delete

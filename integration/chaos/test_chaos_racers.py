@@ -11,6 +11,7 @@ import pytest
 from deltalake import CommitProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError
 
+from chaos.feeds import Dirty, Staged, StoredDeletes, StoredLedger, begin
 from chaos.model import LONG, SEED
 from support.change_feed import ORDERED, cut, history, latest, shuffled_events
 from support.harness import APPEND, VACUUM_ALL, finish, rows, same_rows, values
@@ -60,6 +61,13 @@ class Race:
         batch = self.batch(dice.sample(range(SHARED_KEYS), 8), dice.randrange(1, 10**9))
         self.run(dice, "load", self.lake.file(batch, f"{writer}-{turn}.parquet"), "--key", "id", "--order-by", "seq")
 
+    def delete(self, dice, writer, turn):
+        """Deletes rows that it has just loaded, from files that others rewrite."""
+        keys = [-1 - turn * 10 - i for i in range(10)]
+        doomed = rows(id=keys, seq=[0] * len(keys), part=[key % 3 for key in keys])
+        self.run(dice, "load", self.lake.file(doomed, f"{writer}-{turn}.parquet"), *APPEND)
+        self.run(dice, "delete", "--where", "id < 0")
+
     def optimize(self, dice, *_):
         self.run(dice, "optimize")
 
@@ -90,7 +98,8 @@ def test_sixteen_writers_lose_and_double_nothing(t, vectors):
     t.load(
         race.batch(list(range(SHARED_KEYS // 2)), 0), "--partition-by=part", f"--property=delta.enableDeletionVectors={vectors}"
     )
-    writers = [race.append] * 5 + [race.merge] * 6 + [race.optimize] * 2 + [race.vacuum, race.vacuum_all, race.delta_rs]
+    writers = [race.append] * 5 + [race.merge] * 5 + [race.optimize] * 2
+    writers += [race.delete, race.vacuum, race.vacuum_all, race.delta_rs]
 
     def work(writer):
         for turn in range(ROUNDS):
@@ -134,4 +143,17 @@ def test_racing_feeds_give_the_table_of_their_events(t, mode, model, vectors):
     oldest = [{"op": "U", "id": key, "seq": -1, "v": "oldest"} for key in range(40 * ROUNDS)]
     t.load(t.jsonl(*oldest), *flags)
     same_rows(values(t.read()), model(events + oldest))
+    print(f"{t.version} commits: {dict(Counter(race.events))}")
+
+
+@pytest.mark.parametrize("kind", [Staged, Dirty, StoredDeletes, StoredLedger])
+def test_racers_keep_what_lies_beside_the_rows(t, kind):
+    """Each file has two takers."""
+    race, feed = Race(t), begin(kind, t)
+    commands = []
+    for _ in range(ROUNDS):
+        commands += [feed.send(), feed.send()] * 2 + [VACUUM_ALL]
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(lambda i: race.run(Random(f"{SEED} {kind.__name__} {i}"), *commands[i]), range(len(commands))))
+    feed.finish()
     print(f"{t.version} commits: {dict(Counter(race.events))}")
