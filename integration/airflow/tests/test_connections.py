@@ -300,9 +300,25 @@ def test_googles_key_and_unitys_token_are_masked(fake, connect):
 )
 def test_a_secret_in_a_uri_is_not_logged_with_the_call(fake, uri):
     with capture_logs() as logs:
-        LakemergeHook(binary=str(fake.binary)).run("load", [uri, "in"], {"set": {"LAKE": uri}})
+        LakemergeHook(binary=str(fake.binary)).run("load", [uri, "in"], {"archive": uri})
     assert "Running" in logs[-1]["event"]
     assert "hunter2" not in logs[-1]["event"]
+
+
+@pytest.mark.parametrize(
+    ("options", "logged"),
+    [
+        ({"derive": {"email": "sha2(concat('hunter2',\n email), 256)"}}, "--derive=email=***"),
+        ({"derive": ["sha2(concat('hunter2=', email), 256)"]}, "--derive=***"),
+        ({"where": "email = 'hunter2'"}, "--where=***"),
+        ({"set": {"SALT": "hunter2"}}, "--set=SALT=***"),
+    ],
+)
+def test_a_salt_is_not_logged_with_the_call(fake, options, logged):
+    with capture_logs() as logs:
+        LakemergeHook(binary=str(fake.binary)).run("load", ["table", "in"], options)
+    assert logs[-1]["event"].endswith(f" load --json '{logged}' -- table in")
+    assert "hunter2" in fake.call["args"][2]
 
 
 def test_uris_are_redacted_by_lakemerges_own_patterns():

@@ -19,6 +19,8 @@ URI_SIGNATURE = re.compile(
     r"x-(?:amz|goog)-(?:signature|security-token|credential))=)[^\s&;]+",
     re.ASCII,
 )
+# An expression may hold a salt or the person to erase, and a job file's parameter may be a part of one.
+PRIVATE_VALUE = re.compile(r"^(--where=|--(?:derive|set)=(?:\w+=)?).*", re.DOTALL)
 
 
 def secrets(env: Mapping[str, str]) -> list[str]:
@@ -30,6 +32,7 @@ def secrets(env: Mapping[str, str]) -> list[str]:
     return sorted(whole | parts | passwords, key=len, reverse=True)
 
 
-def redact_uris(word: str) -> str:
-    """lakemerge refuses a URI that holds a secret, but only after the call is logged."""
+def redact_word(word: str) -> str:
+    """Makes a word of a call fit for the log. lakemerge refuses a URI that holds a secret, but only after that."""
+    word = PRIVATE_VALUE.sub(r"\1***", word)
     return URI_SIGNATURE.sub(r"\1***", URI_PASSWORD.sub(r"\1***@", word))

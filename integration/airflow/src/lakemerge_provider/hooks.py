@@ -18,7 +18,7 @@ from lakemerge_provider._compat import AirflowException, AirflowFailException, B
 from lakemerge_provider._credentials import environment
 from lakemerge_provider._flags import flags, operands
 from lakemerge_provider._process import Process
-from lakemerge_provider._secrets import redact_uris, secrets
+from lakemerge_provider._secrets import redact_word, secrets
 
 Report = dict[str, Any]
 
@@ -112,7 +112,7 @@ class LakemergeHook(BaseHook):
 
     def _run(self, command: str, args: Sequence[object], options: Mapping[str, Any] | None, env: Mapping[str, str]) -> Result:
         words = [self._find_binary(), command, "--json", *flags(options or {}), "--", *operands(args)]
-        self.log.info("Running %s", shlex.join(redact_uris(self._redact(word)) for word in words))
+        self.log.info("Running %s", shlex.join(redact_word(self._redact(word)) for word in words))
         self._process = process = Process(self._log_line, self.kill_grace)
         if self.stopped:
             raise AirflowException("the task was stopped before lakemerge started")
