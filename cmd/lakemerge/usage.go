@@ -117,7 +117,11 @@ func (inv *invocation) flagError(cmd *cobra.Command, err error) error {
 		return usage
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		return usagef("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), invalid.Unwrap())
+		name := invalid.GetFlag().Name
+		if name == "derive" { // its value may hold a salt
+			return usagef("--derive: %w", invalid.Unwrap())
+		}
+		return usagef("--%s %q: %w", name, invalid.GetValue(), invalid.Unwrap())
 	}
 	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
 		return usagef("--%s needs a value; see %s --help", missing.GetFlag().Name, cmd.CommandPath())

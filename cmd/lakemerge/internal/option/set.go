@@ -249,8 +249,15 @@ func Properties(target *map[string]string) Setter {
 	return func(pair string) error { return set(strings.TrimLeftFunc(pair, unicode.IsSpace)) }
 }
 
+// insideString matches what precedes an equals sign in a call's string, such as a salt in Base64.
+var insideString = regexp.MustCompile("^[^`]*\\(.*['\"]")
+
 func derived(target *[]merge.DerivedColumn) Setter {
-	return Pair("NAME=EXPR, such as day=CAST(at AS DATE)", func(name, expr string) error {
+	const form = "NAME=EXPR, such as day=CAST(at AS DATE)"
+	return Pair(form, func(name, expr string) error {
+		if insideString.MatchString(name) {
+			return errors.New("write it as " + form)
+		}
 		*target = append(*target, merge.DerivedColumn{Name: strings.TrimSpace(name), Expr: expr})
 		return nil
 	})
