@@ -1,9 +1,6 @@
 package protocol
 
-import (
-	"encoding/json"
-	"strings"
-)
+import "encoding/json"
 
 // collationsKey maps the paths of a field's strings, such as "tags.element", to their collations.
 const collationsKey = "__COLLATIONS"
@@ -28,17 +25,15 @@ func (f Field) Collation() string {
 
 // RefitCollations follows a change of the field's name or type: a collation's path starts with
 // the name, and must end at a string.
-func (f *Field) RefitCollations() {
+func (f *Field) RefitCollations(formerName string) {
 	stored := f.collations()
 	if stored == nil {
 		return
 	}
 	fitted := map[string]string{}
 	for _, position := range f.Type.stringPositions() {
-		for path, collation := range stored {
-			if strings.HasSuffix(path, position) {
-				fitted[f.Name+position] = collation
-			}
+		if collation, ok := stored[formerName+position]; ok {
+			fitted[f.Name+position] = collation
 		}
 	}
 	f.setMetadata(collationsKey, fitted)

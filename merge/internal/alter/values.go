@@ -94,7 +94,7 @@ func (e *editor) retypeLeaf(path reshape.Path, from, to protocol.Type) error {
 	e.update(path, func(field *protocol.Field) { field.Type = to })
 	e.update(owner, func(field *protocol.Field) {
 		*field = evolve.Remember(*field, position, from)
-		field.RefitCollations()
+		field.RefitCollations(field.Name)
 		if checked {
 			*field, err = evolve.Rewritten(*field, position)
 		}

@@ -79,9 +79,10 @@ func (t Table) Rename(path Path, name string) *Refusal {
 	}
 	top, lengths := t.Schema.Index(path[0]), t.lengths(path)
 	schema := Update(*t.Schema, path, func(f *protocol.Field) {
-		addFormerName(f, f.Name)
+		former := f.Name
+		addFormerName(f, former)
 		f.Name = name
-		f.RefitCollations()
+		f.RefitCollations(former)
 	})
 	if len(path) > 1 && slices.ContainsFunc(lengths, enforce.Length.IsSet) {
 		schema.Fields[top] = enforce.WithLengths(schema.Fields[top], lengths)
