@@ -128,6 +128,11 @@ func answerAsGlue(f *fake, call string, in object) (int, any) {
 	case call == "UpdateTable" && in["VersionId"] != strconv.Itoa(f.version):
 		return failure("ConcurrentModificationException")
 	}
+	for _, key := range objects(at(in, "TableInput", "PartitionKeys")) {
+		if key["Parameters"] != nil {
+			return failure("InvalidInputException")
+		}
+	}
 	for _, column := range objects(at(in, "TableInput", "StorageDescriptor", "Columns")) {
 		column["Name"] = strings.ToLower(column["Name"].(string))
 	}

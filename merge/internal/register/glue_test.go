@@ -50,6 +50,24 @@ func TestGlueEntryOfSparkBecomesOneForAthenaToo(t *testing.T) {
 	f.wantRefusal(f.job(`{"id":2}`), "link to theirs.t")
 }
 
+func TestGlueKeepsTheParametersOfAPartitionColumn(t *testing.T) {
+	f := with(newGlue(t))
+	f.entry = clone(object{
+		"Name": "orders", "Parameters": object{"table_type": "DELTA"},
+		"StorageDescriptor": object{
+			"Location": f.table,
+			"Columns":  []object{{"Name": "area", "Parameters": object{"pii": "no"}}, {"Name": "day", "Parameters": object{}}},
+		},
+	})
+	job := f.job(`{"id":1,"area":"a","day":"b"}`)
+	job.PartitionBy = []string{"area", "day"}
+	f.load(job, merge.EntryUpdated)
+	f.load(job, merge.EntryUnchanged)
+	equal(t, "columns", text(at(f.entry, "StorageDescriptor", "Columns")),
+		`[{"Name":"id","Type":"bigint"},{"Name":"area","Parameters":{"pii":"no"},"Type":"string"}]`)
+	equal(t, "partition keys", text(f.entry["PartitionKeys"]), `[{"Name":"day","Type":"string"}]`)
+}
+
 func TestAServerOfS3IsNotTakenForGlue(t *testing.T) {
 	f := with(newGlue(t))
 	os.Unsetenv("AWS_ENDPOINT_URL_GLUE")

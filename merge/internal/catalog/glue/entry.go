@@ -124,12 +124,15 @@ func (e entry) updated(t catalog.Table) *types.TableInput {
 				column.Parameters = known.Parameters
 			}
 		}
-		if at := t.PartitionIndex(field.Name); at >= 0 {
+		// Glue refuses parameters on a partition key, and engines take the partitioning from the log.
+		if at := t.PartitionIndex(field.Name); at >= 0 && len(column.Parameters) == 0 {
+			column.Parameters = nil
 			partitionKeys[at] = column
 		} else {
 			descriptor.Columns = append(descriptor.Columns, column)
 		}
 	}
+	partitionKeys = slices.DeleteFunc(partitionKeys, func(c types.Column) bool { return c.Name == nil })
 	return &types.TableInput{
 		Name: e.stored.Name, TableType: e.stored.TableType, Owner: e.stored.Owner, Retention: e.stored.Retention,
 		LastAccessTime: e.stored.LastAccessTime, LastAnalyzedTime: e.stored.LastAnalyzedTime,
