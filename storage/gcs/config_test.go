@@ -107,6 +107,7 @@ func TestEachWayToSignIn(t *testing.T) {
 	}{
 		"Google's variable":       {[]string{base, "GOOGLE_APPLICATION_CREDENTIALS=" + file}, "Bearer issued"},
 		"delta-rs's path":         {[]string{base, "GOOGLE_SERVICE_ACCOUNT=" + file, "GOOGLE_APPLICATION_CREDENTIALS=absent"}, "Bearer issued"},
+		"an account's name":       {[]string{base, "GOOGLE_SERVICE_ACCOUNT=a@p.iam.gserviceaccount.com", "GOOGLE_APPLICATION_CREDENTIALS=" + file}, "Bearer issued"},
 		"its synonym":             {[]string{base, "GOOGLE_SERVICE_ACCOUNT_PATH=" + file}, "Bearer issued"},
 		"its short synonym":       {[]string{base, "SERVICE_ACCOUNT=" + file}, "Bearer issued"},
 		"the key itself":          {[]string{base, "GOOGLE_SERVICE_ACCOUNT_KEY=" + account}, "Bearer issued"},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"strings"
 	"sync"
 
 	"cloud.google.com/go/auth"
@@ -47,7 +48,7 @@ func readKey(env object.Env) (*key, error) {
 	}
 	for _, variable := range variables {
 		file := env.Get(variable)
-		if file == "" {
+		if file == "" || isAccountName(file) {
 			continue
 		}
 		content, err := os.ReadFile(file)
@@ -60,6 +61,11 @@ func readKey(env object.Env) (*key, error) {
 		return parseKey(variable, content)
 	}
 	return nil, nil
+}
+
+// isAccountName tells an account's address, which deployments keep under such names, from a path.
+func isAccountName(value string) bool {
+	return strings.HasSuffix(value, ".gserviceaccount.com") && !strings.ContainsAny(value, `/\`)
 }
 
 func parseKey(variable string, content []byte) (*key, error) {
