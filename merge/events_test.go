@@ -169,6 +169,19 @@ func forgetOldDeletes(t *testing.T) {
 	equal(t, "rows", f.feed(bySeq, eventColumns, `1,29,"late","U"`, `2,4,"late","U"`), merge.RowCounts{Inserted: 1, Skipped: 1})
 }
 
+func TestForgottenKeysLeaveTheDiskThoughNoDataFileGoes(t *testing.T) {
+	f := inMemory(t)
+	f.feed(bySeq, eventColumns, `1,1,"a","I"`, `2,5,null,"D"`)
+	_, err := f.forget(0)
+	check(t, err)
+	equal(t, "files within the retention", len(f.remembered("")), 2)
+	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
+	_, err = upkeep.Vacuum(t.Context(), upkeep.VacuumOptions{Options: options, Retain: new(time.Duration(0)), Force: true})
+	check(t, err)
+	equal(t, "files after it", len(f.remembered("")), 0)
+	equal(t, "rows", f.feed(bySeq, eventColumns, `1,6,"b","U"`), merge.RowCounts{Updated: 1})
+}
+
 func TestAVacuumLeavesOnlyTheRecordThatVersionsNeed(t *testing.T) {
 	f := withDelete(t)
 	f.feed(bySeq, eventColumns, `1,6,"b","U"`, `3,7,null,"D"`)

@@ -12,6 +12,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 )
 
+const forgetOperation = "FORGET DELETES"
+
 // forgetDeletes commits the remembered deletes without the old ones, if there are any.
 func (v *vacuum) forgetDeletes(ctx context.Context, snapshot *lake.Snapshot) error {
 	if _, err := v.cutoff(snapshot); err != nil { // a vacuum that is refused changes nothing
@@ -33,7 +35,7 @@ func (v *vacuum) forgetDeletes(ctx context.Context, snapshot *lake.Snapshot) err
 		return nil
 	}
 	txn, attachments := snapshot.Begin(), attachment.List{*record}
-	txn.Operation = "FORGET DELETES"
+	txn.Operation = forgetOperation
 	txn.Parameters = map[string]string{"age": formatHours(*v.forgetAfter)}
 	txn.Metrics = map[string]string{"numForgottenDeletes": strconv.FormatInt(deletes, 10)}
 	committed, err := attachments.Commit(ctx, txn)

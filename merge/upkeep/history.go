@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 )
 
 // A history tells which heads each version in the log has, and which files it needs that
@@ -18,6 +19,9 @@ type history struct {
 	// since holds the version from which the table has had each of its files, or the oldest.
 	since     map[fileKey]int64
 	lifetimes []lifetime
+	// forgotten is the last version that forgot deletes before the retention. Those before it give up
+	// their remembered deletes, or the keys would stay on disk for as long as no data file goes.
+	forgotten int64
 }
 
 type fileKey struct{ path, vector string }
@@ -105,7 +109,9 @@ func (h *history) afterDeleting(deleting []*file, latest int64) (heads map[head]
 		switch {
 		case lacks == 0:
 			for r, id := range current {
-				heads[head{r, id}] = true
+				if r.appID != remembered.AppID || version >= h.forgotten {
+					heads[head{r, id}] = true
+				}
 			}
 		case len(broken) > 0 && broken[len(broken)-1][1] == version-1:
 			broken[len(broken)-1][1] = version

@@ -90,6 +90,9 @@ func (u *fileUsage) apply(commit lake.HistoryEntry, a protocol.Action) (err erro
 		}
 		parts, err = u.markUsed(a.Remove.Path, a.Remove.DeletionVector, removed)
 	}
+	if commit.Info.Operation == forgetOperation && !commit.Time.After(u.cutoff) {
+		u.history.forgotten = commit.Version
+	}
 	u.history.apply(commit.Version, a, parts)
 	return err
 }
