@@ -76,6 +76,11 @@ func (c *chooser) consider(s *candidate) error {
 		c.settle(s)
 	case c.Spec.MaxFiles > 0 && c.count == c.Spec.MaxFiles:
 		c.Counts.Pending++
+	case c.Spec.Reload && s.kind == Changed && c.Spec.Changed == job.Replace && c.Spec.Mode.OnlyAdds:
+		if err := c.loadAgain(s); err != nil {
+			return err
+		}
+		c.take(s)
 	case c.Spec.Reload || !c.Spec.Mode.ReadsRows() || c.Spec.ReplacesRows():
 		s.lines = 0
 		c.take(s)
@@ -216,7 +221,7 @@ func (c *chooser) loadAgain(s *candidate) error {
 			"with --lineage under a name of their own, or belong to a file that has been moved; "+choices+
 			". To start again from all the files, load them with --mode overwrite --lineage", s.Name, "")
 	}
-	c.note("%q has changed since it was loaded, and its rows are replaced", s.Name)
+	c.note("%q was loaded before, and its rows are replaced", s.Name)
 	c.Replaced = append(c.Replaced, s.URI)
 	for _, origin := range s.own.Origins {
 		c.Replaced = append(c.Replaced, origin.URI)

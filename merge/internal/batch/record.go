@@ -109,7 +109,7 @@ func (r *recording) history(s *candidate) ledger.Entry {
 	case s.from != nil && s.from.URI != s.URI:
 		before = movedFrom(*s.from)
 		before.Shared = s.own != nil
-	case s.own == nil, s.kind == Changed && spec.Changed == job.Replace && !spec.Reload:
+	case s.own == nil, s.kind == Changed && spec.Changed == job.Replace && spec.Mode.OnlyAdds:
 		return ledger.Entry{Traced: r.traced}
 	default:
 		before = *s.own
