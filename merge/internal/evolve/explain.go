@@ -130,6 +130,10 @@ func incompatibleRemedy(n *node, bound, t protocol.Type) string {
 		remedy = "name the zone of its wall-clock times with --timezone ZONE"
 	case zoned && bound.Kind.IsTemporal() && t.Kind.IsTemporal():
 		remedy = "convert it with " + cast(n, bound) + " --timezone ZONE"
+		if n.stored != nil && bound.Kind == protocol.Date {
+			remedy += "; if it has times of day, change the table with alter " +
+				fault.TypeFlag("--set-type", n.column(), t.String()) + " --timezone ZONE"
+		}
 	case n.stored == nil && t.Kind == protocol.String:
 		remedy = "make the new column text with " + cast(n, t) + leaveOut
 	case convertible(bound, t):
