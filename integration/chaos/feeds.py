@@ -18,6 +18,10 @@ from support.harness import Lake, same_rows, values
 STORED = Path(__file__).parents[2] / "testdata/stored"
 
 
+def rows_of(file: Path) -> list[Row]:
+    return values(pq.ParquetFile(file).read(use_threads=False))
+
+
 class Feed(ABC):
     """Its folders lie beside the table, on the same disk."""
 
@@ -95,7 +99,7 @@ class Staged(Changes):
         for path in sorted(self.disk.glob("staged/*/_manifest.json")):
             manifest = json.loads(path.read_text())
             for kind in ("deletes", "files"):
-                for row in (row for file in manifest[kind] for row in pq.read_table(path.parent / file["path"]).to_pylist()):
+                for row in (row for file in manifest[kind] for row in rows_of(path.parent / file["path"])):
                     if row["seq"] >= merged.get(row["id"], row)["seq"]:
                         merged[row["id"]] = row
                         if kind == "deletes":
