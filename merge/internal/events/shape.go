@@ -27,7 +27,7 @@ type Shape struct {
 // Supplies reports whether the events state a leaf's value.
 func (s *Shape) Supplies(leaf int) bool { return s.Bindings[leaf].Supplied() }
 
-// Shapes numbers the shapes of a load. Only Vary is safe for concurrent use.
+// Shapes numbers the shapes of a load. Only Vary and SoFar are safe for concurrent use.
 type Shapes struct {
 	// All is indexed by Tag.Shape.
 	All []*Shape
@@ -35,6 +35,13 @@ type Shapes struct {
 	mu        sync.Mutex
 	ofSources map[*column.Binding]int32
 	variants  map[string]int32
+}
+
+// SoFar returns the shapes that there are now.
+func (s *Shapes) SoFar() []*Shape {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.All
 }
 
 func (s *Shapes) add(shape *Shape) int32 {

@@ -27,11 +27,7 @@ func merge(ctx context.Context, w *write.Writer) (write.Operation, error) {
 		if err != nil {
 			return err
 		}
-		if err := runMerge(ctx, w, upsert.New(w.MergeRules(staged), staged, record), env, others); err != nil {
-			return err
-		}
-		warnOfPlaceholders(w, w.Result.Counts.Unavailable)
-		return nil
+		return runMerge(ctx, w, env, others, upsert.New(w.MergeRules(staged), staged, record).Run)
 	})
 }
 
@@ -67,12 +63,16 @@ func mergeEnv(
 	return env, others, err
 }
 
-func runMerge(ctx context.Context, w *write.Writer, m *upsert.Merge, env upsert.Env, others []protocol.Add) (err error) {
+func runMerge(
+	ctx context.Context, w *write.Writer, env upsert.Env, others []protocol.Add,
+	run func(context.Context, upsert.Env) (upsert.Counts, error),
+) (err error) {
 	env.Sink = w.Out.NewSink(w.Spill, w.Out.Layout)
-	w.Result.Counts, err = m.Run(ctx, env)
+	w.Result.Counts, err = run(ctx, env)
 	if err := env.Sink.Close(ctx, err); err != nil {
 		return err
 	}
+	warnOfPlaceholders(w, w.Result.Counts.Unavailable)
 	return w.RewriteOutdated(ctx, others)
 }
 

@@ -23,23 +23,11 @@ func keepHistory(ctx context.Context, w *write.Writer) (write.Operation, error) 
 		if err != nil {
 			return err
 		}
-		found, err := scd2.Load{
-			Staged: staged, Record: record, Now: w.Plan.Load.LoadedAt.UnixMicro(),
-			CloseMissing: w.Plan.Load.Spec.DeleteMissing,
-			Files:        env.Files, Rewriter: w.Rewriter, Begin: w.Log.Begin,
-		}.Run(ctx)
-		if err != nil {
-			return err
-		}
-		env.Places = found.Places
-		rules := w.MergeRules(staged)
-		rules.DeleteMissing, rules.AllChange = false, true
-		if err := runMerge(ctx, w, upsert.New(rules, found.Changes, nil), env, others); err != nil {
-			return err
-		}
-		counts := &w.Result.Counts
-		counts.Source, counts.Unchanged = staged.Read, found.Unchanged
-		warnOfPlaceholders(w, found.Unavailable)
-		return nil
+		return runMerge(ctx, w, env, others, func(ctx context.Context, env upsert.Env) (upsert.Counts, error) {
+			return scd2.Load{
+				Staged: staged, Record: record, Now: w.Plan.Load.LoadedAt.UnixMicro(),
+				CloseMissing: w.Plan.Load.Spec.DeleteMissing, Rules: w.MergeRules(staged), Env: env,
+			}.Run(ctx)
+		})
 	})
 }

@@ -13,16 +13,19 @@ import (
 // startChanges makes the stage for the changes, and their two shapes.
 func (h *history) startChanges() {
 	s := h.Staged
-	h.Changes = events.New(events.Rules{Filled: s.Filled}, s.Table, s.Store)
+	h.staging = events.New(events.Rules{Filled: s.Filled}, s.Table, s.Store)
 	var others []events.Edit
 	for leaf := range h.columnOf {
 		if !slices.Contains(h.end, leaf) {
 			others = append(others, events.Edit{Leaf: leaf, Kind: events.Omitted})
 		}
 	}
-	h.whole = h.Changes.BeginMadeOf(s)
-	h.closing = h.Changes.Vary(h.whole, others)
+	h.whole = h.staging.BeginMadeOf(s)
+	h.closing = h.staging.Vary(h.whole, others)
 }
+
+// newRow stands for the place of a version that is inserted.
+const newRow upsert.Place = -1
 
 // A change is a row to merge.
 type change struct {
@@ -98,7 +101,7 @@ func (r *replay) listVersion(v version, stored []event, blamed int64) {
 		blamed = events.Tag(r.tags[opener]).Number() + 1
 	}
 	if len(stored) == 0 {
-		r.listWhole(v, upsert.NewRow, blamed)
+		r.listWhole(v, newRow, blamed)
 		return
 	}
 	last := stored[len(stored)-1].row
@@ -142,20 +145,44 @@ func (r *replay) shapeOf(state []int32) int32 {
 	if edits == nil {
 		return r.whole
 	}
-	return r.Changes.Vary(r.whole, edits)
+	return r.staging.Vary(r.whole, edits)
 }
 
-// flush stages the listed changes, and remembers what their keys need.
+// flush merges the listed changes, and remembers what their keys need.
 func (r *replay) flush(ctx context.Context) error {
 	if r.Record != nil {
 		if err := r.Record.Remember(ctx, r.toRemember); err != nil {
 			return err
 		}
 	}
-	list, batch := r.changes.list, r.Staged.EmptyBatch(0)
-	defer batch.Free()
+	list := r.changes.list
 	r.changes.list, r.changes.states = list[:0], r.changes.states[:0]
-	rows, tags, places := make([]int32, len(list)), make([]int64, len(list)), make([]int64, len(list))
+	var inserts, others []*change
+	var places []upsert.Place
+	for i := range list {
+		if c := &list[i]; c.place == newRow {
+			inserts = append(inserts, c)
+		} else {
+			others, places = append(others, c), append(places, c.place)
+		}
+	}
+	insert := func(rows *column.Batch, tags []int64) error { return r.merge.Insert(ctx, rows, tags) }
+	if err := r.gather(inserts, insert); err != nil {
+		return err
+	}
+	return r.gather(others, func(rows *column.Batch, tags []int64) error {
+		return r.merge.Change(ctx, rows, tags, places)
+	})
+}
+
+// gather shows the rows of some changes, if there are any, and their tags.
+func (r *replay) gather(list []*change, visit func(*column.Batch, []int64) error) error {
+	if len(list) == 0 {
+		return nil
+	}
+	batch := r.Staged.EmptyBatch(0)
+	defer batch.Free()
+	rows, tags := make([]int32, len(list)), make([]int64, len(list))
 	for leaf := range batch.Vectors {
 		if slices.Contains(r.start, leaf) || slices.Contains(r.end, leaf) {
 			continue
@@ -171,20 +198,16 @@ func (r *replay) flush(ctx context.Context) error {
 	r.setBound(batch, r.start, list, func(c *change) []byte { return c.start })
 	r.setBound(batch, r.end, list, func(c *change) []byte { return c.end })
 	for i := range list {
-		tags[i], places[i] = int64(list[i].tag), list[i].place
+		tags[i] = int64(list[i].tag)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.Unchanged, r.unchanged = r.Unchanged+r.unchanged, 0
-	r.Unavailable, r.unavailable = r.Unavailable+r.unavailable, 0
-	return r.Places.Stage(ctx, r.Changes, batch.Vectors, tags, places)
+	return visit(&column.Batch{Rows: len(list), Vectors: slices.Clone(batch.Vectors)}, tags)
 }
 
 // setBound fills the leaves of the changes' starts, or of their ends.
-func (r *replay) setBound(batch *column.Batch, leaves []int, list []change, bound func(*change) []byte) {
+func (r *replay) setBound(batch *column.Batch, leaves []int, list []*change, bound func(*change) []byte) {
 	vectors := events.Pick(batch.Vectors, leaves)
 	for i := range list {
-		if order := bound(&list[i]); order != nil {
+		if order := bound(list[i]); order != nil {
 			r.order.Decode(vectors, order)
 			continue
 		}

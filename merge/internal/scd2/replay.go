@@ -61,8 +61,6 @@ type replay struct {
 	timeline
 	changes    changeList
 	toRemember *remembered.Events
-	// unchanged and unavailable count for the Result, until the next flush.
-	unchanged, unavailable int64
 }
 
 func (h *history) replay(ctx context.Context, p part) error {
@@ -196,7 +194,7 @@ func (r *replay) replayKey(known []event) error {
 		rest = rest[count:]
 	}
 	if changed := r.compare(known); !changed && isNamed {
-		r.unchanged++
+		r.unchanged.Add(1)
 	}
 	return nil
 }

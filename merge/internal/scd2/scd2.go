@@ -11,7 +11,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -21,7 +21,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
-	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
@@ -54,30 +53,21 @@ type Load struct {
 	// CloseMissing takes the events as a snapshot, and closes the keys that it lacks.
 	CloseMissing bool
 
-	// Files are those that may hold a staged key, or all for CloseMissing or a truncate.
-	Files    []protocol.Add
-	Rewriter *rewrite.Rewriter
-	// Begin announces a step and the bytes of the files that it goes through.
-	Begin func(stage string, total int64)
-}
-
-// A Result is what a load changes.
-type Result struct {
-	// Changes are to be merged at their Places. Each changes its row.
-	Changes *events.Staged
-	Places  *upsert.Places
-	// Unchanged counts the keys whose events change no version.
-	Unchanged int64
-	// Unavailable counts the new versions that have null in the place of a placeholder.
-	Unavailable int64
+	// Rules and Env are those of the merge of the differences. Env's files are those that may hold
+	// a staged key, or all for CloseMissing or a truncate.
+	Rules upsert.Rules
+	upsert.Env
 }
 
 // A history is a Load under way.
 type history struct {
 	Load
-	// mu guards the Result.
-	mu sync.Mutex
-	Result
+	// staging has the shapes of the changes, which merge takes.
+	staging *events.Staged
+	merge   *upsert.Placed
+	// unchanged counts the keys whose events change no version, and unavailable the new versions
+	// that have null in the place of a placeholder.
+	unchanged, unavailable atomic.Int64
 
 	leaves []column.Leaf
 	// start and end are the leaves of the two columns, whose types are those of order.
@@ -93,21 +83,32 @@ type history struct {
 	whole, closing int32
 }
 
-// Run works out the changes.
-func (l Load) Run(ctx context.Context) (*Result, error) {
+// Run works out the changes, and merges them.
+func (l Load) Run(ctx context.Context) (upsert.Counts, error) {
 	h := newHistory(l)
-	stored, err := h.readVersions(ctx)
+	if err := h.replayAll(ctx); err != nil {
+		return upsert.Counts{}, err
+	}
+	counts, err := h.merge.Finish(ctx)
+	counts.Source, counts.Unchanged, counts.Unavailable = l.Staged.Read, h.unchanged.Load(), h.unavailable.Load()
+	return counts, err
+}
+
+func (h *history) replayAll(ctx context.Context) error {
+	stored, found, err := h.readVersions(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	parts, err := h.split(ctx, stored)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	err = flow.Each(ctx, len(parts), h.Staged.Table.Budget.Workers(), func(i int) error {
+	rules := h.Rules
+	rules.DeleteMissing, rules.AllChange = false, true
+	h.merge = upsert.NewPlaced(rules, h.staging, h.Env, found)
+	return flow.Each(ctx, len(parts), h.Staged.Table.Budget.Workers(), func(i int) error {
 		return h.replay(ctx, parts[i])
 	})
-	return &h.Result, err
 }
 
 func newHistory(l Load) *history {
@@ -147,23 +148,23 @@ func (h *history) concernsAll() bool {
 
 // readVersions returns the stored versions of the staged keys, and perhaps of others,
 // that do not end before the oldest event.
-func (h *history) readVersions(ctx context.Context) (_ *spill.Bucket, err error) {
+func (h *history) readVersions(ctx context.Context) (_ *spill.Bucket, _ *upsert.Found, err error) {
 	s := h.Staged
 	lookup := upsert.Lookup{Staged: s, Files: h.Files, Rewriter: h.Rewriter, Leaves: h.end}
 	lookup.Accepts = func(end []byte) bool { return keys.IsNull(end) || bytes.Compare(end, h.least) >= 0 }
 	if len(lookup.Files) > 0 && !h.concernsAll() {
 		if lookup.Filter, err = s.Filter(ctx); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	h.Begin("reading versions", output.TotalSize(lookup.Files))
-	found := s.Store.NewBucket(s.EmptyBatch(1))
-	h.Places, err = lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
+	versions := s.Store.NewBucket(s.EmptyBatch(1))
+	found, err := lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
 		for i := range places {
 			places[i] = ^places[i]
 		}
 		vectors := append(slices.Clip(rows.Vectors), column.Longs(places))
-		return spill.Scatter(ctx, vectors, []spill.Share{{Bucket: found}}, 1)
+		return spill.Scatter(ctx, vectors, []spill.Share{{Bucket: versions}}, 1)
 	})
-	return found, err
+	return versions, found, err
 }

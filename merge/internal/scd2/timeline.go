@@ -125,7 +125,7 @@ func (r *replay) advance(tied []event) {
 		r.versions = append(r.versions, version{m.order, nil, state})
 		r.remember(&m, true)
 		if slices.ContainsFunc(m.withheld, func(leaf int) bool { return r.state[leaf] == r.null }) {
-			r.unavailable++
+			r.unavailable.Add(1)
 		}
 	}
 }

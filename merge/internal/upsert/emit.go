@@ -33,9 +33,17 @@ func (m *Merge) insert(ctx context.Context, staged *column.Batch, first int64) e
 	leaves := len(m.table.Leaves)
 	tags := events.Numbers(&batch.Vectors[leaves])
 	batch.Vectors = batch.Vectors[:leaves]
-	supplied := func(leaf, row int) bool { return m.staged.All[events.Tag(tags[row]).Shape()].Supplies(leaf) }
+	return m.insertRows(ctx, batch, tags, func(row int64) int64 { return first + int64(rows[row]) })
+}
+
+// insertRows completes and writes new rows, whose vectors it may replace.
+func (m *Merge) insertRows(
+	ctx context.Context, batch *column.Batch, tags []int64, ordinalOf func(row int64) int64,
+) error {
+	shapes := m.staged.SoFar()
+	supplied := func(leaf, row int) bool { return shapes[events.Tag(tags[row]).Shape()].Supplies(leaf) }
 	blame := func(bad *column.ValueError) error {
-		return m.staged.Blame(first+int64(rows[bad.Row]), events.Tag(tags[bad.Row]).Number(), bad)
+		return m.staged.Blame(ordinalOf(bad.Row), events.Tag(tags[bad.Row]).Number(), bad)
 	}
 	if ok, err := m.completeOrBlame(batch, 0, false, supplied, blame); !ok {
 		return err

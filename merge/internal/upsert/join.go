@@ -14,8 +14,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
-// join fills in the targets' sets of rows, the pairs and the inserts.
-func (m *Merge) join(ctx context.Context, env Env) error {
+// startMatching makes the targets and the pairs, which are still empty.
+func (m *Merge) startMatching(env Env) {
 	for _, add := range env.Files {
 		m.targets = append(m.targets, newTarget(add))
 	}
@@ -29,9 +29,12 @@ func (m *Merge) join(ctx context.Context, env Env) error {
 		m.batchStarts = append(m.batchStarts, start)
 		start += int64(rows)
 	}
-	if env.Places != nil {
-		return m.takePlaces(ctx, env.Places)
-	}
+}
+
+// join fills in the targets' sets of rows, the pairs and the inserts.
+func (m *Merge) join(ctx context.Context, env Env) error {
+	m.startMatching(env)
+	rows := m.staged.Count
 	recalled, err := m.recall(ctx)
 	if err != nil {
 		return err

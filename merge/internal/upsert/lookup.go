@@ -25,18 +25,21 @@ type Lookup struct {
 	Accepts func(encoded []byte) bool
 }
 
-// Run shows the rows and their places, from several goroutines. It returns no events' places yet.
-func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch, []Place) error) (*Places, error) {
-	pair := &column.Batch{Vectors: []column.Vector{column.Longs(nil), column.Longs(nil)}}
-	places := &Places{targets: make([]*target, len(l.Files)), pairs: l.Staged.Store.NewBucket(pair)}
+// Run shows the rows and their places, from several goroutines.
+func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch, []Place) error) (*Found, error) {
+	found := &Found{targets: make([]*target, len(l.Files))}
+	show := func(rows *column.Batch, places []Place) error {
+		found.hasRows.Store(true)
+		return visit(rows, places)
+	}
 	expect := func(f *lake.DataFile) {
 		f.Expect(f.FeedsOf(l.searched()), func(group int) bool { return l.mayBeIn(f, group) })
 	}
-	return places, l.Rewriter.Each(ctx, l.Files, expect, func(i int, f *lake.DataFile) error {
+	return found, l.Rewriter.Each(ctx, l.Files, expect, func(i int, f *lake.DataFile) error {
 		defer f.Keep() // for the merge
-		places.targets[i] = newTarget(l.Files[i])
-		places.targets[i].describe(f)
-		return l.readFile(ctx, f, i, visit)
+		found.targets[i] = newTarget(l.Files[i])
+		found.targets[i].describe(f)
+		return l.readFile(ctx, f, i, show)
 	})
 }
 

@@ -118,10 +118,8 @@ type Env struct {
 	// or all of them if a truncate or a snapshot deletes rows that no source row names.
 	Files      []protocol.Add
 	CouldMatch func(protocol.Add) bool
-	// Places, if set, are those of a Lookup in the same Files.
-	Places   *Places
-	Rewriter *rewrite.Rewriter
-	Sink     *output.Sink
+	Rewriter   *rewrite.Rewriter
+	Sink       *output.Sink
 	// Changes, if set, starts the change data feed. It is called only if stored rows may change.
 	Changes func() *output.Changes
 	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.
@@ -141,10 +139,15 @@ func (m *Merge) Run(ctx context.Context, env Env) (Counts, error) {
 		return Counts{}, err
 	}
 	m.sink = env.Sink
-	env.Rewriter.NewRowBytes += m.staged.Rows.RowBytes()
 	if env.Changes != nil && m.mayChangeStoredRows(env) {
 		m.changes = env.Changes()
 	}
+	return m.finish(ctx, env)
+}
+
+// finish follows the matching.
+func (m *Merge) finish(ctx context.Context, env Env) (Counts, error) {
+	env.Rewriter.NewRowBytes += m.staged.Rows.RowBytes()
 	if err := m.route(ctx); err != nil {
 		return Counts{}, err
 	}
