@@ -25,15 +25,32 @@ def status(lake, verb, name, *args):
     return lake.report(verb, *args, "--catalog", f"unity:main.sales.{name}")["catalog"]["status"]
 
 
-def read_by_name(s, unity, name):
-    """Returns the rows, once Spark has found the entry's columns equal to those of the log at the entry's location."""
+def attach(s, unity):
+    """Makes Spark's catalog main a DeltaCatalog over Delta's client for Unity, and returns the client."""
     catalogs = s.java.org.apache.spark.sql.delta.catalog
     options = s.java.java.util.HashMap({"uri": unity.url, "token": "none"})
     client = catalogs.UCDeltaCatalogClientImpl.fromCatalogOptions("main", options, None)
+    s.session.conf.set("spark.sql.catalog.main", "org.apache.spark.sql.delta.catalog.DeltaCatalog")
+    main = s.session._jsparkSession.sessionState().catalogManager().catalog("main")
+    # Unity's own Spark connector would do the rest. The delegate only gives the catalog its name.
+    sql = s.java.org.apache.spark.sql
+    delegate = sql.execution.datasources.v2.jdbc.JDBCTableCatalog()
+    delegate.initialize("main", sql.util.CaseInsensitiveStringMap({"url": "jdbc:derby:memory:unused"}))
+    main.setDelegateCatalog(delegate)
+    main.deltaCatalogClient()  # a lazy field, which would be set again on first use
+    field = main.getClass().getSuperclass().getDeclaredField("deltaCatalogClient")
+    field.setAccessible(True)
+    field.set(main, s.java.scala.Option.apply(client))
+    return client
+
+
+def read_by_name(s, unity, name):
+    """Returns the rows, once Spark has found the entry's columns equal to those of the log."""
     namespace = s.session.sparkContext._gateway.new_array(s.java.String, 1)
     namespace[0] = "sales"
-    entry = client.loadTable(s.java.org.apache.spark.sql.connector.catalog.Identifier.of(namespace, name)).catalogTable()
-    table = s.session.read.format("delta").load(entry.location().getPath())
+    identifier = s.java.org.apache.spark.sql.connector.catalog.Identifier.of(namespace, name)
+    entry = attach(s, unity).loadTable(identifier).catalogTable()
+    table = s.session.sql(f"SELECT * FROM main.sales.{name}")
     assert StructType.fromJson(json.loads(entry.schema().json())).simpleString() == table.schema.simpleString()
     return values(table.toArrow())
 
