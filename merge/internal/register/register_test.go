@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -270,14 +271,19 @@ func TestARacerAtAnyCallLeavesTheLatestColumns(t *testing.T) {
 				f.entry, f.table = nil, t.TempDir()
 				f.load(f.job(`{"a":1}`), merge.EntryCreated)
 				var calls atomic.Int32
-				f.onCall(func(string, http.ResponseWriter) bool {
+				var racing sync.WaitGroup
+				f.onCall(func(call string, _ http.ResponseWriter) bool {
 					if calls.Add(1) == turn {
-						equal(t, "the racer's error", racer(f), nil)
+						racing.Go(func() { equal(t, "the racer's error", racer(f), nil) })
+						if call != "POST /tables" { // which the racer waits for
+							racing.Wait()
+						}
 					}
 					return false
 				})
 				_, err := merge.Load(t.Context(), f.job(`{"b":1}`))
 				check(t, err)
+				racing.Wait()
 				if raced = calls.Load() >= turn; raced {
 					f.wantColumns(want)
 				}

@@ -7,7 +7,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lakemerge/lakemerge/merge"
 )
@@ -73,8 +76,55 @@ func TestUnityEntryOutlivesADeathBetweenDeleteAndCreate(t *testing.T) {
 	f.load(job, merge.EntryCreated)
 	f.wantColumns("id#theirs note")
 	equal(t, "what others set", fmt.Sprint(f.entry["comment"], at(f.entry, "properties", "team")), "aboutx")
-	backups, _ := filepath.Glob(f.table + "/_lakemerge/unity/*")
-	equal(t, "backups", len(backups), 0)
+	equal(t, "backups", len(f.unityFiles()), 0)
+}
+
+// The open-source server would take both, and the name would be unusable.
+func TestUnityGetsNoTwoCreationsAtOnce(t *testing.T) {
+	f := with(newUnity(t))
+	var creating atomic.Int32
+	f.onCall(func(call string, _ http.ResponseWriter) bool {
+		if call == "POST /tables" {
+			equal(t, "creations under way", creating.Add(1), 1)
+			time.Sleep(200 * time.Millisecond)
+			creating.Add(-1)
+		}
+		return false
+	})
+	var racers sync.WaitGroup
+	for id := range 4 {
+		racers.Go(func() {
+			_, err := merge.Load(t.Context(), f.job(fmt.Sprintf(`{"id":%d}`, id)))
+			equal(t, "a racer's error", err, nil)
+		})
+	}
+	racers.Wait()
+	f.wantColumns("id")
+	equal(t, "files left", len(f.unityFiles()), 0)
+}
+
+func TestUnityEntryIsCreatedAfterADeathInATurn(t *testing.T) {
+	f := with(newUnity(t))
+	var markers []string
+	f.refuse(func(call string) bool {
+		markers = f.unityFiles()
+		return call == "POST /tables"
+	}, http.StatusBadRequest, "GONE")
+	job := f.job(`{"id":1}`)
+	_, err := merge.Load(t.Context(), job)
+	wantError(t, err, merge.ErrStaleCatalog)
+	check(t, os.MkdirAll(filepath.Dir(markers[0]), 0o777))
+	check(t, os.WriteFile(markers[0], nil, 0o666))
+	check(t, os.Chtimes(markers[0], time.Time{}, time.Now().Add(-time.Minute)))
+
+	f.onCall(nil)
+	f.load(job, merge.EntryCreated)
+	equal(t, "files left", len(f.unityFiles()), 0)
+}
+
+func (f *fixture) unityFiles() []string {
+	files, _ := filepath.Glob(f.table + "/_lakemerge/unity/*")
+	return files
 }
 
 func TestUnitysVariables(t *testing.T) {

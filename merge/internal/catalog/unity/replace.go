@@ -2,10 +2,8 @@ package unity
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -14,9 +12,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/storage"
 )
-
-// backupFolder, in the table's folder, has an entry while it is being replaced.
-const backupFolder = "_lakemerge/unity"
 
 // replace deletes the entry and creates it again, on an open-source server without the Delta API.
 // If the run dies in between, the next one finds the comments and properties in the backup.
@@ -63,10 +58,8 @@ func (e entry) checkReplaceable(ctx context.Context) error {
 	return nil
 }
 
-func (c *client) backup(table storage.Location) storage.Location {
-	digest := sha256.Sum256([]byte(c.fullName()))
-	return table.Join(backupFolder, fmt.Sprintf("%x.json", digest[:8]))
-}
+// backup has the entry while it is being replaced.
+func (c *client) backup(table storage.Location) storage.Location { return c.file(table, "json") }
 
 // readBackup returns the zero entry if there is none.
 func (c *client) readBackup(ctx context.Context, table storage.Location) (former tableInfo, _ error) {

@@ -3,6 +3,8 @@ package unity
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -57,6 +59,12 @@ func (c *client) fullName() string { return c.catalog + "." + c.schema + "." + c
 
 func (c *client) tablePath() string { return "/tables/" + url.PathEscape(c.fullName()) }
 
+// file names one of the entry's files in the table's folder.
+func (c *client) file(table storage.Location, suffix string) storage.Location {
+	digest := sha256.Sum256([]byte(c.fullName()))
+	return table.Join("_lakemerge/unity", fmt.Sprintf("%x.%s", digest[:8], suffix))
+}
+
 // Get signs in each time, since a load may outlast a token.
 func (c *client) Get(ctx context.Context) (catalog.Entry, error) {
 	if err := c.signIn(ctx); err != nil {
@@ -105,7 +113,7 @@ func (c *client) Create(ctx context.Context, t catalog.Table) error {
 func (c *client) create(ctx context.Context, t catalog.Table, former tableInfo) error {
 	info := entry{c, former}.updated(t)
 	info.Properties[creatorKey] = "true"
-	err := c.call(ctx, http.MethodPost, "/tables", info, nil)
+	err := c.inTurn(ctx, t.Location, func() error { return c.call(ctx, http.MethodPost, "/tables", info, nil) })
 	refusal := refusalOf(err)
 	if refusal.status == http.StatusConflict || strings.HasSuffix(refusal.code, "ALREADY_EXISTS") {
 		return catalog.ErrConflict
