@@ -57,6 +57,9 @@ type Reader struct {
 	cursor   *cursor
 	row, end int64
 	raw      column.Vector
+	// span holds the rows that Pick picks from.
+	span column.Vector
+	view column.View
 	// inputs are read into computed, for a feed that is computed.
 	inputs   []*Reader
 	computed *column.Batch
@@ -122,7 +125,7 @@ func (r *Reader) Held() (bytes int64, worthKeeping bool) {
 	if c == nil {
 		return 0, false
 	}
-	bytes = int64(cap(c.pages.buffer) + cap(c.pages.unpacked) + c.values.dictionary.Size() + r.raw.Size())
+	bytes = int64(cap(c.pages.buffer) + cap(c.pages.unpacked) + c.values.dictionary.Size() + r.raw.Size() + r.span.Size())
 	onDisk := c.pages.pageFile != nil || c.pages.dictionaryFile != nil
 	return bytes + stepBytes, c.leaf.MaxRep > 0 || onDisk || bytes > largePage
 }
@@ -136,6 +139,7 @@ func (r *Reader) Close() {
 		input.Close()
 	}
 	r.raw.Free()
+	r.span.Free()
 }
 
 // Row returns the position in the file of the next row.

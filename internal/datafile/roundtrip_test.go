@@ -84,7 +84,7 @@ func TestArrowReadsWhatIsWritten(t *testing.T) {
 	})
 }
 
-func TestReadAndSkipInAnySteps(t *testing.T) {
+func TestReadSkipAndPickInAnySteps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		schema := protocol.StructOf(protocol.Optional("v", drawType(t, 3)))
 		batch := drawBatch(t, schema)
@@ -94,12 +94,24 @@ func TestReadAndSkipInAnySteps(t *testing.T) {
 			reader := f.Reader(group, datafile.Feed{From: leaf})
 			for reader.Left() > 0 {
 				first, rows := int(reader.Row()), rapid.IntRange(0, int(reader.Left())).Draw(t, "step")
-				if rapid.Bool().Draw(t, "skip") {
+				switch how := rapid.SampledFrom([]string{"skip", "read", "pick"}).Draw(t, "how"); {
+				case how == "skip":
 					check(t, reader.Skip(int64(rows)))
-					continue
+				case how == "read" || rows == 0:
+					check(t, reader.Read(&got, rows))
+					want.AppendRange(all, first, first+rows)
+				default:
+					offsets := rapid.SliceOfNDistinct(rapid.Int32Range(0, int32(rows-1)), 1, -1, rapid.ID).Draw(t, "offsets")
+					slices.Sort(offsets)
+					picked, err := reader.Pick(&got, offsets, rapid.SampledFrom([]int{1, 100, 1 << 20}).Draw(t, "bytes"))
+					check(t, err)
+					for _, offset := range offsets[:picked] {
+						want.AppendRange(all, first+int(offset), first+int(offset)+1)
+					}
+					if picked < len(offsets) && reader.Row() > int64(first)+int64(offsets[picked]) {
+						t.Fatalf("it has passed offset %d", offsets[picked])
+					}
 				}
-				check(t, reader.Read(&got, rows))
-				want.AppendRange(all, first, first+rows)
 			}
 			if reader.Read(&got, 1) == nil {
 				t.Fatalf("read past the end of row group %d", group)

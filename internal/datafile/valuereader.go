@@ -183,22 +183,26 @@ func (r *valueReader) decode(dst *column.Values, n int) error {
 		if err != nil {
 			return err
 		}
-		size := uint32(r.dictionaryLen)
-		for _, index := range indices {
-			if uint32(index) >= size {
-				return errIndex
-			}
-		}
-		if r.diskDictionary != nil {
-			return asDamage(r.diskDictionary.AppendAt(dst, indices))
-		}
-		dst.AppendAt(&r.dictionary, indices)
-		return nil
+		return r.lookUp(dst, indices)
 	}
 	if err := r.start(); err != nil {
 		return err
 	}
 	return asDamage(r.decoder.Decode(dst, n))
+}
+
+func (r *valueReader) lookUp(dst *column.Values, indices []int32) error {
+	size := uint32(r.dictionaryLen)
+	for _, index := range indices {
+		if uint32(index) >= size {
+			return errIndex
+		}
+	}
+	if r.diskDictionary != nil {
+		return asDamage(r.diskDictionary.AppendAt(dst, indices))
+	}
+	dst.AppendAt(&r.dictionary, indices)
+	return nil
 }
 
 func (r *valueReader) decodeStored(n int) error {

@@ -3,7 +3,6 @@ package upsert
 import (
 	"cmp"
 	"slices"
-	"sort"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
@@ -69,32 +68,24 @@ func (s *rowGroup) keep(leaf int, reader *datafile.Reader, room int64) {
 // once they have about the given bytes, and returns how many it has read.
 func (s *rowGroup) read(m *Merge, leaf int, dst *column.Vector, rows []patchRow, bytes int) (int, error) {
 	const spanRows, spanBytes = 8 << 10, 64 << 10
-	var (
-		reader = s.reader(leaf, rows[0].position)
-		span   = dst.Empty()
-		view   column.View
-		picked []int32
-		done   int
-	)
+	reader := s.reader(leaf, rows[0].position)
 	defer s.keep(leaf, reader, m.table.Budget.KeptReaders())
-	defer span.Free()
-	for full := dst.Size() + bytes; done < len(rows) && dst.Size() < full; done += len(picked) {
-		left := rows[done:]
-		first := left[0].position
-		near := sort.Search(len(left), func(i int) bool { return left[i].position >= first+spanRows })
+	var offsets []int32
+	done := 0
+	for full := dst.Size() + bytes; done < len(rows) && dst.Size() < full; {
+		first := rows[done].position
+		offsets = offsets[:0]
+		for i := done; i < len(rows) && rows[i].position < first+spanRows; i++ {
+			offsets = append(offsets, int32(rows[i].position-first))
+		}
 		if err := reader.Skip(first - reader.Row()); err != nil {
 			return 0, s.file.Blame(err)
 		}
-		span.Reset()
-		count, err := reader.ReadSome(&span, int(left[near-1].position-first)+1, spanBytes)
+		picked, err := reader.Pick(dst, offsets, spanBytes)
 		if err != nil {
 			return 0, s.file.Blame(err)
 		}
-		picked = picked[:0]
-		for i := 0; i < near && left[i].position < first+int64(count); i++ {
-			picked = append(picked, int32(left[i].position-first))
-		}
-		dst.AppendRows(view.Of(&span), picked)
+		done += picked
 	}
 	return done, nil
 }
