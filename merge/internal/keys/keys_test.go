@@ -2,6 +2,7 @@ package keys_test
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"testing"
@@ -81,6 +82,23 @@ func TestRowsCompareAsTheirValuesAndDecodeToThem(t *testing.T) {
 			if !got.SameRow(0, want, 0) || !got.SameRow(1, want, 1) {
 				t.Fatalf("leaf %d decodes to other values", i)
 			}
+		}
+	})
+}
+
+func TestSortedIsAFullSort(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		prefix := rapid.SliceOf(rapid.Byte()).Draw(t, "prefix")
+		var all column.Values
+		var want []int
+		for i, rest := range rapid.SliceOf(rapid.SliceOf(rapid.SampledFrom([]byte{0, 1, 0xFF}))).Draw(t, "keys") {
+			all.AppendBytes(slices.Concat(prefix, rest))
+			want = append(want, i)
+		}
+		lastFirst := func(a, b int) int { return cmp.Or(bytes.Compare(all.Bytes(a), all.Bytes(b)), b-a) }
+		slices.SortFunc(want, lastFirst)
+		if got := keys.Sorted(&all, lastFirst); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
 }

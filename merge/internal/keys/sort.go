@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/internal/column"
@@ -11,10 +10,6 @@ import (
 // It is called only for keys whose first differing bytes agree, which spares most comparisons
 // a look at the keys.
 func Sorted(keys *column.Values, compare func(a, b int) int) []int {
-	type entry struct {
-		leading uint64
-		index   int
-	}
 	if keys.Len() == 0 {
 		return nil
 	}
@@ -22,19 +17,52 @@ func Sorted(keys *column.Values, compare func(a, b int) int) []int {
 	for i := range keys.Len() {
 		shared = shared[:commonPrefix(shared, keys.Bytes(i))]
 	}
-	entries := make([]entry, keys.Len())
+	entries := make([]sortEntry, keys.Len())
 	for i := range entries {
-		entries[i] = entry{leadingBytes(keys.Bytes(i)[len(shared):]), i}
+		entries[i] = sortEntry{leadingBytes(keys.Bytes(i)[len(shared):]), i}
 	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.leading != b.leading {
-			return cmp.Compare(a.leading, b.leading)
-		}
-		return compare(a.index, b.index)
-	})
-	indices := make([]int, len(entries))
+	entries = radixSort(entries)
+	indices, tiedFrom := make([]int, len(entries)), 0
 	for i, e := range entries {
 		indices[i] = e.index
+		if i+1 == len(entries) || entries[i+1].leading != e.leading {
+			slices.SortFunc(indices[tiedFrom:i+1], compare)
+			tiedFrom = i + 1
+		}
 	}
 	return indices
+}
+
+type sortEntry struct {
+	leading uint64
+	index   int
+}
+
+// radixSort takes a pass for each byte in which the entries differ.
+func radixSort(entries []sortEntry) []sortEntry {
+	var differing uint64
+	for _, e := range entries {
+		differing |= e.leading ^ entries[0].leading
+	}
+	spare := make([]sortEntry, len(entries))
+	for shift := 0; shift < 64; shift += 8 {
+		if uint8(differing>>shift) == 0 {
+			continue
+		}
+		var next [256]int
+		for _, e := range entries {
+			next[uint8(e.leading>>shift)]++
+		}
+		start := 0
+		for digit, count := range next {
+			next[digit], start = start, start+count
+		}
+		for _, e := range entries {
+			at := &next[uint8(e.leading>>shift)]
+			spare[*at] = e
+			*at++
+		}
+		entries, spare = spare, entries
+	}
+	return entries
 }
