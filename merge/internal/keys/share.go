@@ -34,34 +34,28 @@ func ByHash(keys *column.Values, buckets []*spill.Bucket) []spill.Share {
 // Ranges holds the last key of each range but the last.
 type Ranges [][]byte
 
-// NewRanges samples the keys that some leaves of some buckets encode to, and cuts them into at
+// NewRanges samples the keys that some leaves of a bucket encode to, and cuts them into at
 // most so many ranges of about the same number of rows.
 func NewRanges(
-	count int, leaves []int, encode func([]column.Vector) *column.Values, buckets ...*spill.Bucket,
+	count int, leaves []int, encode func([]column.Vector) *column.Values, bucket *spill.Bucket,
 ) (Ranges, error) {
 	const samplesPerRange, longest = 32, 1 << 10
 	if count == 1 {
 		return nil, nil
 	}
-	var rows int64
-	for _, bucket := range buckets {
-		more, _ := bucket.Size()
-		rows += more
-	}
+	rows, _ := bucket.Size()
 	var sample [][]byte
 	step, next := int(rows)/(samplesPerRange*count)+1, 0
-	for _, bucket := range buckets {
-		err := bucket.Read(leaves, func(b *column.Batch) error {
-			for keys := encode(b.Vectors); next < b.Rows; next += step {
-				key := keys.Bytes(next)
-				sample = append(sample, bytes.Clone(key[:min(len(key), longest)]))
-			}
-			next -= b.Rows
-			return nil
-		})
-		if err != nil {
-			return nil, err
+	err := bucket.Read(leaves, func(b *column.Batch) error {
+		for keys := encode(b.Vectors); next < b.Rows; next += step {
+			key := keys.Bytes(next)
+			sample = append(sample, bytes.Clone(key[:min(len(key), longest)]))
 		}
+		next -= b.Rows
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(sample, bytes.Compare)
 	var ranges Ranges
@@ -73,8 +67,11 @@ func NewRanges(
 
 // Shares is a Sharing, to a bucket for each range.
 func (r Ranges) Shares(keys *column.Values, buckets []*spill.Bucket) []spill.Share {
+	at := 0 // stored keys mostly follow one another
 	return share(keys, buckets, func(key []byte) int {
-		at, _ := slices.BinarySearchFunc(r, key, bytes.Compare)
+		if at < len(r) && bytes.Compare(key, r[at]) > 0 || at > 0 && bytes.Compare(key, r[at-1]) <= 0 {
+			at, _ = slices.BinarySearchFunc(r, key, bytes.Compare)
+		}
 		return at
 	})
 }

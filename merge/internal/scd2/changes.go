@@ -24,20 +24,18 @@ func (h *history) startChanges() {
 	h.closing = h.staging.Vary(h.whole, others)
 }
 
-// newRow stands for the place of a version that is inserted.
-const newRow upsert.Place = -1
-
-// A change is a row to merge.
+// A change is a row to insert or update.
 type change struct {
-	// version has no state if the change sets only the end, or deletes.
+	// version has no state if the change sets only the end.
 	version
-	tag   events.Tag
-	place upsert.Place
+	tag events.Tag
 }
 
 type changeList struct {
-	list []change
-	// states holds those of the list, and most is the length at which it is flushed.
+	inserts, updates []change
+	// updated has the place of each of updates.
+	updated, deleted []upsert.Place
+	// states holds those of the changes, and most is the length at which the list is flushed.
 	states []int32
 	most   int
 }
@@ -47,14 +45,25 @@ func (h *history) newChangeList(part *column.Batch) changeList {
 	const lastKey = 16
 	fitting := h.Staged.Table.Budget.Patch() * int64(part.Rows) / int64(part.Size()+1)
 	most := min(int(fitting)+1, part.Rows, 4<<10)
-	return changeList{make([]change, 0, most+lastKey), make([]int32, 0, (most+lastKey)*len(h.columnOf)), most}
+	return changeList{states: make([]int32, 0, (most+lastKey)*len(h.columnOf)), most: most}
 }
 
-func (c *changeList) isFull() bool { return len(c.list) >= c.most }
+func (c *changeList) len() int { return len(c.inserts) + len(c.updates) + len(c.deleted) }
+
+func (c *changeList) isFull() bool { return c.len() >= c.most }
+
+func (c *changeList) update(place upsert.Place, to change) {
+	c.updates, c.updated = append(c.updates, to), append(c.updated, place)
+}
+
+func (c *changeList) clear() {
+	c.inserts, c.updates = c.inserts[:0], c.updates[:0]
+	c.updated, c.deleted, c.states = c.updated[:0], c.deleted[:0], c.states[:0]
+}
 
 // compare lists the changes that make a key's versions of its stored ones, and reports whether there are any.
 func (r *replay) compare(known []event) bool {
-	before := len(r.changes.list)
+	before := r.changes.len()
 	stored := r.stored[:0]
 	// A change is blamed on the key's last source row, unless another opens the version.
 	var blamed int64
@@ -69,13 +78,13 @@ func (r *replay) compare(known []event) bool {
 		case bytes.Equal(e.order, r.starts.Bytes(int(e.row))):
 			stored = append(stored, e)
 		default: // a row that gains a start is a new one, since readers of the changes know it by that
-			r.listDelete(e.row, blamed)
+			r.listDelete(e.row)
 		}
 	}
 	r.stored = stored
 	for _, v := range r.versions {
 		for ; len(stored) > 0 && bytes.Compare(stored[0].order, v.start) < 0; stored = stored[1:] {
-			r.listDelete(stored[0].row, blamed)
+			r.listDelete(stored[0].row)
 		}
 		count := 0
 		for count < len(stored) && bytes.Equal(stored[count].order, v.start) {
@@ -85,14 +94,12 @@ func (r *replay) compare(known []event) bool {
 		stored = stored[count:]
 	}
 	for _, e := range stored {
-		r.listDelete(e.row, blamed)
+		r.listDelete(e.row)
 	}
-	return len(r.changes.list) > before
+	return r.changes.len() > before
 }
 
-func (r *replay) listDelete(row int32, blamed int64) {
-	r.changes.list = append(r.changes.list, change{tag: events.NewTag(blamed, r.closing, true), place: ^r.tags[row]})
-}
+func (r *replay) listDelete(row int32) { r.changes.deleted = append(r.changes.deleted, ^r.tags[row]) }
 
 // listVersion lists what makes a version of the stored rows with its start. There is one at most,
 // unless the table had a key twice before it kept history.
@@ -101,7 +108,7 @@ func (r *replay) listVersion(v version, stored []event, blamed int64) {
 		blamed = events.Tag(r.tags[opener]).Number() + 1
 	}
 	if len(stored) == 0 {
-		r.listWhole(v, newRow, blamed)
+		r.changes.inserts = append(r.changes.inserts, r.wholeChange(v, blamed))
 		return
 	}
 	last := stored[len(stored)-1].row
@@ -109,25 +116,24 @@ func (r *replay) listVersion(v version, stored []event, blamed int64) {
 	for _, e := range stored {
 		switch place := ^r.tags[e.row]; {
 		case !isSame:
-			r.listWhole(v, place, blamed)
+			r.changes.update(place, r.wholeChange(v, blamed))
 		case bytes.Equal(v.end, r.endOf(e.row)):
 		// In a file's copy only the end need change. A row that moves is whole, or it would be read again.
 		case !r.Rewriter.UseVectors:
-			closed := change{version{end: v.end}, events.NewTag(blamed, r.closing, false), place}
-			r.changes.list = append(r.changes.list, closed)
+			r.changes.update(place, change{version{end: v.end}, events.NewTag(blamed, r.closing, false)})
 		default:
 			for leaf := range v.state {
 				v.state[leaf] = e.row
 			}
-			r.listWhole(v, place, blamed)
+			r.changes.update(place, r.wholeChange(v, blamed))
 		}
 	}
 }
 
-func (r *replay) listWhole(v version, place upsert.Place, blamed int64) {
+func (r *replay) wholeChange(v version, blamed int64) change {
 	r.changes.states = append(r.changes.states, v.state...)
 	v.state = r.changes.states[len(r.changes.states)-len(v.state):]
-	r.changes.list = append(r.changes.list, change{v, events.NewTag(blamed, r.shapeOf(v.state), false), place})
+	return change{v, events.NewTag(blamed, r.shapeOf(v.state), false)}
 }
 
 // shapeOf leaves to the table what it fills in: a default where no event has a value,
@@ -155,28 +161,22 @@ func (r *replay) flush(ctx context.Context) error {
 			return err
 		}
 	}
-	list := r.changes.list
-	r.changes.list, r.changes.states = list[:0], r.changes.states[:0]
-	var inserts, others []*change
-	var places []upsert.Place
-	for i := range list {
-		if c := &list[i]; c.place == newRow {
-			inserts = append(inserts, c)
-		} else {
-			others, places = append(others, c), append(places, c.place)
-		}
-	}
-	insert := func(rows *column.Batch, tags []int64) error { return r.merge.Insert(ctx, rows, tags) }
-	if err := r.gather(inserts, insert); err != nil {
+	c := &r.changes
+	defer c.clear()
+	if err := r.merge.Delete(ctx, c.deleted); err != nil {
 		return err
 	}
-	return r.gather(others, func(rows *column.Batch, tags []int64) error {
-		return r.merge.Change(ctx, rows, tags, places)
+	insert := func(rows *column.Batch, tags []int64) error { return r.merge.Insert(ctx, rows, tags) }
+	if err := r.gather(c.inserts, insert); err != nil {
+		return err
+	}
+	return r.gather(c.updates, func(rows *column.Batch, tags []int64) error {
+		return r.merge.Update(ctx, rows, tags, c.updated)
 	})
 }
 
 // gather shows the rows of some changes, if there are any, and their tags.
-func (r *replay) gather(list []*change, visit func(*column.Batch, []int64) error) error {
+func (r *replay) gather(list []change, visit func(*column.Batch, []int64) error) error {
 	if len(list) == 0 {
 		return nil
 	}
@@ -204,10 +204,10 @@ func (r *replay) gather(list []*change, visit func(*column.Batch, []int64) error
 }
 
 // setBound fills the leaves of the changes' starts, or of their ends.
-func (r *replay) setBound(batch *column.Batch, leaves []int, list []*change, bound func(*change) []byte) {
+func (r *replay) setBound(batch *column.Batch, leaves []int, list []change, bound func(*change) []byte) {
 	vectors := events.Pick(batch.Vectors, leaves)
 	for i := range list {
-		if order := bound(list[i]); order != nil {
+		if order := bound(&list[i]); order != nil {
 			r.order.Decode(vectors, order)
 			continue
 		}

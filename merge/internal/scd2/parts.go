@@ -19,34 +19,87 @@ type part struct {
 	recalled *spill.Bucket
 }
 
-// split shares all out to parts that fit in memory. Each has a range of keys, so that new
-// versions are written in the order of their keys, and later loads can skip files.
-func (h *history) split(ctx context.Context, stored *spill.Bucket) ([]part, error) {
-	const bookkeeping, maxParts = 160, 4096
+// A division shares rows out by ranges of keys, so that new versions are written in the order of
+// their keys, and later loads can skip files.
+type division struct {
+	staged *events.Staged
+	ranges keys.Ranges
+	rows   []*spill.Bucket
+}
+
+// replaySize returns the memory that going through some rows takes.
+func replaySize(buckets ...*spill.Bucket) (size int64) {
+	const bookkeeping = 160
+	for _, b := range buckets {
+		rows, _ := b.Size()
+		size += b.Content() + bookkeeping*rows
+	}
+	return size
+}
+
+// partSize is small, since rows are gathered from all over a part, which is then best in the cache.
+func (h *history) partSize(total int64) int64 {
+	const maxParts = 4096
+	return max(h.Staged.Table.Budget.Batch()/4, total/maxParts, 1)
+}
+
+// divide returns an empty division with about so many ranges of a sample's keys.
+func (h *history) divide(sample *spill.Bucket, count int64) (*division, error) {
 	s := h.Staged
-	storedRows, _ := stored.Size()
-	size := s.Rows.Content() + stored.Content() + bookkeeping*(s.Count+storedRows)
-	partSize := max(s.Table.Budget.Batch()/4, 1) // rows are gathered from all over a part, so it is best in the cache
-	count := min(size/partSize+1, maxParts)
+	ranges, err := keys.NewRanges(int(count), s.Keys, s.Key.NewEncoder().Encode, sample)
+	return &division{s, ranges, sample.Siblings(len(ranges) + 1)}, err
+}
+
+// divideLikeStaged returns an empty division with room for the staged rows, and a stored version of each.
+func (h *history) divideLikeStaged() (*division, error) {
+	size := replaySize(h.Staged.Rows)
+	if len(h.Files) > 0 {
+		size *= 2
+	}
+	return h.divide(h.Staged.Rows, size/h.partSize(size)+1)
+}
+
+// add is safe for concurrent use.
+func (d *division) add(ctx context.Context, vectors []column.Vector) error {
+	s := d.staged
 	encoder := s.Key.NewEncoder()
-	ranges, err := keys.NewRanges(int(count), s.Keys, encoder.Encode, s.Rows, stored)
+	defer encoder.Free()
+	shares := d.ranges.Shares(encoder.Encode(events.Pick(vectors, s.Keys)), d.rows)
+	return spill.Scatter(ctx, vectors, shares, s.Table.Budget.Workers())
+}
+
+// refine cuts again the ranges that have turned out to hold too many stored versions.
+func (h *history) refine(ctx context.Context, d *division) (*division, error) {
+	refined, partSize := &division{staged: d.staged}, h.partSize(replaySize(d.rows...))
+	for i, rows := range d.rows {
+		pieces := &division{rows: d.rows[i : i+1]}
+		if size := replaySize(rows); size > 2*partSize {
+			var err error
+			if pieces, err = h.divide(rows, size/partSize+1); err != nil {
+				return nil, err
+			}
+			if err := rows.Drain(func(b *column.Batch) error { return pieces.add(ctx, b.Vectors) }); err != nil {
+				return nil, err
+			}
+		}
+		refined.rows = append(refined.rows, pieces.rows...)
+		refined.ranges = append(refined.ranges, pieces.ranges...)
+		if i < len(d.ranges) {
+			refined.ranges = append(refined.ranges, d.ranges[i])
+		}
+	}
+	return refined, nil
+}
+
+// parts makes parts that fit in memory of a division's rows, and of the remembered events.
+func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
+	d, err := h.refine(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	rows := stored.Siblings(len(ranges) + 1)
-	scatter := func(vectors []column.Vector) error {
-		shares := ranges.Shares(encoder.Encode(events.Pick(vectors, s.Keys)), rows)
-		return spill.Scatter(ctx, vectors, shares, s.Table.Budget.Workers())
-	}
-	if err := stored.Drain(func(b *column.Batch) error { return scatter(b.Vectors) }); err != nil {
-		return nil, err
-	}
-	if err := s.EachNumbered(scatter); err != nil {
-		return nil, err
-	}
-	parts := make([]part, len(rows))
+	parts := make([]part, len(d.rows))
 	for i := range parts {
-		parts[i].rows = rows[i]
+		parts[i].rows = d.rows[i]
 	}
 	if h.Record == nil {
 		return parts, nil
@@ -59,5 +112,5 @@ func (h *history) split(ctx context.Context, stored *spill.Bucket) ([]part, erro
 	for i := range parts {
 		parts[i].recalled = buckets[i]
 	}
-	return parts, remembered.Split(ctx, recalled, buckets, ranges.Shares)
+	return parts, remembered.Split(ctx, recalled, buckets, d.ranges.Shares)
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
-	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 )
 
@@ -95,11 +94,19 @@ func (l Load) Run(ctx context.Context) (upsert.Counts, error) {
 }
 
 func (h *history) replayAll(ctx context.Context) error {
-	stored, found, err := h.readVersions(ctx)
+	rows, err := h.divideLikeStaged()
 	if err != nil {
 		return err
 	}
-	parts, err := h.split(ctx, stored)
+	err = h.Staged.EachNumbered(func(vectors []column.Vector) error { return rows.add(ctx, vectors) })
+	if err != nil {
+		return err
+	}
+	found, err := h.readVersions(ctx, rows)
+	if err != nil {
+		return err
+	}
+	parts, err := h.parts(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -146,25 +153,22 @@ func (h *history) concernsAll() bool {
 	return h.CloseMissing || len(h.Staged.Truncates) > 0
 }
 
-// readVersions returns the stored versions of the staged keys, and perhaps of others,
+// readVersions adds the stored versions of the staged keys, and perhaps of others,
 // that do not end before the oldest event.
-func (h *history) readVersions(ctx context.Context) (_ *spill.Bucket, _ *upsert.Found, err error) {
+func (h *history) readVersions(ctx context.Context, to *division) (_ *upsert.Found, err error) {
 	s := h.Staged
 	lookup := upsert.Lookup{Staged: s, Files: h.Files, Rewriter: h.Rewriter, Leaves: h.end}
 	lookup.Accepts = func(end []byte) bool { return keys.IsNull(end) || bytes.Compare(end, h.least) >= 0 }
 	if len(lookup.Files) > 0 && !h.concernsAll() {
 		if lookup.Filter, err = s.Filter(ctx); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	h.Begin("reading versions", output.TotalSize(lookup.Files))
-	versions := s.Store.NewBucket(s.EmptyBatch(1))
-	found, err := lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
+	return lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
 		for i := range places {
 			places[i] = ^places[i]
 		}
-		vectors := append(slices.Clip(rows.Vectors), column.Longs(places))
-		return spill.Scatter(ctx, vectors, []spill.Share{{Bucket: versions}}, 1)
+		return to.add(ctx, append(slices.Clip(rows.Vectors), column.Longs(places)))
 	})
-	return versions, found, err
 }
