@@ -98,12 +98,18 @@ func (h *history) replayAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = h.Staged.EachNumbered(func(vectors []column.Vector) error { return rows.add(ctx, vectors) })
-	if err != nil {
-		return err
+	var found *upsert.Found
+	steps := []func() error{
+		func() error {
+			return h.Staged.EachNumbered(func(vectors []column.Vector) error { return rows.add(ctx, vectors) })
+		},
+		func() (err error) {
+			found, err = h.readVersions(ctx, rows)
+			return err
+		},
 	}
-	found, err := h.readVersions(ctx, rows)
-	if err != nil {
+	workers := h.Staged.Table.Budget.Workers()
+	if err := flow.Each(ctx, len(steps), workers, func(i int) error { return steps[i]() }); err != nil {
 		return err
 	}
 	parts, err := h.parts(ctx, rows)
@@ -113,9 +119,7 @@ func (h *history) replayAll(ctx context.Context) error {
 	rules := h.Rules
 	rules.DeleteMissing, rules.AllChange = false, true
 	h.merge = upsert.NewPlaced(rules, h.staging, h.Env, found)
-	return flow.Each(ctx, len(parts), h.Staged.Table.Budget.Workers(), func(i int) error {
-		return h.replay(ctx, parts[i])
-	})
+	return flow.Each(ctx, len(parts), workers, func(i int) error { return h.replay(ctx, parts[i]) })
 }
 
 func newHistory(l Load) *history {
