@@ -35,13 +35,13 @@ func (c Comments) Set(column, comment string) {
 func (c Comments) Digests() string {
 	var digests []string
 	for _, column := range slices.Sorted(maps.Keys(c)) {
-		digests = append(digests, c.digest(column))
+		digests = append(digests, digest(column, c.Of(column)))
 	}
 	return strings.Join(digests[:min(len(digests), mostDigests)], " ")
 }
 
-func (c Comments) digest(column string) string {
-	text := protocol.FoldName(column) + "\x00" + c.Of(column)
+func digest(column, comment string) string {
+	text := protocol.FoldName(column) + "\x00" + comment
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(text)))
 }
 
@@ -59,7 +59,7 @@ func (t Table) Comments() Comments {
 // and the entry on the table. A comment follows a column that was renamed.
 func (c Comments) With(stored Comments, digests string, schema protocol.Type) Comments {
 	byOthers := func(column string) string {
-		if strings.Contains(digests, stored.digest(column)) {
+		if strings.Contains(digests, digest(column, stored.Of(column))) {
 			return ""
 		}
 		return stored.Of(column)

@@ -1,11 +1,13 @@
 package register_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +33,30 @@ func TestUnityGetsSparksTypesAndAnUpdateInPlace(t *testing.T) {
 	f.entry["owner"], f.grants = "analysts", []object{{"privileges": []string{"SELECT"}}}
 	f.load(f.job(`{"day":"b","note":"n"}`), merge.EntryUpdated)
 	equal(t, "writes", fmt.Sprint(f.writes), "[POST "+deltaTable+"]")
+}
+
+func TestUnityKeepsWhatOthersSayOfNestedFields(t *testing.T) {
+	f := with(newUnity(t))
+	job := f.job(`{"homes":[{"city":"a","zip":1}]}`)
+	f.load(job, merge.EntryCreated)
+	wantComments := func(want string) {
+		t.Helper()
+		got := regexp.MustCompile(`"comment":"\w+"`).FindAllString(f.columns()[0]["type_json"].(string), -1)
+		equal(t, "comments", strings.NewReplacer(`"comment":`, "", `"`, "").Replace(strings.Join(got, " ")), want)
+	}
+	var homes object
+	check(t, json.Unmarshal([]byte(f.columns()[0]["type_json"].(string)), &homes))
+	objects(at(homes, "type", "elementType", "fields"))[0]["metadata"] = object{"comment": "theirs"}
+	f.columns()[0]["type_json"] = text(homes)
+	f.load(job, merge.EntryUnchanged)
+
+	f.alter(merge.Alteration{Comment: map[string]string{"homes.zip": "ours"}}, merge.EntryUpdated)
+	wantComments("theirs ours")
+	f.alter(merge.Alteration{Rename: map[string]string{"homes.city": "town"}}, merge.EntryUpdated)
+	f.alter(merge.Alteration{Rename: map[string]string{"homes": "places"}}, merge.EntryUpdated)
+	wantComments("theirs ours")
+	f.alter(merge.Alteration{Comment: map[string]string{"places.zip": ""}}, merge.EntryUpdated)
+	wantComments("theirs")
 }
 
 func TestUnityLeavesAManagedTableAlone(t *testing.T) {

@@ -70,13 +70,17 @@ func sameType(a, b protocol.Type) bool {
 
 // updated returns the entry with the table's columns.
 func (e entry) updated(t catalog.Table) tableInfo {
-	stored := catalog.Comments{}
+	stored, storedSchema := catalog.Comments{}, protocol.StructOf()
 	stored.Set("", e.stored.Comment)
 	for _, column := range e.stored.Columns {
 		stored.Set(column.Name, column.Comment)
+		storedSchema.Fields = append(storedSchema.Fields, column.field())
 	}
-	logged := t.Comments()
-	comments := logged.With(stored, e.stored.Properties[catalog.DigestsKey], t.Schema)
+	logged, digests := t.Comments(), e.stored.Properties[catalog.DigestsKey]
+	comments := logged.With(stored, digests, t.Schema)
+	for _, field := range t.Schema.Fields {
+		logged.SetNested(field.Name, field.Type)
+	}
 
 	info := tableInfo{
 		Name: e.client.table, Catalog: e.client.catalog, Schema: e.client.schema,
@@ -88,7 +92,7 @@ func (e entry) updated(t catalog.Table) tableInfo {
 	if len(logged) > 0 {
 		info.Properties[catalog.DigestsKey] = logged.Digests()
 	}
-	for position, field := range t.Schema.Fields {
+	for position, field := range catalog.WithNestedComments(t.Schema, storedSchema, digests).Fields {
 		column := describe(reshape.WithText(field, reshape.CommentKey, comments.Of(field.Name)))
 		column.Position = position
 		if at := t.PartitionIndex(field.Name); at >= 0 {
