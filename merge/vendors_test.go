@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -75,40 +76,48 @@ var (
 	}
 )
 
-// withShreddedFile returns a table in which row i has document i, alone and twice in an array.
-func withShreddedFile(t *testing.T, properties pairs, rows int) *fixture {
+// shreddedFile has document i in row i, alone and twice in an array. Row 3 has a word that is no UTF-8.
+func shreddedFile(t *testing.T, rows int) string {
 	type encoded struct{ Metadata, Value []byte }
 	type row struct {
-		ID   int64 `parquet:"id"`
-		V    any   `parquet:"v"`
-		Many []any `parquet:"many"`
+		ID   int64  `parquet:"id"`
+		V    any    `parquet:"v"`
+		Many []any  `parquet:"many"`
+		Word string `parquet:"word"`
 	}
 	node, err := parquet.ShreddedVariant(shreddedShape)
 	check(t, err)
-	layout := parquet.NewSchema("table", parquet.Group{"id": parquet.Int(64), "v": node, "many": parquet.List(node)})
+	layout := parquet.NewSchema("table", parquet.Group{
+		"id": parquet.Int(64), "v": node, "many": parquet.List(node),
+		"word": parquet.String(),
+	})
 	var content bytes.Buffer
 	writer := parquet.NewWriter(&content, layout, parquet.MaxRowsPerRowGroup(2000))
 	for id := range rows {
 		var dictionary variant.MetadataBuilder
 		value := encoded{Value: variant.Encode(&dictionary, documents[id%len(documents)])}
 		_, value.Metadata = dictionary.Build()
-		check(t, writer.Write(row{int64(id), value, []any{value, value}[:id%3]}))
+		check(t, writer.Write(row{int64(id), value, []any{value, value}[:id%3], map[int]string{3: "\xff"}[id]}))
 	}
 	check(t, writer.Close())
+	return content.String()
+}
 
-	f := inMemory(t)
-	f.Write("table/shredded.parquet", content.String())
+func withShreddedFile(t *testing.T, properties pairs, rows int) *fixture {
+	f, content := inMemory(t), shreddedFile(t, rows)
+	f.Write("table/shredded.parquet", content)
 	schema := protocol.StructOf(append(parseColumns("id long").Fields,
 		protocol.Optional("v", protocol.Variant()), protocol.Optional("many", protocol.ArrayOf(protocol.Variant())))...)
 	stats := fmt.Sprintf(`{"numRecords":%d,"minValues":{"id":0,"v":"0rAf3bMW#D00%%Fx0000000000"},"nullCount":{"id":0,"v":0}}`, rows)
-	add := protocol.Add{Path: "shredded.parquet", Size: int64(content.Len()), DataChange: true, Stats: stats}
+	add := protocol.Add{Path: "shredded.parquet", Size: int64(len(content)), DataChange: true, Stats: stats}
 	f.createWithFeatures(schema, properties, "variantType variantShredding deletionVectors", "changeDataFeed", add)
 	return f
 }
 
 func (f *fixture) wantDocuments(rows int) {
 	f.T.Helper()
-	name := f.Snapshot().Schema().Fields[1].Name
+	fields := f.Snapshot().Schema().Fields
+	name := fields[slices.IndexFunc(fields, func(f protocol.Field) bool { return f.Type.IsVariant() })].Name
 	_, batches, err := merge.Scan(f.T.Context(), f.Snapshot(), []string{"id", name, "many"}, name+" IS NOT NULL")
 	check(f.T, err)
 	for batch, err := range batches {
@@ -168,6 +177,27 @@ func TestShreddedVariantsArePutTogether(t *testing.T) {
 				f.wantDocuments(rows - change(f))
 			})
 		}
+	}
+}
+
+func TestASourceMayHaveShreddedVariants(t *testing.T) {
+	const rows = 2500
+	for name, c := range map[string]struct {
+		job    merge.Job
+		loaded int
+	}{
+		"append":     {merge.Job{Exclude: []string{"word"}}, rows},
+		"merge":      {merge.Job{Exclude: []string{"word"}, Key: []string{"id"}}, rows},
+		"where":      {merge.Job{Exclude: []string{"word"}, Where: "id < 10"}, 10},
+		"rescue":     {merge.Job{Rescue: true}, rows},
+		"quarantine": {merge.Job{Text: merge.TextOptions{Quarantine: "bad"}}, rows - 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			f.Write("in/a.parquet", shreddedFile(t, rows))
+			f.load(c.job)
+			f.wantDocuments(c.loaded)
+		})
 	}
 }
 

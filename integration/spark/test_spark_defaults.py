@@ -77,3 +77,14 @@ def test_every_shredded_type_also_in_a_struct(s):
     s.load(rows(id=[1], n=[1]), *KEY)
     assert is_shredded(s) == [False]
     same_rows(s.select(read), before)
+
+
+def test_an_export_with_shredded_variants(s):
+    documents = ", ".join(f"({i}, '{json.dumps(d, ensure_ascii=False)}')" for i, d in enumerate(DOCUMENTS) if i != 6)
+    source = f"(SELECT id, parse_json(text) v, struct(parse_json(text) AS w) deep FROM VALUES {documents}, (8, null) v(id, text))"
+    export = s.root / "export"
+    s.session.sql(source).coalesce(1).write.parquet(str(export))
+    assert "typed_value" in str(pq.read_metadata(next(export.glob("*.parquet"))).schema)
+    s.load(export)
+    read = "SELECT id, to_json(v) v, v IS NULL AS absent, to_json(deep.w) w FROM "
+    same_rows(s.select(read + "$t"), s.select(read + source))

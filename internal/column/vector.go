@@ -114,6 +114,11 @@ func (v *Vector) RowOfValue(index int) int {
 // Count returns how many of the levels equal the given one.
 func Count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
 
+// WithoutValues returns a vector with the same levels, none of which stands for a value.
+func (v *Vector) WithoutValues() Vector {
+	return Vector{Def: v.Def, Rep: v.Rep, MaxDef: v.MaxDef + 1, MaxRep: v.MaxRep}
+}
+
 // AppendRepeat appends a level n times.
 func AppendRepeat(levels []uint8, level uint8, n int) []uint8 {
 	levels = grow(levels, n)[:len(levels)+n]

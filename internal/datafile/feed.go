@@ -50,6 +50,14 @@ func ConstantFeed(row *column.Vector) Feed {
 	}}
 }
 
+// LevelsFeed takes a leaf's levels alone, for a vector that is column.Vector.WithoutValues.
+func LevelsFeed(leaf int) Feed {
+	return Feed{From: leaf, LevelsOnly: true, Convert: func(dst, src *column.Vector, _ int) error {
+		dst.AppendLevels(src)
+		return nil
+	}}
+}
+
 // A Reader streams one wanted leaf of one row group. The row of a column.ValueError counts from the
 // start of the file.
 type Reader struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/foreign"
+	"github.com/lakemerge/lakemerge/internal/variant"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -173,10 +174,13 @@ func (r *schemaReader) typeOf(e *format.SchemaElement, at nesting) protocol.Type
 }
 
 // variantOf marks a struct as a variant, keeping the file's order of its parts.
+// One with the parts of neither kind stays a struct.
 func variantOf(parts protocol.Type) protocol.Type {
-	parts.Name = protocol.ShreddedVariant
-	if parts.HoldsVariant() {
+	switch {
+	case parts.HoldsVariant():
 		parts.Name = protocol.Variant().Name
+	case variant.IsShredded(parts):
+		parts.Name = protocol.ShreddedVariant
 	}
 	return parts
 }

@@ -2,8 +2,7 @@ package protocol
 
 const variantName = "variant"
 
-// ShreddedVariant is the Name of a struct that holds a variant taken apart into typed columns,
-// which lakemerge cannot put together.
+// ShreddedVariant is the Name of a struct that holds a variant taken apart into typed columns.
 const ShreddedVariant = "shredded variant"
 
 // Variant returns the type of semi-structured values. It is a struct of two binaries,

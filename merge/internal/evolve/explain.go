@@ -185,12 +185,8 @@ func foreign(n *node, stored protocol.Type, s sourceType) Change {
 	}
 	c := unstorable(n, s.source, "Delta has no type for "+column.Printable(s.String()),
 		"convert it with "+cast(n, target)+", or leave it out with "+exclude(n))
-	switch s.Name { // no cast could keep the values of these
-	case "union":
+	if s.Name == "union" { // no cast could keep its values
 		c.Remedy = "write its members as columns of their own, or leave it out with " + exclude(n)
-	case protocol.ShreddedVariant:
-		c.Reason = "it is a shredded variant, which lakemerge cannot put together"
-		c.Remedy = "write the file without shredding, or leave it out with " + exclude(n)
 	}
 	c.To = s.String()
 	if stored.Kind != protocol.Void {

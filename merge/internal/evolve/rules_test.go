@@ -55,12 +55,3 @@ func TestDeclaredLengthsFollowTheType(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
-
-func TestAShreddedVariantIsNotTakenForAStruct(t *testing.T) {
-	sources := files("id:long,v:struct<metadata:binary,value:binary,typed_value:long>")
-	sources[0].Schema.Fields[1].Type.Name = protocol.ShreddedVariant
-	decision := evolve.Unite(protocol.StructOf(), sources, evolve.Policy{})
-	if last := decision.Changes[len(decision.Changes)-1]; !decision.Rejected() || !strings.Contains(last.Reason, "shredded") {
-		t.Errorf("got %+v", decision.Changes)
-	}
-}

@@ -191,7 +191,7 @@ func (u *union) sameShape(n *node, stored protocol.Type) (lead sourceType, same 
 	lead = sourceType{Type: stored}
 	for _, s := range n.sourceTypes {
 		switch {
-		case s.Kind == protocol.Foreign, s.Name == protocol.ShreddedVariant:
+		case s.Kind == protocol.Foreign:
 			u.reportType(foreign(n, stored, s))
 		case lead.Kind == protocol.Void:
 			lead = s

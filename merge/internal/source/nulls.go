@@ -87,7 +87,7 @@ func (s *Set) findNullFields(
 	defer data.Keep()
 	data.Expect() // a small file is fetched while it waits for its turn
 	find := nullsInRows
-	if can[format.Splicer](f.format) {
+	if _, ok := f.splicer(); ok {
 		find = s.nullsInRowGroups
 	}
 	decoding.Lock()

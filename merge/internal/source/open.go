@@ -16,7 +16,7 @@ import (
 // An Open is a source whose rows are being read.
 type Open struct {
 	*File
-	// Parquet has the row groups, if the file's format is a format.Splicer. Otherwise it is nil.
+	// Parquet has the row groups, if they can be spliced. Otherwise it is nil.
 	Parquet *datafile.File
 	// Feeds fill the table's leaves, the inputs of the job's expressions and the marker, from the file's own.
 	Feeds []datafile.Feed
@@ -66,7 +66,7 @@ func (o *Open) open(ctx context.Context, progress func(bytes int64)) (err error)
 	}
 	o.feedLineage()
 	var chunks []fetch.Range
-	if splicer, ok := o.format.adapter.(format.Splicer); ok {
+	if splicer, ok := o.splicer(); ok {
 		if o.Parquet, err = splicer.OpenRowGroups(o.set.input(o.File, o.content)); err != nil {
 			return err
 		}
@@ -78,6 +78,12 @@ func (o *Open) open(ctx context.Context, progress func(bytes int64)) (err error)
 	// The fingerprint needs every byte. A local disk gains nothing from so wide a plan, but from the chunks.
 	o.content.Expect(append(chunks, o.fingerprinter.Gaps()...)...)
 	return nil
+}
+
+// splicer returns the file's format, if that is a Splicer and has not given the file a Reader.
+func (f *File) splicer() (format.Splicer, bool) {
+	splicer, ok := f.format.adapter.(format.Splicer)
+	return splicer, ok && f.reader == nil
 }
 
 func (f *File) feeds() ([]datafile.Feed, error) {

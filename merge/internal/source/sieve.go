@@ -71,8 +71,7 @@ func (s *sieve) readGroup(ctx context.Context, group int, options datafile.Batch
 	for leaf := range feeds {
 		feeds[leaf].From = leaf
 		if s.levelsOnly[leaf] {
-			feeds[leaf].LevelsOnly, feeds[leaf].Convert = true, appendLevels
-			raw.Vectors[leaf] = withoutValues(raw.Vectors[leaf])
+			feeds[leaf], raw.Vectors[leaf] = datafile.LevelsFeed(leaf), raw.Vectors[leaf].WithoutValues()
 		}
 	}
 	options.Flaws = s.flaws.add
@@ -81,22 +80,12 @@ func (s *sieve) readGroup(ctx context.Context, group int, options datafile.Batch
 	})
 }
 
-func appendLevels(dst, src *column.Vector, _ int) error {
-	dst.AppendLevels(src)
-	return nil
-}
-
-// withoutValues returns a vector with the same levels, none of which stands for a value.
-func withoutValues(v column.Vector) column.Vector {
-	return column.Vector{Def: v.Def, Rep: v.Rep, MaxDef: v.MaxDef + 1, MaxRep: v.MaxRep}
-}
-
 // take sifts a batch of a format.Reader.
 func (s *sieve) take(ctx context.Context, p part) error {
 	p.Batch = &column.Batch{Rows: p.Rows, Vectors: slices.Clone(p.Vectors)}
 	for leaf, v := range p.Vectors {
 		if s.levelsOnly[leaf] {
-			p.Vectors[leaf] = withoutValues(v)
+			p.Vectors[leaf] = v.WithoutValues()
 		}
 	}
 	return s.sift(ctx, p)

@@ -65,7 +65,7 @@ type Inspection struct {
 	NoRows bool
 	// Sampled says that only the file's beginning was inspected.
 	Sampled bool
-	// Reader reads the rows. A Splicer sets Footer instead, and a source of a schema alone neither.
+	// Reader reads the rows. A Splicer may set Footer instead, and a source of a schema alone neither.
 	Reader Reader
 	Footer *datafile.File
 	// Lines says that positions in the file are lines, which Reader gives with each batch.

@@ -33,6 +33,9 @@ func (f Format) Inspect(_ context.Context, in format.Input) (format.Inspection, 
 	if err != nil {
 		return format.Inspection{}, err
 	}
+	if whole, isShredded := withWholeVariants(file.Schema()); isShredded {
+		return format.Inspection{Schema: whole, NoRows: file.Rows() == 0, Reader: unshredder{in.Options, in.Size}}, nil
+	}
 	return format.Inspection{Schema: file.Schema(), NoRows: file.Rows() == 0, Footer: file}, nil
 }
 
@@ -45,9 +48,14 @@ func isGzip(content io.ReaderAt) bool {
 
 // OpenRowGroups opens the file within the job's budget.
 func (Format) OpenRowGroups(in format.Input) (*datafile.File, error) {
-	options := in.Budget.Reading()
-	options.TruncateNanos, options.Durations = in.TruncateNanos, ipc.DurationLeaves
+	options := readOptions(in.Options)
 	options.ReadAhead = in.Content.ReadSize()
-	options.MaxExpansion, options.MaxRow = in.Budget.Expansion(), in.Budget.Row()
 	return datafile.Open(in.Content, in.Size, options)
+}
+
+func readOptions(job *format.Options) datafile.ReadOptions {
+	options := job.Budget.Reading()
+	options.TruncateNanos, options.Durations = job.TruncateNanos, ipc.DurationLeaves
+	options.MaxExpansion, options.MaxRow = job.Budget.Expansion(), job.Budget.Row()
+	return options
 }
