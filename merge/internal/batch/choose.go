@@ -3,7 +3,6 @@ package batch
 import (
 	"slices"
 
-	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
@@ -40,14 +39,13 @@ func (b *Batch) choose(log *job.Log) error {
 			}
 		}
 	}
-	var considered []discover.File
+	reached, unreadable := 0, b.Counts.Pending // --max-files leaves those after reached for a later run
 	for i := range b.found {
-		s := &b.found[i]
-		if err := c.consider(s); err != nil {
+		if err := c.consider(&b.found[i]); err != nil {
 			return err
 		}
-		if b.Spec.IsMirror && b.Counts.Pending == 0 {
-			considered = append(considered, *s.File)
+		if b.Counts.Pending == unreadable {
+			reached = i + 1
 		}
 	}
 	if c.notes > mostNotes {
@@ -56,7 +54,7 @@ func (b *Batch) choose(log *job.Log) error {
 	if b.Spec.ReplacesRows() {
 		b.takeWhole()
 	}
-	return b.checkSequence(considered)
+	return b.checkSequence(b.found[:reached])
 }
 
 func (c *chooser) note(format string, args ...any) {

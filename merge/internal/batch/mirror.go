@@ -113,11 +113,11 @@ func overrules(o job.Options, marker source.Marker) bool {
 
 // checkSequence refuses a mirror's new files unless they go on from the last one loaded, without a gap,
 // to the last one found.
-func (b *Batch) checkSequence(found []discover.File) error {
+func (b *Batch) checkSequence(found []candidate) error {
 	if !b.Spec.IsMirror || len(b.Files) == 0 {
 		return nil
 	}
-	first, last, pending := b.Files[0], found[len(found)-1], b.Files
+	first, last, pending := b.Files[0], *found[len(found)-1].File, b.Files
 	isLoaded := func(number int64, like discover.File) bool {
 		uri := folderOf(like) + mirror.Numbered(number, path.Base(like.URI))
 		_, loaded := b.Ledger.Lookup(uri)
@@ -128,9 +128,9 @@ func (b *Batch) checkSequence(found []discover.File) error {
 		return fault.BadData("%q is not the first of its sequence, and the table does not hold the file before it; "+
 			"bring the earlier files back or, if their changes are in the table, pass --reload once", first.Name)
 	}
-	start := slices.IndexFunc(found, func(f discover.File) bool { return f.URI == first.URI })
+	start := slices.IndexFunc(found, func(s candidate) bool { return s.URI == first.URI })
 	for _, f := range found[start:] {
-		switch number := numberOf(f); {
+		switch number := numberOf(*f.File); {
 		case number < next:
 			return fault.BadData("%q has the number of another file; remove one", f.Name)
 		case number > next:
