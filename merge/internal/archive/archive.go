@@ -48,7 +48,7 @@ func Run(ctx context.Context, b *batch.Batch, committed []discover.File, log *jo
 
 func (m *mover) run(ctx context.Context, files, committed []discover.File, log *job.Log) (_ Result, err error) {
 	switch {
-	case m.spec.IsMirror:
+	case m.spec.Feed.IsNumbered:
 		if files, err = m.prepareMirror(ctx, files); err != nil {
 			return Result{}, err
 		}

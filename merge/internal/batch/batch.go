@@ -123,10 +123,7 @@ func (b *Batch) list(ctx context.Context, log *job.Log) ([]discover.File, error)
 	options := discover.Options{
 		Pattern: spec.Pattern, Ignore: spec.Ignore, MinAge: spec.MinAge, Arriving: true, Order: spec.FileOrder,
 		Table: spec.Location, Archive: spec.ArchiveFolder, TakeTables: !spec.Mode.ReadsRows(),
-		NoFolderColumns: spec.NoFolderColumns, Budget: spec.Budget,
-	}
-	if spec.Feed.InFileOrder {
-		options.Order = discover.ByPlace
+		Naming: spec.Feed.Naming, NoFolderColumns: spec.NoFolderColumns, Budget: spec.Budget,
 	}
 	if spec.Archive != "" {
 		options.Missing = func(uri string, err error) { b.missing = append(b.missing, missingSource{uri, err}) }

@@ -155,7 +155,7 @@ func (c *chooser) decide(s *candidate) error {
 
 // twinOf returns the URI of another file with the same content, loaded or about to be, or "".
 func (c *chooser) twinOf(s *candidate) string {
-	if s.sums == nil || c.Spec.IsMirror { // a mirror's numbers say what is new
+	if s.sums == nil || c.Spec.Feed.IsNumbered { // the numbers say what is new
 		return ""
 	}
 	if s.twin != nil {
@@ -170,7 +170,7 @@ func (c *chooser) twinOf(s *candidate) string {
 // loadsCopies reports whether a copy is loaded without a question, whatever it holds.
 func (b *Batch) loadsCopies() bool {
 	spec := b.Spec
-	return spec.Copies == job.Load || spec.Reload || spec.IsOrdered() || spec.ReplacesRows() || spec.IsMirror
+	return spec.Copies == job.Load || spec.Reload || spec.IsOrdered() || spec.ReplacesRows() || spec.Feed.IsNumbered
 }
 
 func (c *chooser) skip(s *candidate, note string, args ...any) {

@@ -13,7 +13,7 @@ const restartRemedy = "run once with --delete-missing and without --order-by, " 
 // checkFullLoad follows a feed whose task has started again. A full load does not say which
 // rows the source has lost since the last, so it must be taken as a snapshot.
 func (b *Batch) checkFullLoad() error {
-	isFullLoad := func(f discover.File) bool { return b.Spec.Feed.IsFullLoad(f.URI) }
+	isFullLoad := func(f discover.File) bool { return b.Spec.Feed.Naming.IsFullLoad(f.URI) }
 	if b.Spec.DeleteMissing && !slices.ContainsFunc(b.Files, isFullLoad) {
 		return fault.BadData("the sources have no full load, so --delete-missing would delete every row " +
 			"that has not changed; leave it out")
@@ -41,6 +41,6 @@ func (b *Batch) checkFullLoad() error {
 
 // startsAgain reports whether a new full load takes the place of all that was loaded.
 func (b *Batch) startsAgain() bool {
-	isNewFullLoad := func(s candidate) bool { return s.isPending() && b.Spec.Feed.IsFullLoad(s.URI) }
+	isNewFullLoad := func(s candidate) bool { return s.isPending() && b.Spec.Feed.Naming.IsFullLoad(s.URI) }
 	return b.Spec.DeleteMissing && slices.ContainsFunc(b.found, isNewFullLoad)
 }

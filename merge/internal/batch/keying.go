@@ -99,7 +99,7 @@ func (b *Batch) leavesOut(now, before []string) bool {
 
 func (b *Batch) checkMarker(sources *source.Set) error {
 	had, now := b.keying, b.Spec.Reading.Marker
-	if had.Marker == "" || b.isMeantToDiffer() || b.Spec.IsMirror {
+	if had.Marker == "" || b.isMeantToDiffer() || b.Spec.Feed.OverridesMarker {
 		return nil
 	}
 	isForgotten := slices.ContainsFunc(sources.Files, func(f *source.File) bool { return f.Has(had.Marker) })

@@ -12,7 +12,7 @@ import (
 
 // checkFeedOrder refuses the files of a feed that would leave the table behind its source.
 func (b *Batch) checkFeedOrder() error {
-	if !b.Spec.Feed.InFileOrder || !b.Spec.Mode.ReadsRows() || len(b.Files) == 0 {
+	if b.Spec.Feed.Naming == nil || !b.Spec.Mode.ReadsRows() || len(b.Files) == 0 {
 		return nil
 	}
 	if err := b.checkFullLoad(); err != nil {
@@ -28,7 +28,7 @@ func (b *Batch) checkFeedOrder() error {
 			"and is not among the files; name that and all later ones as sources too, from wherever they are now",
 			first.Name, newer)
 	}
-	if b.Spec.Feed.IsFullLoad(first.URI) {
+	if b.Spec.Feed.Naming.IsFullLoad(first.URI) {
 		return fault.BadData("%q is part of a full load, and would undo the changes of %q, which is loaded; "+
 			"if it came late, pass --reload to apply it and all changes again, in order; "+
 			"if the task has started again, "+restartRemedy, first.Name, newer)
@@ -44,28 +44,29 @@ func (b *Batch) checkFeedOrder() error {
 func (b *Batch) findNewer(loaded *ledger.Ledger) (uri string, err error) {
 	// An order column protects only what was loaded with it: no earlier delete is remembered.
 	isOrdered := b.Spec.IsOrdered() && len(b.keying.OrderBy) > 0
-	if !b.Spec.Feed.InFileOrder || isOrdered || len(b.Files) == 0 || b.startsAgain() {
+	naming := b.Spec.Feed.Naming
+	if naming == nil || isOrdered || len(b.Files) == 0 || b.startsAgain() {
 		return "", nil
 	}
-	first, folder := discover.PlaceOf(b.Files[0].URI), sourceFolderOf(b.Files[0])
-	again := make(map[discover.Place]bool, len(b.Files))
+	first, folder := naming.PositionOf(b.Files[0].URI), sourceFolderOf(b.Files[0])
+	again := make(map[discover.Position]bool, len(b.Files))
 	for _, f := range b.Files {
-		again[discover.PlaceOf(f.URI)] = true
+		again[naming.PositionOf(f.URI)] = true
 	}
 	var fullLoad ledger.Entry // what was loaded before it belongs to an earlier run of the task
-	if first.Part == discover.FullLoad {
+	if first.Phase == discover.FullLoad {
 		fullLoad, _ = loaded.Lookup(b.Files[0].URI)
 	}
-	var earliest discover.Place
+	var earliest discover.Position
 	err = loaded.Each(func(e ledger.Entry) {
-		place := discover.PlaceOf(e.URI)
+		at := naming.PositionOf(e.URI)
 		switch {
-		case e.Status == ledger.Skipped, e.Commit < fullLoad.Commit, place.Compare(first) <= 0:
-		case again[place] && b.readsAgain():
-		case place.Part == discover.Untimed && (first.Part == discover.Timed || !discover.Within(e.URI, folder)):
+		case e.Status == ledger.Skipped, e.Commit < fullLoad.Commit, at.Compare(first) <= 0:
+		case again[at] && b.readsAgain():
+		case at.Phase == discover.Untimed && (first.Phase == discover.Timed || !discover.Within(e.URI, folder)):
 			// Such a name, as that of a correction, says nothing of its time.
-		case uri == "" || place.Compare(earliest) < 0:
-			uri, earliest = strings.Clone(e.URI), place
+		case uri == "" || at.Compare(earliest) < 0:
+			uri, earliest = strings.Clone(e.URI), at
 		}
 	})
 	return uri, err
@@ -85,6 +86,6 @@ func sourceFolderOf(f discover.File) string {
 // isAnotherChange reports whether a file with a twin's content is a later change of the feed, as
 // when a value goes back and forth.
 func (b *Batch) isAnotherChange(uri, twin string) bool {
-	feed := b.Spec.Feed
-	return feed.InFileOrder && feed.TimeOf(uri) != "" && feed.TimeOf(uri) != feed.TimeOf(twin)
+	naming := b.Spec.Feed.Naming
+	return naming != nil && naming.TimeOf(uri) != "" && naming.TimeOf(uri) != naming.TimeOf(twin)
 }

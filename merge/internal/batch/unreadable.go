@@ -67,7 +67,7 @@ func (b *Batch) checkDispensable(at int, reason error) error {
 		}
 		return fault.Flag("--ignore", discover.IgnoreGlob(*b.found[at].File, slices.Delete(all, at, at+1)))
 	}
-	goesByOrder := len(spec.Key) > 0 && !spec.IsOrdered() || spec.IsMirror
+	goesByOrder := len(spec.Key) > 0 && !spec.IsOrdered() || spec.Feed.IsNumbered
 	switch {
 	case spec.ReplacesRows():
 		return fault.BadData("%s. --mode %s cannot set it aside, since its rows would look deleted; "+

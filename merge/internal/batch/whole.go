@@ -22,7 +22,7 @@ func (b *Batch) takeWhole() {
 	b.HasWork = b.HasWork || takesAll
 	b.Files, b.Settled, b.Counts.Skipped = nil, nil, 0
 	taken := map[identity]bool{}
-	skipsCopies := b.Spec.Copies == job.Skip && !b.Spec.Feed.InFileOrder // whose changes may repeat
+	skipsCopies := b.Spec.Copies == job.Skip && b.Spec.Feed.Naming == nil // a feed's changes may repeat
 	for i := range b.found {
 		s := &b.found[i]
 		isNeeded := takesAll || s.isPending() || touched[b.partitionOf(*s.File)]

@@ -27,8 +27,9 @@ type Options struct {
 	MinAge time.Duration
 	// Arriving also returns the files that have not arrived, each in the place that it will have.
 	Arriving bool
-	// Order is ByModified or ByPlace, or else ByName.
-	Order string
+	// Order is ByModified, or else ByName. A Naming goes before it.
+	Order  string
+	Naming *Naming
 	// Table is the table being loaded, whose own files are never sources. It may be unset.
 	Table storage.Location
 	// Archive is the folder that takes the loaded files, which are no sources either. It may be unset.
@@ -110,11 +111,11 @@ func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts 
 	if err := f.openZips(ctx); err != nil {
 		return nil, err
 	}
-	switch opts.Order {
-	case ByModified:
+	switch {
+	case opts.Naming != nil:
+		opts.Naming.sort(f.files)
+	case opts.Order == ByModified:
 		sortByModified(f.files)
-	case ByPlace:
-		sortByPlace(f.files)
 	}
 	return f.files, nil
 }

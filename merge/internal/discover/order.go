@@ -2,7 +2,6 @@ package discover
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,8 +13,6 @@ import (
 const (
 	ByName     = "name"
 	ByModified = "modified"
-	// ByPlace is that in which AWS DMS wrote the files, whichever sources and folders they are in.
-	ByPlace = "place"
 )
 
 // sortByName puts a folder's files in the natural order of their paths, after DMS's full load.
@@ -56,21 +53,15 @@ func sortByModified(files []File) {
 	})
 }
 
-// DMS names change files by the time.
-var changesName = regexp.MustCompile(`^\d{8}-\d{9}\.`)
-
 // appendKey appends bytes whose order is the path's.
 func appendKey(key []byte, path string) []byte {
 	path = finalPath(path)
 	start := strings.LastIndexByte(path, '/') + 1
 	folder, name := path[:start], path[start:]
-	const load, clock = len("LOAD00000001"), len("20260131-101500123")
-	switch {
-	case dms.IsFullLoad(name): // these count in hexadecimal
+	if dms.IsFullLoad(name) { // these count in hexadecimal
+		const load = len("LOAD00000001")
 		key = appendNatural(append(key, 0), folder)
 		return append(append(key, strings.ToUpper(name[:load])...), name[load:]...)
-	case len(name) > clock && name[clock] == '.' && changesName.MatchString(name):
-		name = name[:clock] + "0" + name[clock:] // the second has three decimals or four
 	}
-	return appendNatural(appendNatural(append(key, 1), folder), name)
+	return appendNatural(appendNatural(append(key, 1), folder), dms.PadTime(name))
 }

@@ -26,6 +26,7 @@ var (
 	fullLoadName = regexp.MustCompile(`^LOAD[0-9A-Fa-f]{8}(\.|$)`)
 	// The second has three decimals or four. Whoever passes the file on may add to its name.
 	changeTime = regexp.MustCompile(`(?:^|\D)(\d{8}-\d{9,10})(?:\D|$)`)
+	shortTime  = regexp.MustCompile(`^\d{8}-\d{9}\.`)
 )
 
 // IsFullLoad reports whether a path is that of a part of the table's first copy.
@@ -41,6 +42,16 @@ func Time(path string) string {
 		return ""
 	}
 	return (found[1] + "0")[:len("20260131-1015001230")]
+}
+
+// PadTime gives the time in a change file's name four decimals, so that it sorts as a number.
+// It returns any other name as it is.
+func PadTime(name string) string {
+	const end = len("20260131-101500123")
+	if len(name) > end && name[end] == '.' && shortTime.MatchString(name) {
+		return name[:end] + "0" + name[end:]
+	}
+	return name
 }
 
 // IsTransactions reports whether a path is that of a file that the setting PreserveTransactions

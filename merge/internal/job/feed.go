@@ -3,6 +3,8 @@ package job
 import (
 	"slices"
 
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
+
 	"github.com/lakemerge/lakemerge/merge/internal/dms"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
@@ -11,17 +13,17 @@ import (
 // A Feed says what the change files of one replication tool mean for a load.
 // The stages go by what it sets, never by its name. The zero Feed sets nothing.
 type Feed struct {
-	// Name is the value of --feed.
-	Name string
+	// name is the value of --feed.
+	name string
 	// InRowOrder says that a file may have a key many times, and that the later row is the newer.
 	InRowOrder bool
-	// InFileOrder says that the files' names tell which is the newer, as discover.ByPlace reads them.
-	// Such a feed sets the next two.
-	InFileOrder bool
-	// IsFullLoad tells the files that together hold all the source's rows, as --delete-missing needs.
-	IsFullLoad func(uri string) bool
-	// TimeOf returns the time in the name of a file of changes, or "".
-	TimeOf func(uri string) string
+	// Naming is set if the files' names tell which is the newer, and which are a full load.
+	Naming *discover.Naming
+	// IsNumbered says that the files are numbered without gaps, as those of a mirroring folder are.
+	// They load in that sequence, and one with a new number is new whatever it holds.
+	IsNumbered bool
+	// OverridesMarker says that the --delete-when of an earlier load need not be given again.
+	OverridesMarker bool
 
 	// rules are what the feed asks of the user's options, besides what all feeds ask.
 	rules func(Options) []rule
@@ -33,10 +35,10 @@ type Feed struct {
 
 var feeds = []Feed{
 	{
-		Name: "dms", InRowOrder: true, InFileOrder: true, IsFullLoad: dms.IsFullLoad, TimeOf: dms.Time,
+		name: "dms", InRowOrder: true, Naming: &discover.Naming{IsFullLoad: dms.IsFullLoad, TimeOf: dms.Time},
 		rules: dmsRules, set: setDMS, allowed: dmsOps,
 	},
-	{Name: "debezium", rules: debeziumRules, set: setDebezium, allowed: debeziumOps},
+	{name: "debezium", rules: debeziumRules, set: setDebezium, allowed: debeziumOps},
 }
 
 // applyFeed returns the feed that is named, and sets the options that it stands for.
@@ -44,7 +46,7 @@ func (o *Options) applyFeed() (Feed, error) {
 	if o.FeedName == "" {
 		return Feed{}, nil
 	}
-	at := slices.IndexFunc(feeds, func(f Feed) bool { return f.Name == o.FeedName })
+	at := slices.IndexFunc(feeds, func(f Feed) bool { return f.name == o.FeedName })
 	if at < 0 {
 		return Feed{}, fault.Usage("--feed is %s", FeedNames())
 	}
@@ -53,7 +55,7 @@ func (o *Options) applyFeed() (Feed, error) {
 		{len(o.Key) == 0, flag + " needs --key, the columns that identify a row"},
 		{o.DeleteWhen != nil, flag + " knows which rows are deletes; leave out --delete-when"},
 		{o.InsertOnly, flag + " has updates and deletes, which --insert-only would lose; leave one out"},
-		{o.DeleteMissing && feed.IsFullLoad == nil,
+		{o.DeleteMissing && feed.Naming == nil,
 			flag + " has changes, and --delete-missing needs a snapshot; leave one out"},
 	}
 	if err := firstBroken(append(common, feed.rules(*o)...)); err != nil {
@@ -67,7 +69,7 @@ func (o *Options) applyFeed() (Feed, error) {
 func FeedNames() string {
 	var names []string
 	for _, f := range feeds {
-		names = append(names, f.Name)
+		names = append(names, f.name)
 	}
 	return fault.OneOf(names)
 }

@@ -3,8 +3,9 @@ package job
 
 import (
 	"context"
-	"strings"
 	"time"
+
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
@@ -98,8 +99,6 @@ type Spec struct {
 	QuarantineFolder, StageFolder storage.Location
 	// ArchiveFolder is set likewise.
 	ArchiveFolder storage.Location
-	// IsMirror says that the files, once they are found, are those of an Open Mirroring folder.
-	IsMirror bool
 	// Restarts holds the reasons for which earlier attempts ended.
 	Restarts Restart
 }
@@ -163,7 +162,7 @@ func (s Spec) Locate(ctx context.Context) (_ *Spec, err error) {
 	if s.StageFolder, err = s.Resolve(ctx, s.StageDir); err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(s.StageFolder.String()+"/", strings.TrimSuffix(s.Location.String(), "/")+"/") {
+	if discover.Within(s.StageFolder.String(), s.Location.String()) {
 		return nil, fault.Usage("--stage-dir %q lies in the table, where a vacuum would delete its files; "+
 			"name a folder outside", s.StageDir)
 	}
@@ -176,8 +175,8 @@ func (s Spec) After(restarts Restart) *Spec {
 	return &s
 }
 
-// With returns the spec that other options give, for the same places and the same attempt.
-func (s *Spec) With(o Options) (*Spec, error) {
+// with returns the spec that other options give, for the same places and the same attempt.
+func (s *Spec) with(o Options) (*Spec, error) {
 	other, err := New(o)
 	if err != nil {
 		return nil, err
@@ -222,4 +221,4 @@ func (s *Spec) DependsOnOrder() bool {
 }
 
 // InRowOrder reports whether a file may have a key many times, the later row being the newer.
-func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder || s.IsMirror }
+func (s *Spec) InRowOrder() bool { return s.Dedupe == Last || s.Feed.InRowOrder }

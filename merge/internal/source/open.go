@@ -114,6 +114,10 @@ func (f *File) feeds() ([]datafile.Feed, error) {
 	return feeds, nil
 }
 
+// NeedsEachRow reports whether the file's row groups cannot be spliced, since each row may have a
+// value to rescue or a marker to check.
+func (o *Open) NeedsEachRow() bool { return len(o.shape.rescued) > 0 || o.set.options.Allowed != nil }
+
 // Finish sets the file's fingerprint, once all that is wanted of it has been read.
 func (o *Open) Finish() (err error) {
 	o.Fingerprint, err = o.fingerprinter.Sum()

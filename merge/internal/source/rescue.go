@@ -174,6 +174,3 @@ func (s *Set) RescuesField(path reshape.Path) bool {
 		return f != nil && f.shape != nil && slices.ContainsFunc(f.shape.rescued, path.Within)
 	})
 }
-
-// RescuesFields reports whether each of the file's rows may have something to rescue.
-func (f *File) RescuesFields() bool { return len(f.shape.rescued) > 0 }

@@ -43,7 +43,7 @@ func (a *appender) appendParquet(ctx context.Context, o *source.Open) (err error
 // canSplice reports whether a row group makes a good one for the table as it is. Others are combined or cut.
 func (a *appender) canSplice(ctx context.Context, o *source.Open, group int) bool {
 	w, f := a.writer, o.Parquet
-	if w.changes != nil || w.Plan.Load.Spec.IsMirror || o.RescuesFields() {
+	if w.changes != nil || o.NeedsEachRow() {
 		return false
 	}
 	_, rows := f.GroupRows(group)
