@@ -78,7 +78,7 @@ func (r *recording) entries() []ledger.Entry {
 	parts := map[ledger.Content]filepart.Part{}
 	for _, f := range r.files {
 		e := r.history(b.loading[f.URI])
-		e.Traced = e.Traced && !f.HasOwnLineage(lineage.SourceFile) // a file's own column wins
+		e.Traced = e.Traced && !f.Has(lineage.SourceFile) // a file's own column wins
 		e.URI, e.Size, e.Version, e.Fingerprint = f.URI, f.Info.Size, f.Info.Version, f.Fingerprint
 		e.Part = b.partLoaded(f)
 		if e.Part != "" {

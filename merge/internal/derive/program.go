@@ -26,8 +26,8 @@ type Program struct {
 	fromText bool
 	// where is nil if all rows are kept.
 	where *sqlexpr.Expr
-	// placing marks the inputs of where that every delete must have.
-	placing []bool
+	// identifying marks the inputs of where that every delete has: its key, order and marker.
+	identifying []bool
 	// masked lists the inputs that are stored only as a string that is made of them, such as a hash.
 	masked []reshape.Path
 }
@@ -66,7 +66,7 @@ func (s *Spec) Compile(table protocol.Type, sources []evolve.Source) (_ *Program
 		if p.where, err = scope.Condition(s.Where); err != nil {
 			return nil, p.explain("--where", err)
 		}
-		p.placing = p.placingInputs()
+		p.identifying = p.identifyingInputs()
 	}
 	return p, nil
 }

@@ -44,8 +44,8 @@ func (r Rows) forEval() *sqlexpr.Rows {
 	return rows
 }
 
-// For returns the step for a source's schema. A column that it lacks reads as null. But where it
-// lacks all that a derived column reads, it lacks that too, and the policy for missing columns holds.
+// For returns the step for a source's schema. An input that the source lacks reads as null. If it lacks
+// every input of a derived column, that column counts as missing too, and --on missing applies.
 func (p *Program) For(source protocol.Type) *Step {
 	s := &Step{Program: p, source: source}
 	for _, d := range p.columns {
@@ -98,7 +98,7 @@ func (p *Program) Replaces(field protocol.Field) bool {
 	return slices.ContainsFunc(reshape.Names(field), p.spec.Derives)
 }
 
-// Output returns the one for a column of the table, or nil.
+// Output returns the output that fills a column of the table, or nil.
 func (s *Step) Output(name string) *Output {
 	for _, out := range s.Outputs {
 		if reshape.HasName([]string{out.field.Name}, name) {
@@ -153,11 +153,11 @@ func (o *Output) eval(rows *sqlexpr.Rows, row int) (value sqlexpr.Value, err err
 		return value, p.blame(o.expr, rows, row, fmt.Sprintf("cannot give %q its value, since the file lacks %q; "+
 			"add the column to the file, or pass --on missing=null if what it lacks is null", o.Name, o.needed))
 	}
-	if p.isWithheld(o.expr, rows, row) {
+	if p.hasPlaceholder(o.expr, rows, row) {
 		if len(o.expr.Columns()) == 1 && o.expr.Type().Kind == protocol.String && !o.identifies {
 			return sqlexpr.String(events.Placeholder), nil // what it is made of has not changed, so neither has it
 		}
-		return value, p.blame(o.expr, rows, row, fmt.Sprintf(withheld, o.flag()))
+		return value, p.blame(o.expr, rows, row, fmt.Sprintf(needsValue, o.flag()))
 	}
 	if value, err = o.expr.Eval(rows, row); err != nil {
 		return value, p.blameFailure(o.expr, rows, row, o.flag(), err)
@@ -165,11 +165,11 @@ func (o *Output) eval(rows *sqlexpr.Rows, row int) (value sqlexpr.Value, err err
 	return value, nil
 }
 
-const withheld = "holds Debezium's placeholder, and %s needs the value; " +
+const needsValue = "holds Debezium's placeholder, and %s needs the value; " +
 	"REPLICA IDENTITY FULL makes PostgreSQL send all values"
 
-// isWithheld reports whether an input only stands for a value that the stored row has.
-func (p *Program) isWithheld(expr *sqlexpr.Expr, rows *sqlexpr.Rows, row int) bool {
+// hasPlaceholder reports whether an input only stands for a value that the stored row has.
+func (p *Program) hasPlaceholder(expr *sqlexpr.Expr, rows *sqlexpr.Rows, row int) bool {
 	if !p.spec.Keyed {
 		return false
 	}

@@ -9,65 +9,65 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/sqlexpr"
 )
 
-// Filters reports whether there is a --where.
-func (p *Program) Filters() bool { return p.where != nil }
+// HasWhere reports whether there is a --where.
+func (p *Program) HasWhere() bool { return p.where != nil }
 
-// WhereLeaves returns those of the Inputs that Judge reads.
+// WhereLeaves returns those of the Inputs that Select reads.
 func (p *Program) WhereLeaves() []int { return p.where.Leaves() }
 
-// A Verdict lists some rows by their places. Those that it lacks are left out.
-type Verdict struct {
+// A Selection lists rows by their indexes in a batch. Those in neither list are left out.
+type Selection struct {
 	Kept []int32
-	// FilteredDeletes lists the deletes that are left out for other values than their keys. If the table has
-	// such a key, the values may be made up, or the key may be another row's too.
+	// FilteredDeletes lists the deletes that fail the condition by other values than their keys. The load
+	// must check that no row has such a key, since the feed may have made those values up.
 	FilteredDeletes []int32
 }
 
-// Judge applies --where. A row that it cannot judge is a column.ValueError.
-func (s *Step) Judge(in Rows) (v Verdict, _ error) {
+// Select applies --where. A row on which that is undecided is a column.ValueError.
+func (s *Step) Select(in Rows) (picked Selection, _ error) {
 	rows, lacking := in.forEval(), s.lacking(s.where)
 	for row := range in.Rows {
 		value, err := s.where.Eval(rows, row)
 		switch {
 		case in.Deletes(row) && (err != nil || !value.IsTrue()):
-			s.judgeDelete(&v, rows, row, err != nil)
-		case !in.Deletes(row) && s.isWithheld(s.where, rows, row):
-			return v, s.blame(s.where, rows, row, fmt.Sprintf(withheld, "--where"))
+			s.selectDelete(&picked, rows, row, err != nil)
+		case !in.Deletes(row) && s.hasPlaceholder(s.where, rows, row):
+			return picked, s.blame(s.where, rows, row, fmt.Sprintf(needsValue, "--where"))
 		case err != nil:
-			return v, s.blameFailure(s.where, rows, row, "--where", err)
+			return picked, s.blameFailure(s.where, rows, row, "--where", err)
 		case value.IsNull() && lacking != nil:
-			return v, s.blame(s.where, rows, row, fmt.Sprintf("makes --where neither true nor false, "+
+			return picked, s.blame(s.where, rows, row, fmt.Sprintf("makes --where neither true nor false, "+
 				"since the file lacks %q; write (...) IS NOT FALSE around the condition to keep such rows, "+
 				"or (...) IS TRUE to leave them out", lacking[0]))
 		case value.IsTrue():
-			v.Kept = append(v.Kept, int32(row))
+			picked.Kept = append(picked.Kept, int32(row))
 		}
 	}
-	return v, nil
+	return picked, nil
 }
 
-// judgeDelete takes one for which the condition is not true. Many deletes bring only their key, and
+// selectDelete takes a delete for which the condition is not true. Many deletes bring only their key, and
 // nulls or zeros for the rest, so those values count as unknown.
-func (s *Step) judgeDelete(v *Verdict, rows *sqlexpr.Rows, row int, hasFailed bool) {
-	isPlacing := func(input int) bool { return s.placing[input] }
+func (s *Step) selectDelete(picked *Selection, rows *sqlexpr.Rows, row int, hasFailed bool) {
+	isIdentifying := func(input int) bool { return s.identifying[input] }
 	isBrought := func(input int) bool {
 		value := s.where.Input(rows, row, input)
-		return isPlacing(input) || !value.IsNull() && !value.IsZero() && value.Text() != events.Placeholder
+		return isIdentifying(input) || !value.IsNull() && !value.IsZero() && value.Text() != events.Placeholder
 	}
 	switch {
 	case hasFailed, s.where.CouldHoldFor(rows, row, isBrought):
-		v.Kept = append(v.Kept, int32(row))
-	case s.where.CouldHoldFor(rows, row, isPlacing):
-		v.FilteredDeletes = append(v.FilteredDeletes, int32(row))
+		picked.Kept = append(picked.Kept, int32(row))
+	case s.where.CouldHoldFor(rows, row, isIdentifying):
+		picked.FilteredDeletes = append(picked.FilteredDeletes, int32(row))
 	}
 }
 
-// placingInputs marks those of the condition from which a delete has its key, its order or its marker.
-func (p *Program) placingInputs() (placing []bool) {
+// identifyingInputs marks the condition's inputs that give a delete its key, its order or its marker.
+func (p *Program) identifyingInputs() (identifying []bool) {
 	names := p.spec.SourcesOf(append(slices.Clip(p.spec.Identifying), p.spec.Marker))
 	for _, input := range p.where.Columns() {
 		isInput := func(name string) bool { return reshape.Find(p.Inputs, name).Is(input.Path) }
-		placing = append(placing, slices.ContainsFunc(names, isInput))
+		identifying = append(identifying, slices.ContainsFunc(names, isInput))
 	}
-	return placing
+	return identifying
 }

@@ -128,7 +128,7 @@ func (d *loadDraft) tellOfOwnLineage() {
 		tell = d.Log.Warn
 	}
 	for _, field := range lineage.Fields() {
-		if at := slices.IndexFunc(files, func(f *source.File) bool { return f.HasOwnLineage(field.Name) }); at >= 0 {
+		if at := slices.IndexFunc(files, func(f *source.File) bool { return f.Has(field.Name) }); at >= 0 {
 			tell("%s has its own column %q, whose values are loaded; with %s its rows get this load's lineage",
 				files[at].Label(), field.Name, fault.Flag("--exclude", field.Name))
 		}

@@ -13,8 +13,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
-// vitalColumns names those that say which row is meant and where it goes, and so are never rescued.
-func (d *loadDraft) vitalColumns() []string {
+// neverRescued names the columns that say which row is meant and where it goes.
+func (d *loadDraft) neverRescued() []string {
 	spec := d.spec
 	return slices.Concat(spec.Key, spec.OrderBy, spec.PartitionBy, d.Metadata.PartitionColumns,
 		[]string{spec.Reading.Marker.Column, rescued.Column})

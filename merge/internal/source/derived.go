@@ -65,8 +65,8 @@ func (s *Set) deriveColumns(folderTypes map[string]protocol.Type) (err error) {
 	return nil
 }
 
-// bind returns the steps for the wanted fields, of which so many leaves are the table's.
-// Those of derived columns give nulls, and never the source's own column of that name.
+// bind returns the steps that fill the wanted fields, whose first tableLeaves leaves are the table's.
+// A derived column's step gives nulls, and never the source's own column of that name.
 func (s *shape) bind(wanted protocol.Type, tableLeaves int) ([]conform.Step, error) {
 	d, own := s.derivation, protocol.StructOf(slices.Clone(wanted.Fields)...)
 	for i, field := range own.Fields {
@@ -117,8 +117,8 @@ func (f *File) inputs(rows int, vectors []column.Vector, deletes func(row int) b
 
 func deletesNone(int) bool { return false }
 
-// showDerived is show for a job with expressions. The marker comes first, since deletes need only
-// their key and order, and the other columns last, since a row that is left out needs none.
+// showDerived is show for a job with expressions. It computes the marker first, since a delete needs
+// only its key and order. Then it applies --where, and computes the other columns for the rows kept.
 func (r *reading) showDerived() error {
 	d, all := r.shape.derivation, r.rows.Rows
 	r.rows.Batch = &column.Batch{Rows: all, Vectors: slices.Clone(r.rows.Vectors)}
@@ -130,23 +130,23 @@ func (r *reading) showDerived() error {
 	if err := r.markRows(); err != nil {
 		return err
 	}
-	if !d.Filters() {
+	if !d.HasWhere() {
 		return r.showComputed()
 	}
-	verdict, err := d.Judge(r.currentInputs(r.rows.setsNothing))
+	selection, err := d.Select(r.currentInputs(r.rows.setsNothing))
 	if err != nil {
 		return err
 	}
-	if len(verdict.Kept) == all {
+	if len(selection.Kept) == all {
 		return r.showComputed()
 	}
-	if err := r.showSome(verdict.FilteredDeletes, true); err != nil {
+	if err := r.showSome(selection.FilteredDeletes, true); err != nil {
 		return err
 	}
-	if err := r.showSome(verdict.Kept, false); err != nil {
+	if err := r.showSome(selection.Kept, false); err != nil {
 		return err
 	}
-	r.set.filtered.Add(int64(all - len(verdict.Kept)))
+	r.set.filtered.Add(int64(all - len(selection.Kept)))
 	return nil
 }
 
@@ -177,32 +177,33 @@ func (r *reading) showComputed() error {
 	return r.visit(&r.rows)
 }
 
-// showSome is showComputed for some of the current rows. Its error counts among all.
-func (r *reading) showSome(places []int32, areFilteredDeletes bool) error {
-	if len(places) == 0 {
+// showSome is showComputed for some of the current rows. The row of its error is an index
+// among all of them.
+func (r *reading) showSome(indexes []int32, areFilteredDeletes bool) error {
+	if len(indexes) == 0 {
 		return nil
 	}
 	all := r.rows
 	defer func() { r.rows = all }()
-	r.rows.Batch, r.rows.kept, r.rows.AreFilteredDeletes = all.Empty(), places, areFilteredDeletes
-	r.rows.AppendRows(all.Batch, places)
-	r.rows.Rescued = among(all.Rescued, places)
+	r.rows.Batch, r.rows.kept, r.rows.AreFilteredDeletes = all.Empty(), indexes, areFilteredDeletes
+	r.rows.AppendRows(all.Batch, indexes)
+	r.rows.Rescued = among(all.Rescued, indexes)
 	_ = r.markRows() // all have passed its check
 	err := r.showComputed()
 	if bad, ok := errors.AsType[*column.ValueError](err); ok && !errors.Is(err, fault.ErrBadData) {
-		bad.Row = int64(places[bad.Row])
+		bad.Row = int64(indexes[bad.Row])
 	}
 	return err
 }
 
-// among returns the places that some rows have among the kept ones.
-func among(rows []int, kept []int32) (places []int) {
+// among returns the indexes that some rows have among the kept ones.
+func among(rows []int, kept []int32) (indexes []int) {
 	for _, row := range rows {
-		if place, isKept := slices.BinarySearch(kept, int32(row)); isKept {
-			places = append(places, place)
+		if at, isKept := slices.BinarySearch(kept, int32(row)); isKept {
+			indexes = append(indexes, at)
 		}
 	}
-	return places
+	return indexes
 }
 
 func (r *Rows) setsNothing(row int) bool {
@@ -249,11 +250,11 @@ var errLeavesRowsOut = errors.New("--where leaves a row out")
 // KeepsGroup reports whether --where keeps all of a row group. If not, reading its rows tells why.
 func (o *Open) KeepsGroup(ctx context.Context, group int) bool {
 	d := o.shape.derivation
-	if d == nil || !d.Filters() {
+	if d == nil || !d.HasWhere() {
 		return true
 	}
 	check := o.computedFeed(d.WhereLeaves(), func(_ *column.Vector, in derive.Rows) error {
-		if verdict, err := d.Judge(in); err != nil || len(verdict.Kept) < in.Rows {
+		if selection, err := d.Select(in); err != nil || len(selection.Kept) < in.Rows {
 			return errLeavesRowsOut
 		}
 		return nil

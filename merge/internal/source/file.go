@@ -40,7 +40,7 @@ type File struct {
 	// showsValues says that the footer proves that no field is all null.
 	showsValues bool
 
-	// quotedBy is set for text, whose messages quote it as far as that Set's job allows.
+	// quotedBy is set for a text file, whose messages quote its content. That Set masks them.
 	quotedBy *Set
 
 	// own is the schema of the file's own columns, and shape adds those of its folders.

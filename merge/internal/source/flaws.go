@@ -9,7 +9,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-// flaws holds those that a file's reader has met, until their rows have been sifted.
+// flaws holds the values that a file's reader has met and Delta cannot hold, until their rows are dealt with.
 type flaws struct {
 	mu       sync.Mutex
 	list     []column.Flaw
@@ -23,8 +23,8 @@ func (f *flaws) add(flaw column.Flaw) {
 	f.list, f.isSorted = append(f.list, flaw), false
 }
 
-// in returns those of a part, and forgets those before it.
-func (f *flaws) in(p part) []column.Flaw {
+// in returns the flaws of some rows, and forgets those of earlier ones.
+func (f *flaws) in(p rowRange) []column.Flaw {
 	if !f.isSorted {
 		slices.SortFunc(f.list, func(a, b column.Flaw) int {
 			return cmp.Or(cmp.Compare(a.Err.Row, b.Err.Row), cmp.Compare(a.Leaf, b.Leaf), cmp.Compare(a.Index, b.Index))

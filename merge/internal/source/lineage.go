@@ -13,8 +13,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
 
-// A stamp says where the table has its lineage columns.
-type stamp struct {
+// lineageColumns says where the table has its lineage columns.
+type lineageColumns struct {
 	// file, row and time are leaves.
 	file, row, time int
 	loadedAt        time.Time
@@ -27,9 +27,9 @@ func (s *Set) FillLineage(target protocol.Type, loadedAt time.Time) {
 		leaf, _ := reshape.Leaves(target, reshape.Path{name})
 		return leaf
 	}
-	s.stamp = &stamp{leafOf(lineage.SourceFile), leafOf(lineage.SourceRow), leafOf(lineage.LoadedAt), loadedAt}
+	s.lineage = &lineageColumns{leafOf(lineage.SourceFile), leafOf(lineage.SourceRow), leafOf(lineage.LoadedAt), loadedAt}
 	for _, f := range s.Files {
-		for _, leaf := range []int{s.stamp.file, s.stamp.row, s.stamp.time} {
+		for _, leaf := range []int{s.lineage.file, s.lineage.row, s.lineage.time} {
 			if binding := &f.shape.bindings[leaf]; !binding.Supplied() {
 				*binding = column.Binding{From: -1}
 			}
@@ -37,13 +37,10 @@ func (s *Set) FillLineage(target protocol.Type, loadedAt time.Time) {
 	}
 }
 
-// HasOwnLineage reports whether the file or its folders give a lineage column their own values.
-func (f *File) HasOwnLineage(name string) bool { return f.shape.shown.Index(name) >= 0 }
-
 // FilledLineage names the lineage columns that are filled for every file.
 func (s *Set) FilledLineage() (names []string) {
 	for _, field := range lineage.Fields() {
-		if s.stamp != nil && !slices.ContainsFunc(s.Files, func(f *File) bool { return f.HasOwnLineage(field.Name) }) {
+		if s.lineage != nil && !slices.ContainsFunc(s.Files, func(f *File) bool { return f.Has(field.Name) }) {
 			names = append(names, field.Name)
 		}
 	}
@@ -52,7 +49,7 @@ func (s *Set) FilledLineage() (names []string) {
 
 // feedLineage sets the feeds of the lineage columns that the file lacks.
 func (o *Open) feedLineage() {
-	s := o.set.stamp
+	s := o.set.lineage
 	if s == nil {
 		return
 	}
@@ -71,7 +68,7 @@ func (o *Open) feedLineage() {
 
 // isNumbered reports whether a leaf of the table takes the numbers of a file's rows.
 func (s *Set) isNumbered(f *File, leaf int) bool {
-	return s.stamp != nil && leaf == s.stamp.row && f.Bindings()[leaf].Derived()
+	return s.lineage != nil && leaf == s.lineage.row && f.Bindings()[leaf].Derived()
 }
 
 // A numbering counts a file's rows, with the bad ones that are set aside between them.
@@ -83,7 +80,7 @@ type numbering struct {
 
 // countBad leaves a bad row's number out of those of the file's rows.
 func (r *reading) countBad(row format.BadRow) {
-	if s := r.set; s.stamp != nil && s.isNumbered(r.File, s.stamp.row) {
+	if s := r.set; s.lineage != nil && s.isNumbered(r.File, s.lineage.row) {
 		r.numbers.gaps = append(r.numbers.gaps, row.Row)
 	}
 }

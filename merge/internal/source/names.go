@@ -50,3 +50,23 @@ func (s *Set) nameFolders(folders []discover.FolderValue) []discover.FolderValue
 	}
 	return folders
 }
+
+// named returns a path that a file spells, as the job names it.
+func (s *Set) named(spelled reshape.Path) reshape.Path {
+	if !s.options.NormalizeNames {
+		return spelled
+	}
+	path := make(reshape.Path, len(spelled))
+	for i, name := range spelled {
+		path[i] = NormalName(name)
+	}
+	return path
+}
+
+// namesOf returns all the names, former ones too, of the top-level column that has one.
+func (s *Set) namesOf(name string) []string {
+	if at := reshape.Index(s.table, name); at >= 0 {
+		return slices.Clip(reshape.Names(s.table.Fields[at]))
+	}
+	return []string{name}
+}

@@ -13,16 +13,15 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
-// A redactor makes the bad rows of one file fit for the quarantine, which may hold what the table
-// would have held and no more. So a record loses the fields that the job leaves out or replaces,
-// and gains what is derived from them. Where an expression gives no value its inputs stay, unless
-// they are masked.
+// A redactor prepares the bad rows of one file for the quarantine, which may hold no more than the
+// table would have. So a record loses the fields that the job leaves out or replaces, and gains what
+// is derived from them. Where an expression fails, its inputs stay, unless they are masked.
 type redactor struct {
 	*File
 	set *Set
 	// feeds are nil if the file is not bound.
 	feeds []datafile.Feed
-	// kept remembers keeps, by joined path.
+	// kept caches the results of keeps, by joined path.
 	kept map[string]bool
 }
 
@@ -37,20 +36,20 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 	if !options.Rules.Picks() && d == nil {
 		return reject(row)
 	}
-	var salvage derive.Salvage
+	var derived derive.BadRowResult
 	if d != nil {
-		salvage = d.Salvage(&badRow{r, row.Raw, raw, flaws})
+		derived = d.EvalBadRow(&badRow{r, row.Raw, raw, flaws})
 	}
-	if salvage.IsLeftOut {
+	if derived.IsLeftOut {
 		r.set.filtered.Add(1)
 		return nil
 	}
 	picker := text.Picker{
 		Shows: func(spelled []string) bool {
 			path := r.path(spelled)
-			return slices.ContainsFunc(salvage.Needed, path.Within) || r.keeps(path)
+			return slices.ContainsFunc(derived.Needed, path.Within) || r.keeps(path)
 		},
-		LooksInside: func(name string) bool { return r.set.picksInside(name, r.set.named(reshape.Path{name})[0]) },
+		LooksInside: func(name string) bool { return r.set.excludesInside(name, r.set.named(reshape.Path{name})[0]) },
 	}
 	original := row.Raw
 	var isExact bool
@@ -67,11 +66,11 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 			row.Value = ""
 		}
 	}
-	row.Derived, row.IsPartial = salvage.Derived, !isExact || salvage.IsPartial
+	row.Derived, row.IsPartial = derived.Derived, !isExact || derived.IsPartial
 	return reject(row)
 }
 
-// path returns a Picker's under the names that the table and the job have for it.
+// path translates a path that the file spells into the names that the table and the job use.
 func (r *redactor) path(spelled []string) reshape.Path {
 	path, stored := slices.Clone(r.set.named(spelled)), r.set.table
 	for i, name := range path {
@@ -100,7 +99,7 @@ func (r *redactor) keeps(path reshape.Path) bool {
 	return isKept
 }
 
-// branch returns a type whose only leaf is at a Picker's path. like tells its maps from its structs.
+// branch returns a type that has only the field at a path. It has a map where like has one.
 func branch(like protocol.Type, path reshape.Path) protocol.Type {
 	if len(path) == 0 {
 		return protocol.Type{}

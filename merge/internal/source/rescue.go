@@ -31,7 +31,7 @@ func (s *Set) mayRescue(path reshape.Path) bool {
 		}
 		return strings.HasPrefix(protocol.FoldName(strings.ReplaceAll(name, "`", ""))+".", prefix)
 	}
-	return s.options.Rescues && !slices.ContainsFunc(s.options.Vital, isInside)
+	return s.options.Rescues && !slices.ContainsFunc(s.options.NeverRescued, isInside)
 }
 
 // rescuesText returns format.Input's Rescues. Text is kept as it stands, so none is rescued that
@@ -42,39 +42,20 @@ func (s *Set) rescuesText() func(path []string, nested bool) bool {
 	}
 	return func(spelled []string, nested bool) bool {
 		path := s.named(spelled)
-		return s.mayRescue(path) && (!nested || !s.picksInside(spelled[0], path[0]))
+		return s.mayRescue(path) && (!nested || !s.excludesInside(spelled[0], path[0]))
 	}
 }
 
-// picksInside reports whether the job may leave out a part of the top-level column with some names.
-func (s *Set) picksInside(spelled, name string) bool {
+// excludesInside reports whether the job may leave out a field inside a top-level column, given
+// the name that the file spells and the one that the job uses.
+func (s *Set) excludesInside(spelled, name string) bool {
 	return s.options.Rules.LooksInside(append(s.namesOf(name), spelled))
-}
-
-// namesOf returns all the names, former ones too, of the top-level column that has one.
-func (s *Set) namesOf(name string) []string {
-	if at := reshape.Index(s.table, name); at >= 0 {
-		return slices.Clip(reshape.Names(s.table.Fields[at]))
-	}
-	return []string{name}
 }
 
 // hasKeys reports whether a type holds a map or variant, whose keys no rule can leave out.
 func hasKeys(t protocol.Type) bool {
 	return t.Kind == protocol.Map || t.IsVariant() ||
 		slices.ContainsFunc(t.Fields, func(f protocol.Field) bool { return hasKeys(f.Type) })
-}
-
-// named returns a path that a file spells, as the job names it.
-func (s *Set) named(spelled reshape.Path) reshape.Path {
-	if !s.options.NormalizeNames {
-		return spelled
-	}
-	path := make(reshape.Path, len(spelled))
-	for i, name := range spelled {
-		path[i] = NormalName(name)
-	}
-	return path
 }
 
 // outermost cuts a path off at its first array, map or variant, which is rescued as a whole.
@@ -87,8 +68,8 @@ func outermost(schema protocol.Type, path reshape.Path) reshape.Path {
 	return path
 }
 
-// Rescue takes the field that a rejected change is about out of the union's sight, in the files
-// like the change's source, and reports whether it could. Its values are then rescued.
+// Rescue hides the field of a rejected change from the union of schemas, so that its values are
+// rescued. That holds for all files with the columns of the change's source. It reports whether it could.
 func (s *Set) Rescue(c evolve.Change) (done bool) {
 	for _, f := range s.Files {
 		if f.Name == c.Source && s.rescueField(f, c) {
@@ -112,7 +93,7 @@ func (s *Set) rescueField(f *File, c evolve.Change) bool {
 		shape.shown = reshape.Update(shape.shown, path, func(f *protocol.Field) { f.Type = t })
 	}
 	switch {
-	case !s.mayRescue(whole), hasKeys(reshape.At(shape.shown, whole).Type) && s.picksInside(whole[0], whole[0]):
+	case !s.mayRescue(whole), hasKeys(reshape.At(shape.shown, whole).Type) && s.excludesInside(whole[0], whole[0]):
 		return false
 	case c.Is(evolve.Widen) && f.isInferred() && c.OldType.Kind != protocol.Void:
 		// A few values have asked for this type. The cast that binding makes finds them.
@@ -146,8 +127,8 @@ type rescueTarget struct {
 	leaf   int
 }
 
-// FillRescued has every file state the rescued values of the schema that it is bound to, if only
-// as null, and null for the fields that they come from. Else a merge would keep the stored ones.
+// FillRescued makes every file supply the column of rescued values, if only as null, and null for
+// each field that is rescued from it. Otherwise a merge would keep the stored values.
 func (s *Set) FillRescued(target protocol.Type) {
 	s.rescue = &rescueTarget{target, column.Leaves(target), rescued.Leaf(target)}
 	for _, f := range s.Files {

@@ -22,7 +22,8 @@ type Rows struct {
 	Deletes, Truncates, Inserts []bool
 	// Rescued lists the rows from which a value has been rescued.
 	Rescued []int
-	// AreFilteredDeletes says that these are not to be loaded: they are those of a derive.Verdict.
+	// AreFilteredDeletes says that these are not to be loaded: --where has left them out, and they are
+	// shown only to be checked against the loaded keys.
 	AreFilteredDeletes bool
 
 	first int64
@@ -53,7 +54,8 @@ func (r *Rows) Index(row int) int64 { return r.first + int64(r.offset(row)) }
 // must have taken none of them: it may be shown them again in parts.
 type Visitor func(*Rows) error
 
-// A reading tells the failures of its visitor, which are not the file's fault, from those of the file.
+// A reading is one pass over a file's rows. It keeps its visitor's failure apart, so that the file
+// is not blamed for it.
 type reading struct {
 	*Open
 	visit   Visitor
@@ -118,7 +120,7 @@ func (o *Open) ReadGroup(ctx context.Context, group int, visit Visitor, reject R
 	options := o.set.options.Budget.Batches()
 	options.Each = o.inParallel(ctx)
 	if reject != nil || o.set.options.Rescues {
-		return r.end(r.newSieve(reject).readGroup(ctx, group, options))
+		return r.end(newPermissiveReader(r, reject).readGroup(ctx, group, options))
 	}
 	batch := o.set.spareBatch(o)
 	show := func(first int64) error { return r.fail(r.show(first, nil, batch)) }
@@ -149,11 +151,11 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 	}
 	r := &reading{Open: o, visit: visit}
 	request := format.Request{Schema: o.own.spelled, LevelsOnly: o.unusedLeaves()}
-	var careful *sieve
+	var permissive *permissiveReader
 	if reject != nil || o.set.options.Rescues {
-		careful = r.newSieve(reject)
-		request.LevelsOnly, request.Originals = careful.levelsOnly, &careful.originals
-		request.Flaws = careful.flaws.add
+		permissive = newPermissiveReader(r, reject)
+		request.LevelsOnly, request.Originals = permissive.levelsOnly, &permissive.originals
+		request.Flaws = permissive.flaws.add
 	}
 	var next int64
 	request.Emit = func(raw *column.Batch, lines []int64) error {
@@ -163,8 +165,8 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 		if loaded > 0 && rows.Rows == 0 {
 			return nil
 		}
-		if careful != nil {
-			return r.fail(careful.take(ctx, part{rows, first + int64(loaded), lines[loaded:], loaded}))
+		if permissive != nil {
+			return r.fail(permissive.readBatch(ctx, rowRange{rows, first + int64(loaded), lines[loaded:], loaded}))
 		}
 		return r.fail(r.conform(ctx, o.Feeds, first+int64(loaded), lines[loaded:], rows))
 	}
@@ -174,7 +176,7 @@ func (o *Open) Read(ctx context.Context, visit Visitor, reject Rejecter) error {
 			if row.Line <= o.LoadedLines {
 				return nil
 			}
-			return r.fail(careful.redactor.reject(reject, row, nil, nil))
+			return r.fail(permissive.redactor.reject(reject, row, nil, nil))
 		}
 	}
 	return r.end(o.reader.Read(ctx, o.content, request))

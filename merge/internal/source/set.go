@@ -58,9 +58,9 @@ type Options struct {
 	// Quarantines says that the job sets aside what is bad, Findings included.
 	Quarantines bool
 	Findings    Findings
-	// Rescues says that what does not fit is rescued, except in the columns that Vital names.
-	Rescues bool
-	Vital   []string
+	// Rescues says that what does not fit is rescued, except in the columns that NeverRescued names.
+	Rescues      bool
+	NeverRescued []string
 }
 
 // A Set is the files of one attempt to commit, with their schemas.
@@ -73,8 +73,8 @@ type Set struct {
 	table protocol.Type
 	// storesMarker says that the table has a column of the marker's name.
 	storesMarker bool
-	// stamp is nil unless the table has lineage.
-	stamp *stamp
+	// lineage is nil unless the table has lineage.
+	lineage *lineageColumns
 	// program is nil unless the job has expressions. filtered counts the rows that they leave out.
 	program  *derive.Program
 	filtered atomic.Int64

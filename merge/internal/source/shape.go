@@ -29,7 +29,7 @@ type shape struct {
 	unstored []string
 	// rescued lists the fields that are rescued from every row.
 	rescued []reshape.Path
-	// original is made when the first file of the shape is read with care.
+	// original is made when it is first needed.
 	original *original
 }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
-// telling returns those of a schema's columns that say what it is about. Any file could have
+// distinctive returns those of a schema's columns that say what it is about. Any file could have
 // lineage or the delete marker.
-func (s *Set) telling(schema protocol.Type) []protocol.Field {
+func (s *Set) distinctive(schema protocol.Type) []protocol.Field {
 	common := protocol.StructOf(append(lineage.Fields(), protocol.Field{Name: s.options.Marker.Column})...)
 	isCommon := func(f protocol.Field) bool { return common.Index(f.Name) >= 0 }
 	return slices.DeleteFunc(slices.Clone(schema.Fields), isCommon)
@@ -24,7 +24,7 @@ func (s *Set) UnrelatedTo(table protocol.Type) []*File {
 	inTable := func(f protocol.Field) bool { return find(f) >= 0 || s.options.Derive.Reads(f.Name) }
 	unrelated := map[*schema]bool{}
 	for _, own := range s.schemas {
-		fields := s.telling(own.Type)
+		fields := s.distinctive(own.Type)
 		unrelated[own] = len(fields) > 0 && !slices.ContainsFunc(fields, inTable)
 	}
 	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return !unrelated[f.own] })
@@ -71,7 +71,7 @@ func (s *Set) families(expected []string) (all []*family, bySchema map[*schema]*
 	firstName, hasExpected := map[*schema]string{}, map[*schema]bool{}
 	for _, f := range s.Files {
 		if _, seen := firstName[f.own]; !seen {
-			own := protocol.StructOf(s.telling(f.own.Type)...)
+			own := protocol.StructOf(s.distinctive(f.own.Type)...)
 			firstName[f.own] = names.link(own.Fields)
 			isThere := func(name string) bool { return reshape.Find(own, name) != nil }
 			hasExpected[f.own] = slices.ContainsFunc(expected, isThere)

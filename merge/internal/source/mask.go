@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/storage"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
@@ -46,15 +48,6 @@ func (s *Set) hideText(message string) string {
 	})
 }
 
-// A rewordedError has another message than its cause.
-type rewordedError struct {
-	message string
-	cause   error
-}
-
-func (e rewordedError) Error() string { return e.message }
-func (e rewordedError) Unwrap() error { return e.cause }
-
 // hideTextIn is hideText for an error. One about a single value that the job stores stays as it is.
 func (s *Set) hideTextIn(err error) error {
 	if err == nil || !s.options.Derive.MayMask() {
@@ -66,7 +59,7 @@ func (s *Set) hideTextIn(err error) error {
 			return err
 		}
 	}
-	return rewordedError{s.hideText(err.Error()), err}
+	return storage.Errorf(err, "%s", s.hideText(err.Error()))
 }
 
 // hideValue takes a masked column's value out of an error, as when that fails a cast.

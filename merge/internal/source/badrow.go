@@ -8,7 +8,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
 
-// A badRow is a derive.BadRow.
+// A badRow gives the job's expressions the values of a row that cannot be loaded. It is a derive.BadRow.
 type badRow struct {
 	*redactor
 	record string
@@ -36,7 +36,7 @@ func (b *badRow) Inputs(leaves []int) (_ derive.Rows, ok bool) {
 	return b.inputs(1, vectors, deletesNone), true
 }
 
-// input returns one leaf of them, or nil.
+// input returns one leaf of the inputs, or nil if the row has no sound value for it.
 func (b *badRow) input(leaf int) *column.Vector {
 	d := b.shape.derivation
 	field := column.Leaves(d.Inputs)[leaf].Path[0]

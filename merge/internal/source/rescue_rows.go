@@ -14,38 +14,39 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
-// failedCasts returns the fields that can be rescued from a part's only row, since they have a flaw or fail their casts.
-func (s *sieve) failedCasts(row part) (paths []reshape.Path) {
-	target := s.set.rescue
-	if !s.set.options.Rescues {
+// failedCasts returns the fields that can be rescued from a single row, since they have a
+// flaw or fail their casts.
+func (r *permissiveReader) failedCasts(row rowRange) (paths []reshape.Path) {
+	target := r.set.rescue
+	if !r.set.options.Rescues {
 		return nil
 	}
 	for i, leaf := range target.leaves {
-		feed := s.Feeds[i]
+		feed := r.Feeds[i]
 		if feed.From < 0 {
 			continue
 		}
 		fits := feed.Convert == nil || feed.Convert(new(leaf.NewVector()), &row.Vectors[feed.From], 1) == nil
-		if fits && (feed.LevelsOnly || !hasFlaw(s.flaws.in(row), feed.From)) {
+		if fits && (feed.LevelsOnly || !hasFlaw(r.flaws.in(row), feed.From)) {
 			continue
 		}
 		path := outermost(target.schema, reshape.PathOf(leaf))
-		if s.set.mayRescue(path) && !slices.ContainsFunc(paths, path.Is) {
+		if r.set.mayRescue(path) && !slices.ContainsFunc(paths, path.Is) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// rescue returns the feeds of a part, in which some fields are null besides those that the file
-// always has rescued. It enters the rows that have a rescued value in s.rows.
-func (s *sieve) rescue(p part, failed []reshape.Path) ([]datafile.Feed, error) {
-	s.rows.Rescued = s.rows.Rescued[:0]
-	parsed := s.misfitsIn(p)
-	if len(parsed)+len(failed)+len(s.shape.rescued) == 0 {
-		return s.Feeds, nil
+// rescue returns feeds that give null for the failed fields, and that fill the column of rescued
+// values. It lists the rows that have such a value in r.rows.Rescued.
+func (r *permissiveReader) rescue(p rowRange, failed []reshape.Path) ([]datafile.Feed, error) {
+	r.rows.Rescued = r.rows.Rescued[:0]
+	parsed := r.misfitsIn(p)
+	if len(parsed)+len(failed)+len(r.shape.rescued) == 0 {
+		return r.Feeds, nil
 	}
-	target, values := s.set.rescue, make([]rescued.Values, p.Rows)
+	target, values := r.set.rescue, make([]rescued.Values, p.Rows)
 	keep := func(row int, path reshape.Path, value []byte) {
 		if values[row] == nil {
 			values[row] = rescued.Values{}
@@ -53,14 +54,14 @@ func (s *sieve) rescue(p part, failed []reshape.Path) ([]datafile.Feed, error) {
 		values[row][rescued.Key(target.schema, path)] = slices.Clone(value)
 	}
 	for _, m := range parsed {
-		if path := s.keptPath(m.Path); path != nil {
+		if path := r.keptPath(m.Path); path != nil {
 			keep(m.Row-p.offset, path, m.JSON)
 		}
 	}
-	if err := s.original.eachValue(p.Batch, s.flaws.in(p), slices.Concat(s.shape.rescued, failed), keep); err != nil {
+	if err := r.rescuable.eachValue(p.Batch, r.flaws.in(p), slices.Concat(r.shape.rescued, failed), keep); err != nil {
 		return nil, err
 	}
-	feeds := slices.Clone(s.Feeds)
+	feeds := slices.Clone(r.Feeds)
 	for _, path := range failed {
 		first, end := reshape.Leaves(target.schema, path)
 		for leaf := first; leaf < end; leaf++ {
@@ -70,7 +71,7 @@ func (s *sieve) rescue(p part, failed []reshape.Path) ([]datafile.Feed, error) {
 			}}
 		}
 	}
-	encoded, err := s.encode(p, values)
+	encoded, err := r.encode(p, values)
 	feeds[target.leaf] = datafile.Feed{From: -1, Convert: func(dst, _ *column.Vector, _ int) error {
 		dst.AppendVector(encoded)
 		return nil
@@ -78,9 +79,9 @@ func (s *sieve) rescue(p part, failed []reshape.Path) ([]datafile.Feed, error) {
 	return feeds, err
 }
 
-// misfitsIn returns the values that the format has rescued from a part.
-func (s *sieve) misfitsIn(p part) []text.Misfit {
-	all := s.originals.Misfits
+// misfitsIn returns the values that the format has rescued from some rows.
+func (r *permissiveReader) misfitsIn(p rowRange) []text.Misfit {
+	all := r.originals.Misfits
 	byRow := func(m text.Misfit, row int) int { return cmp.Compare(m.Row, row) }
 	first, _ := slices.BinarySearchFunc(all, p.offset, byRow)
 	end, _ := slices.BinarySearchFunc(all, p.offset+p.Rows, byRow)
@@ -88,27 +89,27 @@ func (s *sieve) misfitsIn(p part) []text.Misfit {
 }
 
 // keptPath returns the job's path for one that the file spells, or nil if the job leaves it out.
-func (s *sieve) keptPath(spelled reshape.Path) reshape.Path {
+func (r *permissiveReader) keptPath(spelled reshape.Path) reshape.Path {
 	var path reshape.Path
-	own, inFile := s.own.Type, s.own.spelled
+	own, inFile := r.own.Type, r.own.spelled
 	for _, name := range spelled {
 		at := inFile.Index(name)
 		if at < 0 {
-			return s.set.named(spelled)
+			return r.set.named(spelled)
 		}
 		path = append(path, own.Fields[at].Name)
 		own, inFile = own.Fields[at].Type, inFile.Fields[at].Type
 	}
-	return reshape.Follow(s.original.schema, path)
+	return reshape.Follow(r.rescuable.schema, path)
 }
 
-// encode returns the column of a part's rescued values, with those that the file brings itself.
-func (s *sieve) encode(p part, values []rescued.Values) (*column.Vector, error) {
-	target := s.set.rescue
+// encode returns the column of some rows' rescued values, with those that the file brings itself.
+func (r *permissiveReader) encode(p rowRange, values []rescued.Values) (*column.Vector, error) {
+	target := r.set.rescue
 	out, own := target.leaves[target.leaf].NewVector(), target.leaves[target.leaf].NewVector()
-	if feed := s.Feeds[target.leaf]; feed.From < 0 || feed.LevelsOnly {
+	if feed := r.Feeds[target.leaf]; feed.From < 0 || feed.LevelsOnly {
 		own.AppendNulls(p.Rows)
-	} else if err := s.shape.steps[target.leaf].Convert(&own, &p.Vectors[feed.From], p.Rows); err != nil {
+	} else if err := r.shape.steps[target.leaf].Convert(&own, &p.Vectors[feed.From], p.Rows); err != nil {
 		return nil, err
 	}
 	brought := column.ViewOf(&own)
@@ -117,9 +118,9 @@ func (s *sieve) encode(p part, values []rescued.Values) (*column.Vector, error) 
 		if found != nil {
 			all := rescued.Parse(text)
 			maps.Copy(all, found)
-			all.SetFile(lineage.Source(s.URI))
+			all.SetFile(lineage.Source(r.URI))
 			text = all.Encode()
-			s.rows.Rescued = append(s.rows.Rescued, row)
+			r.rows.Rescued = append(r.rows.Rescued, row)
 		}
 		rescued.Append(&out, text)
 	}

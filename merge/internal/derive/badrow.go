@@ -19,27 +19,27 @@ type BadRow interface {
 	Inputs(leaves []int) (_ Rows, ok bool)
 }
 
-// A Salvage is what the expressions make of a bad row.
-type Salvage struct {
+// A BadRowResult is what the expressions make of a bad row, for its record in the quarantine.
+type BadRowResult struct {
 	// IsLeftOut says that --where does not keep the row.
 	IsLeftOut bool
-	// Derived has, as JSON, the columns that are made of fields which the job does not store.
+	// Derived has, as JSON, the derived columns that read a field which the job does not store.
 	Derived map[string]json.RawMessage
-	// Needed lists those of such fields that must be kept, since an expression makes nothing of them.
+	// Needed lists the unstored fields on which an expression has failed. The record must keep them.
 	Needed []reshape.Path
-	// IsPartial says that there are more, which may not be kept.
+	// IsPartial says that an expression has also failed on a field that the record may not keep.
 	IsPartial bool
 }
 
-// Salvage evaluates what it can of a bad row.
-func (s *Step) Salvage(row BadRow) (found Salvage) {
+// EvalBadRow evaluates what it can of a bad row.
+func (s *Step) EvalBadRow(row BadRow) (found BadRowResult) {
 	var failed []reshape.Path
 	if s.where != nil {
-		value, ok := evalBadRow(s.where, row)
+		value, ok := tryEval(s.where, row)
 		switch {
 		case ok && value.IsTrue():
 		case ok && s.spec.Marker == "" && (!value.IsNull() || s.lacking(s.where) == nil):
-			return Salvage{IsLeftOut: true}
+			return BadRowResult{IsLeftOut: true}
 		default:
 			failed = s.unstored(s.where)
 		}
@@ -50,7 +50,7 @@ func (s *Step) Salvage(row BadRow) (found Salvage) {
 		if len(inputs) == 0 {
 			continue
 		}
-		value, ok := evalBadRow(d.expr, row)
+		value, ok := tryEval(d.expr, row)
 		switch out := s.Output(d.field.Name); {
 		case !ok, out != nil && out.needed != nil:
 			failed = append(failed, inputs...)
@@ -74,7 +74,7 @@ func (p *Program) unstored(expr *sqlexpr.Expr) []reshape.Path {
 	return slices.DeleteFunc(pathsOf(expr.Columns()), p.stores)
 }
 
-func evalBadRow(expr *sqlexpr.Expr, row BadRow) (_ sqlexpr.Value, ok bool) {
+func tryEval(expr *sqlexpr.Expr, row BadRow) (_ sqlexpr.Value, ok bool) {
 	in, ok := row.Inputs(expr.Leaves())
 	if !ok {
 		return sqlexpr.Value{}, false
