@@ -105,6 +105,8 @@ func (s *Set) survey(
 	if !ok {
 		return known, nil
 	}
+	// Any row may state a type, so no file is judged by its beginning.
+	s.options.Sample, s.formatOptions.Sample = false, false
 	surveys := make([]any, len(files))
 	err := s.inspectEach(ctx, len(files), s.inferenceWorkers(files), func(i int) error {
 		f := files[i]

@@ -60,7 +60,6 @@ func (*Format) Survey(ctx context.Context, in format.Input) (any, error) {
 			"events without it, as with --delete-when __deleted=true --order-by __lsn")
 	}
 	s := &survey{file: in.Label, tables: map[sourceTable]int64{}, schemas: map[string]declaration{}}
-	in.Sample = false
 	newSurveyor := func(*text.Column) text.Rewriter { return &surveyor{survey: s} }
 	_, err := textfile.InspectRewritten(ctx, in, rewriting(in, newSurveyor))
 	return s, err
