@@ -3,6 +3,7 @@ package keys_test
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/keys"
+	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
 
@@ -101,4 +103,28 @@ func TestSortedIsAFullSort(t *testing.T) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
+}
+
+func TestRangesPartKeysThatDifferOnlyAtTheirEnds(t *testing.T) {
+	const rows, count = 4000, 8
+	all := column.Vector{Def: make([]uint8, rows)}
+	for i := range rows {
+		all.Values.AppendString(fmt.Sprintf("%02000d", i))
+	}
+	store := spill.NewStore(1<<30, t.TempDir())
+	defer store.Close()
+	bucket := store.NewBucket(&column.Batch{Vectors: []column.Vector{all.Empty()}})
+	if err := bucket.Add(&column.Batch{Rows: rows, Vectors: []column.Vector{all}}); err != nil {
+		t.Fatal(err)
+	}
+	asIs := func(vectors []column.Vector) *column.Values { return &vectors[0].Values }
+	ranges, err := keys.NewRanges(count, []int{0}, asIs, bucket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, share := range ranges.Shares(&all.Values, bucket.Siblings(len(ranges)+1)) {
+		if got := len(share.Rows); got == 0 || got > 2*rows/count {
+			t.Errorf("one of %d ranges has %d of %d keys", len(ranges)+1, got, rows)
+		}
+	}
 }

@@ -39,7 +39,7 @@ type Ranges [][]byte
 func NewRanges(
 	count int, leaves []int, encode func([]column.Vector) *column.Values, bucket *spill.Bucket,
 ) (Ranges, error) {
-	const samplesPerRange, longest = 32, 1 << 10
+	const samplesPerRange, sampleBytes = 32, 4 << 20
 	if count == 1 {
 		return nil, nil
 	}
@@ -47,9 +47,11 @@ func NewRanges(
 	var sample [][]byte
 	step, next := int(rows)/(samplesPerRange*count)+1, 0
 	err := bucket.Read(leaves, func(b *column.Batch) error {
-		for keys := encode(b.Vectors); next < b.Rows; next += step {
+		for keys := encode(b.Vectors); next < b.Rows; {
 			key := keys.Bytes(next)
-			sample = append(sample, bytes.Clone(key[:min(len(key), longest)]))
+			sample = append(sample, bytes.Clone(key))
+			// Long keys are sampled more thinly, and not cut short: they may differ only at their ends.
+			next += max(step, len(key)*int(rows)/sampleBytes)
 		}
 		next -= b.Rows
 		return nil
