@@ -176,3 +176,28 @@ func TestHistoryFollowsItsRenamedColumns(t *testing.T) {
 	f.next(eventColumns, `1,3,"c","U"`)
 	f.refuse(bySeq, merge.ErrUsage, "valid_from", "--mode scd2")
 }
+
+func TestAMergeMayOnlyCorrectSingleVersionsOfAHistory(t *testing.T) {
+	f := inMemory(t)
+	f.feed(history(bySeq), eventColumns, `1,1,"a","I"`, `1,2,"b","U"`)
+	f.Write("fix.csv", "id,seq,v,__START_AT\n1,1,A,1\n")
+	for _, job := range []merge.Job{keyed("id"), ordered("seq", "id"), ordered("seq", "id", "__START_AT")} {
+		for _, job.Mode = range []merge.Mode{"", merge.ModeMerge} {
+			f.refuse(from(job, "fix.csv"), merge.ErrUsage, "--mode scd2", "--key id,__START_AT and no --order-by")
+		}
+	}
+	f.load(from(keyed("id", "__START_AT"), "fix.csv"))
+	f.feed(history(bySeq), eventColumns, `1,3,"c","U"`)
+	f.wantRows(`1,1,"A",1,2`, `1,2,"b",2,3`, `1,3,"c",3,null`)
+
+	f.alter(merge.Alteration{Drop: []string{"__START_AT", "__END_AT"}})
+	f.feed(bySeq, eventColumns, `1,4,null,"D"`)
+	f.wantRows()
+}
+
+func TestACopyOfAHistoryMayGoOnAsOne(t *testing.T) {
+	f := inMemory(t)
+	f.feed(keyed("id", "__START_AT"), "id long, seq long, __START_AT long, __END_AT long, n long", "1,1,1,null,1")
+	f.feed(history(ordered("seq", "id")), "id long, seq long, n long", "1,2,2")
+	f.wantRows("1,1,1,2,1", "1,2,2,null,2")
+}

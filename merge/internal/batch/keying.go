@@ -33,7 +33,12 @@ func (b *Batch) checkPast(ctx context.Context, isRefused bool, log *job.Log) err
 			b.keying = keyingOf(last.Info)
 		}
 	}
-	if !b.HasWork && !isRefused || b.isMeantToDiffer() {
+	switch {
+	case !b.HasWork && !isRefused:
+		return nil
+	case b.editsHistory():
+		return b.checkHistoryEdit()
+	case b.isMeantToDiffer():
 		return nil
 	}
 	return b.checkKeying()
@@ -42,8 +47,28 @@ func (b *Batch) checkPast(ctx context.Context, isRefused bool, log *job.Log) err
 // isMeantToDiffer reports whether the job names its mode, which says so. Every load of a history must name it.
 func (b *Batch) isMeantToDiffer() bool { return b.Spec.ModeName != "" && !b.continuesHistory() }
 
-func (b *Batch) continuesHistory() bool {
-	return b.Spec.Mode.KeepsHistory && scd2.Columns(b.Table.Schema) != nil
+// hasHistory reports whether loads have kept a history. A table may also just copy one, columns and all.
+func (b *Batch) hasHistory() bool { return b.keying.History && scd2.Columns(b.Table.Schema) != nil }
+
+func (b *Batch) continuesHistory() bool { return b.hasHistory() && b.Spec.Mode.KeepsHistory }
+
+// editsHistory reports whether the job matches the rows of a history by key, as if they were plain ones.
+func (b *Batch) editsHistory() bool {
+	mode := b.Spec.Mode
+	return b.hasHistory() && !mode.KeepsHistory && mode.ReadsRows() && len(b.Spec.Key) > 0
+}
+
+// checkHistoryEdit lets only a correction of single versions pass. An order would take the place
+// of the history's own in the remembered events.
+func (b *Batch) checkHistoryEdit() error {
+	bounds := scd2.Columns(b.Table.Schema)
+	versionKey := append(slices.Clone(b.keying.Key), bounds[0])
+	if !b.leavesOut(b.Spec.Key, versionKey) && !b.Spec.IsOrdered() {
+		return nil
+	}
+	return fault.Usage("the table keeps history in %s and %s, whose versions --mode %s would overwrite; "+
+		"pass --mode scd2, or to correct single versions, --key %s and no --order-by",
+		bounds[0], bounds[1], b.Spec.Mode.Name, strings.Join(versionKey, ","))
 }
 
 func (b *Batch) checkKeying() error {
@@ -69,7 +94,7 @@ func (b *Batch) checkKeying() error {
 		return b.forgotten(strings.Join(flags, " "), "rows would be matched wrongly")
 	case lacksOrder:
 		return b.forgotten(flags[0], "older rows could overwrite newer ones")
-	case b.continuesHistory() && len(had.Key) > 0 && len(spec.OrderBy) > len(had.OrderBy):
+	case b.continuesHistory() && len(spec.OrderBy) > len(had.OrderBy):
 		order := "the times of its loads"
 		if len(had.OrderBy) > 0 {
 			order = strings.Join(had.OrderBy, ",")
@@ -127,10 +152,10 @@ func (b *Batch) nextKeying(before ledger.Keying) ledger.Keying {
 	if spec.Mode.Recreates() {
 		return ledger.Keying{}
 	}
-	if len(spec.Key) == 0 {
+	if len(spec.Key) == 0 || b.editsHistory() {
 		return before
 	}
-	next := ledger.Keying{Key: spec.Key, OrderBy: spec.OrderBy}
+	next := ledger.Keying{Key: spec.Key, OrderBy: spec.OrderBy, History: spec.Mode.KeepsHistory}
 	switch {
 	case spec.FeedName != "":
 		next.Feed = spec.FeedName

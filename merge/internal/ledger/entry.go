@@ -59,6 +59,8 @@ type Keying struct {
 	Deletes []string
 	// Feed is the value of --feed, which takes the place of a marker.
 	Feed string
+	// History says that the table has a row for each version of a key.
+	History bool
 }
 
 // A Summary is what the record holds beside its entries. Only the head's counts.

@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 	"unsafe"
 
@@ -71,6 +72,9 @@ func appendEntry(dst []byte, e Entry) []byte {
 func appendSummary(dst []byte, s Summary) []byte {
 	if s.Keying.Feed != "" { // it is stored as the value of a marker without a column
 		s.Keying.Marker, s.Keying.Deletes = "", []string{s.Keying.Feed}
+	}
+	if s.Keying.History { // it is stored as a last key column without a name
+		s.Keying.Key = append(slices.Clip(s.Keying.Key), "")
 	}
 	dst = appendString(appendString(dst, s.Snapshot), s.Last)
 	dst = appendStrings(appendStrings(dst, s.Keying.Key), s.Keying.OrderBy)
@@ -168,6 +172,9 @@ func (r *fieldReader) summary() Summary {
 	}
 	if k := &s.Keying; k.Marker == "" && len(k.Deletes) == 1 {
 		k.Feed, k.Deletes = k.Deletes[0], nil
+	}
+	if last := len(s.Keying.Key) - 1; last >= 0 && s.Keying.Key[last] == "" {
+		s.Keying.Key, s.Keying.History = s.Keying.Key[:last], true
 	}
 	return s
 }

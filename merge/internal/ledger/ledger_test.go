@@ -269,7 +269,7 @@ func sample(t rapid.TB) (*segment, []Entry) {
 		t.Fatal(err)
 	}
 	s.id, s.older = 1<<62, []int64{5, 300}
-	s.summary = Summary{"digest", "/in/last", Keying{[]string{"a", "b"}, []string{"seq"}, "op", []string{"D", "d"}, ""}}
+	s.summary = Summary{"digest", "/in/last", Keying{[]string{"a", "b"}, []string{"seq"}, "op", []string{"D", "d"}, "", false}}
 	return s, slices.SortedFunc(slices.Values(list), byURI)
 }
 
@@ -290,9 +290,9 @@ func TestFormatTwoStaysReadable(t *testing.T) {
 	}
 }
 
-func TestTheFeedIsStored(t *testing.T) {
+func TestTheFeedAndHistoryAreStored(t *testing.T) {
 	want, _ := sample(t)
-	want.summary.Keying = Keying{Key: []string{"id"}, Feed: "dms"}
+	want.summary.Keying = Keying{Key: []string{"id"}, Feed: "dms", History: true}
 	s, err := decode(want.encode())
 	if err != nil || !reflect.DeepEqual(s.summary, want.summary) {
 		t.Fatalf("got %+v, %v", s, err)
