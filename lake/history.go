@@ -45,6 +45,19 @@ func (s *Snapshot) History(ctx context.Context, limit int) ([]HistoryEntry, erro
 	return history, err
 }
 
+// CommitInfo describes one commit up to this version. Unlike History it lists nothing, and for most
+// commits since the checkpoint it needs no request. found is false if the log no longer has the commit.
+func (s *Snapshot) CommitInfo(ctx context.Context, version int64) (_ protocol.CommitInfo, found bool, _ error) {
+	c, err := s.commit(ctx, version)
+	if errors.Is(err, errMissingCommit) {
+		return protocol.CommitInfo{}, false, nil
+	}
+	if err != nil {
+		return protocol.CommitInfo{}, false, err
+	}
+	return c.info(), true, nil
+}
+
 // eachCommit reads commits that were listed. One that a clean-up has taken since is a conflict.
 func (s *Snapshot) eachCommit(
 	ctx context.Context, commits []listedCommit, visit func(HistoryEntry, *commitFile) error,

@@ -96,18 +96,6 @@ func TestLostRecordStopsTheLoad(t *testing.T) {
 	f.wantRows("1", "2")
 }
 
-func TestRestoreByAnotherEngineIsWarnedOf(t *testing.T) {
-	f := inMemory(t)
-	f.put("in/a.parquet", "id long", "1")
-	f.load(merge.Job{})
-	txn := f.Snapshot().Begin()
-	txn.Operation, txn.EngineInfo = "RESTORE", "Apache-Spark"
-	txn.Remove(f.Adds()...)
-	_, err := txn.Commit(t.Context())
-	check(t, err)
-	mentions(t, strings.Join(f.load(merge.Job{}).Warnings, "\n"), "restored", "--reload")
-}
-
 func TestSnapshotIsReadWholeIfAnyFileIsNewChangedOrGone(t *testing.T) {
 	f, job := inMemory(t), merge.Job{Key: []string{"id"}, DeleteMissing: true}
 	f.put("in/a.parquet", "id long", "1")

@@ -2,7 +2,7 @@
 
 import json
 
-from support.harness import age, rows
+from support.harness import USAGE, age, rows
 from support.spark_session import properties
 
 
@@ -55,12 +55,12 @@ def test_what_is_recorded_without_rows_outlasts_a_vacuum_and_a_checkpoint(s):
     s.expect("id:long", [1], [2])
 
 
-def test_restore_gives_a_warning(s):
+def test_restore_stops_the_next_load(s):
     for i in range(2):
         s.file(rows(id=[i]))
         s.load(s.inbox)
     s.sql("RESTORE TABLE $t TO VERSION AS OF 0")
-    s.load(s.inbox, says=["restored", "--reload"])
+    s.load(s.inbox, exit=USAGE, says=["restore --version 0", "--reload"])
     s.load(s.inbox / "001.parquet", "--reload")
     s.both_read([{"id": 0}, {"id": 1}])
 

@@ -13,6 +13,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/register"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 	"github.com/lakemerge/lakemerge/merge/internal/review"
+	"github.com/lakemerge/lakemerge/merge/internal/table"
 )
 
 // RestoreOptions describe a call of [Restore].
@@ -127,7 +128,10 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	_, r.result.Record = apps[ledger.AppID]
 	r.result.Metadata = restore.ChangesMetadata
 	if len(restore.Added)+len(restore.Removed)+len(apps) == 0 && !restore.ChangesMetadata {
-		return nil
+		// Loads stop after another engine's restore to a time, until a commit names the version.
+		if isAwaited, err := followsForeignRestore(ctx, now, earlier); err != nil || !isAwaited {
+			return err
+		}
 	}
 	r.warnOfSafeguards(now.Metadata().Configuration, earlier.Metadata().Configuration)
 	r.warnOfBatches(now, earlier)
@@ -152,6 +156,20 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 	r.report.Status = StatusRestored
 	r.recordCommit(committed)
 	return nil
+}
+
+// followsForeignRestore reports whether the last restore since a version is another engine's.
+func followsForeignRestore(ctx context.Context, now, earlier *lake.Snapshot) (bool, error) {
+	for version := now.Version(); version > earlier.Version(); version-- {
+		commit, _, err := now.CommitInfo(ctx, version)
+		if err != nil {
+			return false, err
+		}
+		if commit.Operation == lake.RestoreOperation {
+			return !table.IsOurs(commit), nil
+		}
+	}
+	return false, nil
 }
 
 // appsOf returns the txn actions that must go back. Those of other applications, and the count of

@@ -78,7 +78,7 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	}
 	// A forgotten key is the better explanation of a file that cannot be loaded without one.
 	refusal := b.choose(log)
-	if err := b.checkPast(ctx, refusal != nil, log); err != nil {
+	if err := b.checkPast(ctx, refusal != nil); err != nil {
 		return b, err
 	}
 	if refusal != nil {

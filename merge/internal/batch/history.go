@@ -3,12 +3,14 @@ package batch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/table"
@@ -52,30 +54,67 @@ func (b *Batch) modeOf(commit protocol.CommitInfo) job.Mode {
 	return job.Mode{}
 }
 
-// lastLoadOrRestore returns the zero entry if there is none among the recent commits. A restore is another engine's:
-// our own takes the ledger back too, so the search goes on from the version that it restored.
-func (b *Batch) lastLoadOrRestore(ctx context.Context) (lake.HistoryEntry, error) {
-	latest := b.Table.Snapshot.Version()
-	for _, limit := range []int{1, 8, 64} {
-		history, err := b.Table.Snapshot.History(ctx, limit)
-		if err != nil {
-			return lake.HistoryEntry{}, err
+// lastLoad returns the zero commit if there is no load among the recent ones. After a restore
+// the search goes on from the version that came back.
+func (b *Batch) lastLoad(ctx context.Context) (protocol.CommitInfo, error) {
+	const recent = 64
+	snapshot := b.Table.Snapshot
+	for version, left := snapshot.Version(), recent; version >= 0 && left > 0; left-- {
+		commit, found, err := snapshot.CommitInfo(ctx, version)
+		if err != nil || !found || b.modeOf(commit).ReadsRows() {
+			return commit, err
 		}
-		for _, commit := range history {
-			restores := commit.Info.Operation == lake.RestoreOperation
-			switch {
-			case commit.Version > latest:
-			case restores && table.IsOurs(commit.Info):
-				if latest, err = strconv.ParseInt(commit.Info.Parameters["version"], 10, 64); err != nil {
-					latest = -1
-				}
-			case restores || b.modeOf(commit.Info).ReadsRows():
-				return commit, nil
+		if commit.Operation != lake.RestoreOperation {
+			version--
+			continue
+		}
+		if !table.IsOurs(commit) {
+			if err := b.checkRestore(ctx, version, restoredBy(commit)); err != nil {
+				return protocol.CommitInfo{}, err
 			}
 		}
-		if len(history) < limit {
-			break
-		}
+		version = min(restoredBy(commit), version-1)
 	}
-	return lake.HistoryEntry{}, nil
+	return protocol.CommitInfo{}, nil
+}
+
+// restoredBy returns the version that a restore brought back, or -1 if it names only a time.
+func restoredBy(restore protocol.CommitInfo) int64 {
+	version, err := strconv.ParseInt(restore.Parameters["version"], 10, 64)
+	if err != nil {
+		return -1
+	}
+	return version
+}
+
+// checkRestore refuses to build on another engine's restore that has undone a load. That takes the rows
+// back, and neither the ledger nor the remembered events.
+func (b *Batch) checkRestore(ctx context.Context, version, restored int64) error {
+	spec := b.Spec
+	startsAfresh := b.HasWork && spec.TakesSnapshot() && !spec.IsOrdered()
+	if spec.Reload || startsAfresh || !spec.Mode.ReadsRows() {
+		return nil
+	}
+	remedy := "restore --version " + strconv.FormatInt(restored, 10)
+	switch same, err := b.haveOneLedger(ctx, restored, version); {
+	case errors.Is(err, lake.ErrNoVersion):
+		remedy = "restore --version and the version that it brought back"
+	case err != nil || same:
+		return err
+	}
+	return fault.Usage("another engine restored the table in version %d, so files that count as loaded may no "+
+		"longer be in it; take the record of them back too with %s, which also undoes any later commit, "+
+		"or name the files to load and pass --reload", version, remedy)
+}
+
+func (b *Batch) haveOneLedger(ctx context.Context, earlier, later int64) (bool, error) {
+	var heads [2]int64
+	for i, version := range []int64{earlier, later} {
+		snapshot, err := b.Table.Snapshot.Table().At(ctx, version)
+		if err != nil {
+			return false, err
+		}
+		heads[i] = snapshot.Apps()[ledger.AppID]
+	}
+	return heads[0] == heads[1], nil
 }

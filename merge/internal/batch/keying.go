@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
-	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/scd2"
@@ -16,21 +14,16 @@ import (
 )
 
 // checkPast compares the job with what was last done to the table.
-func (b *Batch) checkPast(ctx context.Context, isRefused bool, log *job.Log) error {
+func (b *Batch) checkPast(ctx context.Context, isRefused bool) error {
 	summary, isWhole := b.Ledger.Summary()
 	b.keying = summary.Keying
-	if !b.Ledger.IsEmpty() && (b.Counts.Skipped > 0 || !isWhole) {
-		last, err := b.lastLoadOrRestore(ctx)
+	if !b.Ledger.IsEmpty() {
+		last, err := b.lastLoad(ctx)
 		if err != nil {
 			return err
 		}
-		if b.Counts.Skipped > 0 && last.Info.Operation == lake.RestoreOperation {
-			// That takes rows away, and leaves the ledger as it is.
-			log.Warn("another engine restored the table in version %d, so files that count as loaded may no longer "+
-				"be in it; name those and pass --reload to load them again", last.Version)
-		}
-		if !isWhole && b.modeOf(last.Info).Updates {
-			b.keying = keyingOf(last.Info)
+		if !isWhole && b.modeOf(last).Updates {
+			b.keying = keyingOf(last)
 		}
 	}
 	switch {

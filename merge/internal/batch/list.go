@@ -86,7 +86,7 @@ func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	if err := r.read(ctx, "reading files", unread, r.sum); err != nil {
 		return b, err
 	}
-	return b, b.checkPast(ctx, false, log)
+	return b, b.checkPast(ctx, false)
 }
 
 // Marked counts the files that Mark has marked.
