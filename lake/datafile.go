@@ -158,3 +158,19 @@ func (f *DataFile) LiveBatches(
 	}
 	return f.Blame(err)
 }
+
+// EachLive is LiveBatches for all the row groups that are wanted, which it fetches ahead.
+// A nil test wants all.
+func (f *DataFile) EachLive(
+	ctx context.Context, wanted func(group int) bool, feeds []datafile.Feed,
+	batch *column.Batch, options datafile.BatchOptions,
+	visit func(rows *column.Batch, first int64, offsets []int32) error,
+) (err error) {
+	f.Expect(feeds, wanted)
+	for group := 0; group < f.RowGroups() && err == nil; group++ {
+		if wanted == nil || wanted(group) {
+			err = f.LiveBatches(ctx, group, feeds, batch, options, visit)
+		}
+	}
+	return err
+}

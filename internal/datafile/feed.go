@@ -244,6 +244,21 @@ func (r *Reader) Each(ctx context.Context, buffer column.Vector, visit Visit) er
 	return nil
 }
 
+// EachOf is Reader.Each for all that a feed gives of a row group.
+func (f *File) EachOf(ctx context.Context, group int, feed Feed, buffer column.Vector, visit Visit) error {
+	reader := f.Reader(group, feed)
+	defer reader.Close()
+	return reader.Each(ctx, buffer, visit)
+}
+
+// FeedRange returns what the footer tells of the values that a feed gives of a row group.
+func (f *File) FeedRange(group int, feed Feed) Range {
+	if from := feed.Verbatim(); from >= 0 {
+		return f.Range(group, from)
+	}
+	return Range{NoValues: feed.LevelsOnly}
+}
+
 // Copy makes the chunk of a layout's leaf from a feed: spliced if it can be, and else encoded.
 func (f *File) Copy(ctx context.Context, t Transfer) (*Chunk, error) {
 	if t.Feed.constantBytes > 0 {

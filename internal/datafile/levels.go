@@ -37,15 +37,13 @@ func (f *File) HighestLevel(ctx context.Context, leaf int) (uint8, error) {
 	}}
 	var highest uint8
 	for group := range f.RowGroups() {
-		reader := f.Reader(group, levels)
-		err := reader.Each(ctx, described.NewVector(), func(_ int64, rows *column.Vector) error {
+		err := f.EachOf(ctx, group, levels, described.NewVector(), func(_ int64, rows *column.Vector) error {
 			highest = max(highest, slices.Max(rows.Def))
 			if highest == described.MaxDef {
 				return errFoundValue
 			}
 			return nil
 		})
-		reader.Close()
 		if errors.Is(err, errFoundValue) {
 			break
 		}

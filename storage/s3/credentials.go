@@ -30,12 +30,9 @@ type credentialSource struct {
 type credentialsError struct{ error }
 
 func (c *credentialSource) Retrieve(ctx context.Context) (aws.Credentials, error) {
-	if c.inner == nil {
-		return aws.Credentials{}, credentialsError{errNoCredentials}
-	}
-	credentials, err := c.inner.Retrieve(ctx)
+	credentials, err := Credentials(ctx, aws.Config{Credentials: c.inner})
 	if err != nil {
-		return credentials, credentialsError{explainCredentials(ctx, err)}
+		return credentials, credentialsError{err}
 	}
 	c.last.Store(&credentials)
 	return credentials, nil

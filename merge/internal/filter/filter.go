@@ -80,14 +80,5 @@ func (f *Filter) read(
 		batch.Vectors = []column.Vector{{MaxDef: 1, Values: column.NewValues(8)}}
 	}
 	defer batch.Free()
-	file.Expect(feeds, wanted)
-	for group := range file.RowGroups() {
-		if !wanted(group) {
-			continue
-		}
-		if err := file.LiveBatches(ctx, group, feeds, batch, options, visit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return file.EachLive(ctx, wanted, feeds, batch, options, visit)
 }

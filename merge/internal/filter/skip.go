@@ -51,12 +51,7 @@ func (f *Filter) couldHold(ranges map[int]datafile.Range, mayBeNaN []int) bool {
 
 func (f *Filter) groupTest(file *lake.DataFile) func(group int) bool {
 	return func(group int) bool {
-		return f.condition.CouldHold(func(leaf int) datafile.Range {
-			feed := file.Feeds[leaf]
-			if from := feed.Verbatim(); from >= 0 {
-				return file.Range(group, from)
-			}
-			return datafile.Range{NoValues: feed.LevelsOnly}
-		})
+		rangeOf := func(leaf int) datafile.Range { return file.FeedRange(group, file.Feeds[leaf]) }
+		return f.condition.CouldHold(rangeOf)
 	}
 }

@@ -259,7 +259,6 @@ func (o *Open) KeepsGroup(ctx context.Context, group int) bool {
 		}
 		return nil
 	})
-	reader := o.Parquet.Reader(group, check)
-	defer reader.Close()
-	return reader.Each(ctx, column.Vector{}, func(int64, *column.Vector) error { return nil }) == nil
+	discard := func(int64, *column.Vector) error { return nil }
+	return o.Parquet.EachOf(ctx, group, check, column.Vector{}, discard) == nil
 }

@@ -27,7 +27,9 @@ func (s *Set) FillLineage(target protocol.Type, loadedAt time.Time) {
 		leaf, _ := reshape.Leaves(target, reshape.Path{name})
 		return leaf
 	}
-	s.lineage = &lineageColumns{leafOf(lineage.SourceFile), leafOf(lineage.SourceRow), leafOf(lineage.LoadedAt), loadedAt}
+	s.lineage = &lineageColumns{
+		leafOf(lineage.SourceFile), leafOf(lineage.SourceRow), leafOf(lineage.LoadedAt), loadedAt,
+	}
 	for _, f := range s.Files {
 		for _, leaf := range []int{s.lineage.file, s.lineage.row, s.lineage.time} {
 			if binding := &f.shape.bindings[leaf]; !binding.Supplied() {

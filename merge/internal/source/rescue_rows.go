@@ -58,7 +58,8 @@ func (r *permissiveReader) rescue(p rowRange, failed []reshape.Path) ([]datafile
 			keep(m.Row-p.offset, path, m.JSON)
 		}
 	}
-	if err := r.rescuable.eachValue(p.Batch, r.flaws.in(p), slices.Concat(r.shape.rescued, failed), keep); err != nil {
+	paths := slices.Concat(r.shape.rescued, failed)
+	if err := r.rescuable.eachValue(p.Batch, r.flaws.in(p), paths, keep); err != nil {
 		return nil, err
 	}
 	feeds := slices.Clone(r.Feeds)

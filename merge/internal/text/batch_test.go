@@ -97,7 +97,7 @@ func TestWideJSONIsBatchedByItsNulls(t *testing.T) {
 		err = p.Read(t.Context(), schemas[0], func(batch *column.Batch, _ []int64) error {
 			batches, largest, rows = batches+1, max(largest, batch.Rows), rows+batch.Rows
 			return nil
-		}, nil)
+		}, nil, nil)
 		if err != nil || rows != strings.Count(c.content, "\n") || !c.want(batches, largest) {
 			t.Errorf("%s: %d rows in %d batches of up to %d, error %v", c.name, rows, batches, largest, err)
 		}
@@ -130,12 +130,12 @@ func TestReadStops(t *testing.T) {
 		t.Fatal(err)
 	}
 	full, calls := errors.New("disk full"), 0
-	if err := p.Read(t.Context(), typeOf("a:long"), func(*column.Batch, []int64) error { calls++; return full }, nil); !errors.Is(err, full) || calls != 1 {
+	if err := p.Read(t.Context(), typeOf("a:long"), func(*column.Batch, []int64) error { calls++; return full }, nil, nil); !errors.Is(err, full) || calls != 1 {
 		t.Errorf("after a failed emit: %v, %d calls", err, calls)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := p.Read(ctx, typeOf("a:long"), func(*column.Batch, []int64) error { cancel(); return nil }, nil); !errors.Is(err, context.Canceled) {
+	if err := p.Read(ctx, typeOf("a:long"), func(*column.Batch, []int64) error { cancel(); return nil }, nil, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
 	}
 }
@@ -214,7 +214,7 @@ func TestWideRowsComeInLargerChunksAsFarAsMemoryAllows(t *testing.T) {
 		}
 		batches := 0
 		count := func(*column.Batch, []int64) error { batches++; return nil }
-		if err := p.Read(t.Context(), schemas[0], count, nil); err != nil || batches != want {
+		if err := p.Read(t.Context(), schemas[0], count, nil, nil); err != nil || batches != want {
 			t.Errorf("with %d bytes: %d batches and %v, want %d", memory, batches, err, want)
 		}
 	}

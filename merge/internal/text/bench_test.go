@@ -84,7 +84,7 @@ func benchmarkLoad(b *testing.B, input Input, known protocol.Type, sample bool) 
 		if err != nil {
 			b.Fatal(err)
 		}
-		if err := p.Read(b.Context(), schemas[0], func(*column.Batch, []int64) error { batches++; return nil }, nil); err != nil {
+		if err := p.Read(b.Context(), schemas[0], func(*column.Batch, []int64) error { batches++; return nil }, nil, nil); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -127,7 +127,7 @@ func (o *outcome) read(p *Profile, schema protocol.Type, lenient bool) error {
 	err := p.Read(context.Background(), schema, func(batch *column.Batch, lines []int64) error {
 		o.rows, o.lines = append(o.rows, render(schema, batch)...), append(o.lines, lines...)
 		return nil
-	}, reject)
+	}, reject, nil)
 	o.notes = slices.Concat(o.notes, p.Notes(), p.Warnings(), p.FooterWarnings())
 	return err
 }

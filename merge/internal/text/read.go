@@ -14,23 +14,6 @@ import (
 // sparseBudget bounds the nulls of a batch of JSON records that have few of the file's many fields.
 const sparseBudget = 32 << 20
 
-// Read parses the file into batches of its resolved schema, from which fields may have been taken out.
-//
-// It calls emit and reject one at a time, in the file's order, on the caller's goroutine. A batch comes with
-// the line of each row, and both are reused once emit returns. With reject nil the first bad row is the error.
-// A null in a field that the schema marks as not nullable makes a bad row.
-//
-// If any file of the batch was sampled, the error may be ErrSampleMisled. All that was emitted and
-// rejected is then void.
-func (p *Profile) Read(
-	ctx context.Context,
-	schema protocol.Type,
-	emit func(batch *column.Batch, lines []int64) error,
-	reject func(BadRow) error,
-) error {
-	return p.ReadOriginals(ctx, schema, emit, reject, nil)
-}
-
 // Originals tell what a batch was parsed from. They are valid for as long as the batch.
 type Originals struct {
 	// Record returns a row's text.
@@ -39,8 +22,16 @@ type Originals struct {
 	Misfits []Misfit
 }
 
-// ReadOriginals is Read, and fills originals, unless that is nil, before each call of emit.
-func (p *Profile) ReadOriginals(
+// Read parses the file into batches of its resolved schema, from which fields may have been taken out.
+//
+// It calls emit and reject one at a time, in the file's order, on the caller's goroutine. A batch comes with
+// the line of each row, and both are reused once emit returns. With reject nil the first bad row is the error.
+// A null in a field that the schema marks as not nullable makes a bad row.
+// It fills originals, unless that is nil, before each call of emit.
+//
+// If any file of the batch was sampled, the error may be ErrSampleMisled. All that was emitted and
+// rejected is then void.
+func (p *Profile) Read(
 	ctx context.Context,
 	schema protocol.Type,
 	emit func(batch *column.Batch, lines []int64) error,

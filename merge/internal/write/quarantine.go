@@ -104,11 +104,9 @@ func (w *Writer) hasBadRow(ctx context.Context, o *source.Open, group int) bool 
 		return false
 	}
 	for i, leaf := range w.Out.Leaves {
-		reader := o.Parquet.Reader(group, o.GroupFeeds[i])
-		err := reader.Each(ctx, leaf.NewVector(), func(_ int64, rows *column.Vector) error {
+		err := o.Parquet.EachOf(ctx, group, o.GroupFeeds[i], leaf.NewVector(), func(_ int64, rows *column.Vector) error {
 			return w.Out.Admit(i, new(*rows))
 		})
-		reader.Close()
 		if err != nil {
 			return true
 		}

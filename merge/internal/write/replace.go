@@ -155,13 +155,7 @@ func (d *deleter) eachSource(
 	visit func(uri []byte, first int64, offsets []int32),
 ) error {
 	feeds := f.Feeds[d.leaf : d.leaf+1]
-	isWanted := func(group int) bool {
-		if from := feeds[0].Verbatim(); from >= 0 {
-			return wanted(f.Range(group, from))
-		}
-		isAbsent := feeds[0].LevelsOnly
-		return wanted(datafile.Range{NoValues: isAbsent})
-	}
+	isWanted := func(group int) bool { return wanted(f.FeedRange(group, feeds[0])) }
 	showRuns := func(rows *column.Batch, first int64, offsets []int32) error {
 		view := column.ViewOf(&rows.Vectors[0])
 		valueOf := func(row int) []byte { return view.Values.Plain(view.Value(row), view.Value(row+1)) }
@@ -179,16 +173,7 @@ func (d *deleter) eachSource(
 	}
 	batch := &column.Batch{Vectors: []column.Vector{d.stored.NewVector()}}
 	defer batch.Free()
-	f.Expect(feeds, isWanted)
-	for group := range f.RowGroups() {
-		if !isWanted(group) {
-			continue
-		}
-		if err := f.LiveBatches(ctx, group, feeds, batch, d.w.storedBatches(), showRuns); err != nil {
-			return err
-		}
-	}
-	return nil
+	return f.EachLive(ctx, isWanted, feeds, batch, d.w.storedBatches(), showRuns)
 }
 
 // checkFound refuses a source none of whose earlier rows was found, if some stored rows name no source.

@@ -84,11 +84,9 @@ func hasRequiredStructs(ctx context.Context, o *source.Open, group int, leaves [
 		if !slices.ContainsFunc(leaf.Path[:leaf.RequiredStructs()], func(f protocol.Field) bool { return f.Nullable }) {
 			continue
 		}
-		reader := o.Parquet.Reader(group, o.GroupFeeds[i])
-		err := reader.Each(ctx, leaf.NewVector(), func(_ int64, rows *column.Vector) error {
+		err := o.Parquet.EachOf(ctx, group, o.GroupFeeds[i], leaf.NewVector(), func(_ int64, rows *column.Vector) error {
 			return column.CheckRequired(leaf, rows)
 		})
-		reader.Close()
 		if err != nil {
 			return false
 		}

@@ -61,8 +61,7 @@ func (a *appender) onlyPartition(ctx context.Context, o *source.Open, group int)
 	for i, leaf := range out.PartitionLeaves {
 		firstRow := &firstRows[i]
 		*firstRow = out.Leaves[leaf].NewVector()
-		reader := o.Parquet.Reader(group, o.GroupFeeds[leaf])
-		err := reader.Each(ctx, firstRow.Empty(), func(_ int64, read *column.Vector) error {
+		err := o.Parquet.EachOf(ctx, group, o.GroupFeeds[leaf], firstRow.Empty(), func(_ int64, read *column.Vector) error {
 			rows := *read
 			if err := out.Admit(leaf, &rows); err != nil {
 				return err
@@ -75,7 +74,6 @@ func (a *appender) onlyPartition(ctx context.Context, o *source.Open, group int)
 			}
 			return nil
 		})
-		reader.Close()
 		if errors.Is(err, errSeveralPartitions) {
 			return nil, nil
 		} else if err != nil {

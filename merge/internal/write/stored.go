@@ -120,10 +120,8 @@ type batchVisitor = func(*column.Batch) error
 // eachLiveBatch shows the rows of a stored file that are not deleted.
 // A batch has a vector for each leaf, and rows in the given ones.
 func (w *Writer) eachLiveBatch(ctx context.Context, f *lake.DataFile, leaves []int, visit batchVisitor) error {
-	var feeds []datafile.Feed
 	read, shown := &column.Batch{}, column.NewBatch(w.Plan.FileSchema)
 	for _, leaf := range leaves {
-		feeds = append(feeds, f.Feeds[leaf])
 		read.Vectors = append(read.Vectors, shown.Vectors[leaf].Empty())
 	}
 	show := func(rows *column.Batch, _ int64, _ []int32) error {
@@ -133,13 +131,7 @@ func (w *Writer) eachLiveBatch(ctx context.Context, f *lake.DataFile, leaves []i
 		}
 		return visit(shown)
 	}
-	f.Expect(feeds, nil)
-	for group := range f.RowGroups() {
-		if err := f.LiveBatches(ctx, group, feeds, read, w.storedBatches(), show); err != nil {
-			return err
-		}
-	}
-	return nil
+	return f.EachLive(ctx, nil, f.FeedsOf(leaves), read, w.storedBatches(), show)
 }
 
 // outdatedBy says why the new schema needs a copy of a file.

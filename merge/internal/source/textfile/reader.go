@@ -128,7 +128,7 @@ func (r *reader) release() {
 func (r *reader) Read(ctx context.Context, content io.ReaderAt, request format.Request) error {
 	r.content = content
 	defer r.release()
-	if err := r.profile.ReadOriginals(ctx, request.Schema, request.Emit, request.Reject, request.Originals); err != nil {
+	if err := r.profile.Read(ctx, request.Schema, request.Emit, request.Reject, request.Originals); err != nil {
 		return err
 	}
 	return r.profile.CheckFooter()
