@@ -42,7 +42,7 @@ func failureJSON(command, table string, err error) any {
 		Error:    errorText(err),
 	}
 	switch command {
-	case "load", "plan", "alter":
+	case "load", "plan", "alter", "delete":
 		return reportForJSON(merge.Report{Table: table, Status: merge.StatusFailed}, err)
 	case "run":
 		return runSummary[outcome]{[]outcome{}, errorText(err)}
