@@ -45,7 +45,7 @@ Without a SOURCE it lists all the files that the table has on record.`,
 		},
 	}
 	addFlags(cmd, ownGroup,
-		flag{"mark-loaded", "", "record the pending files as loaded, without loading them", option.Switch(&marks)})
+		switchFlag("mark-loaded", "record the pending files as loaded, without loading them", &marks))
 	options := option.ByName(&job)
 	for _, name := range []string{
 		"pattern", "ignore", "min-age", "file-order", "format", "encoding", "sheet", "records",

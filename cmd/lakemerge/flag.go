@@ -98,3 +98,35 @@ func loadFlag(name string, set option.Setter) flag {
 	o := option.ByName(new(merge.Job))[name]
 	return flag{name, o.Value, o.Help, set}
 }
+
+// asksForJSON looks for --json without parsing, so that a line that does not parse is answered in
+// JSON too.
+func asksForJSON(args []string) (asks bool) {
+	for _, arg := range beforeTerminator(args) {
+		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
+			asks = !slices.Contains([]string{"false", "f", "0"}, strings.ToLower(value))
+		}
+	}
+	return asks
+}
+
+// peekValue finds a flag's last value without parsing, for the flags that must work on a line that
+// does not parse.
+func peekValue(args []string, name string) (value string) {
+	args = beforeTerminator(args)
+	for i, arg := range args {
+		if attached, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
+			value = attached
+		} else if arg == "--"+name && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
+			value = args[i+1]
+		}
+	}
+	return value
+}
+
+func beforeTerminator(args []string) []string {
+	if end := slices.Index(args, "--"); end >= 0 {
+		return args[:end]
+	}
+	return args
+}

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 	_ "time/tzdata" // --timezone must work in an image that holds this binary alone
@@ -105,21 +103,12 @@ func (inv *invocation) checkOutput(err error) error {
 	}
 }
 
-// A rewordedError has a text of its own, and the class of its cause.
-type rewordedError struct {
-	text  string
-	cause error
-}
-
-func (e rewordedError) Error() string { return e.text }
-func (e rewordedError) Unwrap() error { return e.cause }
-
-// withoutSecrets is for the errors that quote a misplaced argument.
+// withoutSecrets keeps an error's class, and redacts a URI that it quotes, such as a misplaced argument.
 func withoutSecrets(err error) error {
 	if err == nil {
 		return nil
 	}
-	return rewordedError{storage.Redact(err.Error()), err}
+	return storage.Errorf(err, "%s", storage.Redact(err.Error()))
 }
 
 func exitCode(err error) int {
@@ -137,38 +126,6 @@ func exitCode(err error) int {
 	default:
 		return exitRetry
 	}
-}
-
-// asksForJSON looks for --json without parsing, so that a line that does not parse is answered in
-// JSON too.
-func asksForJSON(args []string) (asks bool) {
-	for _, arg := range beforeTerminator(args) {
-		if name, value, _ := strings.Cut(arg, "="); name == "--json" {
-			asks = !slices.Contains([]string{"false", "f", "0"}, strings.ToLower(value))
-		}
-	}
-	return asks
-}
-
-// peekValue finds a flag's last value without parsing, for the flags that must work on a line that
-// does not parse.
-func peekValue(args []string, name string) (value string) {
-	args = beforeTerminator(args)
-	for i, arg := range args {
-		if attached, ok := strings.CutPrefix(arg, "--"+name+"="); ok {
-			value = attached
-		} else if arg == "--"+name && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--") {
-			value = args[i+1]
-		}
-	}
-	return value
-}
-
-func beforeTerminator(args []string) []string {
-	if end := slices.Index(args, "--"); end >= 0 {
-		return args[:end]
-	}
-	return args
 }
 
 // openSnapshot returns a version of a table, or the latest if version is nil.

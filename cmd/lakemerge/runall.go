@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakemerge/lakemerge/storage"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
@@ -186,9 +188,9 @@ func failureOf(outcomes []outcome) error {
 	if deciding == nil {
 		return nil
 	}
-	text := fmt.Sprintf("%d of %s did not succeed: ", len(failed), console.Count(len(outcomes), "table"))
+	count := fmt.Sprintf("%d of %s", len(failed), console.Count(len(outcomes), "table"))
 	if len(failed) > mostNamed {
 		failed = append(failed[:mostNamed], "and more")
 	}
-	return rewordedError{text + strings.Join(failed, ", "), deciding}
+	return storage.Errorf(deciding, "%s did not succeed: %s", count, strings.Join(failed, ", "))
 }
