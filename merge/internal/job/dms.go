@@ -39,7 +39,7 @@ func setDMS(o *Options) {
 		o.Text.Untyped[protocol.FoldName(name)] = protocol.DecimalOf(dms.SequenceDigits, 0)
 	}
 	// Every line is a row of the source.
-	o.Text.NoFooter = true
+	o.Text.Plain, o.Text.NoFooter = true, true
 	if o.Text.Comment == "" {
 		o.Text.Comment = "none"
 	}

@@ -33,7 +33,7 @@ func (s *sniffer) takeHeader(r *splitHead, at int) error {
 		data, first.end = rows, first.start
 	}
 	l.pattern = s.patternOf(data)
-	if len(data) > 0 && !l.headerless && !o.LeadingOp {
+	if len(data) > 0 && !l.headerless && !o.Plain {
 		s.takeUnits(data[0])
 	}
 	s.chooseChecks()

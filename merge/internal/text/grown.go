@@ -20,14 +20,14 @@ func (s *Settings) CountLines(name string, file *io.SectionReader, bytes int64) 
 
 func isLineEnd(b byte) bool { return b == '\n' || b == '\r' }
 
-// A passage describes the text that has been passed over.
-type passage struct {
+// A textSpan describes the text that has been passed over.
+type textSpan struct {
 	length, lineEnds int64
 	last             byte
 }
 
 // pass reads so much of a file's text, or with a negative length all.
-func (s *Settings) pass(name string, file *io.SectionReader, length int64) (p passage, err error) {
+func (s *Settings) pass(name string, file *io.SectionReader, length int64) (p textSpan, err error) {
 	const step = 1 << 20
 	r, err := stream.Open(name, file, file.Size(), s.encoding)
 	if err != nil {

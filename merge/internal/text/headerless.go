@@ -34,24 +34,17 @@ func checkColumns(o Options) error {
 }
 
 // expectsHeader reports whether the header is to be looked for, also below the first row.
-func (o *Options) expectsHeader() bool { return !o.NoHeader && len(o.Columns) == 0 && !o.LeadingOp }
+func (o *Options) expectsHeader() bool { return !o.NoHeader && len(o.Columns) == 0 && !o.Plain }
 
 // isHeaderless reports whether the first row is data.
 func (s *sniffer) isHeaderless(rows []headRow) (bool, error) {
-	o, first := &s.settings.options, rows[0]
-	switch {
-	case o.LeadingOp && dms.IsTransactions(s.input.Name):
-		return false, s.refuseTransactions()
+	switch o := &s.settings.options; {
+	case o.LeadingOp:
+		return s.isHeaderlessDMS(rows)
 	case o.NoHeader:
 		return true, nil
-	case o.LeadingOp && cellOf(first.cells, 0) == dms.OpColumn && first.looksLikeNames():
-		return false, nil
 	case len(o.Columns) > 0:
 		return s.isDataUnderColumns(rows)
-	case o.LeadingOp && !s.isDMSHeader(rows):
-		return false, fault.BadData("%s: %s is no header that names the key; pass --columns with the "+
-			"table's own columns in the file's order, without %s, or set AddColumnName in DMS",
-			s.where(first.line), s.quote(first), dms.OpColumn)
 	}
 	return false, nil
 }

@@ -193,7 +193,7 @@ func (s *sniffer) sniffTable(delimiter string) (err error) {
 		if err != nil {
 			return err
 		}
-		if r.Spaced && o.LeadingOp { // a space that a database wrote is part of the value
+		if r.Spaced && o.Plain {
 			r.Spaced = false
 			r.split(s.head, s.whole)
 		}

@@ -71,6 +71,9 @@ type Options struct {
 	Records string
 	// Sheet names the one to read of each workbook.
 	Sheet string
+	// Plain says that a program wrote the files as bare rows: they have no titles and no row of
+	// units, and a space after a delimiter belongs to the value.
+	Plain bool
 	// LeadingOp says that delimited files are those of AWS DMS, whose rows may start with an Op that
 	// Columns lacks. Key then tells a header from a row.
 	LeadingOp bool

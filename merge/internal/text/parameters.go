@@ -108,3 +108,47 @@ func (s *sniffer) checkParameters(rows []headRow) error {
 }
 
 func all[T any](items []T, test func(T) bool) bool { return countFunc(items, test) == len(items) }
+
+// findBelowControlLine returns the index of a row that may be the header if the first is a control line, or 0.
+func findBelowControlLine(rows []headRow) int {
+	first := rows[0]
+	for i := 1; i < min(len(rows)-1, maxTitleRows); i++ {
+		row := rows[i]
+		fitsFirst := row.count >= len(first.cells) && len(row.cells) <= first.count
+		switch {
+		case fitsFirst && (i > 1 || first.looksLikeNames()):
+			return 0
+		case row.couldBeHeader() && mostlyRegular(rows[i:]):
+			return i
+		}
+	}
+	return 0
+}
+
+// couldBeHeader also allows for a row with another delimiter than the control line above it.
+func (row *headRow) couldBeHeader() bool {
+	several := row.filled > 1 || strings.ContainsAny(cellOf(row.cells, 0), strings.Join(delimiters, ""))
+	return several && row.filled == len(row.cells) && row.flaw == token.NoFlaw && row.looksLikeNames() &&
+		!hasLeadingHash(*row) && !slices.ContainsFunc(row.cells, unit.MatchString)
+}
+
+// checkControlLine refuses a first row that is plainly not the header of the rows below.
+// Where it only may not be, it leaves the remedy for the bad rows that follow.
+func (s *sniffer) checkControlLine(rows []headRow) error {
+	at := findBelowControlLine(rows)
+	if o := &s.settings.options; at == 0 || o.SkipRows != nil || !o.expectsHeader() || o.SkipUnits {
+		return nil
+	}
+	known := s.knownNames()
+	if known.in(rows[at]) < known.in(rows[0]) {
+		return nil
+	}
+	above := s.linesAbove(rows[at])
+	if !rows[0].looksLikeNames() && typedBelow(rows[at:]) || known.in(rows[at]) > known.in(rows[0]) {
+		return fault.BadData("%s: %s looks like a control line above the header; "+
+			"pass --skip-rows %d if the header is line %d, or --skip-rows %d if it is this one",
+			s.where(rows[0].line), s.quote(rows[0]), above, above+1, s.linesAbove(rows[0]))
+	}
+	s.layout.laterHeader = above + 1
+	return nil
+}

@@ -2,10 +2,8 @@ package write
 
 import (
 	"context"
-	"errors"
 	"slices"
 
-	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge/internal/attachment"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -86,32 +84,6 @@ func (w *Writer) countingRescued(o *source.Open, visit source.Visitor) source.Vi
 		}
 		return nil
 	}
-}
-
-// blameSplice is Blame for a row group that is copied, which cannot go on without a row.
-func (w *Writer) blameSplice(o *source.Open, err error) error {
-	_, isBadRow := errors.AsType[*column.ValueError](err)
-	spec := w.Plan.Load.Spec
-	if isBadRow && (spec.Quarantine != "" || spec.Rescue) && !spec.Restarts.Has(job.CheckGroups) {
-		return job.RestartError{Reason: job.CheckGroups}
-	}
-	return o.Blame(err)
-}
-
-// hasBadRow reports whether a row group has a flaw, or fails a cast or a NOT NULL. It looks only once a splice has.
-func (w *Writer) hasBadRow(ctx context.Context, o *source.Open, group int) bool {
-	if !w.Plan.Load.Spec.Restarts.Has(job.CheckGroups) {
-		return false
-	}
-	for i, leaf := range w.Out.Leaves {
-		err := o.Parquet.EachOf(ctx, group, o.GroupFeeds[i], leaf.NewVector(), func(_ int64, rows *column.Vector) error {
-			return w.Out.Admit(i, new(*rows))
-		})
-		if err != nil {
-			return true
-		}
-	}
-	return false
 }
 
 // QuarantineAlone sets aside the bad rows of a first load that has no column to make a table of, and counts them.

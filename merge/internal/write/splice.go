@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -102,4 +103,32 @@ func (a *appender) splice(ctx context.Context, o *source.Open, group int) output
 	blame := func(err error) error { return a.writer.blameSplice(o, err) }
 	from := output.Copy{File: o.Parquet, Group: group, Feeds: o.GroupFeeds, Layout: a.layout, Blame: blame}
 	return a.to.Copied(ctx, from, o.Parquet.Copy)
+}
+
+// blameSplice is Blame for a spliced row group. A splice cannot leave a bad row out, so a load that
+// could go on without it starts again.
+func (w *Writer) blameSplice(o *source.Open, err error) error {
+	_, isBadRow := errors.AsType[*column.ValueError](err)
+	spec := w.Plan.Load.Spec
+	if isBadRow && (spec.Quarantine != "" || spec.Rescue) && !spec.Restarts.Has(job.CheckGroups) {
+		return job.RestartError{Reason: job.CheckGroups}
+	}
+	return o.Blame(err)
+}
+
+// hasBadRow reports whether a row group has a flaw, or fails a cast or a NOT NULL.
+// It looks only after an earlier attempt has met such a row in a splice.
+func (w *Writer) hasBadRow(ctx context.Context, o *source.Open, group int) bool {
+	if !w.Plan.Load.Spec.Restarts.Has(job.CheckGroups) {
+		return false
+	}
+	for i, leaf := range w.Out.Leaves {
+		err := o.Parquet.EachOf(ctx, group, o.GroupFeeds[i], leaf.NewVector(), func(_ int64, rows *column.Vector) error {
+			return w.Out.Admit(i, new(*rows))
+		})
+		if err != nil {
+			return true
+		}
+	}
+	return false
 }
