@@ -23,7 +23,7 @@ type missingSource struct {
 func (b *Batch) checkMissing() error {
 	unknown := slices.DeleteFunc(slices.Clone(b.missing), func(m missingSource) bool {
 		e, known := b.Ledger.Lookup(m.uri)
-		return known && b.choice().Takes(e.Part)
+		return known && b.partChoice().Takes(e.Part)
 	})
 	if len(unknown) == 0 {
 		return nil
@@ -47,8 +47,9 @@ func isLeftover(f discover.File, e ledger.Entry) bool {
 	return e.Version == f.Info.Version && e.Size == f.Info.Size && e.Version != "" && !isSentAgain
 }
 
-// withoutLeftovers sets leftovers aside, since they are no part of what now replaces rows. A file that has
-// been sent again is, even with the same bytes; and so are those whose delivery has gone on since it was loaded.
+// withoutLeftovers keeps leftovers out of a load that replaces rows, since they belong to an earlier
+// delivery. A file that has been sent again is no leftover, even with the same bytes. Nor are the files
+// of a delivery of which one has grown since it was loaded.
 func (b *Batch) withoutLeftovers(ctx context.Context, files []discover.File) ([]discover.File, error) {
 	if !b.Spec.Archives() || !b.Spec.ReplacesRows() {
 		return files, nil
@@ -81,7 +82,8 @@ func (b *Batch) withoutLeftovers(ctx context.Context, files []discover.File) ([]
 	return files, b.findLostMember(files)
 }
 
-// findLostMember tells a new ZIP archive from a leftover, which has all its members since it moves whole.
+// findLostMember sets b.lostMember if a ZIP archive lacks a member that was loaded from it. Such an
+// archive is a new delivery: a leftover has all its members, since an archive is moved whole.
 func (b *Batch) findLostMember(files []discover.File) error {
 	isFound, commitOf := map[string]bool{}, map[string]int64{}
 	for _, f := range files {
@@ -110,8 +112,8 @@ func (b *Batch) startsWith(ctx context.Context, f discover.File, e ledger.Entry)
 	return ledger.StartsWith(content, e)
 }
 
-// mayBeLeftovers reports whether no file is found that the last snapshot did not have. Some of its
-// files alone are then no snapshot, since leftovers that someone has touched look the same.
+// mayBeLeftovers reports whether all the files found are from the last snapshot. They are then not
+// taken for a new and smaller one, since leftovers that someone has touched look the same.
 func (b *Batch) mayBeLeftovers() bool {
 	summary, _ := b.Ledger.Summary()
 	last, _ := b.Ledger.Lookup(summary.Last)
@@ -121,7 +123,7 @@ func (b *Batch) mayBeLeftovers() bool {
 	})
 }
 
-// settleLeftovers follows the choice of files.
+// settleLeftovers counts the leftovers as skipped, so that they are archived. It runs after choose.
 func (b *Batch) settleLeftovers(log *job.Log) error {
 	if b.Spec.Archives() && b.Spec.TakesSnapshot() {
 		summary, _ := b.Ledger.Summary()

@@ -2,7 +2,6 @@ package batch
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
@@ -12,8 +11,8 @@ import (
 )
 
 const (
-	// patience is how long an upload may stand still before it counts as abandoned, unless --min-age is longer.
-	patience = time.Hour
+	// abandonedAfter is how long an upload may stand still before it counts as abandoned, unless --min-age is longer.
+	abandonedAfter = time.Hour
 	// clockTolerance is how far a store's clock may be ahead without a warning.
 	clockTolerance = 5 * time.Minute
 )
@@ -21,7 +20,7 @@ const (
 // withoutArriving leaves out the files that are still arriving, and those that must not be loaded without them.
 // If they are part of a snapshot it leaves none, and sets b.incomplete.
 func (b *Batch) withoutArriving(found []discover.File, log *job.Log) ([]discover.File, error) {
-	spec, cutoff := b.Spec, time.Now().Add(-max(patience, b.Spec.MinAge))
+	spec, cutoff := b.Spec, time.Now().Add(-max(abandonedAfter, b.Spec.MinAge))
 	isAbandoned := func(f discover.File) bool {
 		return f.Arrival == discover.Unfinished && f.Info.Modified.Before(cutoff)
 	}
@@ -85,21 +84,15 @@ func (b *Batch) mayShareAPartition(others []discover.File) func(discover.File) b
 	if b.Table.Exists() {
 		columns = b.Table.Metadata.PartitionColumns
 	}
-	areApart := func(f, other discover.File) bool {
-		for _, a := range f.Folders {
-			differs := func(o discover.FolderValue) bool {
-				return strings.EqualFold(a.Name, o.Name) && (a.Value != o.Value || a.Null != o.Null)
-			}
-			if slices.ContainsFunc(other.Folders, differs) && reshape.HasName(columns, a.Name) {
-				return !b.Spec.NoFolderColumns
-			}
-		}
-		return false
-	}
 	sameFolders := func(f, other discover.File) bool { return slices.Equal(f.Folders, other.Folders) }
 	others = slices.CompactFunc(slices.Clone(others), sameFolders)
 	return func(f discover.File) bool {
-		return slices.ContainsFunc(others, func(other discover.File) bool { return !areApart(f, other) })
+		partition := slices.DeleteFunc(slices.Clone(f.Folders), func(v discover.FolderValue) bool {
+			return b.Spec.NoFolderColumns || !reshape.HasName(columns, v.Name)
+		})
+		return slices.ContainsFunc(others, func(other discover.File) bool {
+			return !discover.Contradict(partition, other.Folders)
+		})
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -42,12 +41,13 @@ type Batch struct {
 
 	// incomplete says that a part of the snapshot is still arriving.
 	incomplete bool
-	// missing and leftovers are what earlier runs with --archive have taken from the sources, and have not.
-	missing   []missingSource
+	// missing lists the sources that do not exist, which --archive may have emptied.
+	missing []missingSource
+	// leftovers are the files that an earlier run loaded, and did not get to archive.
 	leftovers []discover.File
 	// lostMember says that a ZIP archive has come again without a member that it was loaded with.
 	lostMember bool
-	// found holds all the files, and loading those to load that the ledger tells something of.
+	// found holds all the files. loading has, by URI, those to be loaded that have an entry or were compared.
 	found   []candidate
 	loading map[string]*candidate
 	// skipped lists the files that the user has chosen to leave out, and marked those said to be loaded.
@@ -69,7 +69,7 @@ type Counts struct {
 // The table must have been opened before: an older listing could lack a file that a racer has loaded,
 // whose rows a snapshot would then delete.
 func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
-	b, err := survey(ctx, spec, state, log)
+	b, err := listAndRecognise(ctx, spec, state, log)
 	if err != nil || b.incomplete {
 		return b, err
 	}
@@ -78,7 +78,7 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	}
 	// A forgotten key is the better explanation of a file that cannot be loaded without one.
 	refusal := b.choose(log)
-	if err := b.checkPast(ctx, refusal != nil); err != nil {
+	if err := b.checkAgainstLastLoad(ctx, refusal != nil); err != nil {
 		return b, err
 	}
 	if refusal != nil {
@@ -90,8 +90,8 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	return b, b.settleLeftovers(log)
 }
 
-// survey lists the sources, and finds out what the ledger says of each file.
-func survey(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
+// listAndRecognise lists the sources, and finds out what the ledger says of each file.
+func listAndRecognise(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
 	b := &Batch{Spec: spec, Table: state, Cache: spec.Budget.NewCache(), loading: map[string]*candidate{}}
 	var opening errgroup.Group
 	var ledgerLog job.Log // a log takes warnings from one goroutine
@@ -121,7 +121,7 @@ func (b *Batch) list(ctx context.Context, log *job.Log) ([]discover.File, error)
 	log.Begin("finding files", 0)
 	spec := b.Spec
 	options := discover.Options{
-		Pattern: spec.Pattern, Ignore: spec.Ignore, MinAge: spec.MinAge, Arriving: true, Order: spec.FileOrder,
+		Pattern: spec.Pattern, Ignore: spec.Ignore, MinAge: spec.MinAge, Order: spec.FileOrder,
 		Table: spec.Location, Archive: spec.ArchiveFolder, TakeTables: !spec.Mode.ReadsRows(),
 		Naming: spec.Feed.Naming, NoFolderColumns: spec.NoFolderColumns, Budget: spec.Budget,
 	}
@@ -155,8 +155,8 @@ func withoutOwnFiles(spec *job.Spec, found []discover.File) ([]discover.File, er
 	if spec.Quarantine == "" {
 		return found, nil
 	}
-	folder := strings.TrimSuffix(spec.QuarantineFolder.String(), "/") + "/"
-	isInside := func(f discover.File) bool { return strings.HasPrefix(f.URI, folder) }
+	folder := spec.QuarantineFolder.String()
+	isInside := func(f discover.File) bool { return discover.Within(f.URI, folder) }
 	for _, f := range found {
 		if isInside(f) && !quarantine.IsOwnFile(f.URI) {
 			return nil, fault.Usage("--quarantine %q holds the source %q; give it a folder of its own",

@@ -29,7 +29,7 @@ func (b *Batch) choose(log *job.Log) error {
 	c := &chooser{Batch: b, log: log, taken: map[identity]*candidate{}}
 	summary, _ := b.Ledger.Summary()
 	b.keying = summary.Keying
-	if e, known := b.Ledger.Lookup(summary.Last); known && e.Status == ledger.Loaded && b.choice().Takes(e.Part) {
+	if e, known := b.Ledger.Lookup(summary.Last); known && e.Status == ledger.Loaded && b.partChoice().Takes(e.Part) {
 		c.last = b.identityOf(e.URI, e.Content())
 	}
 	for i := range b.found {
@@ -39,7 +39,8 @@ func (b *Batch) choose(log *job.Log) error {
 			}
 		}
 	}
-	reached, unreadable := 0, b.Counts.Pending // --max-files leaves those after reached for a later run
+	// reached counts the files before the first that --max-files leaves for a later run.
+	reached, unreadable := 0, b.Counts.Pending
 	for i := range b.found {
 		if err := c.consider(&b.found[i]); err != nil {
 			return err
@@ -102,14 +103,14 @@ func (c *chooser) settle(s *candidate) {
 	}
 }
 
-// as returns an entry of a file that has been read, with the history of another.
+// as returns the entry of a file that has been read, which takes its history from e.
 func (s *candidate) as(e ledger.Entry) ledger.Entry {
 	e.URI, e.Size, e.Version, e.Fingerprint = s.URI, s.Info.Size, s.Info.Version, s.sums.Current
 	return e
 }
 
-// movedFrom returns the history that a file takes along. If its rows share their lineage with
-// those of other contents, they can no longer be told apart.
+// movedFrom returns the history that a moved file takes along. If other contents were loaded under
+// its former URI too, lineage can no longer tell its rows from theirs.
 func movedFrom(e ledger.Entry) ledger.Entry {
 	e.Origins = append(slices.Clip(e.Origins), ledger.Origin{URI: e.URI, Commit: e.Commit})
 	e.Traced, e.Shared = e.Traced && !e.Shared, false

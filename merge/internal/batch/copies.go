@@ -30,8 +30,8 @@ func (b *Batch) checkCopies(files []*source.File) error {
 		refused[0].Name, fault.AndMore(len(refused)-1), refused[0].copyOf)
 }
 
-// CheckRead follows the reading of the files. It asks for another start if two have turned out to be
-// the same, and that calls for a choice.
+// CheckRead runs after the files have been read. If two have turned out to be the same and the job
+// does not load copies, it asks for a restart in which they are compared first.
 func (b *Batch) CheckRead(files []*source.File) error {
 	withRows := slices.DeleteFunc(slices.Clone(files), func(f *source.File) bool { return !f.HasRows() })
 	if !b.loadsCopies() && !b.Spec.Restarts.Has(job.CompareFiles) && b.LateCopies(withRows) > 0 {

@@ -14,26 +14,27 @@ import (
 // findGrown finds the files that start with what was loaded from their URI, or from another of
 // their name. The longest such start counts.
 func (r *recogniser) findGrown(ctx context.Context, like *lookalikes) error {
-	var places []ledger.Entry
+	var earlier []ledger.Entry
 	starts := map[*candidate][]ledger.Entry{}
-	for _, s := range r.open {
+	for _, s := range r.undecided {
 		if s.isPending() && source.MayGrow(s.Name) {
 			starts[s] = slices.DeleteFunc(r.namesakesOf(s.URI, like), func(e ledger.Entry) bool {
 				return filepart.File(e.URI) == filepart.File(s.URI) || e.Size >= s.Info.Size
 			})
-			places = append(places, starts[s]...)
+			earlier = append(earlier, starts[s]...)
 		}
 	}
-	if err := r.places.check(ctx, places); err != nil {
+	if err := r.locations.check(ctx, earlier); err != nil {
 		return err
 	}
-	// A longer twin of a file that stays is new where that is harmless, as a cumulative export is with a key.
-	staysPut := func(e ledger.Entry) bool {
-		return r.mayStay(e) && (r.loadsCopies() || len(r.Spec.Key) > 0 && !r.places.isHidden(e))
+	// If the shorter file is still there, the longer one loads whole where that is harmless, as for a
+	// cumulative export with a key.
+	loadsWhole := func(e ledger.Entry) bool {
+		return r.mayStay(e) && (r.loadsCopies() || len(r.Spec.Key) > 0 && !r.locations.isHidden(e))
 	}
 	var files []*candidate
-	for _, s := range r.open {
-		list := slices.DeleteFunc(starts[s], staysPut)
+	for _, s := range r.undecided {
+		list := slices.DeleteFunc(starts[s], loadsWhole)
 		for _, e := range []*ledger.Entry{s.loaded, s.own} {
 			if s.kind == Changed && e != nil && 0 < e.Size && e.Size < s.Info.Size && source.MayGrow(s.Name) {
 				list = slices.Insert(list, 0, *e)
@@ -60,7 +61,7 @@ func (r *recogniser) findGrown(ctx context.Context, like *lookalikes) error {
 
 // mayStay reports whether a checked entry's content may still be at its URI.
 func (r *recogniser) mayStay(e ledger.Entry) bool {
-	return r.places.isHidden(e) || !r.places.hasLost(e) && !r.places.isTouched(e)
+	return r.locations.isHidden(e) || !r.locations.hasLost(e) && !r.locations.isTouched(e)
 }
 
 func isSameEntry(a, b ledger.Entry) bool { return a.URI == b.URI && a.Content() == b.Content() }

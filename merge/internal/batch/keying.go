@@ -13,8 +13,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-// checkPast compares the job with what was last done to the table.
-func (b *Batch) checkPast(ctx context.Context, isRefused bool) error {
+// checkAgainstLastLoad compares the job with what was last done to the table.
+func (b *Batch) checkAgainstLastLoad(ctx context.Context, isRefused bool) error {
 	summary, isWhole := b.Ledger.Summary()
 	b.keying = summary.Keying
 	if !b.Ledger.IsEmpty() {

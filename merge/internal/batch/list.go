@@ -36,7 +36,7 @@ func Recorded(ctx context.Context, snapshot *lake.Snapshot) (files []Listed, err
 
 // List tells of each file of the spec's sources.
 func List(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (files []Listed, err error) {
-	b, err := survey(ctx, spec.After(job.CompareFiles), state, log)
+	b, err := listAndRecognise(ctx, spec.After(job.CompareFiles), state, log)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *chooser) describe(s *candidate) Listed {
 // Mark returns a batch that records the pending files as loaded, and loads none.
 // It reads them, so that they are known when they move or grow.
 func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
-	b, err := survey(ctx, spec, state, log)
+	b, err := listAndRecognise(ctx, spec, state, log)
 	if err != nil {
 		return b, err
 	}
@@ -86,7 +86,7 @@ func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 	if err := r.read(ctx, "reading files", unread, r.sum); err != nil {
 		return b, err
 	}
-	return b, b.checkPast(ctx, false)
+	return b, b.checkAgainstLastLoad(ctx, false)
 }
 
 // Marked counts the files that Mark has marked.

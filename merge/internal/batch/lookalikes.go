@@ -8,7 +8,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-// lookalikes are what one pass over the ledger finds of the sizes and the names of some files.
+// lookalikes are the ledger's entries that have the size or the name of a file that was found.
+// One pass over the ledger gathers them.
 type lookalikes struct {
 	sizes map[int64]sizeCount
 	// namesakes holds the URIs' last entries by the ends of their paths, for the files that can grow.
@@ -28,11 +29,11 @@ type sizeCount struct {
 // name, of its name and folder, and so on.
 const mostNamesakes, mostPathNames = 4, 3
 
-func newLookalikes(open []*candidate, found []candidate) *lookalikes {
+func newLookalikes(undecided []*candidate, found []candidate) *lookalikes {
 	l := &lookalikes{
 		sizes: map[int64]sizeCount{}, namesakes: map[string][]ledger.Entry{}, changed: map[string]*candidate{},
 	}
-	for _, s := range open {
+	for _, s := range undecided {
 		l.sizes[s.Info.Size] = sizeCount{}
 		for names := 1; names <= mostPathNames && source.MayGrow(s.Name); names++ {
 			l.namesakes[pathEnd(s.URI, names)] = nil

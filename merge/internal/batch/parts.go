@@ -10,13 +10,13 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-func (b *Batch) choice() filepart.Choice {
+func (b *Batch) partChoice() filepart.Choice {
 	return filepart.Choice{Sheet: b.Spec.Text.Sheet, Records: b.Spec.Text.Records}
 }
 
 // eachEntry is Ledger.Each without the parts of files that the job does not take.
 func (b *Batch) eachEntry(visit func(ledger.Entry)) error {
-	choice := b.choice()
+	choice := b.partChoice()
 	return b.Ledger.Each(func(e ledger.Entry) {
 		if choice.Takes(e.Part) {
 			visit(e)
@@ -26,7 +26,7 @@ func (b *Batch) eachEntry(visit func(ledger.Entry)) error {
 
 // nameParts gives a file the URI of the job's part, if its own stands for another.
 func (b *Batch) nameParts(files []discover.File) error {
-	choice, renamed := b.choice(), map[string]*discover.File{}
+	choice, renamed := b.partChoice(), map[string]*discover.File{}
 	for i := range files {
 		f := &files[i]
 		if first, _ := b.Ledger.Lookup(f.URI); !choice.Takes(first.Part) {

@@ -31,14 +31,16 @@ const (
 type candidate struct {
 	*discover.File
 	kind Kind
-	// own is the URI's last entry, unless the file is Known by its version. from is the entry of a Moved or
-	// Grown file, and twin one of another URI with the same content. Each may be nil.
-	own, from, twin *ledger.Entry
+	// own is the URI's last entry. It is nil for a file that is new, or Known by its version.
+	own *ledger.Entry
+	// from is the entry that a Moved or Grown file comes from, and twin one of another URI with the
+	// same content. Each may be nil.
+	from, twin *ledger.Entry
 	// loaded is the URI's last entry that was not skipped, and hasLeft says that own has been moved away.
 	// Both are for Changed files.
 	loaded  *ledger.Entry
 	hasLeft bool
-	// sums is nil unless the file has been read, and lines counts those of from.
+	// sums is nil unless the file has been read, and lines counts those that were loaded of a Grown one.
 	sums  *sums
 	lines int64
 	// copyOf names the twin of a file that may load only if it has no rows.
@@ -49,28 +51,28 @@ type candidate struct {
 
 func (s *candidate) isPending() bool { return s.kind != Known && s.kind != Moved }
 
-// A recogniser reads as little as tells the kinds: nothing of a file whose version is on record,
-// and nothing of a new one whose size and name are like no loaded one's.
+// A recogniser finds the files' kinds with as little reading as it can. It reads no file whose version
+// is on record, and no new one unless a loaded file has the same size or name.
 type recogniser struct {
 	*Batch
 	log *job.Log
-	// open lists the files that are not Known by their versions.
-	open   []*candidate
-	places *places
+	// undecided lists the files that are not Known by their versions.
+	undecided []*candidate
+	locations *locations
 }
 
 func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Log) ([]candidate, error) {
 	found := make([]candidate, len(files))
-	r := &recogniser{Batch: b, log: log, places: &places{batch: b, found: found}}
+	r := &recogniser{Batch: b, log: log, locations: &locations{batch: b, found: found}}
 	for i := range files {
 		found[i] = b.lookUp(&files[i])
 		if found[i].kind != Known && !files[i].IsTable && !b.Spec.Reload && !b.isUnreadable(found[i]) {
-			r.open = append(r.open, &found[i])
+			r.undecided = append(r.undecided, &found[i])
 		}
 	}
 	// A load that replaces rows takes a file whole wherever it is.
-	searches := len(r.open) > 0 && !b.Spec.ReplacesRows() && !b.Ledger.IsEmpty()
-	lookalikes := newLookalikes(r.open, found)
+	searches := len(r.undecided) > 0 && !b.Spec.ReplacesRows() && !b.Ledger.IsEmpty()
+	lookalikes := newLookalikes(r.undecided, found)
 	if searches {
 		if err := b.eachEntry(lookalikes.see); err != nil {
 			return nil, err
@@ -82,13 +84,13 @@ func recognise(ctx context.Context, b *Batch, files []discover.File, log *job.Lo
 	if err := r.findTwins(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.findPacked(ctx, lookalikes); err != nil {
+	if err := r.findCompressed(ctx, lookalikes); err != nil {
 		return nil, err
 	}
 	if err := r.findGrown(ctx, lookalikes); err != nil {
 		return nil, err
 	}
-	for _, s := range r.open {
+	for _, s := range r.undecided {
 		if s.from != nil && s.from.URI != s.URI {
 			lookalikes.seeMove(ledger.Origin{URI: s.from.URI, Commit: s.from.Commit})
 		}
@@ -108,11 +110,11 @@ func (b *Batch) lookUp(f *discover.File) candidate {
 	}
 }
 
-// compare reads the files that may have a known content, and finds those that were only touched.
+// compare reads the files that may have a known content, and finds those whose version alone has changed.
 func (r *recogniser) compare(ctx context.Context, like *lookalikes) error {
 	// Twins within a batch are rare, so they are usually left to show when the files are loaded.
 	withinBatch := r.Spec.Copies == job.Skip || r.Spec.Restarts.Has(job.CompareFiles)
-	alike := slices.DeleteFunc(slices.Clone(r.open), func(s *candidate) bool {
+	alike := slices.DeleteFunc(slices.Clone(r.undecided), func(s *candidate) bool {
 		size := like.sizes[s.Info.Size]
 		// A change that is skipped is not read later, and must be recorded too.
 		needsOwn := s.own != nil && (s.own.Size == s.Info.Size || r.Spec.Changed == job.Skip)

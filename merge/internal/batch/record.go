@@ -118,8 +118,8 @@ func (r *recording) history(s *candidate) ledger.Entry {
 	return ledger.Entry{Traced: r.traced && before.Traced, Shared: before.Shared, Origins: before.Origins}
 }
 
-// hasMovedOn reports whether a winner has recorded another content of a URI than the batch saw.
-func (r *recording) hasMovedOn(winner *ledger.Ledger, uri string) bool {
+// hasNewerEntry reports whether a winner has recorded another content of a URI than the batch saw.
+func (r *recording) hasNewerEntry(winner *ledger.Ledger, uri string) bool {
 	then, wasKnown := r.batch.Ledger.Lookup(uri)
 	now, isKnown := winner.Lookup(uri)
 	return isKnown && (!wasKnown || now.Commit != then.Commit || now.Size != then.Size)
@@ -129,8 +129,8 @@ func (r *recording) hasMovedOn(winner *ledger.Ledger, uri string) bool {
 func (r *recording) checkWinner(winner *ledger.Ledger) error {
 	b, names := r.batch, map[ledger.Content][]string{}
 	for _, e := range r.entries() {
-		hasMovedOn := func(origin ledger.Origin) bool { return r.hasMovedOn(winner, origin.URI) }
-		if r.hasMovedOn(winner, e.URI) || slices.ContainsFunc(e.Origins, hasMovedOn) {
+		hasNewerEntry := func(origin ledger.Origin) bool { return r.hasNewerEntry(winner, origin.URI) }
+		if r.hasNewerEntry(winner, e.URI) || slices.ContainsFunc(e.Origins, hasNewerEntry) {
 			return fmt.Errorf("%w: it loaded %q", lake.ErrConflict, e.URI)
 		}
 		names[e.Content()] = append(names[e.Content()], e.URI)
@@ -164,7 +164,7 @@ func (r *recording) write(ctx context.Context, txn *lake.Txn, onto *ledger.Ledge
 		entries[i].Commit, entries[i].Time = version, now
 	}
 	for _, e := range r.batch.learned { // the first entry of a URI counts
-		if !r.hasMovedOn(onto, e.URI) {
+		if !r.hasNewerEntry(onto, e.URI) {
 			entries = append(entries, e)
 		}
 	}

@@ -38,20 +38,20 @@ func baseName(uri string) string {
 
 // twins are the entries of one identity.
 type twins struct {
-	// newest holds two URIs' at most, so that one is not a file's own.
+	// newest holds the latest entries of two URIs, so that at least one is not the file's own.
 	newest []ledger.Entry
 	// named holds those that have the name of a file found, by that name.
 	named map[string][]ledger.Entry
-	// foldered holds the like that had folder columns, where the identity has none.
+	// foldered holds such entries that had folder columns, where the identity has none.
 	foldered []ledger.Entry
-	// had holds the named ones' URIs, and left those that a recorded move has been from.
+	// had holds the URIs of the entries in named, and left the URIs that this content was moved from.
 	had, left map[string]bool
 }
 
 // findTwins finds the files whose content is recorded of another URI, and of those the Moved.
 func (r *recogniser) findTwins(ctx context.Context) error {
 	isSettled := func(s *candidate) bool { return s.sums == nil || s.kind == Known }
-	compared := slices.DeleteFunc(slices.Clone(r.open), isSettled)
+	compared := slices.DeleteFunc(slices.Clone(r.undecided), isSettled)
 	if len(compared) == 0 {
 		return nil
 	}
@@ -66,21 +66,21 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 		}
 		byIdentity[id].named[baseName(s.URI)] = nil
 	}
-	var places []ledger.Entry
+	var earlier []ledger.Entry
 	err := r.eachEntry(func(e ledger.Entry) {
 		if !contents[e.Content()] {
 			return
 		}
 		id := r.identityOf(e.URI, e.Content())
 		if t := byIdentity[id]; t != nil && t.add(e) {
-			places = append(places, e)
+			earlier = append(earlier, e)
 		}
 		if t := byIdentity[identity{Content: id.Content}]; t != nil && id.folders != "" && t.isNamed(e) {
-			t.foldered, places = append(t.foldered, e), append(places, e)
+			t.foldered, earlier = append(t.foldered, e), append(earlier, e)
 		}
 	})
 	if err == nil {
-		err = r.places.check(ctx, places)
+		err = r.locations.check(ctx, earlier)
 	}
 	if err != nil {
 		return err
@@ -126,12 +126,12 @@ func keepNewest(list []ledger.Entry, e ledger.Entry, most int) []ledger.Entry {
 
 func (r *recogniser) matchTwins(s *candidate, t *twins) {
 	name := baseName(s.URI)
-	// Where a feed is known to repeat itself, a place that is empty accounts for one file only.
+	// With --copies load the feed may repeat itself, so a file that has gone explains only one new one.
 	once := r.Spec.Copies == job.Load
 	// A file that is again as it once was has been changed back.
 	for len(t.named[name]) > 0 && !t.had[s.URI] {
 		e := t.named[name][0]
-		isOrigin := r.places.hasLost(e) && (!once || !t.left[e.URI])
+		isOrigin := r.locations.hasLost(e) && (!once || !t.left[e.URI])
 		if !isOrigin || len(t.named[name]) > 1 || once {
 			t.named[name] = t.named[name][1:]
 		}
@@ -145,7 +145,7 @@ func (r *recogniser) matchTwins(s *candidate, t *twins) {
 		s.twin = &t.newest[at]
 	}
 	// A file that has left its partition's folder may or may not give the same rows.
-	wasHere := func(e ledger.Entry) bool { return baseName(e.URI) == name && r.places.hasLost(e) }
+	wasHere := func(e ledger.Entry) bool { return baseName(e.URI) == name && r.locations.hasLost(e) }
 	if at := slices.IndexFunc(t.foldered, wasHere); at >= 0 && s.twin == nil {
 		s.twin = &t.foldered[at]
 	}

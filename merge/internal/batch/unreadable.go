@@ -19,7 +19,7 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 		if reason == nil || !spec.Shard.Has(s.URI) {
 			continue
 		}
-		if err := b.checkDispensable(i, reason); err != nil {
+		if err := b.checkMayLeaveOut(i, reason); err != nil {
 			return err
 		}
 		file := quarantine.NewFile(spec.QuarantineFolder, spec.Location.String(), *s.File, reason)
@@ -52,9 +52,9 @@ func (b *Batch) isUnreadable(s candidate) bool {
 	return b.Spec.Reading.Findings.Unreadable(*s.File) != nil
 }
 
-// checkDispensable refuses to go on without one of the files found, if the table would be wrong
+// checkMayLeaveOut refuses to go on without one of the files found, if the table would be wrong
 // now or once the file is replaced. The error only quotes the reason, which has been dealt with.
-func (b *Batch) checkDispensable(at int, reason error) error {
+func (b *Batch) checkMayLeaveOut(at int, reason error) error {
 	spec := b.Spec
 	if !spec.Mode.ReadsRows() {
 		return nil

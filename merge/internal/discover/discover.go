@@ -25,8 +25,6 @@ type Options struct {
 	Ignore []string
 	// MinAge is how long ago a file must have been modified to have arrived.
 	MinAge time.Duration
-	// Arriving also returns the files that have not arrived, each in the place that it will have.
-	Arriving bool
 	// Order is ByModified, or else ByName. A Naming goes before it.
 	Order  string
 	Naming *Naming
@@ -58,7 +56,7 @@ type File struct {
 	Below string
 	// Link is the path under which it was listed, if a link led from there to Info.Path.
 	Link string
-	// Arrival is Arrived, unless Options.Arriving is set.
+	// Arrival says whether it is ready to be loaded.
 	Arrival Arrival
 	// Folders holds the name=value folders in the file's path, outermost first. Files may share one slice.
 	Folders []FolderValue
@@ -73,7 +71,7 @@ type File struct {
 }
 
 // Find returns the files of each source in turn, those of a folder or glob in natural order.
-// A file that is found twice keeps its first place.
+// A file that is found twice keeps its first place. One that is still arriving has the place that it will have.
 func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts Options) ([]File, error) {
 	f := finder{Options: opts, resolve: resolve, now: time.Now(), seen: map[string]int{}, folders: folderCache{}}
 	if opts.Table.Store != nil {
@@ -104,9 +102,6 @@ func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts 
 		if err := f.addSource(ctx, source); err != nil {
 			return nil, err
 		}
-	}
-	if !opts.Arriving {
-		f.files = slices.DeleteFunc(f.files, func(file File) bool { return file.Arrival != Arrived })
 	}
 	if err := f.openZips(ctx); err != nil {
 		return nil, err
@@ -242,7 +237,7 @@ func (f *finder) add(info storage.Info, file File) error {
 	case !seen:
 		f.seen[file.URI] = len(f.files)
 		f.files = append(f.files, file)
-	case !f.NoFolderColumns && contradict(f.files[at].Folders, file.Folders):
+	case !f.NoFolderColumns && Contradict(f.files[at].Folders, file.Folders):
 		return fault.Usage("%q and %q are one file, to whose rows their folders give different values; "+
 			"put a copy in place of the link, or leave one out with --ignore", f.files[at].Name, file.Name)
 	case f.files[at].Arrival != Arrived && file.Arrival == Arrived: // it is named outright too

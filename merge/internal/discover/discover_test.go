@@ -52,7 +52,11 @@ func find(t *testing.T, resolver storage.Resolver, sources, pattern string) ([]F
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Find(t.Context(), resolver, strings.Fields(sources), Options{Pattern: strings.Fields(pattern), Table: table})
+	return arrived(Find(t.Context(), resolver, strings.Fields(sources), Options{Pattern: strings.Fields(pattern), Table: table}))
+}
+
+func arrived(files []File, err error) ([]File, error) {
+	return slices.DeleteFunc(files, func(f File) bool { return f.Arrival != Arrived }), err
 }
 
 func names(files []File) string {
@@ -220,9 +224,6 @@ func TestFilesThatAreArrivingOrIgnored(t *testing.T) {
 			{"in/*.TMP empty out.tmp", Options{}, "empty/a.csv out.tmp/k.csv"},
 			{"in", Options{MinAge: time.Hour}, ""},
 			{"in in/c.part in/READY in/a.csv", Options{MinAge: time.Hour, Ignore: []string{"R*"}}, "in/a.csv in/c.part in/READY"},
-			{"in/*.csv", Options{Arriving: true}, "in/a.csv in/b.csv.TMP in/d.csv.partial in/e.csv.filepart"},
-			{"in/?/*", Options{Arriving: true}, "in/x.tmp/g.csv"},
-			{"in", Options{Arriving: true, Pattern: []string{"[bd].csv"}, Ignore: []string{"d.csv"}}, "in/b.csv.TMP"},
 			{"in", ignoring("*.csv"), "in/eu/old in/tmp"},
 			{"in", ignoring("old", "{a,h}.*"), "in/eu/deep/j.csv in/tmp"},
 			{"in", ignoring("old/", "/a.csv", "k*/", "tmp/"), "in/eu/a.csv in/eu/deep/j.csv in/eu/old in/tmp"},
@@ -230,10 +231,23 @@ func TestFilesThatAreArrivingOrIgnored(t *testing.T) {
 			{"./in/eu", ignoring("in/eu/*.csv", "./deep/**"), "./in/eu/old"},
 			{"in/*/**", ignoring("eu/**/*.csv", "*/h.csv", "/old"), "in/eu/old"},
 		} {
-			got, err := Find(t.Context(), resolver, strings.Fields(c.sources), c.options)
+			got, err := arrived(Find(t.Context(), resolver, strings.Fields(c.sources), c.options))
 			if err != nil || names(got) != c.want {
 				t.Errorf("%s, %+v:\n got %s, %v\nwant %s", c.sources, c.options, names(got), err, c.want)
 			}
+		}
+		// An upload counts under the name that it will have.
+		for source, want := range map[string]string{
+			"in/*.csv": "in/a.csv in/b.csv.TMP in/d.csv.partial in/e.csv.filepart",
+			"in/?/*":   "in/x.tmp/g.csv",
+		} {
+			if got, err := Find(t.Context(), resolver, []string{source}, Options{}); err != nil || names(got) != want {
+				t.Errorf("%s: got %s, %v; want %s", source, names(got), err, want)
+			}
+		}
+		chosen := Options{Pattern: []string{"[bd].csv"}, Ignore: []string{"d.csv"}}
+		if got, err := Find(t.Context(), resolver, []string{"in"}, chosen); err != nil || names(got) != "in/b.csv.TMP" {
+			t.Errorf("%+v: got %s, %v", chosen, names(got), err)
 		}
 		for _, glob := range []string{"[a", "/", "."} {
 			if _, err := Find(t.Context(), resolver, nil, ignoring(glob)); !errors.Is(err, fault.ErrUsage) {

@@ -29,8 +29,8 @@ func (v FolderValue) String() string {
 	return escapeFolder.Replace(v.Name) + "=" + escapeFolder.Replace(v.Value)
 }
 
-// contradict reports whether two files' folders give a column different values.
-func contradict(some, others []FolderValue) bool {
+// Contradict reports whether two files' folders give a column different values.
+func Contradict(some, others []FolderValue) bool {
 	return slices.ContainsFunc(some, func(a FolderValue) bool {
 		return slices.ContainsFunc(others, func(b FolderValue) bool {
 			return strings.EqualFold(a.Name, b.Name) && (a.Value != b.Value || a.Null != b.Null)

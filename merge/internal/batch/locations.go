@@ -17,41 +17,42 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// These stand for a place that has no file, and one that the job may not look at.
+// These stand for a URI that has no file, and one that the job may not look at.
 var gone, unknown = storage.Info{Size: -1}, storage.Info{Size: -2}
 
-// places tells whether recorded contents are still where they were.
-type places struct {
+// locations tells whether the files of the ledger's entries are still at their URIs.
+type locations struct {
 	batch *Batch
 	found []candidate
 
-	// These are filled by the first check. roots holds those of the stores that the job names.
+	// The first check fills these. roots holds the buckets that the job names, and seen what a store
+	// has said of a URI that is not listed.
 	listed map[string]*candidate
 	roots  map[string]bool
 	seen   map[string]storage.Info
 }
 
-// check looks at those places of some entries that the listing has not shown.
-func (p *places) check(ctx context.Context, entries []ledger.Entry) error {
-	if len(entries) > 0 && p.listed == nil {
-		p.listed, p.roots, p.seen = map[string]*candidate{}, map[string]bool{}, map[string]storage.Info{}
-		for i, s := range p.found {
-			p.listed[s.URI], p.roots[rootOf(s.URI)] = &p.found[i], true
+// check asks the store about those of the entries' URIs that the listing has not shown.
+func (l *locations) check(ctx context.Context, entries []ledger.Entry) error {
+	if len(entries) > 0 && l.listed == nil {
+		l.listed, l.roots, l.seen = map[string]*candidate{}, map[string]bool{}, map[string]storage.Info{}
+		for i, s := range l.found {
+			l.listed[s.URI], l.roots[rootOf(s.URI)] = &l.found[i], true
 		}
 	}
 	unseen := map[string]bool{}
 	for _, e := range entries {
-		if _, seen := p.seen[e.URI]; !seen && p.listed[e.URI] == nil {
+		if _, seen := l.seen[e.URI]; !seen && l.listed[e.URI] == nil {
 			unseen[e.URI] = true
 		}
 	}
 	uris, infos := slices.Sorted(maps.Keys(unseen)), make([]storage.Info, len(unseen))
-	err := flow.Each(ctx, len(uris), p.batch.Spec.Budget.Requests(), func(i int) (err error) {
-		infos[i], err = p.stat(ctx, uris[i])
+	err := flow.Each(ctx, len(uris), l.batch.Spec.Budget.Requests(), func(i int) (err error) {
+		infos[i], err = l.stat(ctx, uris[i])
 		return err
 	})
 	for i, uri := range uris {
-		p.seen[uri] = infos[i]
+		l.seen[uri] = infos[i]
 	}
 	return err
 }
@@ -66,16 +67,16 @@ func rootOf(uri string) string {
 	return uri[:len(scheme)+len("://")+len(bucket)]
 }
 
-func (p *places) stat(ctx context.Context, uri string) (storage.Info, error) {
-	if !p.roots[rootOf(uri)] {
+func (l *locations) stat(ctx context.Context, uri string) (storage.Info, error) {
+	if !l.roots[rootOf(uri)] {
 		return gone, nil // a bucket that has got a new name may no longer be ours
 	}
 	stored, member := zipfile.Split(filepart.File(uri))
-	at, err := p.batch.Spec.ResolveSource(ctx, stored)
+	at, err := l.batch.Spec.ResolveSource(ctx, stored)
 	if err != nil {
 		return unknown, err
 	}
-	info, err := zipfile.Stat(ctx, at, member, p.batch.Spec.Budget)
+	info, err := zipfile.Stat(ctx, at, member, l.batch.Spec.Budget)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && info.IsDir:
 		return gone, nil
@@ -88,22 +89,22 @@ func (p *places) stat(ctx context.Context, uri string) (storage.Info, error) {
 }
 
 // isHidden reports whether the job may not look at a checked entry's URI, which may still have its content.
-func (p *places) isHidden(e ledger.Entry) bool { return p.seen[e.URI] == unknown && !p.hasLost(e) }
+func (l *locations) isHidden(e ledger.Entry) bool { return l.seen[e.URI] == unknown && !l.hasLost(e) }
 
 // isTouched reports whether a checked entry's URI is not among the job's files, and may hold other bytes now.
-func (p *places) isTouched(e ledger.Entry) bool {
-	there, isUnlisted := p.seen[e.URI]
+func (l *locations) isTouched(e ledger.Entry) bool {
+	there, isUnlisted := l.seen[e.URI]
 	return isUnlisted && there.Version != e.Version
 }
 
 // hasLost reports whether a checked entry's URI has no file, or another one.
-func (p *places) hasLost(e ledger.Entry) bool {
-	if s := p.listed[e.URI]; s != nil && s.kind != Known {
+func (l *locations) hasLost(e ledger.Entry) bool {
+	if s := l.listed[e.URI]; s != nil && s.kind != Known {
 		return !s.isOf(e.Content())
 	}
-	if last, _ := p.batch.Ledger.Lookup(e.URI); last.Size != e.Size || last.Commit != e.Commit {
+	if last, _ := l.batch.Ledger.Lookup(e.URI); last.Size != e.Size || last.Commit != e.Commit {
 		return true
 	}
-	there, isUnlisted := p.seen[e.URI]
+	there, isUnlisted := l.seen[e.URI]
 	return isUnlisted && there != unknown && there.Size != e.Size
 }

@@ -11,22 +11,22 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
-// findPacked finds the files that have been compressed since they were loaded, as a.csv becomes
+// findCompressed finds the files that have been compressed since they were loaded, as a.csv becomes
 // a.csv.gz. They are Moved if that is gone, and else its copies.
-func (r *recogniser) findPacked(ctx context.Context, like *lookalikes) error {
+func (r *recogniser) findCompressed(ctx context.Context, like *lookalikes) error {
 	var files []*candidate
-	var places []ledger.Entry
+	var earlier []ledger.Entry
 	plain := map[*candidate][]ledger.Entry{}
-	for _, s := range r.open {
+	for _, s := range r.undecided {
 		packed := filepart.File(s.URI)
 		if uri := source.Unpacked(packed); uri != packed && s.isPending() && s.twin == nil {
 			plain[s] = r.namesakesOf(uri, like)
 		}
 		if len(plain[s]) > 0 {
-			files, places = append(files, s), append(places, plain[s]...)
+			files, earlier = append(files, s), append(earlier, plain[s]...)
 		}
 	}
-	if err := r.places.check(ctx, places); err != nil {
+	if err := r.locations.check(ctx, earlier); err != nil {
 		return err
 	}
 	err := r.read(ctx, "comparing compressed files", files, func(s *candidate, content *fetch.Reader) error {
@@ -43,7 +43,7 @@ func (r *recogniser) findPacked(ctx context.Context, like *lookalikes) error {
 		return r.sum(s, content)
 	})
 	for _, s := range files {
-		if s.twin != nil && r.places.hasLost(*s.twin) {
+		if s.twin != nil && r.locations.hasLost(*s.twin) {
 			s.kind, s.from, s.twin = Moved, s.twin, nil
 		}
 	}
