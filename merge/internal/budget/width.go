@@ -12,7 +12,7 @@ const (
 	// leafMemory is the least that a leaf needs: that, its part of the shortest batches, and room
 	// for the garbage collector.
 	leafMemory = 16 << 10
-	// Up to fewLeaves, a small budget has the limits of a larger one, as it has for rows.
+	// A table of up to fewLeaves is held to Expansion, so that a small budget does not refuse it.
 	fewLeaves = 2000
 )
 

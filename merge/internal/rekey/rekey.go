@@ -26,29 +26,31 @@ type cell struct {
 	leaf int
 }
 
-// A value is what a cell has held from some order on, as a row of the transfer's vector for its leaf.
+// A value is what a cell has held from some order on.
 type value struct {
-	order string
-	// of is the order of the row that had it, which a placeholder makes a later one.
-	of  string
+	// order is that of the event that set the value, and rowOrder that of the row that held it.
+	// The second is later if events with placeholders have followed.
+	order, rowOrder string
+	// row indexes the transfer's vector for the cell's leaf.
 	row int
 }
 
-// A note is a remembered event that is no delete.
-type note struct {
+// A pastUpsert is a remembered event that is no delete.
+type pastUpsert struct {
 	order   string
 	columns remembered.Columns
 }
 
+// A transfer gathers the values of the old keys, and stages them under the new ones.
 type transfer struct {
 	*events.Staged
 	record *remembered.Record
-	// leaves are those that some insert withholds.
+	// leaves are those for which some insert has a placeholder.
 	leaves []int
 	// oldKeys holds, by order, the key that is deleted with an insert. isOld holds the same keys.
 	oldKeys map[string]string
 	isOld   map[string]bool
-	notes   map[string][]note
+	upserts map[string][]pastUpsert
 
 	mu      sync.Mutex
 	vectors []column.Vector
@@ -103,21 +105,22 @@ func (t *transfer) findOldKeys() error {
 	})
 }
 
-// recall keeps what is remembered of the old keys. A change of key that comes again has been seen to.
+// recall keeps what is remembered of the old keys. It drops a change of key whose delete is
+// remembered, since an earlier load has carried those values over.
 func (t *transfer) recall(ctx context.Context) error {
 	recalled, err := t.record.Recall(ctx)
 	if err != nil {
 		return err
 	}
-	t.notes = map[string][]note{}
+	t.upserts = map[string][]pastUpsert{}
 	return recalled.Drain(func(b *column.Batch) error {
 		e := remembered.EventsOf(b)
 		for i := range e.Len() {
-			key, n := string(e.Keys.Bytes(i)), note{string(e.Orders.Bytes(i)), t.record.Intern(e.Columns(i))}
+			key, n := string(e.Keys.Bytes(i)), pastUpsert{string(e.Orders.Bytes(i)), t.record.Intern(e.Columns(i))}
 			switch {
 			case !t.isOld[key]:
 			case n.columns != remembered.Deleted:
-				t.notes[key] = append(t.notes[key], n)
+				t.upserts[key] = append(t.upserts[key], n)
 			case t.oldKeys[n.order] == key:
 				delete(t.oldKeys, n.order)
 			}
@@ -126,10 +129,10 @@ func (t *transfer) recall(ctx context.Context) error {
 	})
 }
 
-// setAt returns the order of the event from which a stored row has a cell's value.
+// setAt returns the order of the event that gave a cell its value, in a stored row of some order.
 func (t *transfer) setAt(at cell, stored string) string {
 	set, isRemembered := "", false
-	for _, n := range t.notes[at.key] {
+	for _, n := range t.upserts[at.key] {
 		isRemembered = isRemembered || n.order == stored
 		if n.order <= stored && n.columns.Has(t.record.ColumnOf[at.leaf]) {
 			set = max(set, n.order)
@@ -167,7 +170,7 @@ func (t *transfer) take(vectors []column.Vector, tags []int64) error {
 				at := cell{string(keys.Bytes(row)), leaf}
 				v := value{string(orders.Bytes(row)), string(orders.Bytes(row)), count}
 				if tags == nil {
-					v.order = t.setAt(at, v.of)
+					v.order = t.setAt(at, v.rowOrder)
 				}
 				t.values[at] = append(t.values[at], v)
 				kept.AppendRange(view, row, row+1)
@@ -231,7 +234,7 @@ func (t *transfer) stage(ctx context.Context) error {
 func (t *transfer) lastValue(at cell, order string) (row int, isKnown bool) {
 	var last value
 	for _, v := range t.values[at] {
-		if v.of <= order && cmp.Or(cmp.Compare(v.order, last.order), cmp.Compare(v.of, last.of)) >= 0 {
+		if v.rowOrder <= order && cmp.Or(cmp.Compare(v.order, last.order), cmp.Compare(v.rowOrder, last.rowOrder)) >= 0 {
 			last, isKnown = v, true
 		}
 	}

@@ -57,7 +57,7 @@ func columnsWhere(count int, has func(column int) bool) Columns {
 	return Columns(flags)
 }
 
-// An era is the orders above one, at which the same columns were there.
+// An era is a range of orders in which the feed had the same columns. It starts after an order.
 type era struct {
 	after   []byte
 	columns Columns
@@ -115,7 +115,7 @@ func hasFileSince(ctx context.Context, snapshot *lake.Snapshot, milliseconds int
 	return false, nil
 }
 
-// LearnShapes follows the staging of events that were not there when the record was opened.
+// LearnShapes must be called after more events are staged than the record was opened with.
 func (r *Record) LearnShapes() {
 	for _, shape := range r.staged.All[len(r.carried):] {
 		r.carried = append(r.carried, r.columnsOf(shape))

@@ -45,7 +45,7 @@ func (r *Record) follow(ctx context.Context, zone *time.Location) error {
 	if err := r.head.convertOrders(order); err != nil {
 		return err
 	}
-	return old.read(ctx, old.head.Segments, choice{}, func(e *Events) (err error) {
+	return old.read(ctx, old.head.Segments, keyFilter{}, func(e *Events) (err error) {
 		if e.Keys, err = key.apply(&e.Keys); err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func Forget(
 		if h != nil {
 			deletes = h.deletes()
 		}
-		return deletes, &attachment.Attachment{Prepare: nameNone}, nil
+		return deletes, &attachment.Attachment{Prepare: clearRecord}, nil
 	}
 	if err != nil {
 		return 0, nil, err
@@ -50,7 +50,7 @@ func (s *segments) keepSince(ctx context.Context, list []segment, cutoff int64) 
 	s.store = spill.NewStore(s.config.Budget.Buffered(), s.config.Budget.TempDir)
 	defer s.store.Close()
 	kept := s.newBucket()
-	err := s.read(ctx, list, choice{}, func(e *Events) error {
+	err := s.read(ctx, list, keyFilter{}, func(e *Events) error {
 		var rows []int32
 		for row, loaded := range column.Numbers[int64](&e.times) {
 			if loaded >= cutoff {
@@ -74,10 +74,10 @@ func Reset(base *lake.Snapshot) attachment.Attachment {
 	if base == nil || base.Apps()[AppID] == 0 {
 		return attachment.Attachment{}
 	}
-	return attachment.Attachment{Prepare: nameNone}
+	return attachment.Attachment{Prepare: clearRecord}
 }
 
-func nameNone(_ context.Context, txn *lake.Txn) error {
+func clearRecord(_ context.Context, txn *lake.Txn) error {
 	txn.SetAppVersion(AppID, 0)
 	return nil
 }

@@ -59,14 +59,14 @@ func (s *segments) newBucket() *spill.Bucket {
 	return s.store.NewBucket(&column.Batch{Vectors: s.NewEvents().Vectors()})
 }
 
-// A choice narrows what is read to the keys that a load has. The zero choice takes all.
-type choice struct {
+// A keyFilter narrows what is read to the keys that a load has. The zero value takes all.
+type keyFilter struct {
 	cover  *keys.Cover
 	filter keys.Filter
 }
 
 // read shows, from several goroutines, the events of some segments.
-func (s *segments) read(ctx context.Context, list []segment, wanted choice, visit func(*Events) error) error {
+func (s *segments) read(ctx context.Context, list []segment, wanted keyFilter, visit func(*Events) error) error {
 	budget := s.config.Budget
 	checked := checkingStore{s.table.Store, map[string][]byte{}}
 	projection := lake.Open(storage.Location{Store: checked, Path: s.table.Path}).Project(s.schema())
@@ -156,13 +156,13 @@ func (r *Record) Recall(ctx context.Context) (*spill.Bucket, error) {
 	if len(list) == 0 && converted == 0 {
 		return found, nil
 	}
-	var wanted choice
+	var wanted keyFilter
 	if len(s.Truncates) == 0 { // which bear on every key
 		filter, err := s.Filter(ctx)
 		if err != nil {
 			return nil, err
 		}
-		wanted = choice{s.Cover, filter}
+		wanted = keyFilter{s.Cover, filter}
 	}
 	err := r.added.Read([]int{0, 1, 2, 3}, func(b *column.Batch) error {
 		rows := wanted.filter.Pick([]int32{}, keys.Hash(nil, &EventsOf(b).Keys))

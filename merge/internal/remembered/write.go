@@ -46,7 +46,7 @@ func (s *segments) extend(ctx context.Context, added *spill.Bucket) error {
 		count, older = count+older[0].Events, older[1:]
 	}
 	taken := s.head.Segments[:len(s.head.Segments)-len(older)]
-	if err := s.read(ctx, taken, choice{}, func(e *Events) error { return e.addTo(ctx, added) }); err != nil {
+	if err := s.read(ctx, taken, keyFilter{}, func(e *Events) error { return e.addTo(ctx, added) }); err != nil {
 		return err
 	}
 	s.head.Segments = older

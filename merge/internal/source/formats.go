@@ -97,7 +97,8 @@ func formatByExtension(file string) *Format {
 	})
 }
 
-// PartNamed returns the part of a file that the options name, as far as its name tells its format.
+// PartNamed returns the sheet or path of records that the options name, if the file's format has parts.
+// It does not open the file.
 func PartNamed(file string, options Options) filepart.Part {
 	f := cmp.Or(options.Format, formatByExtension(file))
 	if !can[format.Parted](f) {

@@ -39,7 +39,8 @@ func Unpack(to io.Writer, file *io.SectionReader) error {
 	return err
 }
 
-// CountLines is format.Grower's. A file of another format has no whole lines.
+// CountLines counts the lines in a file's first bytes, as format.Grower does.
+// isWhole is false for a format that cannot grow.
 func CountLines(
 	found discover.File, content *fetch.Reader, bytes int64, options Options,
 ) (lines int64, isWhole bool, err error) {

@@ -16,8 +16,8 @@ type Marker struct {
 	Values []string
 	// Truncates are the values that mean "delete every key".
 	Truncates []string
-	// Inserts are those that mean "this key is new", where a change of key is a delete and an
-	// insert that share an order, which no other delete has.
+	// Inserts are those that mean "this key is new". They are set only for a feed in which a delete
+	// and an insert with the same order are always one change of key.
 	Inserts []string
 }
 

@@ -39,9 +39,9 @@ func (s *Set) voidNullFields(ctx context.Context) error {
 	return err
 }
 
-// keepLastTypes gives a field that is now left without any type one that was declared for it:
-// the one that holds all the others, or inside a column else the first. That column could not be
-// added otherwise, and its empty lists would be lost.
+// keepLastTypes gives a declared type back to each field that now has none in any file. It takes the
+// type that holds all the others or, failing that and for a nested field, the first. Without a type
+// the column could not be added, and its empty lists would be lost.
 func (s *Set) keepLastTypes(nulls [][]position) {
 	typed, seen, declared := outlines{}, map[*schema]bool{}, map[string][]protocol.Type{}
 	typed.add(s.table)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxDepth bounds the parser's recursion, and maxCost the evaluator's and its work for one row.
+	// maxDepth bounds the parser's recursion, and maxCost the nodes that one row may evaluate.
 	maxDepth = 200
 	maxCost  = 100_000
 )
@@ -24,10 +24,10 @@ type node struct {
 	constant, literal bool
 	// chars is the n of a char(n) column.
 	chars int
-	// parts are the nodes that it evaluates, and narrow, if set, gives its span from theirs.
+	// parts are the nodes that it evaluates. narrow, if set, bounds its value by their bounds, for data skipping.
 	parts  []*node
 	narrow func(parts []span) span
-	// column is set for a node that reads one. passes has those whose value it may give unchanged.
+	// column is set for a node that reads one. passes lists the columns whose value it may give unchanged.
 	column *Column
 	passes []*Column
 }

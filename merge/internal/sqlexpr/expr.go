@@ -31,7 +31,8 @@ type Column struct {
 	// Path is in the schema's spelling.
 	Path []string
 	Type protocol.Type
-	// AsText says that it is given to a function of strings, cast to one, or set beside a word.
+	// AsText says that the expression uses it as a string: it is given to a string function, cast to a
+	// string, or compared with a constant that is no number, date or boolean.
 	AsText bool
 	// leaf is the first leaf at or below the field.
 	leaf int

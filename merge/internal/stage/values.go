@@ -11,7 +11,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
-// A valueList is files that give single values of a batch an order: by key, column and order.
+// A valueList writes the files that list the values whose order is not their row's, each as its key,
+// its column and its order.
 type valueList struct {
 	files *output.Table
 	sink  *output.Sink

@@ -60,7 +60,8 @@ func (w *Writer) readAll(ctx context.Context, o *source.Open, visit source.Visit
 	return o.Finish()
 }
 
-// checkDrops follows the reading of the sources. Rows that set no value do not show that a column has gone.
+// checkDrops runs after the sources are read. If no row has set a value, the sources do not show that
+// a column has gone, so the load starts again without dropping it.
 func (w *Writer) checkDrops(setsValues bool) error {
 	if !setsValues && w.Plan.Changes.Has(change.WithAction(evolve.Drop)) {
 		return job.RestartError{Reason: job.DropNothing}

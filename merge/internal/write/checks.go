@@ -10,8 +10,8 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// startChecks sees whether the table may be written while the mode begins to read, since each check
-// is a round trip. No data file is made before that is known, and a failure stops the mode.
+// startChecks checks in the background that the table may be written, since each check is a round trip.
+// The mode may read meanwhile, but makes no data file before the answer, and a failure stops it.
 // The caller must call the function that it returns, which waits for the outcome.
 func (w *Writer) startChecks(ctx context.Context, stop context.CancelCauseFunc) func() error {
 	target := w.Plan.Target

@@ -16,18 +16,18 @@ type refusals struct {
 
 	mu    sync.Mutex
 	found source.FindingsError
-	// firstOfKey holds, of the refusals that may follow from one another, the first. The next
-	// attempt shows whether the others stand without it.
+	// firstOfKey holds each key's first refusal, since the later ones may only follow from it.
+	// The next attempt shows whether they do.
 	firstOfKey map[string]events.Refusal
 }
 
-// A run is events, from an ordinal on, that follow each other in their file from an index on.
+// A run is consecutive rows of a file. The first has an index there, and an ordinal among the events.
 type run struct {
 	file           *source.File
 	ordinal, index int64
 }
 
-// trace notes where some rows are from, which have been staged from an ordinal on.
+// trace notes where some staged rows come from. The first has the given ordinal.
 func (r *refusals) trace(file *source.File, rows *source.Rows, ordinal int64) {
 	for row := range rows.Rows {
 		if rows.Truncates != nil && rows.Truncates[row] {

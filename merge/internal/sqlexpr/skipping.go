@@ -13,7 +13,7 @@ import (
 // CouldHold reports whether a condition may be true for some row, given the range of each leaf.
 // It is false only where that is certain, so that a file or a row group can be skipped.
 func (e *Expr) CouldHold(rangeOf func(leaf int) datafile.Range) bool {
-	s := &survey{spans: map[int]span{}}
+	s := &spanFinder{spans: map[int]span{}}
 	least := &column.Batch{Rows: 1, Vectors: make([]column.Vector, slices.Max(append(e.Leaves(), 0))+1)}
 	for _, c := range e.columns {
 		if !c.Type.IsNested() {
@@ -26,7 +26,7 @@ func (e *Expr) CouldHold(rangeOf func(leaf int) datafile.Range) bool {
 
 // CouldHoldFor is CouldHold for one row, of which only some of Columns are known.
 func (e *Expr) CouldHoldFor(rows *Rows, row int, isKnown func(input int) bool) bool {
-	s, knowsAll := &survey{spans: map[int]span{}, least: rows}, true
+	s, knowsAll := &spanFinder{spans: map[int]span{}, least: rows}, true
 	for i, c := range e.columns {
 		if isKnown(i) {
 			s.spans[c.leaf] = spanOfValue(e.Input(rows, row, i))
@@ -42,7 +42,7 @@ func (e *Expr) CouldHoldFor(rows *Rows, row int, isKnown func(input int) bool) b
 	return s.spanOf(e.root).canBe(true)
 }
 
-// A span is what is known of a node's values in some rows. The zero span is that nothing is.
+// A span is what is known of a node's values in some rows. In the zero span nothing is known.
 type span struct {
 	// bounded says that each value that is not null lies between least and most.
 	bounded     bool
@@ -72,14 +72,14 @@ func spanOfRange(t protocol.Type, r datafile.Range) (span, column.Vector) {
 	return s, ends
 }
 
-// A survey finds the spans of nodes in one file or row group.
-type survey struct {
+// A spanFinder finds the spans of nodes in one file or row group.
+type spanFinder struct {
 	// spans has those of the primitive columns, by leaf, and least their least values as a row.
 	spans map[int]span
 	least *Rows
 }
 
-func (s *survey) spanOf(n *node) span {
+func (s *spanFinder) spanOf(n *node) span {
 	switch {
 	case n.column != nil && !n.IsNested():
 		return s.spans[n.column.leaf]
