@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/lakemerge/lakemerge/lake/protocol"
+
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake"
@@ -20,13 +22,22 @@ func (w *Writer) DeleteWhere(ctx context.Context, matching *filter.Filter) error
 	}
 	w.Result.Txn.ReadFiles(files...)
 	w.Result.Txn.ReadWhere(couldMatch)
+	return w.deleteFound(ctx, "deleting rows", files, func(f *lake.DataFile) (*roaring64.Bitmap, error) {
+		return matching.Find(ctx, f, w.storedBatches())
+	})
+}
+
+// deleteFound deletes the live rows that find gives of each file. stage names the work in the progress.
+func (w *Writer) deleteFound(
+	ctx context.Context, stage string, files []protocol.Add, find func(*lake.DataFile) (*roaring64.Bitmap, error),
+) error {
 	if w.Plan.HasChangeFeed() {
 		w.StartChanges()
 	}
-	w.Log.Begin("deleting rows", output.TotalSize(files))
+	w.Log.Begin(stage, output.TotalSize(files))
 	var deleted atomic.Int64
-	err = w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error {
-		rows, err := matching.Find(ctx, f, w.storedBatches())
+	err := w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error {
+		rows, err := find(f)
 		if err != nil {
 			return err
 		}

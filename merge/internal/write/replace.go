@@ -16,7 +16,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/lineage"
-	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
@@ -37,12 +36,8 @@ func (w *Writer) DeleteReplaced(ctx context.Context) error {
 	}
 	// A racer that moves or changes one of the rows removes a file that this commit removes too.
 	w.Result.Txn.ReadWhere(d.couldHold)
-	if w.Plan.HasChangeFeed() {
-		w.StartChanges()
-	}
-	w.Log.Begin("deleting replaced rows", output.TotalSize(files))
-	err = w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error { return d.deleteFrom(ctx, f) })
-	if err != nil {
+	find := func(f *lake.DataFile) (*roaring64.Bitmap, error) { return d.findRows(ctx, f) }
+	if err := w.deleteFound(ctx, "deleting replaced rows", files, find); err != nil {
 		return err
 	}
 	if err := d.checkFound(ctx); err != nil {
@@ -118,17 +113,6 @@ func (d *deleter) overlaps(r datafile.Range) bool {
 	least, most := string(r.Ends.Bytes(0)), string(r.Ends.Bytes(1))
 	at := sort.SearchStrings(d.uris, least)
 	return least > most || at < len(d.uris) && d.uris[at] <= most // ends in the wrong order are no bounds
-}
-
-func (d *deleter) deleteFrom(ctx context.Context, f *lake.DataFile) error {
-	rows, err := d.findRows(ctx, f)
-	if err != nil {
-		return err
-	}
-	d.mu.Lock()
-	d.w.Result.Counts.Deleted += int64(rows.GetCardinality())
-	d.mu.Unlock()
-	return d.w.deleteRows(ctx, f, rows)
 }
 
 // findRows returns the positions of a file's live rows that came from the URIs.
