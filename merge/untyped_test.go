@@ -48,6 +48,24 @@ func TestEmptyListsLoadAloneAsInABatch(t *testing.T) {
 	}
 }
 
+func TestListsOfEmptyObjectsKeepTheirLength(t *testing.T) {
+	for name, job := range map[string]merge.Job{"append": {}, "merge": keyed("id"), "rescue": {Rescue: true}} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			for i, record := range []string{
+				`{"id":1,"v":[{},{}],"w":[]}`,
+				`{"id":2,"v":[{"k":null,"o":{}}],"w":[{},null,{}]}`,
+				`{"id":3,"v":[{"k":7}],"w":[{"k":"x"}]}`,
+			} {
+				f.Write(fmt.Sprintf("in/%d.jsonl", i), record)
+				equal(t, "rescued", f.load(job).Rows.Rescued, 0)
+			}
+			rows := strings.Join(f.lines(f.scan()), "\n")
+			mentions(t, rows, `1,[null,null],[]`, `2,[null],[null,null,null]`, `3,[{"k":7}],[{"k":"x"}]`)
+		})
+	}
+}
+
 func TestOnlyFilesWithTheEmptyListsAreRewritten(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id long", "1")
 	f.Write("in/b.jsonl", `{"id":2,"v":[],"w":[]}`)

@@ -1,6 +1,10 @@
 package column
 
-import "github.com/lakemerge/lakemerge/lake/protocol"
+import (
+	"slices"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+)
 
 // A Binding says where the data of one wanted leaf comes from.
 type Binding struct {
@@ -91,7 +95,7 @@ func (b *binder) children(prefix string, have, want protocol.Type, absent Bindin
 func (b *binder) field(name string, have, want protocol.Type, absent Binding, leaf int) error {
 	absent.From = leaf
 	switch {
-	case have.Kind == protocol.Void:
+	case have.Kind == protocol.Void, !want.IsNested() && holdsNoValue(have):
 		absent.Untyped = true
 		b.fill(want, absent)
 	case want.Kind == protocol.Void:
@@ -110,6 +114,12 @@ func (b *binder) field(name string, have, want protocol.Type, absent Binding, le
 		return b.children(name+".", have, want, absent, leaf)
 	}
 	return nil
+}
+
+// holdsNoValue reports whether a type is the null type, or a struct of nothing else, as that of {} is.
+func holdsNoValue(t protocol.Type) bool {
+	holdsValue := func(f protocol.Field) bool { return !holdsNoValue(f.Type) }
+	return t.Kind == protocol.Void || t.Kind == protocol.Struct && !slices.ContainsFunc(t.Fields, holdsValue)
 }
 
 func (b *binder) fill(t protocol.Type, binding Binding) {

@@ -158,7 +158,7 @@ func TestUnite(t *testing.T) {
 }
 
 func TestUntypedFieldsWait(t *testing.T) {
-	d := evolve.Unite(schema("id:long"), files("id:void,a:void,b:array<struct<x:void>>,c:struct<x:long,y:void>"), evolve.Policy{})
+	d := evolve.Unite(schema("id:long"), files("id:void,a:void,b:struct<x:void>,c:struct<x:long,y:void>"), evolve.Policy{})
 	wantChanges(t, d, "add c >struct<x:long> apply f0")
 	const waits = " in f0 has no type yet, and is left out until a source brings one"
 	want := []string{"column a" + waits, "column b" + waits + "; its empty values are not kept", "column c.y" + waits}

@@ -241,9 +241,13 @@ func untyped(n *node) string {
 }
 
 func untypedElement(n *node) string {
-	return fmt.Sprintf("column %s in %s has only empty lists, so its elements are string until a source brings one; "+
+	lists := "empty lists"
+	if len(n.sourceTypes) > 0 {
+		lists = "lists of objects without a value, which read as null"
+	}
+	return fmt.Sprintf("column %s in %s has only %s, so its elements are string until a source brings one; "+
 		"another type then rewrites the files that have the column, which %s avoids",
-		column.Printable(n.parent.column()), column.Printable(n.first.Name),
+		column.Printable(n.parent.column()), column.Printable(n.first.Name), lists,
 		fault.TypeFlag("--cast", n.inRules(), "TYPE"))
 }
 

@@ -135,7 +135,7 @@ func TestUnionProperties(t *testing.T) {
 			if d.Changed == reflect.DeepEqual(d.Schema, table) {
 				t.Fatalf("Changed = %v from %s to %s", d.Changed, table, d.Schema)
 			}
-			for _, source := range append(sources, evolve.Source{Schema: table}) {
+			for _, source := range append(sources, evolve.Source{Schema: evolve.WithoutUntyped(table)}) {
 				if !covers(d.Schema, source.Schema) {
 					t.Fatalf("%s does not hold %s", d.Schema, source.Schema)
 				}

@@ -240,10 +240,12 @@ func (u *union) collection(n *node, kind protocol.Kind, at place) protocol.Type 
 		if child.stored != nil {
 			part = *child.stored
 		}
+		warnings := len(u.Warnings)
 		part.Type = u.resolve(child, part.Type, at.enter(child.name))
 		switch {
 		case part.Type.Kind != protocol.Void || child.stored != nil:
-		case kind == protocol.Array && len(child.sourceTypes) == 0:
+		case kind == protocol.Array && len(u.Changes) == changes && child.hasOnlyStructs():
+			u.Warnings = u.Warnings[:warnings] // one speaks for all that is inside the elements
 			part.Type = u.newUntypedElement(child, at.enter(child.name))
 		default:
 			waiting = append(waiting, child)

@@ -39,6 +39,11 @@ func (p place) isUntypedArray(t protocol.Type) bool {
 		slices.Contains(*p.untyped, p.enter("element").path)
 }
 
+// hasOnlyStructs reports whether no source gives a position any other type.
+func (n *node) hasOnlyStructs() bool {
+	return !slices.ContainsFunc(n.sourceTypes, func(s sourceType) bool { return s.Kind != protocol.Struct })
+}
+
 // newUntypedElement returns the type for the elements of a new array that no source has filled.
 func (u *union) newUntypedElement(element *node, at place) protocol.Type {
 	*at.untyped = append(*at.untyped, at.path)
