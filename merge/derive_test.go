@@ -280,6 +280,23 @@ func TestAFilterDropsNoDeleteOfALoadedKeyByAGuess(t *testing.T) {
 	}
 }
 
+func TestFilteredDeletesBeyondMemoryAreAllLookedFor(t *testing.T) {
+	const deletes = 100_000 // a few times what the least memory holds
+	job := where(marked(keyed("id"), "D"), "state = 'open'")
+	job.Memory = 64 << 20
+	f := inMemory(t)
+	f.Write("in/a.csv", fmt.Sprintf("op,id,state\nI,0,open\nI,%d,open\n", deletes-1))
+	f.load(job)
+	text := []byte("op,id,state\nD,0,gone\n")
+	for id := range deletes {
+		text = fmt.Appendf(text, "D,%d,gone\n", id)
+	}
+	f.Write("in/b.csv", string(text))
+	f.refuse(job, merge.ErrBadData, "b.csv, line 2")
+	equal(t, "rows", f.load(withQuarantine(job)).Rows, merge.RowCounts{Quarantined: 3, Filtered: deletes - 2})
+	f.wantAside("D,0,gone", "D,0,gone", "D,99999,gone")
+}
+
 func TestASnapshotIsTheRowsThatAFilterKeeps(t *testing.T) {
 	job := where(merge.Job{Key: []string{"id"}, DeleteMissing: true}, "open")
 	f := loaded(t, job, "id long, open boolean", "1, true", "2, true")

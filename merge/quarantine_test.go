@@ -271,3 +271,11 @@ func TestQuarantineTakesAllTheRowsOfAKeyThatAFileRepeats(t *testing.T) {
 		equal(t, "the stored row", f.countWhere("id = 1 AND v = 'old'"), 1)
 	}
 }
+
+func TestAMergeNotesNoMoreBadRowsThanFitInMemory(t *testing.T) {
+	job := withQuarantine(keyed("id"))
+	job.Memory = 256 << 20
+	f := inMemory(t)
+	f.Write("in/a.csv", "id\n"+strings.Repeat("1\n", 270_000))
+	f.refuse(job, merge.ErrBadData, "limit of 524288", "a.csv", "--key", "--memory")
+}

@@ -51,6 +51,9 @@ func (b Budget) Reading() datafile.ReadOptions {
 // Row is the most that a row of a Parquet source may take, since a merge holds it several times.
 func (b Budget) Row() int64 { return b.Expansion() / 8 }
 
+// BadRows is the most rows that a merge can note as bad, in order to start again without them.
+func (b Budget) BadRows() int64 { return b.Expansion() / 512 }
+
 // Batches returns how a row group is read as whole rows.
 func (b Budget) Batches() datafile.BatchOptions {
 	return datafile.BatchOptions{Bytes: b.Batch(), Cursors: b.Cursors(), TempDir: b.TempDir}

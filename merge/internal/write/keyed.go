@@ -25,8 +25,7 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 	setsValues, filtered := false, w.newFilteredDeletes()
 	take := func(o *source.Open, read *source.Rows) error {
 		if read.AreFilteredDeletes {
-			filtered.add(o.File, read)
-			return nil
+			return filtered.add(o.File, read)
 		}
 		rows := events.Rows{
 			Batch: read.Batch, Position: read.Position,

@@ -4,7 +4,9 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
@@ -13,9 +15,14 @@ import (
 type refusals struct {
 	// runs lead from the events' ordinals back to their rows.
 	runs []run
+	// most is how many fit in memory.
+	most int64
 
 	mu    sync.Mutex
-	found source.FindingsError
+	count int64
+	// overflow is the error once there are too many.
+	overflow error
+	found    source.FindingsError
 	// firstOfKey holds each key's first refusal, since the later ones may only follow from it.
 	// The next attempt shows whether they do.
 	firstOfKey map[string]events.Refusal
@@ -49,6 +56,12 @@ func (r run) leadsTo(next run) bool {
 func (r *refusals) add(refusal events.Refusal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.count++; r.count > r.most {
+		if r.overflow == nil {
+			r.overflow = tooManyRefusals(r.runOf(refusal.Ordinal).file, refusal.Bad, r.most)
+		}
+		return
+	}
 	if refusal.Key == "" {
 		r.addFinding(refusal)
 		return
@@ -61,17 +74,29 @@ func (r *refusals) add(refusal events.Refusal) {
 	}
 }
 
+func tooManyRefusals(file *source.File, bad column.ValueError, most int64) error {
+	return fault.BadData("the merge finds more than the limit of %d faults in rows, such as in %s, column %q: %s %s. "+
+		"Check --key and mend the sources, or raise --memory to set them all aside",
+		most, file.Label(), bad.Column, bad.Value, bad.Problem)
+}
+
+func (r *refusals) runOf(ordinal int64) run {
+	return r.runs[sort.Search(len(r.runs), func(i int) bool { return r.runs[i].ordinal > ordinal })-1]
+}
+
 func (r *refusals) addFinding(refusal events.Refusal) {
-	ordinal := refusal.Ordinal
-	in := r.runs[sort.Search(len(r.runs), func(i int) bool { return r.runs[i].ordinal > ordinal })-1]
+	in := r.runOf(refusal.Ordinal)
 	r.found.First = &refusal.Bad
-	r.found.Findings.AddRow(in.file, in.index+ordinal-in.ordinal, refusal.Bad)
+	r.found.Findings.AddRow(in.file, in.index+refusal.Ordinal-in.ordinal, refusal.Bad)
 }
 
 // err ends the gathering.
 func (r *refusals) err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.overflow != nil {
+		return r.overflow
+	}
 	for _, refusal := range r.firstOfKey {
 		r.addFinding(refusal)
 	}

@@ -56,6 +56,7 @@ func newWriter(p *plan.Plan, log *job.Log) *Writer {
 		w.badRows = newLimit(p.Load)
 	}
 	if p.Load != nil && p.Load.Spec.Quarantine != "" {
+		w.refusals.most = t.Budget.BadRows()
 		w.quarantine = newQuarantine(p.Load.Spec, w.badRows)
 		w.Result.Attachments = append(w.Result.Attachments, quarantineAttachment(w.quarantine, log))
 	}
