@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -130,4 +131,70 @@ func TestNotesAroundASheetsTable(t *testing.T) {
 	f.refuse(merge.Job{}, merge.ErrBadData, "line 8", "footnote", "--skip-footer 1")
 	f.load(merge.Job{Text: merge.TextOptions{SkipFooter: 1}})
 	f.wantRows(`"bolt",2`, `"nut",3`)
+}
+
+func TestAHeaderOfTwoRowsIsNoData(t *testing.T) {
+	for name, first := range map[string]string{"text": "Ada", "numbers": "7"} {
+		t.Run(name, func(t *testing.T) {
+			b := oneSheet("Staff", "", "id|Name||city", "|first|last", "1|"+first+"|King|Rome")
+			b.merged = []string{"A1:D1", "A3:A4", "B3:C3", "D3:D4"}
+			f := inMemory(t)
+			f.Write("in/a.xlsx", b.bytes(t))
+			f.load(merge.Job{Cast: pairs{"first": "string"}})
+			f.wantColumns("id long, first string, last string, city string")
+			f.wantRows(`1,"` + first + `","King","Rome"`)
+		})
+	}
+}
+
+func TestMergedCellsBelowTheHeaderJoinNoRows(t *testing.T) {
+	b := oneSheet("region|a|b", "North|x", "|y|z")
+	b.merged = []string{"A2:A3", "B2:C2"}
+	f := inMemory(t)
+	f.Write("in/a.xlsx", b.bytes(t))
+	f.load(merge.Job{})
+	f.wantRows(`"North","x",null`, `null,"y","z"`)
+}
+
+func TestATitleBlockOfMergedCellsIsNoHeader(t *testing.T) {
+	b := oneSheet("Acme|Orders", "|Month:|May", "", "id|name|qty", "1|bolt|5")
+	b.merged = []string{"A1:A2", "B1:C1"}
+	f := inMemory(t)
+	f.Write("in/a.xlsx", b.bytes(t))
+	f.load(merge.Job{})
+	f.wantColumns("id long, name string, qty long")
+}
+
+func TestTablesOfOneSheetAreNotMixed(t *testing.T) {
+	table := func(name, reference, first, second string) string {
+		return fmt.Sprintf(`<table displayName=%q ref=%q><tableColumn name=%q/><tableColumn name=%q/></table>`,
+			name, reference, first, second)
+	}
+	orders := table("Orders", "A1:B2", "id", "qty")
+	load := func(b book, tables ...string) *fixture {
+		b.tables = tables
+		f := inMemory(t)
+		f.Write("in/a.xlsx", b.bytes(t))
+		return f
+	}
+
+	f := load(oneSheet("id|qty", "1|5", "", "code|rate", "EUR|1.5"), orders, table("Rates", "A4:B5", "code", "rate"))
+	f.refuse(merge.Job{}, merge.ErrBadData, `"Orders" in rows 1 to 2`, `"Rates" in rows 4 to 5`, "--skip-rows 3")
+	f.load(merge.Job{Text: merge.TextOptions{SkipRows: new(3)}})
+	f.wantRows(`"EUR",1.5`)
+
+	f = load(oneSheet("id|qty||id|qty", "1|5||2|6"), orders, table("Beside", "D1:E2", "id", "qty"))
+	f.refuse(merge.Job{}, merge.ErrBadData, "--skip-rows 0")
+
+	f = load(oneSheet("id|qty", "1|5", "", "id|qty", "2|6"), orders, table("More", "A4:B5", "id", "qty"))
+	f.load(merge.Job{})
+	f.wantRows("1,5", "2,6")
+}
+
+func TestARowOfAveragesIsNoData(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/a.xlsx", oneSheet("item|n", "a|2", "b|5", "Mean|<c><f>AVERAGE(B2:B3)</f><v>3.5</v></c>").bytes(t))
+	f.refuse(merge.Job{}, merge.ErrBadData, "line 4", "--skip-footer 1")
+	f.load(merge.Job{Text: merge.TextOptions{SkipFooter: 1}})
+	f.wantRows(`"a",2`, `"b",5`)
 }

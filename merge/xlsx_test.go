@@ -18,6 +18,8 @@ type book struct {
 	sheets             []bookSheet
 	// calculation holds the attributes of calcPr.
 	calculation string
+	// merged lists ranges, and tables has the XML of some, in the first sheet.
+	merged, tables []string
 }
 
 type bookSheet struct{ attributes, rows string }
@@ -58,11 +60,24 @@ func (b book) bytes(t tester) string {
 	}
 	sheets, rels := "", related("a", "styles", "styles.xml")+related("b", "sharedStrings", "/xl/sharedStrings.xml")
 	var parts []string
+	var merged, tables string
+	for _, reference := range b.merged {
+		merged += fmt.Sprintf(`<mergeCell ref=%q/>`, reference)
+	}
+	for i, table := range b.tables {
+		name := fmt.Sprintf("tables/table%d.xml", i)
+		tables += related(fmt.Sprint(i), "table", "../"+name)
+		parts = append(parts, "xl/"+name, table)
+	}
+	if tables != "" {
+		parts = append(parts, "xl/worksheets/_rels/sheet0.xml.rels", "<Relationships>"+tables+"</Relationships>")
+	}
 	for i, s := range b.sheets {
 		name := fmt.Sprintf("worksheets/sheet%d.xml", i)
 		sheets += fmt.Sprintf(`<sheet %s r:id="%d"/>`, s.attributes, i)
 		rels += related(fmt.Sprint(i), "worksheet", name)
-		parts = append(parts, "xl/"+name, `<worksheet><dimension ref="A1"/><sheetData>`+s.rows+"</sheetData></worksheet>")
+		parts = append(parts, "xl/"+name, `<worksheet><dimension ref="A1"/><sheetData>`+s.rows+
+			"</sheetData>"+merged+"</worksheet>")
 	}
 	return zipped(t, append(parts,
 		"_rels/.rels", "<Relationships>"+related("a", "officeDocument", "xl/workbook.xml")+"</Relationships>",

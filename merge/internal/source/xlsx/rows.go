@@ -34,6 +34,8 @@ type rowReader struct {
 	hasResults map[int]bool
 	// zeroIsNoResult, if set, tells the columns in which a formula's 0 is none.
 	zeroIsNoResult func(column int) bool
+	// onMerged, if set, is shown the merged cells, which are listed after the last row.
+	onMerged func(area)
 
 	content content
 }
@@ -53,8 +55,11 @@ func (r *rowReader) next() error {
 	r.cells, r.spelled = r.cells[:0], r.spelled[:0]
 	for len(r.cells) == 0 {
 		start, err := r.part.next()
-		if err == nil && start.Name.Local == "row" {
+		switch {
+		case start.Name.Local == "row":
 			err = r.readRow(start)
+		case start.Name.Local == "mergeCell" && r.onMerged != nil:
+			r.onMerged(areaOf(attribute(start, "ref")))
 		}
 		if err != nil {
 			return err
@@ -124,12 +129,13 @@ func (r *rowReader) readCell(start xml.StartElement, previous int) (column int, 
 	return column, nil
 }
 
-// totalFormula matches the sum of a range, and what the total row of an Excel table has.
+// totalFormula matches the sum or the mean of a range, and what the total row of an Excel table has.
 var totalFormula = regexp.MustCompile(
-	`^(?:(?:SUM\(|SUBTOTAL\(\d+, ?)\$?([A-Z]+)\$?\d+:\$?([A-Z]+)\$?(\d+)|SUBTOTAL\(1\d\d,[\pL\w.]*\[[^@\[\]]+\])\)$`)
+	`^(?:(?:SUM\(|AVERAGE\(|SUBTOTAL\(\d+, ?)\$?([A-Z]+)\$?\d+:\$?([A-Z]+)\$?(\d+)|` +
+		`SUBTOTAL\(1\d\d,[\pL\w.]*\[[^@\[\]]+\])\)$`)
 
 func sumsColumnAbove(formula []byte, column, row int) bool {
-	if !bytes.HasPrefix(formula, []byte("SU")) {
+	if !bytes.HasPrefix(formula, []byte("SU")) && !bytes.HasPrefix(formula, []byte("AV")) {
 		return false
 	}
 	match := totalFormula.FindStringSubmatch(string(formula))

@@ -34,6 +34,7 @@ type survey struct {
 	// totals holds the rows whose formulas add up those above, and hasResults is the rowReader's.
 	totals     map[int64]bool
 	hasResults map[int]bool
+	header     splitHeader
 }
 
 var (
@@ -60,6 +61,7 @@ func (s *survey) add(rows *rowReader) {
 		}
 		s.numbers[column] += change
 	}
+	s.header.addRow(rows)
 	if rows.isTotals && len(s.totals) < mostTotals {
 		s.totals[int64(rows.number)] = true
 	}
@@ -69,6 +71,7 @@ func (s *survey) add(rows *rowReader) {
 func (w *workbook) survey(ctx context.Context, s sheet) (*survey, error) {
 	rows, err := w.openRows(s)
 	found := &survey{numbers: map[int]int{}, totals: map[int64]bool{}, hasResults: rows.hasResults}
+	rows.onMerged = found.header.addMerged
 	for err == nil {
 		err = cmp.Or(rows.next(), ctx.Err())
 		if err == nil {
@@ -111,6 +114,8 @@ func (w *workbook) zeroIsNoResult(s *survey) func(column int) bool {
 type sheetText struct {
 	rows   *rowReader
 	survey *survey
+	// joins is the row that makes one with the next, or 0.
+	joins int
 	// lines counts those that have been made, and pending holds what is unread of them.
 	lines   int
 	pending bytes.Buffer
@@ -120,6 +125,9 @@ type sheetText struct {
 func (t *sheetText) Read(p []byte) (int, error) {
 	if t.pending.Len() == 0 && t.err == nil {
 		t.err = t.rows.next()
+		if t.err == nil && t.rows.number == t.joins {
+			t.err = t.rows.joinNext()
+		}
 		if t.err == nil {
 			t.writeRow()
 		}

@@ -69,9 +69,13 @@ func openWorkbook(content io.ReaderAt, size int64, b budget.Budget) (*workbook, 
 
 var errNoSheets = fault.Unreadable("it is no Excel workbook, or has no worksheet; save it as .xlsx or CSV")
 
-func (c *container) relationshipsOf(source string) (relationships, error) {
+func relationshipsName(source string) string {
 	folder, file := path.Split(source)
-	name := path.Join(folder, "_rels", file+".rels")
+	return path.Join(folder, "_rels", file+".rels")
+}
+
+func (c *container) relationshipsOf(source string) (relationships, error) {
+	folder, name := path.Dir(source), relationshipsName(source)
 	if c.parts[name] == nil {
 		return nil, errNoSheets
 	}

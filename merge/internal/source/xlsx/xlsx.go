@@ -82,6 +82,8 @@ type converter struct {
 	part   filepart.Part
 	survey *survey
 	notes  []string
+	// joins is the upper row of a header of two, or 0.
+	joins int
 	// book is nil between calls of the format.
 	book *workbook
 }
@@ -91,10 +93,14 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 	if c.book, err = openWorkbook(in.Content, in.Size, in.Budget); err != nil {
 		return nil, err
 	}
-	if name := in.TextOptions.Sheet; name != "" {
-		err = c.takeSheet(name)
+	options := in.TextOptions
+	if options.Sheet != "" {
+		err = c.takeSheet(options.Sheet)
 	} else {
 		err = c.chooseSheet(in.Label)
+	}
+	if err == nil && options.SkipRows == nil {
+		err = c.book.checkOneTable(c.sheet)
 	}
 	if err == nil {
 		c.survey, err = c.book.survey(ctx, c.sheet)
@@ -102,6 +108,11 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 	if err != nil {
 		c.Close()
 		return nil, err
+	}
+	if h := c.survey.header; h.isFound() && options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
+		c.joins = h.upper
+		c.notes = append(c.notes, fmt.Sprintf("%s: the header has the rows %d and %d, and each column takes its lower name",
+			in.Label, h.upper, h.upper+1))
 	}
 	if stray := c.survey.stray; stray > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("%s: column %s is far to the right of the others, and counts as cell %d",
@@ -182,7 +193,7 @@ func (c *converter) Open(content io.ReaderAt) (_ io.Reader, err error) {
 	}
 	rows, err := c.book.openRows(c.sheet)
 	rows.zeroIsNoResult = c.book.zeroIsNoResult(c.survey)
-	return &sheetText{rows: rows, survey: c.survey}, err
+	return &sheetText{rows: rows, survey: c.survey, joins: c.joins}, err
 }
 
 func (c *converter) Close() {

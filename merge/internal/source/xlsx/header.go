@@ -1,0 +1,75 @@
+package xlsx
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An area is a range of cells, such as A1:B3.
+type area struct{ left, top, right, bottom int }
+
+func areaOf(reference string) area {
+	first, last, _ := strings.Cut(reference, ":")
+	return area{columnOf(first), rowOf(first), columnOf(last), rowOf(last)}
+}
+
+func rowOf(reference string) int {
+	row, _ := strconv.Atoi(strings.TrimLeft(reference, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+	return row
+}
+
+// A splitHeader is the signs of a header of two rows: in the upper one, some names are merged down
+// over both, and others across a group of the lower one's names.
+type splitHeader struct {
+	// upper is the first row with several values, and lower has the columns of the next one's.
+	upper             int
+	lower             map[int]bool
+	hasTall, hasGroup bool
+	// hasBody says that no blank row follows, as one would a report's title block.
+	hasBody bool
+}
+
+func (h *splitHeader) addRow(rows *rowReader) {
+	switch {
+	case h.upper == 0 && len(rows.cells) > 1:
+		h.upper, h.lower = rows.number, map[int]bool{}
+	case h.upper > 0 && rows.number == h.upper+1:
+		for column := range rows.all {
+			h.lower[column] = true
+		}
+	case h.upper > 0 && rows.number == h.upper+2:
+		h.hasBody = true
+	}
+}
+
+func (h *splitHeader) addMerged(a area) {
+	if a.top == h.upper {
+		h.hasTall = h.hasTall || a.left == a.right && a.bottom == a.top+1
+		h.hasGroup = h.hasGroup || a.top == a.bottom && h.lower[a.left] && h.lower[a.right]
+	}
+}
+
+func (h *splitHeader) isFound() bool { return h.hasTall && h.hasGroup && h.hasBody }
+
+// joinNext steps to the next row, whose empty cells take the values of this one.
+func (r *rowReader) joinNext() error {
+	joined := map[int]string{}
+	take := func() {
+		for column, spelled := range r.all {
+			joined[column] = string(spelled)
+		}
+	}
+	take()
+	if err := r.next(); err != nil {
+		return err
+	}
+	take()
+	r.cells, r.spelled = r.cells[:0], r.spelled[:0]
+	for _, column := range slices.Sorted(maps.Keys(joined)) {
+		r.spelled = append(r.spelled, joined[column]...)
+		r.cells = append(r.cells, cell{column, len(r.spelled)})
+	}
+	return nil
+}

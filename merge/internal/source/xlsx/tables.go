@@ -1,0 +1,60 @@
+package xlsx
+
+import (
+	"encoding/xml"
+	"maps"
+	"slices"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
+
+// A table is a range that Excel has been told is one.
+type table struct {
+	name string
+	area
+	columns []string
+}
+
+// checkOneTable refuses a sheet whose tables are not one below the other with the same columns,
+// since their rows would be mixed.
+func (w *workbook) checkOneTable(s sheet) error {
+	if w.parts[relationshipsName(s.part)] == nil {
+		return nil
+	}
+	related, err := w.relationshipsOf(s.part)
+	if err != nil {
+		return err
+	}
+	var first *table
+	for _, id := range slices.Sorted(maps.Keys(related)) {
+		if related[id].kind != "table" {
+			continue
+		}
+		switch t, err := w.readTable(related[id].part); {
+		case err != nil:
+			return err
+		case first == nil:
+			first = t
+		case t.left != first.left || !slices.Equal(t.columns, first.columns):
+			return fault.BadData("the sheet has the table %q in rows %d to %d, and %q in rows %d to %d; "+
+				"give each a sheet of its own, or say where the header is: "+
+				"--skip-rows %d reads all from row %d on as one table",
+				first.name, first.top, first.bottom, t.name, t.top, t.bottom,
+				max(first.top, t.top)-1, max(first.top, t.top))
+		}
+	}
+	return nil
+}
+
+func (w *workbook) readTable(name string) (*table, error) {
+	t := &table{}
+	return t, w.each(name, func(_ *part, e xml.StartElement) error {
+		switch {
+		case e.Name.Local == "table" && t.name == "": // an extension has an element of this name too
+			t.name, t.area = attribute(e, "displayName"), areaOf(attribute(e, "ref"))
+		case e.Name.Local == "tableColumn":
+			t.columns = append(t.columns, attribute(e, "name"))
+		}
+		return checkListed(len(t.columns))
+	})
+}
