@@ -66,6 +66,13 @@ func TestListsOfEmptyObjectsKeepTheirLength(t *testing.T) {
 	}
 }
 
+func TestAListWhoseValuesAreAllExcludedKeepsItsLength(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/a.jsonl", `{"v":[{"secret":{"a":[1,2],"b":2},"note":null},{}],"id":1}`)
+	f.load(merge.Job{Exclude: []string{"v.secret"}})
+	f.wantRows(`[null,null],1`)
+}
+
 func TestOnlyFilesWithTheEmptyListsAreRewritten(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id long", "1")
 	f.Write("in/b.jsonl", `{"id":2,"v":[],"w":[]}`)

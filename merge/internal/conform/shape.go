@@ -10,8 +10,12 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
-// leftOut replaces the name of a field that the rules leave out, so that it keeps its leaves and matches nothing.
-const leftOut = "\x00left out"
+// leaveOut makes a field match nothing and hold no value. It keeps its number of leaves.
+func leaveOut(f *protocol.Field) {
+	leaf := protocol.Optional("", protocol.Of(protocol.Void))
+	f.Name = "\x00left out"
+	f.Type = protocol.StructOf(slices.Repeat([]protocol.Field{leaf}, column.CountLeaves(f.Type))...)
+}
 
 // A Shape is a source's schema under the rules. It is immutable, and serves all sources with that schema.
 type Shape struct {
@@ -47,7 +51,7 @@ func (r *Rules) Apply(source, table protocol.Type) (*Shape, error) {
 
 // Without returns the shape in which a field of a struct fills nothing. Its Schema is the same.
 func (s Shape) Without(path reshape.Path) *Shape {
-	s.source = reshape.Update(s.source, path, func(f *protocol.Field) { f.Name = leftOut })
+	s.source = reshape.Update(s.source, path, leaveOut)
 	return &s
 }
 
@@ -158,7 +162,7 @@ func (s *Shape) convertParts(n *node, stored, cast protocol.Type) (shaped, sourc
 	storedPart, castPart := partsOf(stored, n.Type.Kind), partsOf(cast, n.Type.Kind)
 	for i, field := range n.Type.Fields {
 		if !n.children[i].kept {
-			source.Fields[i].Name = leftOut
+			leaveOut(&source.Fields[i])
 			s.cast = append(s.cast, make([]protocol.Type, column.CountLeaves(field.Type))...)
 			continue
 		}
