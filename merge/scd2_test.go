@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -200,4 +201,24 @@ func TestACopyOfAHistoryMayGoOnAsOne(t *testing.T) {
 	f.feed(keyed("id", "__START_AT"), "id long, seq long, __START_AT long, __END_AT long, n long", "1,1,1,null,1")
 	f.feed(history(ordered("seq", "id")), "id long, seq long, n long", "1,2,2")
 	f.wantRows("1,1,1,2,1", "1,2,2,null,2")
+}
+
+func TestAHistoryInLittleMemoryCutsItsRangesAgain(t *testing.T) {
+	f, job := inMemory(t), history(ordered("seq", "id"))
+	job.Memory, job.TempDir = 1<<20, t.TempDir()
+	const keys, hot = 2000, 7
+	var first, second, want []string
+	for i := range keys {
+		id := i * 7919 % keys
+		first = append(first, fmt.Sprintf("%d,0,0", id))
+		second = append(second, fmt.Sprintf("%d,%d,%[2]d", hot, i+1))
+		want = append(want, fmt.Sprintf("%d,%d,%[2]d,%[2]d,%d", hot, i, i+1))
+		if id != hot {
+			second = append(second, fmt.Sprintf("%d,1,1", id))
+			want = append(want, fmt.Sprintf("%d,0,0,0,1", id), fmt.Sprintf("%d,1,1,1,null", id))
+		}
+	}
+	f.feed(job, "id long, seq long, n long", first...)
+	f.feed(job, "id long, seq long, n long", second...)
+	f.wantRows(append(want, fmt.Sprintf("%d,%d,%[2]d,%[2]d,null", hot, keys))...)
 }

@@ -2,6 +2,7 @@ package scd2
 
 import (
 	"context"
+	"math"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
@@ -43,9 +44,12 @@ func (h *history) partSize(total int64) int64 {
 	return max(h.Staged.Table.Budget.Batch()/4, total/maxParts, 1)
 }
 
-// divide returns an empty division with about so many ranges of a sample's keys.
+// divide returns an empty division with about so many ranges of a sample's keys. It has fewer where
+// each range would get only a row or two of a batch, since two passes then cost far less than one.
 func (h *history) divide(sample *spill.Bucket, count int64) (*division, error) {
+	const leastVector, fewRanges = 256, 16
 	s := h.Staged
+	count = min(count, max(s.Table.Budget.Batch()/int64(leastVector*len(h.leaves)), fewRanges))
 	ranges, err := keys.NewRanges(int(count), s.Keys, s.Key.NewEncoder().Encode, sample)
 	return &division{s, ranges, sample.Siblings(len(ranges) + 1)}, err
 }
@@ -68,17 +72,15 @@ func (d *division) add(ctx context.Context, vectors []column.Vector) error {
 	return spill.Scatter(ctx, vectors, shares, s.Table.Budget.Workers())
 }
 
-// refine cuts again the ranges that have turned out to hold too many stored versions.
-func (h *history) refine(ctx context.Context, d *division) (*division, error) {
-	refined, partSize := &division{staged: d.staged}, h.partSize(replaySize(d.rows...))
+// refine cuts again the ranges that hold too much for a part. The division is one of so many rows.
+func (h *history) refine(ctx context.Context, d *division, partSize, allRows int64) (*division, error) {
+	refined := &division{staged: d.staged}
 	for i, rows := range d.rows {
 		pieces := &division{rows: d.rows[i : i+1]}
-		if size := replaySize(rows); size > 2*partSize {
+		// A range that has got all the rows is that of one key.
+		if count, _ := rows.Size(); replaySize(rows) > 2*partSize && count < allRows {
 			var err error
-			if pieces, err = h.divide(rows, size/partSize+1); err != nil {
-				return nil, err
-			}
-			if err := rows.Drain(func(b *column.Batch) error { return pieces.add(ctx, b.Vectors) }); err != nil {
+			if pieces, err = h.cut(ctx, rows, partSize); err != nil {
 				return nil, err
 			}
 		}
@@ -91,9 +93,22 @@ func (h *history) refine(ctx context.Context, d *division) (*division, error) {
 	return refined, nil
 }
 
+// cut moves a bucket's rows to ranges of the size of a part.
+func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (*division, error) {
+	count, _ := rows.Size()
+	pieces, err := h.divide(rows, replaySize(rows)/partSize+1)
+	if err != nil {
+		return nil, err
+	}
+	if err := rows.Drain(func(b *column.Batch) error { return pieces.add(ctx, b.Vectors) }); err != nil {
+		return nil, err
+	}
+	return h.refine(ctx, pieces, partSize, count)
+}
+
 // parts makes parts that fit in memory of a division's rows, and of the remembered events.
 func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
-	d, err := h.refine(ctx, d)
+	d, err := h.refine(ctx, d, h.partSize(replaySize(d.rows...)), math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
