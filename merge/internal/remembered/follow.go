@@ -41,6 +41,9 @@ func (r *Record) follow(ctx context.Context, zone *time.Location) error {
 	if !sameKey || !sameOrder || key.changesNothing() && order.changesNothing() {
 		return nil
 	}
+	if err := checkStillSorts(old.head.Order, s.Order); err != nil {
+		return err
+	}
 	r.head.Segments = nil
 	if err := r.head.convertOrders(order); err != nil {
 		return err
@@ -54,6 +57,18 @@ func (r *Record) follow(ctx context.Context, zone *time.Location) error {
 		}
 		return e.addTo(ctx, r.added)
 	})
+}
+
+// checkStillSorts refuses an order that has become text, by which older events would beat newer ones.
+func checkStillSorts(before []field, now keys.Tuple) error {
+	for i, f := range before {
+		if kind := f.Type.Kind; now[i].Kind == protocol.String && (kind.IsNumeric() || kind.IsTemporal()) {
+			return fault.Usage("the order column %q was %s and is now text, which sorts otherwise, as 10 before 9; "+
+				"change it back with alter %s, or if its values sort rightly as text, run vacuum --forget-deletes 0s",
+				f.Name.String(), f.Type, fault.TypeFlag("--set-type", f.Name.String(), f.Type.String()))
+		}
+	}
+	return nil
 }
 
 // leavesOf finds some fields in the table, or gives -1. The physical name outlasts any renaming.
