@@ -147,6 +147,19 @@ func TestAHeaderOfTwoRowsIsNoData(t *testing.T) {
 	}
 }
 
+func TestGroupsOverTextAloneHaveTwoReadings(t *testing.T) {
+	b := oneSheet("Name||Place", "first|last|city|land", "Ada|King|Rome|Italy")
+	b.merged = []string{"A1:B1", "C1:D1"}
+	f := inMemory(t)
+	f.Write("in/a.xlsx", b.bytes(t))
+	f.refuse(merge.Job{}, merge.ErrBadData, "--skip-rows 1", "--skip-rows 0")
+	asData := f.clone(t)
+	asData.load(merge.Job{Text: merge.TextOptions{SkipRows: new(0)}})
+	asData.wantRows(`"first","last","city","land"`, `"Ada","King","Rome","Italy"`)
+	f.load(merge.Job{Text: merge.TextOptions{SkipRows: new(1)}})
+	f.wantColumns("first string, last string, city string, land string")
+}
+
 func TestMergedCellsBelowTheHeaderJoinNoRows(t *testing.T) {
 	b := oneSheet("region|a|b", "North|x", "|y|z")
 	b.merged = []string{"A2:A3", "B2:C2"}

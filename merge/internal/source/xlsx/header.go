@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
 // An area is a range of cells, such as A1:B3.
@@ -51,7 +53,21 @@ func (h *splitHeader) addMerged(a area) {
 	}
 }
 
-func (h *splitHeader) isFound() bool { return h.hasTall && h.hasGroup && h.hasBody }
+// upperHeader returns the upper row of a header of two, or 0. Groups alone may also be names that
+// span two columns of data. Numbers below tell which, as they do in CSV.
+func (s *survey) upperHeader() (row int, _ error) {
+	h := s.header
+	switch {
+	case !h.hasGroup || !h.hasBody:
+		return 0, nil
+	case h.hasTall:
+		return h.upper, nil
+	case slices.Max(slices.Collect(maps.Values(s.numbers))) > 0:
+		return 0, nil
+	}
+	return 0, fault.BadData("row %d has cells that are merged across columns, so the next row may be the header; "+
+		"if it is, pass --skip-rows %[1]d, and if it is data, --skip-rows %d", h.upper, h.upper-1)
+}
 
 // joinNext steps to the next row, whose empty cells take the values of this one.
 func (r *rowReader) joinNext() error {

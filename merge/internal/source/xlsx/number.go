@@ -41,12 +41,24 @@ var (
 	elapsed  = regexp.MustCompile(`\[(h+|m+|s+)\]`)
 	// modifiers are colours, conditions, locales, and words whose letters stand for no part of a date.
 	modifiers = regexp.MustCompile(`\[[^\]]*\]|general|standard|am/pm|s\.0+`)
+	// showsNumber matches a placeholder outside brackets.
+	showsNumber = regexp.MustCompile(`(^|\])[^\[]*([0#?]|general)`)
+	// surelyMoment matches what no unit has, so that digits beside it are part of a date or a time.
+	surelyMoment = regexp.MustCompile(`yy|h:|m:s`)
 )
 
-// displayOf reads the first section of a format's code.
+// displayOf goes by the first section of a format's code that shows the value. An earlier one may
+// only hide a zero, as in [=0]"";yyyy-mm-dd.
 func displayOf(code string) display {
-	code = literals.ReplaceAllString(strings.ToLower(code), "")
-	code, _, _ = strings.Cut(code, ";")
+	for section := range strings.SplitSeq(literals.ReplaceAllString(strings.ToLower(code), ""), ";") {
+		if shown := displayOfSection(section); shown != asNumber || showsNumber.MatchString(section) {
+			return shown
+		}
+	}
+	return asNumber
+}
+
+func displayOfSection(code string) display {
 	if elapsed.MatchString(code) {
 		return asDuration
 	}
@@ -55,7 +67,7 @@ func displayOf(code string) display {
 	hasTime := hasFraction || strings.ContainsAny(code, "hs")
 	hasDate := strings.ContainsAny(code, "yd") || strings.Contains(code, "mmm") || !hasTime && strings.Contains(code, "m")
 	switch {
-	case strings.ContainsAny(code, "0#?"): // the letters are a unit, as in 0.0 ms
+	case strings.ContainsAny(code, "0#?") && !surelyMoment.MatchString(code): // the letters are a unit, as in 0.0 ms
 		return asNumber
 	case hasDate && hasTime:
 		return asTimestamp

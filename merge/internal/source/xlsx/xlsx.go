@@ -105,14 +105,16 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 	if err == nil {
 		c.survey, err = c.book.survey(ctx, c.sheet)
 	}
+	if err == nil && options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
+		c.joins, err = c.survey.upperHeader()
+	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	if h := c.survey.header; h.isFound() && options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
-		c.joins = h.upper
+	if c.joins > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("%s: the header has the rows %d and %d, and each column takes its lower name",
-			in.Label, h.upper, h.upper+1))
+			in.Label, c.joins, c.joins+1))
 	}
 	if stray := c.survey.stray; stray > 0 {
 		c.notes = append(c.notes, fmt.Sprintf("%s: column %s is far to the right of the others, and counts as cell %d",

@@ -17,12 +17,18 @@ func TestNumberFormats(t *testing.T) {
 	for want, codes := range map[display][]string{
 		asNumber: {
 			"General", "0.00E+00", "@", `#,##0 "days"`, `0\ \m`, `[Red]-0;[$USD] 0`, `_-* #,##0\ [$Ds-407]_-`,
-			`General" ms"`, "0.0 ms", `"yes";"yes";"no"`, "G/標準",
+			`General" ms"`, "0.0 ms", `"yes";"yes";"no"`, "G/標準", `[>=1]0.0;h:mm`, "0 dd",
 		},
-		asDate:      {"yyyy-mm-dd", "DD.MM.YY", `[$-F800]dddd\,\ mmmm\ dd\,\ yyyy`, "mmm", "mm", `m"月"d"日";@`},
-		asTimestamp: {"yyyy-mm-dd h:mm:ss", "m/d/yy h:mm AM/PM", `yyyy-mm-dd"T"hh:mm:ss.000`},
-		asTime:      {"h:mm", "[$-409]h:mm:ss AM/PM", "mm:ss.0"},
-		asDuration:  {"[h]:mm:ss", "[mm]:ss"},
+		asDate: {
+			"yyyy-mm-dd", "DD.MM.YY", `[$-F800]dddd\,\ mmmm\ dd\,\ yyyy`, "mmm", "mm", `m"月"d"日";@`,
+			"yyyy-mm-01", `[=0]"";dd/mm/yyyy`, `[=0]\-;yyyy-mm-dd`,
+		},
+		asTimestamp: {
+			"yyyy-mm-dd h:mm:ss", "m/d/yy h:mm AM/PM", `yyyy-mm-dd"T"hh:mm:ss.000`,
+			"yyyy-mm-dd hh:mm:ss,000", `yyyy-mm-dd hh:mm:ss\.000`, "yyyy-mm-dd hh:mm:ss+00:00", "d/m hh:00",
+		},
+		asTime:     {"h:mm", "[$-409]h:mm:ss AM/PM", "mm:ss.0", "mm:ss,0"},
+		asDuration: {"[h]:mm:ss", "[mm]:ss"},
 	} {
 		for _, code := range codes {
 			if got := displayOf(code); got != want {
