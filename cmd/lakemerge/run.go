@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -62,7 +61,7 @@ The exit code is 1 if any table may be retried, else the lowest of the failures'
 		switchFlag("list", "check the file and list its entries, and touch no table", &f.list),
 	)
 	addFlags(cmd, "Resources",
-		flag{"parallel", "N", "work on up to N tables at once (default 1)", f.setParallel},
+		flag{"parallel", "N", "work on up to N tables at once (default 1)", option.Positive(&f.parallel)},
 		flag{"memory", "SIZE",
 			"the memory that they share (default: the most that an entry asks for)", option.Size(&f.memory)},
 	)
@@ -91,14 +90,6 @@ func (f *runFlags) run(cmd *cobra.Command, inv *invocation, path string) error {
 
 func (f *runFlags) setParameter(name, value string) error {
 	f.parameters[name] = value
-	return nil
-}
-
-func (f *runFlags) setParallel(value string) (err error) {
-	f.parallel, err = strconv.ParseInt(value, 10, 64)
-	if err != nil || f.parallel < 1 {
-		return errors.New("give a whole number, 1 or more")
-	}
 	return nil
 }
 

@@ -67,11 +67,13 @@ func Count[T int | int64](target **T) Setter {
 }
 
 // Positive takes a whole number above 0.
-func Positive(target *int) Setter {
-	return func(value string) (err error) {
-		if *target, err = strconv.Atoi(value); err != nil || *target <= 0 {
+func Positive[T int | int64](target *T) Setter {
+	return func(value string) error {
+		n, err := strconv.Atoi(value)
+		if err != nil || n <= 0 {
 			return errors.New("give a whole number, 1 or more")
 		}
+		*target = T(n)
 		return nil
 	}
 }
