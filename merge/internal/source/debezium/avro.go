@@ -24,15 +24,15 @@ func head(in format.Input) []byte {
 
 func isAvro(in format.Input) bool { return avro.Format{}.HasSignature(head(in)) }
 
-// rewriting says how a file's records become rows. Those of Avro are first spelled as Connect's
+// conversion says how a file's records become rows. Those of Avro are first spelled as Connect's
 // JSON converter would have, a line each, so that both give the same rows.
-func rewriting(in format.Input, newRewriter textfile.NewRewriter) textfile.Rewriting {
-	r := textfile.Rewriting{NewRewriter: newRewriter}
+func conversion(in format.Input, newRewriter textfile.NewRewriter) textfile.Conversion {
+	c := textfile.Conversion{NewRewriter: newRewriter}
 	if isAvro(in) {
 		size, options := in.Size, in.Options
-		r.Transcode = func(stored io.Reader) (io.Reader, error) { return avroAsJSON(stored, size, options) }
+		c.Transcode = func(stored io.Reader) (io.Reader, error) { return avroAsJSON(stored, size, options) }
 	}
-	return r
+	return c
 }
 
 func avroAsJSON(stored io.Reader, size int64, options *format.Options) (io.Reader, error) {

@@ -71,7 +71,7 @@ func New(key, orderBy []string, rename map[string]string) *Format {
 // Inspect finds what the values of a file's rows need.
 func (f *Format) Inspect(ctx context.Context, in format.Input) (format.Inspection, error) {
 	r := &reader{file: in.Label, settings: in.Text, makesTable: len(in.Table.Fields) == 0}
-	found, err := textfile.InspectRewritten(ctx, in, rewriting(in, f.newRewriter(in.Options, &r.untyped)))
+	found, err := conversion(in, f.newRewriter(in.Options, &r.untyped)).Inspect(ctx, in)
 	r.rows, found.Reader = found.Reader, r
 	return found, err
 }
@@ -96,7 +96,7 @@ func (*Format) Infer(files []format.Inspection, known protocol.Type) ([]protocol
 // ListFields lists those of the rows.
 func (f *Format) ListFields(ctx context.Context, in format.Input, visit func(path []string)) error {
 	newRewriter := f.newRewriter(in.Options, new(atomic.Bool))
-	return textfile.ListRewrittenFields(ctx, in, rewriting(in, newRewriter), visit)
+	return conversion(in, newRewriter).ListFields(ctx, in, visit)
 }
 
 // CountLines counts as the rows' positions do. An Avro file that has grown is loaded again.

@@ -13,7 +13,6 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
-	"github.com/lakemerge/lakemerge/merge/internal/source/textfile"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
@@ -61,7 +60,7 @@ func (*Format) Survey(ctx context.Context, in format.Input) (any, error) {
 	}
 	s := &survey{file: in.Label, tables: map[sourceTable]int64{}, schemas: map[string]declaration{}}
 	newSurveyor := func(*text.Column) text.Rewriter { return &surveyor{survey: s} }
-	_, err := textfile.InspectRewritten(ctx, in, rewriting(in, newSurveyor))
+	_, err := conversion(in, newSurveyor).Inspect(ctx, in)
 	return s, err
 }
 

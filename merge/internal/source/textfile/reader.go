@@ -15,9 +15,7 @@ import (
 
 type reader struct {
 	profile *text.Profile
-	Rewriting
-	// converter is nil for a file that is text itself.
-	converter Converter
+	Conversion
 	// content is what the profile opens. It is set only while the file is inspected or read.
 	content io.ReaderAt
 	size    int64
@@ -25,7 +23,9 @@ type reader struct {
 	sampling bool
 }
 
-func (r *reader) inspection(ctx context.Context, in format.Input) (format.Inspection, error) {
+// Inspect is Format.Inspect for the converted text.
+func (c Conversion) Inspect(ctx context.Context, in format.Input) (format.Inspection, error) {
+	r := &reader{Conversion: c}
 	if err := r.inspect(ctx, in, in.Text); err != nil {
 		return format.Inspection{}, err
 	}
@@ -43,7 +43,8 @@ func (r *reader) inspection(ctx context.Context, in format.Input) (format.Inspec
 	}, nil
 }
 
-func (r *reader) listFields(ctx context.Context, in format.Input, visit func(path []string)) error {
+// ListFields is Format.ListFields for the converted text.
+func (c Conversion) ListFields(ctx context.Context, in format.Input, visit func(path []string)) error {
 	options := in.TextOptions
 	options.Ignore = func(path []string) bool {
 		visit(path)
@@ -53,7 +54,7 @@ func (r *reader) listFields(ctx context.Context, in format.Input, visit func(pat
 	if err != nil {
 		return err
 	}
-	return r.inspect(ctx, in, settings)
+	return (&reader{Conversion: c}).inspect(ctx, in, settings)
 }
 
 func (r *reader) inspect(ctx context.Context, in format.Input, settings *text.Settings) (err error) {
@@ -68,15 +69,15 @@ func (r *reader) inspect(ctx context.Context, in format.Input, settings *text.Se
 		NewRewriter: r.NewRewriter,
 		Rescues:     in.Rescues,
 	}
-	if r.converter != nil {
-		input.Format, input.Open, input.Totals = text.Sheet, r.openConverted, r.converter.Totals()
+	if r.Converter != nil {
+		input.Format, input.Open, input.Totals = text.Sheet, r.openConverted, r.Converter.Totals()
 	}
 	r.profile, err = text.Inspect(ctx, input, in.Known, settings, in.Sample)
 	return err
 }
 
 func (r *reader) openConverted() io.Reader {
-	converted, err := r.converter.Open(r.content)
+	converted, err := r.Converter.Open(r.content)
 	if err != nil {
 		return failedReader{err}
 	}
@@ -120,8 +121,8 @@ func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
 
 func (r *reader) release() {
 	r.content = nil
-	if r.converter != nil {
-		r.converter.Close()
+	if r.Converter != nil {
+		r.Converter.Close()
 	}
 }
 
@@ -144,8 +145,8 @@ func (r *reader) Parse(record string, schema protocol.Type) *column.Batch {
 
 func (r *reader) Remarks() format.Remarks {
 	notes := r.profile.Notes()
-	if r.converter != nil {
-		notes = append(notes, r.converter.Notes()...)
+	if r.Converter != nil {
+		notes = append(notes, r.Converter.Notes()...)
 	}
 	return format.Remarks{
 		Notes:    notes,

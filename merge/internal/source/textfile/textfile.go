@@ -31,24 +31,20 @@ func (Format) Sniff(head []byte, options *format.Options) (name, advice string) 
 
 // Inspect finds how the file is written and what its values need.
 func (Format) Inspect(ctx context.Context, in format.Input) (format.Inspection, error) {
-	return InspectRewritten(ctx, in, Rewriting{})
+	return Conversion{}.Inspect(ctx, in)
 }
 
 // NewRewriter is text.Input's, for a format whose rows are made from JSON records.
 type NewRewriter = func(row *text.Column) text.Rewriter
 
-// A Rewriting says how a file's rows are made.
-type Rewriting struct {
+// A Conversion lets another format read its files as text. The zero Conversion takes a file as it is.
+type Conversion struct {
+	// NewRewriter, if set, makes the rows of JSON records.
 	NewRewriter NewRewriter
 	// Transcode, if set, turns the stored bytes into JSON in UTF-8.
 	Transcode func(stored io.Reader) (io.Reader, error)
-}
-
-// InspectRewritten is Format.Inspect for the rows that a rewriter makes.
-func InspectRewritten(
-	ctx context.Context, in format.Input, rewriting Rewriting,
-) (format.Inspection, error) {
-	return (&reader{Rewriting: rewriting}).inspection(ctx, in)
+	// Converter, if set, turns them into a sheet instead.
+	Converter Converter
 }
 
 // A Converter makes a text.Sheet of a file in another format.
@@ -61,11 +57,6 @@ type Converter interface {
 	Totals() map[int64]bool
 	// Notes are for the report.
 	Notes() []string
-}
-
-// InspectConverted is Format.Inspect for the text that a converter makes.
-func InspectConverted(ctx context.Context, in format.Input, c Converter) (format.Inspection, error) {
-	return (&reader{converter: c}).inspection(ctx, in)
 }
 
 // PartNamed is that of --records, in a format of JSON.
@@ -94,19 +85,7 @@ func (Format) Infer(files []format.Inspection, known protocol.Type) ([]protocol.
 
 // ListFields inspects the file once more, with no column left out.
 func (Format) ListFields(ctx context.Context, in format.Input, visit func(path []string)) error {
-	return ListRewrittenFields(ctx, in, Rewriting{}, visit)
-}
-
-// ListRewrittenFields is Format.ListFields for the rows that a rewriter makes.
-func ListRewrittenFields(
-	ctx context.Context, in format.Input, rewriting Rewriting, visit func(path []string),
-) error {
-	return (&reader{Rewriting: rewriting}).listFields(ctx, in, visit)
-}
-
-// ListConvertedFields is Format.ListFields for the text that a converter makes.
-func ListConvertedFields(ctx context.Context, in format.Input, c Converter, visit func(path []string)) error {
-	return (&reader{converter: c}).listFields(ctx, in, visit)
+	return Conversion{}.ListFields(ctx, in, visit)
 }
 
 // CountLines counts as the rows' positions do, after decompressing and decoding.

@@ -44,7 +44,7 @@ func (Format) Inspect(ctx context.Context, in format.Input) (format.Inspection, 
 	if err != nil {
 		return format.Inspection{}, err
 	}
-	found, err := textfile.InspectConverted(ctx, in, c)
+	found, err := textfile.Conversion{Converter: c}.Inspect(ctx, in)
 	found.Part = c.part
 	return found, err
 }
@@ -63,7 +63,7 @@ func (Format) ListFields(ctx context.Context, in format.Input, visit func(path [
 	if err != nil {
 		return err
 	}
-	return textfile.ListConvertedFields(ctx, in, c, visit)
+	return textfile.Conversion{Converter: c}.ListFields(ctx, in, visit)
 }
 
 // Delegate gives a column one type across workbooks, CSV and JSON.
