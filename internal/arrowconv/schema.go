@@ -58,7 +58,7 @@ func fromType(t arrow.DataType, depth int) protocol.Type {
 	case *arrow.RunEndEncodedType:
 		return fromType(t.Encoded(), depth)
 	case arrow.UnionType:
-		return foreign.Type("union")
+		return foreign.Type(foreign.Union)
 	case arrow.NestedType:
 		return fromNested(t, depth)
 	case *arrow.Uint64Type:

@@ -18,6 +18,9 @@ func Type(format string, args ...any) protocol.Type {
 	return protocol.Type{Kind: protocol.Foreign, Name: fmt.Sprintf(format, args...)}
 }
 
+// Union names the type of an Arrow union, whose values are not read.
+const Union = "union"
+
 // UnionOf starts the name of a union whose values are held as text, as Avro's are.
 const UnionOf = "union of "
 

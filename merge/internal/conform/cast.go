@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -73,7 +74,7 @@ func newKernel(to, from protocol.Type, zone *time.Location) (kernel, error) {
 	case from.IsNested() || to.IsNested():
 		return nil, fmt.Errorf("%s cannot be cast to %s; cast the fields inside by their dotted paths",
 			shortName(from), shortName(to))
-	case from.Name == "union":
+	case from.Name == foreign.Union:
 		return nil, errors.New("the values of a union are not read, so no cast can keep them; " +
 			"leave the column out with --exclude")
 	case from.Kind == protocol.Void || from.Equal(to), from.Kind == protocol.String && to.Kind == protocol.Binary:

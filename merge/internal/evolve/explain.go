@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
@@ -178,14 +179,14 @@ func unstorable(n *node, source *Source, reason, remedy string) Change {
 	}
 }
 
-func foreign(n *node, stored protocol.Type, s sourceType) Change {
+func foreignChange(n *node, stored protocol.Type, s sourceType) Change {
 	target := protocol.Of(protocol.String)
 	if stored.Kind.IsNumeric() {
 		target = stored
 	}
 	c := unstorable(n, s.source, "Delta has no type for "+column.Printable(s.String()),
 		"convert it with "+cast(n, target)+", or leave it out with "+exclude(n))
-	if s.Name == "union" { // no cast could keep its values
+	if s.Name == foreign.Union { // no cast could keep its values
 		c.Remedy = "write its members as columns of their own, or leave it out with " + exclude(n)
 	}
 	c.To = s.String()

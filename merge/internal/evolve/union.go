@@ -192,7 +192,7 @@ func (u *union) sameShape(n *node, stored protocol.Type) (lead sourceType, same 
 	for _, s := range n.sourceTypes {
 		switch {
 		case s.Kind == protocol.Foreign:
-			u.reportType(foreign(n, stored, s))
+			u.reportType(foreignChange(n, stored, s))
 		case lead.Kind == protocol.Void:
 			lead = s
 			same = append(same, s)

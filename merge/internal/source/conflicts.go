@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -97,7 +98,7 @@ func (s *Set) findConflicts() map[*schema][]position {
 	for declared := range conflicts {
 		position{Type: declared.Type}.walk(func(p position) bool {
 			switch {
-			case p.Kind == protocol.Void, p.Name == "union": // a union is unread, so only seems null
+			case p.Kind == protocol.Void, p.Name == foreign.Union: // a union is unread, so only seems null
 				return false
 			case len(p.indexes) == 1 && s.options.Rules.LeavesOut(declared.Fields[p.indexes[0]].Name):
 				return false

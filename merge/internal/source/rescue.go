@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/rescued"
@@ -117,7 +118,7 @@ func isReadWhole(t protocol.Type, depth int) bool {
 			return false
 		}
 	}
-	return len(names) == len(t.Fields) && t.Name != "union" && depth < column.MaxNesting
+	return len(names) == len(t.Fields) && t.Name != foreign.Union && depth < column.MaxNesting
 }
 
 // A rescueTarget is the schema that the files are bound to, with the leaf of its rescued values.
