@@ -204,6 +204,52 @@ func TestTablesOfOneSheetAreNotMixed(t *testing.T) {
 	f.wantRows("1,5", "2,6")
 }
 
+func withTable(t *testing.T, attributes string, rows ...string) *fixture {
+	b := oneSheet(rows...)
+	b.tables = []string{`<table displayName="Stock" ` + attributes + `>` + strings.Repeat("<tableColumn/>", 4) + "</table>"}
+	f := inMemory(t)
+	f.Write("in/a.xlsx", b.bytes(t))
+	return f
+}
+
+func TestAnExcelTableSaysWhereTheHeaderIs(t *testing.T) {
+	f := withTable(t, `ref="A3:D4"`, "Stock", "of|the||month", "item|town|land|by", "bolt|Oslo|NO|Ann")
+	f.load(merge.Job{})
+	f.wantColumns("item string, town string, land string, by string")
+	f.wantRows(`"bolt","Oslo","NO","Ann"`)
+
+	f = withTable(t, `ref="A3:D3" headerRowCount="0"`, "item|town|land", "nut|Rome|IT", "bolt|Oslo|NO|Ann")
+	f.load(merge.Job{})
+	f.wantRows(`"nut","Rome","IT",null`, `"bolt","Oslo","NO","Ann"`)
+}
+
+func TestRowsBelowAnExcelTable(t *testing.T) {
+	table := []string{"item|town|n|m", "bolt|Oslo|1|2"}
+	for _, notes := range [][]string{{"|checked"}, {"", "|Most|1|2"}} {
+		f := withTable(t, `ref="A1:D2"`, append(table, notes...)...)
+		f.refuse(merge.Job{}, merge.ErrBadData, "footnote", "--skip-footer 1")
+		f.load(merge.Job{Text: merge.TextOptions{SkipFooter: 1}})
+		f.wantRows(`"bolt","Oslo",1,2`)
+	}
+
+	f := withTable(t, `ref="A1:D2"`, append(table, "nut||3", "", "pin|Rome|5|6")...)
+	f.load(merge.Job{})
+	f.wantRows(`"bolt","Oslo",1,2`, `"nut",null,3,null`, `"pin","Rome",5,6`)
+}
+
+func TestACellAcrossAllColumnsIsAHeading(t *testing.T) {
+	b := oneSheet("item|town|n", "North", "bolt|Oslo|1", "nut||2", "South", "pin|Rome|3")
+	b.merged = []string{"A2:C2", "A4:B4", "A5:C5"}
+	f := inMemory(t)
+	f.Write("in/a.xlsx", b.bytes(t))
+	f.refuse(merge.Job{}, merge.ErrBadData, "line 2", "heading", "--skip-footer 0", "--quarantine")
+	asData := f.clone(t)
+	asData.load(merge.Job{Text: merge.TextOptions{NoFooter: true}})
+	asData.wantRows(`"North",null,null`, `"bolt","Oslo",1`, `"nut",null,2`, `"South",null,null`, `"pin","Rome",3`)
+	f.load(quarantining("bad"))
+	f.wantRows(`"bolt","Oslo",1`, `"nut",null,2`, `"pin","Rome",3`)
+}
+
 func TestARowOfAveragesIsNoData(t *testing.T) {
 	f := inMemory(t)
 	f.Write("in/a.xlsx", oneSheet("item|n", "a|2", "b|5", "Mean|<c><f>AVERAGE(B2:B3)</f><v>3.5</v></c>").bytes(t))

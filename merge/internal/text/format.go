@@ -38,8 +38,8 @@ type Input struct {
 	Table protocol.Type
 	// Open starts a pass over the bytes. Its reader's errors are returned wrapped, in no class.
 	Open func() io.Reader
-	// Totals holds the lines of a Sheet whose formulas add up the rows above.
-	Totals map[int64]bool
+	// Asides holds the lines of a Sheet that the workbook itself shows not to be data.
+	Asides map[int64]Aside
 	// NewRewriter may be set for JSON. It is called from several goroutines.
 	NewRewriter func(row *Column) Rewriter
 	// Rescues, if set, tells the fields in which a value that does not fit becomes null and a Misfit,

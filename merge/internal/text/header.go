@@ -13,8 +13,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
 
-// maxTitleRows is how far down a header is looked for.
-const maxTitleRows = 30
+// MaxTitleRows is how far down a header is looked for.
+const MaxTitleRows = 30
 
 // knownNames holds the folded names of the known columns, former ones too. The zero value knows none.
 type knownNames struct {
@@ -54,7 +54,7 @@ func (r *splitHead) findHeader(known knownNames) int {
 
 func (r *splitHead) findBelowTitles(known knownNames) int {
 	var mostFilled, mostKnown int
-	for i, row := range r.rows[:min(len(r.rows), maxTitleRows)] {
+	for i, row := range r.rows[:min(len(r.rows), MaxTitleRows)] {
 		named := known.in(row)
 		mostlyKnown := named > mostKnown && 2*named >= row.filled
 		switch {

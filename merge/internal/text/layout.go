@@ -42,8 +42,8 @@ type layout struct {
 	laterHeader int64
 	// summaryRows gives the reason against each row of totals by its line, once the file has been searched for them.
 	summaryRows map[int64]string
-	// totals is the Input's.
-	totals map[int64]bool
+	// asides is the Input's.
+	asides map[int64]Aside
 	// These checks are on unless the user has settled the matter.
 	findsTotals, findsComments, findsEscapes, findsLiteralQuotes bool
 }
@@ -69,7 +69,7 @@ type sniffer struct {
 }
 
 func (s *sniffer) sniff() error {
-	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, totals: s.input.Totals}
+	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, asides: s.input.Asides}
 	if s.quoting == assumeBackslash {
 		s.layout.dialect.Escape = '\\'
 	}
@@ -107,7 +107,7 @@ func (s *sniffer) peek() error {
 			return err
 		}
 		lines := stream.CountLines(s.head)
-		enough := lines > maxTitleRows || size >= SampleSize && (lines > 1 || s.input.Format.isJSON())
+		enough := lines > MaxTitleRows || size >= SampleSize && (lines > 1 || s.input.Format.isJSON())
 		if s.whole || enough || size >= stream.MaxRecord {
 			return nil
 		}

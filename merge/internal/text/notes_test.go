@@ -62,6 +62,8 @@ func TestParametersAboveTheHeader(t *testing.T) {
 		{"without a blank row", "Shop,Acme\nRegion,North\nid,v\n1,a\n", "", 1, remedies{"--skip-rows 2": "id:long,v:string / 1|a"}},
 		{"above a wider table", "Shop,Acme\nRegion,North\n" + stock, "", 1, remedies{"--skip-rows 2": stockRows}},
 		{"above words", "Report,Sales\nRegion,North\n\n" + words, "", 1, remedies{"--skip-rows 3": wordRows}},
+		{"scattered above a table with gaps", "Sales,,,\nof,the,,month\na,b,c,d\n1,x,y,z\n-,x,y,z\n", "", 1,
+			remedies{"--skip-rows 2": "a:string,b:string,c:string,d:string / 1|x|y|z / -|x|y|z"}},
 		{"a table above a known one", "shop,n\nAcme,1\nBolt,2\n\n" + table, "sku:long,v:string", 1, remedies{"--skip-rows 4": rows}},
 	})
 }

@@ -35,7 +35,7 @@ func findBelowParameters(rows []headRow, known knownNames) (found laterHeader) {
 	isReport := reportWord.MatchString(cellOf(first.cells, firstFilled(first.cells)))
 	var header preamble
 	header.setHeader(first.cells)
-	for i := 1; i < min(len(rows), maxTitleRows); i++ {
+	for i := 1; i < min(len(rows), MaxTitleRows); i++ {
 		row, block := rows[i], rows[:i]
 		if !row.mayNameColumns(&header) || !mostlyRegular(rows[i:]) {
 			continue
@@ -59,6 +59,8 @@ func findBelowParameters(rows []headRow, known knownNames) (found laterHeader) {
 			return laterHeader{i, isReport && hasCommonName}
 		case isLabelled && (isApart || i > 1), isApart && isBlock:
 			found = laterHeader{i, isLabelled && isApart}
+		case 2*len(first.cells) < row.filled && row.filled > rows[found.index].filled:
+			found = laterHeader{index: i} // the first row would leave most columns without a name
 		}
 	}
 	return found
@@ -112,7 +114,7 @@ func all[T any](items []T, test func(T) bool) bool { return countFunc(items, tes
 // findBelowControlLine returns the index of a row that may be the header if the first is a control line, or 0.
 func findBelowControlLine(rows []headRow) int {
 	first := rows[0]
-	for i := 1; i < min(len(rows)-1, maxTitleRows); i++ {
+	for i := 1; i < min(len(rows)-1, MaxTitleRows); i++ {
 		row := rows[i]
 		fitsFirst := row.count >= len(first.cells) && len(row.cells) <= first.count
 		switch {

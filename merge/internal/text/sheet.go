@@ -17,6 +17,15 @@ import (
 // and booleans are bare, and an error is bare and starts with #.
 const Sheet Format = "sheet"
 
+// An Aside is a kind of row that is not data.
+type Aside uint8
+
+// A TotalsRow adds up those above it, and a NoteRow is a heading or a footnote.
+const (
+	TotalsRow Aside = iota + 1
+	NoteRow
+)
+
 // These are errors that Excel has no name for.
 const (
 	// NoResult stands for a formula that has never been calculated.

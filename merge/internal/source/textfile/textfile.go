@@ -53,8 +53,8 @@ type Converter interface {
 	Open(content io.ReaderAt) (io.Reader, error)
 	// Close ends a series of passes. Another may follow, with the content opened anew.
 	Close()
-	// Totals is text.Input's.
-	Totals() map[int64]bool
+	// Asides is text.Input's.
+	Asides() map[int64]text.Aside
 	// Notes are for the report.
 	Notes() []string
 }

@@ -22,6 +22,22 @@ func rowOf(reference string) int {
 	return row
 }
 
+// A top is what a workbook says about a sheet's header. The zero top leaves that to the text.
+type top struct {
+	// header is the row of a table's header. The rows above it are left out.
+	header int
+	// joins is the upper row of a header of two.
+	joins int
+}
+
+func (s *survey) findTop() (top, error) {
+	if header := s.outline.header(); header > 0 {
+		return top{header: header}, nil
+	}
+	joins, err := s.upperHeader()
+	return top{joins: joins}, err
+}
+
 // A splitHeader is the signs of a header of two rows: in the upper one, some names are merged down
 // over both, and others across a group of the lower one's names.
 type splitHeader struct {

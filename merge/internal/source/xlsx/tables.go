@@ -12,18 +12,19 @@ import (
 type table struct {
 	name string
 	area
-	columns []string
+	columns   []string
+	hasHeader bool
 }
 
-// checkOneTable refuses a sheet whose tables are not one below the other with the same columns,
-// since their rows would be mixed.
-func (w *workbook) checkOneTable(s sheet) error {
+// oneTable returns a sheet's tables as one, or nil if it has none. It refuses those that are not one
+// below the other with the same columns, since their rows would be mixed.
+func (w *workbook) oneTable(s sheet) (*table, error) {
 	if w.parts[relationshipsName(s.part)] == nil {
-		return nil
+		return nil, nil
 	}
 	related, err := w.relationshipsOf(s.part)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var first *table
 	for _, id := range slices.Sorted(maps.Keys(related)) {
@@ -32,18 +33,20 @@ func (w *workbook) checkOneTable(s sheet) error {
 		}
 		switch t, err := w.readTable(related[id].part); {
 		case err != nil:
-			return err
+			return nil, err
 		case first == nil:
 			first = t
 		case t.left != first.left || !slices.Equal(t.columns, first.columns):
-			return fault.BadData("the sheet has the table %q in rows %d to %d, and %q in rows %d to %d; "+
+			return nil, fault.BadData("the sheet has the table %q in rows %d to %d, and %q in rows %d to %d; "+
 				"give each a sheet of its own, or say where the header is: "+
 				"--skip-rows %d reads all from row %d on as one table",
 				first.name, first.top, first.bottom, t.name, t.top, t.bottom,
 				max(first.top, t.top)-1, max(first.top, t.top))
+		default:
+			first.top, first.bottom = min(first.top, t.top), max(first.bottom, t.bottom)
 		}
 	}
-	return nil
+	return first, nil
 }
 
 func (w *workbook) readTable(name string) (*table, error) {
@@ -52,6 +55,7 @@ func (w *workbook) readTable(name string) (*table, error) {
 		switch {
 		case e.Name.Local == "table" && t.name == "": // an extension has an element of this name too
 			t.name, t.area = attribute(e, "displayName"), areaOf(attribute(e, "ref"))
+			t.hasHeader = attribute(e, "headerRowCount") != "0"
 		case e.Name.Local == "tableColumn":
 			t.columns = append(t.columns, attribute(e, "name"))
 		}

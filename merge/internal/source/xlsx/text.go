@@ -14,13 +14,9 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
-const (
-	// widestGap is the most empty columns that are kept between two with values. A wider gap is
-	// closed, or one stray cell would add thousands of empty ones to each row.
-	widestGap = 64
-	// mostTotals bounds the rows that are known as totals by their formulas.
-	mostTotals = 1 << 16
-)
+// widestGap is the most empty columns that are kept between two with values. A wider gap is
+// closed, or one stray cell would add thousands of empty ones to each row.
+const widestGap = 64
 
 // A survey is what one pass finds in a sheet.
 type survey struct {
@@ -31,10 +27,10 @@ type survey struct {
 	width  int
 	// stray is the first column that follows a gap which was closed, or 0.
 	stray int
-	// totals holds the rows whose formulas add up those above, and hasResults is the rowReader's.
-	totals     map[int64]bool
+	// hasResults is the rowReader's.
 	hasResults map[int]bool
 	header     splitHeader
+	outline    outline
 }
 
 var (
@@ -62,16 +58,20 @@ func (s *survey) add(rows *rowReader) {
 		s.numbers[column] += change
 	}
 	s.header.addRow(rows)
-	if rows.isTotals && len(s.totals) < mostTotals {
-		s.totals[int64(rows.number)] = true
-	}
+	s.outline.addRow(rows)
+}
+
+func (s *survey) addMerged(a area) {
+	s.header.addMerged(a)
+	s.outline.addMerged(a)
 }
 
 // survey reads a whole sheet, since the dimension that it states is often wrong.
-func (w *workbook) survey(ctx context.Context, s sheet) (*survey, error) {
+func (w *workbook) survey(ctx context.Context, s sheet, t *table) (*survey, error) {
 	rows, err := w.openRows(s)
-	found := &survey{numbers: map[int]int{}, totals: map[int64]bool{}, hasResults: rows.hasResults}
-	rows.onMerged = found.header.addMerged
+	found := &survey{numbers: map[int]int{}, hasResults: rows.hasResults}
+	found.outline = outline{table: t, asides: map[int64]text.Aside{}}
+	rows.onMerged = found.addMerged
 	for err == nil {
 		err = cmp.Or(rows.next(), ctx.Err())
 		if err == nil {
@@ -114,8 +114,7 @@ func (w *workbook) zeroIsNoResult(s *survey) func(column int) bool {
 type sheetText struct {
 	rows   *rowReader
 	survey *survey
-	// joins is the row that makes one with the next, or 0.
-	joins int
+	top    top
 	// lines counts those that have been made, and pending holds what is unread of them.
 	lines   int
 	pending bytes.Buffer
@@ -125,7 +124,10 @@ type sheetText struct {
 func (t *sheetText) Read(p []byte) (int, error) {
 	if t.pending.Len() == 0 && t.err == nil {
 		t.err = t.rows.next()
-		if t.err == nil && t.rows.number == t.joins {
+		for t.err == nil && t.rows.number < t.top.header {
+			t.err = t.rows.next()
+		}
+		if t.err == nil && t.rows.number == t.top.joins {
 			t.err = t.rows.joinNext()
 		}
 		if t.err == nil {

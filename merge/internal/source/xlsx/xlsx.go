@@ -76,20 +76,20 @@ func (f Format) Infer(files []format.Inspection, known protocol.Type) ([]protoco
 
 // A converter is the textfile.Converter of one sheet.
 type converter struct {
+	label  string
 	size   int64
 	budget budget.Budget
 	sheet  sheet
 	part   filepart.Part
 	survey *survey
 	notes  []string
-	// joins is the upper row of a header of two, or 0.
-	joins int
+	top    top
 	// book is nil between calls of the format.
 	book *workbook
 }
 
 func newConverter(ctx context.Context, in format.Input) (_ *converter, err error) {
-	c := &converter{size: in.Size, budget: in.Budget}
+	c := &converter{label: in.Label, size: in.Size, budget: in.Budget}
 	if c.book, err = openWorkbook(in.Content, in.Size, in.Budget); err != nil {
 		return nil, err
 	}
@@ -97,30 +97,49 @@ func newConverter(ctx context.Context, in format.Input) (_ *converter, err error
 	if options.Sheet != "" {
 		err = c.takeSheet(options.Sheet)
 	} else {
-		err = c.chooseSheet(in.Label)
-	}
-	if err == nil && options.SkipRows == nil {
-		err = c.book.checkOneTable(c.sheet)
+		err = c.chooseSheet()
 	}
 	if err == nil {
-		c.survey, err = c.book.survey(ctx, c.sheet)
-	}
-	if err == nil && options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
-		c.joins, err = c.survey.upperHeader()
+		err = c.inspect(ctx, options)
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
-	if c.joins > 0 {
-		c.notes = append(c.notes, fmt.Sprintf("%s: the header has the rows %d and %d, and each column takes its lower name",
-			in.Label, c.joins, c.joins+1))
+	return c, nil
+}
+
+// inspect surveys the sheet, and finds its header unless the options say where that is.
+func (c *converter) inspect(ctx context.Context, options text.Options) (err error) {
+	var t *table
+	if options.SkipRows == nil {
+		if t, err = c.book.oneTable(c.sheet); err != nil {
+			return err
+		}
+	}
+	if c.survey, err = c.book.survey(ctx, c.sheet, t); err != nil {
+		return err
+	}
+	if options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
+		if c.top, err = c.survey.findTop(); err != nil {
+			return err
+		}
+	}
+	if c.top.header > 0 && c.survey.outline.titles > 0 {
+		c.note("skipped the rows above the table %q, whose header is row %d", t.name, t.top)
+	}
+	if row := c.top.joins; row > 0 {
+		c.note("the header has the rows %d and %d, and each column takes its lower name", row, row+1)
 	}
 	if stray := c.survey.stray; stray > 0 {
-		c.notes = append(c.notes, fmt.Sprintf("%s: column %s is far to the right of the others, and counts as cell %d",
-			in.Label, lettersOf(stray), c.survey.places[stray]+1))
+		c.note("column %s is far to the right of the others, and counts as cell %d",
+			lettersOf(stray), c.survey.places[stray]+1)
 	}
-	return c, nil
+	return nil
+}
+
+func (c *converter) note(format string, args ...any) {
+	c.notes = append(c.notes, c.label+": "+fmt.Sprintf(format, args...))
 }
 
 // takeSheet takes the sheet of a name, and finds out whether chooseSheet would pass it over.
@@ -155,7 +174,7 @@ func (w *workbook) sheetsWithValues() (visible, hidden []sheet, err error) {
 }
 
 // chooseSheet takes the one visible sheet that has values.
-func (c *converter) chooseSheet(label string) error {
+func (c *converter) chooseSheet() error {
 	visible, hidden, err := c.book.sheetsWithValues()
 	switch {
 	case err != nil:
@@ -173,8 +192,7 @@ func (c *converter) chooseSheet(label string) error {
 	}
 	c.part = filepart.Sheet(c.sheet.name)
 	if len(hidden) > 0 {
-		c.notes = append(c.notes, fmt.Sprintf("%s: read the sheet %s, and not the hidden %s",
-			label, listSheets(visible), listSheets(hidden)))
+		c.note("read the sheet %s, and not the hidden %s", listSheets(visible), listSheets(hidden))
 	}
 	return nil
 }
@@ -195,7 +213,7 @@ func (c *converter) Open(content io.ReaderAt) (_ io.Reader, err error) {
 	}
 	rows, err := c.book.openRows(c.sheet)
 	rows.zeroIsNoResult = c.book.zeroIsNoResult(c.survey)
-	return &sheetText{rows: rows, survey: c.survey, joins: c.joins}, err
+	return &sheetText{rows: rows, survey: c.survey, top: c.top}, err
 }
 
 func (c *converter) Close() {
@@ -205,6 +223,6 @@ func (c *converter) Close() {
 	}
 }
 
-func (c *converter) Totals() map[int64]bool { return c.survey.totals }
+func (c *converter) Asides() map[int64]text.Aside { return c.survey.outline.asides }
 
 func (c *converter) Notes() []string { return c.notes }
