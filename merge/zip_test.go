@@ -164,6 +164,30 @@ func TestUnreadableZipIsRefusedByItsCause(t *testing.T) {
 	}
 }
 
+// Windows packs names in its own code page, and an archive does not say which that was.
+func TestAFolderThatIsNotUTF8GivesNoColumn(t *testing.T) {
+	const rows = "id\n1\n"
+	for _, folder := range []string{"city=K\x94ln", "L\x84nder=de"} {
+		for name, content := range map[string]string{
+			folder + "/a.csv": rows,
+			"a.zip":           zipped(t, folder+"/a.csv", rows),
+		} {
+			f := inMemory(t)
+			f.Write("in/"+name, content)
+			f.refuse(merge.Job{}, merge.ErrBadData, "UTF-8", "--no-folder-columns")
+			f.load(merge.Job{NoFolderColumns: true})
+			f.wantRows("1")
+		}
+	}
+
+	f := inMemory(t)
+	f.Write("in/city=K\x94ln/a.csv", rows)
+	f.refuse(merge.Job{PartitionBy: []string{"city"}}, merge.ErrBadData, "UTF-8")
+	f.refuse(without(deriving(merge.Job{}, "town=city"), "city"), merge.ErrBadData, "UTF-8")
+	f.load(without(merge.Job{}, "city"))
+	f.wantRows("1")
+}
+
 func TestNoDamageToAZipChangesItsRows(t *testing.T) {
 	sound := zipped(t, "a.csv", "id\n1\n2\n")
 	for at := range len(sound) {

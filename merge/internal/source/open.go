@@ -2,11 +2,13 @@ package source
 
 import (
 	"context"
+	"unicode/utf8"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
@@ -99,6 +101,9 @@ func (f *File) feeds() ([]datafile.Feed, error) {
 			continue
 		}
 		folder := folders[step.From-f.own.leaves]
+		if !utf8.ValidString(folder.Value) {
+			return nil, folderNotUTF8(folder)
+		}
 		spelled, row := conform.TextRow(folder.Value), step.NewVector()
 		if folder.Null {
 			spelled.Reset()
@@ -112,6 +117,11 @@ func (f *File) feeds() ([]datafile.Feed, error) {
 		feeds[i] = datafile.ConstantFeed(&row)
 	}
 	return feeds, nil
+}
+
+func folderNotUTF8(folder discover.FolderValue) error {
+	return fault.BadData("the name of the folder %q is not UTF-8, so it cannot give a column; "+
+		"rename the folder, or pass --no-folder-columns", folder)
 }
 
 // NeedsEachRow reports whether the file's row groups cannot be spliced, since each row may have a

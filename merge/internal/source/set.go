@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
@@ -306,6 +307,11 @@ func (s *Set) FooterWarnings() (warnings []string) {
 func (f *File) checkColumns() error {
 	if len(f.shape.raw.Fields) == 0 && !f.noRows {
 		return fault.Usage("%s has rows but no column to load; check --include and --exclude", f.Label())
+	}
+	for _, folder := range f.Folders {
+		if !utf8.ValidString(folder.Name) && f.shape.shown.Index(folder.Name) >= 0 {
+			return f.Blame(folderNotUTF8(folder))
+		}
 	}
 	return nil
 }
