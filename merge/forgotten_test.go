@@ -86,8 +86,16 @@ func TestAForgottenFilterIsRefused(t *testing.T) {
 func TestTheErrorOfAnExpressionHidesItsSalt(t *testing.T) {
 	f := inMemory(t)
 	f.Write("in/a.csv", "id\n1\n")
-	report := f.refuse(deriving(merge.Job{}, "h=md5(concat('pepper', email))"), merge.ErrUsage, "character 22")
-	equal(t, "a leak", strings.Contains(*report.Error, "pepper"), false)
+	for expression, want := range map[string]string{
+		"h=md5(concat('pepper', email))":  "character 22",
+		"h=md5(concat(id 'pepper'))":      "character 15, a constant is not understood",
+		"h=md5(concat(id 314159))":        "character 15, a constant is not understood",
+		"h=md5('pepper' + id)":            "a constant cannot be cast to long",
+		"h=to_date('pepper', 'yyyyMMdd')": "a constant is not a date",
+	} {
+		report := f.refuse(deriving(merge.Job{}, expression), merge.ErrUsage, want)
+		equal(t, "a leak", strings.Contains(*report.Error, "pepper"), false)
+	}
 }
 
 func TestAStoredRecordOfExpressionsGoesOn(t *testing.T) {

@@ -36,7 +36,7 @@ func (c *compiler) convert(x *node, to protocol.Type, lenient bool) *node {
 		case lenient:
 			return null
 		}
-		return r.fail("%s cannot be cast to %s", Describe(from, a), to)
+		return r.fail("%s cannot be cast to %s", r.describe(from, a), to)
 	})
 	if keepsOrder(from, to) && !lenient {
 		n.narrow = castSpan(convert)

@@ -102,7 +102,7 @@ func (c *compiler) build(t protocol.Type, eval evaluator, parts ...*node) *node 
 		return constant(t, value)
 	}
 	if n.constant && c.ChecksConstants {
-		var rows Rows
+		rows := Rows{isSecret: c.IsSecret}
 		n.eval(&rows)
 		return c.fail("%w", rows.err)
 	}
@@ -196,8 +196,11 @@ func (c *compiler) expect(text string) {
 }
 
 func (c *compiler) unexpected(t token) *node {
-	if t.kind == endToken {
+	switch {
+	case t.kind == endToken:
 		return c.fail("it ends too early")
+	case c.IsSecret && (t.kind == stringToken || t.kind == numberToken):
+		return c.failAt(t.start, "a constant is not understood there")
 	}
 	return c.failAt(t.start, "%q is not understood there", t.text)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
-// parts holds the fields of a date or time by the name of their function.
-var parts = map[string]func(time.Time) int{
+// dateParts holds the fields of a date or time by the name of their function.
+var dateParts = map[string]func(time.Time) int{
 	"year":       time.Time.Year,
 	"quarter":    quarter,
 	"day":        time.Time.Day,
@@ -26,14 +26,14 @@ var parts = map[string]func(time.Time) int{
 func daysSinceMonday(at time.Time) int { return (int(at.Weekday()) + 6) % 7 }
 
 func (c *compiler) part(name string, x *node) *node {
-	of, t, read := parts[name], dateType, dayAt
+	of, t, read := dateParts[name], dateType, dayAt
 	if name == "hour" || name == "minute" || name == "second" {
 		t, read = timestampType, instantAt
 	}
 	return c.unary(integerType, c.implicit(x, t), func(_ *Rows, a Value) Value { return integer(int64(of(read(a)))) })
 }
 
-// extractable maps the fields of EXTRACT to parts.
+// extractable maps the fields of EXTRACT to dateParts.
 var extractable = map[string]string{
 	"year": "year", "years": "year", "y": "year", "yr": "year", "quarter": "quarter", "qtr": "quarter",
 	"month": "month", "months": "month", "mon": "month",
@@ -152,7 +152,7 @@ func (c *compiler) toTimestamp(args []*node) *node {
 	return c.unary(timestampType, c.text(args[0]), func(r *Rows, a Value) Value {
 		at, err := time.Parse(layout, a.text)
 		if err != nil || at.Format(layout) != a.text {
-			return r.fail("%s is not a date of the form %s", Describe(stringType, a), pattern)
+			return r.fail("%s is not a date of the form %s", r.describe(stringType, a), pattern)
 		}
 		return integer(at.UnixMicro())
 	})

@@ -173,6 +173,8 @@ type Rows struct {
 	views []*column.View
 	row   int
 	err   error // the first failure in this row
+	// isSecret is set while the constants of a secret expression are checked.
+	isSecret bool
 }
 
 // NewRows returns access to a batch. Only the vectors that are read need rows.
@@ -196,4 +198,12 @@ func (r *Rows) fail(format string, args ...any) Value {
 		r.err = fmt.Errorf(format, args...)
 	}
 	return null
+}
+
+// describe spells a value for fail.
+func (r *Rows) describe(t protocol.Type, value Value) string {
+	if r.isSecret {
+		return "a constant"
+	}
+	return Describe(t, value)
 }

@@ -111,7 +111,7 @@ func findFunction(name string) function {
 	case slices.Contains(castFunctions, name):
 		t, _ := protocol.ParseType(name)
 		return function{1, 1, func(c *compiler, a []*node) *node { return c.castAsWritten(a[0], t, false) }}
-	case parts[name] != nil:
+	case dateParts[name] != nil:
 		return function{1, 1, func(c *compiler, a []*node) *node { return c.part(name, a[0]) }}
 	}
 	return functions[name]
