@@ -2,6 +2,7 @@ package avro
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -45,33 +46,36 @@ type File struct {
 	awaitsSync bool
 }
 
-// A storedReader marks its errors, which are not the file's fault.
+// A storedReader marks its errors, which are not the file's fault. The first one stays, since
+// a Peek would lose it.
 type storedReader struct {
 	r    io.Reader
 	left int64
+	err  error
 }
 
 // An outsideError is a failure of the store.
 type outsideError struct{ error }
 
 func (s *storedReader) Read(p []byte) (int, error) {
-	if s.left == 0 {
-		return 0, io.EOF
+	if s.left == 0 || s.err != nil {
+		return 0, cmp.Or(s.err, io.EOF)
 	}
 	n, err := s.r.Read(p[:min(int64(len(p)), s.left)])
 	s.left -= int64(n)
 	switch {
 	case err == nil, s.left == 0:
-		return n, nil
 	case errors.Is(err, io.EOF):
-		return n, outsideError{errors.New("the file is shorter than when it was listed")}
+		s.err = outsideError{errors.New("the file is shorter than when it was listed")}
+	default:
+		s.err = outsideError{err}
 	}
-	return n, outsideError{err}
+	return n, s.err
 }
 
 // Open reads the header of a file of the given size.
 func Open(content io.Reader, size int64, options *format.Options) (*File, error) {
-	f := &File{options: options, stored: storedReader{content, size}}
+	f := &File{options: options, stored: storedReader{r: content, left: size}}
 	f.r = bufio.NewReaderSize(&f.stored, int(min(size, 32<<10)))
 	metadata, err := f.readHeader()
 	if err != nil {

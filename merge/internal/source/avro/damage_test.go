@@ -199,6 +199,24 @@ func TestAFailureOfTheStoreIsNotBadData(t *testing.T) {
 	}
 }
 
+func TestAFailureOfTheStoreThatPassesIsNotBadData(t *testing.T) {
+	value := make([]byte, 300_000)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	start := header(recordOf(`"bytes"`), "avro.codec", "snappy")
+	content := start + blockOf(1, packed(t, "snappy", sized(string(value))))
+	for size := len(start); size < len(start)+16; size++ {
+		// The second read fails, and later ones go on where the first ended.
+		stored := iotest.TimeoutReader(io.MultiReader(
+			strings.NewReader(content[:size]), strings.NewReader(content[size:])))
+		file, err := Open(stored, int64(len(content)), small)
+		mergetest.Check(t, err)
+		err = file.read(t.Context(), format.Request{Emit: func(*column.Batch, []int64) error { return nil }})
+		if err != nil && !errors.Is(err, iotest.ErrTimeout) {
+			t.Errorf("after %d bytes: got %v", size, err)
+		}
+	}
+}
+
 // FuzzFile frames its inputs too, so that the fuzzer need not keep their lengths right.
 func FuzzFile(f *testing.F) {
 	for _, name := range weatherFiles {
