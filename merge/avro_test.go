@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/storage/storagetest"
 	"github.com/lakemerge/lakemerge/testdata/avrotest"
 )
 
@@ -140,4 +142,24 @@ func TestDebeziumAvroFileThatGrows(t *testing.T) {
 		f.load(debezium())
 	}
 	f.wantCells("id", "0", "1", "2")
+}
+
+func TestDebeziumTakesNoFailedReadForAnotherSyntax(t *testing.T) {
+	start := inMemory(t)
+	large := strings.Repeat("x", 2<<20) // so that its first bytes take a read of their own
+	start.putAvro("in/a.avro", `id int; __lsn long; v string; day {"type":"int","logicalType":"date"}`,
+		fmt.Sprintf(`{"id":1,"__lsn":5,"v":%q,"day":1}`, large))
+	for n := 1; ; n++ {
+		f := start.clone(t)
+		faulty := storagetest.NewFaulty(f.Through)
+		faulty.FailAt(n, storagetest.Before)
+		if err := loading(debezium()).on(f.via(faulty)); err != nil {
+			equal(t, "class of "+err.Error(), classOf(err), "of no class")
+		} else {
+			f.wantColumns("id integer, v string, day date, _position string")
+		}
+		if !faulty.Injected() {
+			return
+		}
+	}
 }

@@ -15,24 +15,23 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/source/textfile"
 )
 
-// head returns the first bytes of a file. Reading it on meets any error again.
-func head(in format.Input) []byte {
-	start := make([]byte, 4)
-	n, _ := in.Content.ReadAt(start, 0)
-	return start[:n]
-}
-
-func isAvro(in format.Input) bool { return avro.Format{}.HasSignature(head(in)) }
-
 // conversion says how a file's records become rows. Those of Avro are first spelled as Connect's
 // JSON converter would have, a line each, so that both give the same rows.
-func conversion(in format.Input, newRewriter textfile.NewRewriter) textfile.Conversion {
+func conversion(in format.Input, newRewriter textfile.NewRewriter) (textfile.Conversion, error) {
 	c := textfile.Conversion{NewRewriter: newRewriter}
-	if isAvro(in) {
+	head := make([]byte, min(in.Size, 4))
+	if n, err := in.Content.ReadAt(head, 0); n < len(head) {
+		return c, err
+	}
+	if string(head) == "PAR1" {
+		return c, fault.BadData("it is Parquet, and --feed debezium reads JSON and Avro; load flattened " +
+			"events without it, as with --delete-when __deleted=true --order-by __lsn")
+	}
+	if (avro.Format{}).HasSignature(head) {
 		size, options := in.Size, in.Options
 		c.Transcode = func(stored io.Reader) (io.Reader, error) { return avroAsJSON(stored, size, options) }
 	}
-	return c
+	return c, nil
 }
 
 func avroAsJSON(stored io.Reader, size int64, options *format.Options) (io.Reader, error) {

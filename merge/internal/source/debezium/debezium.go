@@ -71,7 +71,11 @@ func New(key, orderBy []string, rename map[string]string) *Format {
 // Inspect finds what the values of a file's rows need.
 func (f *Format) Inspect(ctx context.Context, in format.Input) (format.Inspection, error) {
 	r := &reader{file: in.Label, settings: in.Text, makesTable: len(in.Table.Fields) == 0}
-	found, err := conversion(in, f.newRewriter(in.Options, &r.untyped)).Inspect(ctx, in)
+	c, err := conversion(in, f.newRewriter(in.Options, &r.untyped))
+	if err != nil {
+		return format.Inspection{}, err
+	}
+	found, err := c.Inspect(ctx, in)
 	r.rows, found.Reader = found.Reader, r
 	return found, err
 }
@@ -95,14 +99,17 @@ func (*Format) Infer(files []format.Inspection, known protocol.Type) ([]protocol
 
 // ListFields lists those of the rows.
 func (f *Format) ListFields(ctx context.Context, in format.Input, visit func(path []string)) error {
-	newRewriter := f.newRewriter(in.Options, new(atomic.Bool))
-	return conversion(in, newRewriter).ListFields(ctx, in, visit)
+	c, err := conversion(in, f.newRewriter(in.Options, new(atomic.Bool)))
+	if err != nil {
+		return err
+	}
+	return c.ListFields(ctx, in, visit)
 }
 
 // CountLines counts as the rows' positions do. An Avro file that has grown is loaded again.
 func (*Format) CountLines(in format.Input, bytes int64) (lines int64, isWhole bool, err error) {
-	if isAvro(in) {
-		return 0, false, nil
+	if c, err := conversion(in, nil); err != nil || c.Transcode != nil {
+		return 0, false, err
 	}
 	return textfile.Format{}.CountLines(in, bytes)
 }

@@ -54,13 +54,12 @@ func (t sourceTable) differsFrom(other sourceTable) bool {
 
 // Survey reads a whole file for its schema blocks and the names of its source tables.
 func (*Format) Survey(ctx context.Context, in format.Input) (any, error) {
-	if string(head(in)) == "PAR1" {
-		return nil, fault.BadData("it is Parquet, and --feed debezium reads JSON and Avro; load flattened " +
-			"events without it, as with --delete-when __deleted=true --order-by __lsn")
-	}
 	s := &survey{file: in.Label, tables: map[sourceTable]int64{}, schemas: map[string]declaration{}}
-	newSurveyor := func(*text.Column) text.Rewriter { return &surveyor{survey: s} }
-	_, err := conversion(in, newSurveyor).Inspect(ctx, in)
+	c, err := conversion(in, func(*text.Column) text.Rewriter { return &surveyor{survey: s} })
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.Inspect(ctx, in)
 	return s, err
 }
 
