@@ -27,8 +27,8 @@ func (r *Rows) truncates(row int) bool { return r.Truncates != nil && r.Truncate
 // setsNothing reports whether only a row's key and order count.
 func (r *Rows) setsNothing(row int) bool { return r.deletes(row) || r.truncates(row) }
 
-// SetValues reports whether any row does.
-func (r *Rows) SetValues() bool {
+// HasValues reports whether any row sets columns, as deletes and truncates do not.
+func (r *Rows) HasValues() bool {
 	for row := range r.Rows {
 		if !r.setsNothing(row) {
 			return true

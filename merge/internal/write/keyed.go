@@ -35,7 +35,7 @@ func (w *Writer) ReadKeyed(ctx context.Context) (*events.Staged, error) {
 		if err := staged.Stage(ctx, rows); err != nil {
 			return err
 		}
-		setsValues = setsValues || rows.SetValues()
+		setsValues = setsValues || rows.HasValues()
 		if w.quarantine != nil {
 			w.refusals.trace(o.File, read, ordinal)
 		}
