@@ -257,10 +257,6 @@ func spellTimes(unit time.Duration) converter {
 
 func spellDecimals(scale int) converter {
 	return spell(func(stored []byte) string {
-		x := new(big.Int).SetBytes(stored)
-		if len(stored) > 0 && stored[0] >= 0x80 {
-			x.Sub(x, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
-		}
-		return column.FormatDecimal(x, scale)
+		return column.FormatDecimal(foreign.Unscaled(stored), scale)
 	})
 }

@@ -24,6 +24,15 @@ const Union = "union"
 // UnionOf starts the name of a union whose values are held as text, as Avro's are.
 const UnionOf = "union of "
 
+// Unscaled reads a decimal's digits, which are big-endian two's complement of any length.
+func Unscaled(stored []byte) *big.Int {
+	n := new(big.Int).SetBytes(stored)
+	if len(stored) > 0 && stored[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+	}
+	return n
+}
+
 // Decimal spells a number in full, or with an exponent if that would take very many zeros.
 func Decimal(unscaled *big.Int, scale int) string {
 	const mostZeros = 1000 // Arrow and Avro allow a scale of two billion

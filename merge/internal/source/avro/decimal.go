@@ -3,7 +3,6 @@ package avro
 import (
 	"fmt"
 	"math"
-	"math/big"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
@@ -67,11 +66,7 @@ func (d *decoder) spellDecimal(unscaled []byte, scale int) string {
 		d.refuse(fmt.Sprintf("a decimal of %d bytes", len(unscaled)), "is too long"+orExclude)
 		return ""
 	}
-	n := new(big.Int).SetBytes(unscaled)
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
-	}
-	text := foreign.Decimal(n, scale)
+	text := foreign.Decimal(foreign.Unscaled(unscaled), scale)
 	d.spend(int64(len(text)))
 	return text
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/foreign"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -142,10 +143,7 @@ func trimFraction(number string) string {
 
 // spellDecimal spells an unscaled value in big-endian two's complement, as a JSON number.
 func spellDecimal(unscaled []byte, scale int) string {
-	n := new(big.Int).SetBytes(unscaled)
-	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(unscaled))))
-	}
+	n := foreign.Unscaled(unscaled)
 	const mostZeros = 100 // so that a few bytes cannot ask for gigabytes of them
 	if scale < -mostZeros || scale > mostZeros+3*len(unscaled) {
 		return n.String() + "e" + strconv.Itoa(-scale)
