@@ -50,6 +50,8 @@ func TestDetect(t *testing.T) {
 		{"a", "a\tb\nx\ty\n", "tsv"},
 		{"a.parquet.gz", "{\"a\":1}\n{\"a\":2}\n", "jsonl"},
 		{"a", "%PDF-1.7", "it is a PDF document"},
+		{"a.tar", "a.csv" + strings.Repeat("\x00", 252) + "ustar\x0000", "it is a tar archive"},
+		{"a", "a,b\n1," + strings.Repeat("m", 251) + "ustard\n", "csv"},
 		{"a", "just some words\n", "it does not look like Parquet, Arrow IPC, Avro, CSV"},
 	} {
 		options := &format.Options{Text: settings}
