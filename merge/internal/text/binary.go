@@ -7,8 +7,8 @@ const wideEncodingRemedy = "if it is UTF-16 without a byte order mark, " +
 
 // binaryFormats lists what files that are taken for text tend to be, by their first bytes, each with its way out.
 var binaryFormats = []struct{ magic, description string }{
-	{"PK\x03\x04", "a ZIP archive or a workbook; unpack it if it is compressed or in an archive, " +
-		"and name it .zip or .xlsx; save any other spreadsheet as CSV"},
+	{"PK\x03\x04", "a ZIP archive or a workbook; if it is compressed or in an archive, unpack that; " +
+		"name it .zip or .xlsx; save any other spreadsheet as CSV"},
 	{"\xd0\xcf\x11\xe0", "an old .xls workbook, one with a password, or another Office document; " +
 		"save it as .xlsx without a password, or as CSV"},
 	{"%PDF-", "a PDF document; export its table as CSV"},
