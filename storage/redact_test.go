@@ -22,3 +22,10 @@ func TestRedact(t *testing.T) {
 		}
 	}
 }
+
+func TestRedactHidesASecretAsAQueryHasItToo(t *testing.T) {
+	got := Redact("bad token a+b/c in token=a%2Bb%2Fc", "", "a+b/c")
+	if want := "bad token *** in token=***"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

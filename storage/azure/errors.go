@@ -50,7 +50,7 @@ var adviceByCode = map[string]string{
 }
 
 func (s *service) redact(message string) string {
-	return s.tokens.redact(object.Redact(message, s.key, s.sas.Get("sig")))
+	return s.tokens.redact(storage.Redact(message, s.key, s.sas.Get("sig")))
 }
 
 // explain turns the SDK's error into one of the contract's, with a remedy and without secrets.

@@ -51,7 +51,7 @@ func loadIdentity(env object.Env) (azcore.TokenCredential, error) {
 		return nil, storage.Errorf(storage.ErrConfig,
 			"set the Azure identity up: %s; "+
 				"check AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET",
-			object.Redact(err.Error(), found.secret))
+			storage.Redact(err.Error(), found.secret))
 	}
 	return found, nil
 }
@@ -151,5 +151,5 @@ func (t *tokenSource) GetToken(ctx context.Context, opts policy.TokenRequestOpti
 
 func (t *tokenSource) redact(message string) string {
 	named, _ := t.inner.(identity)
-	return object.Redact(message, named.secret, valueOf(t.last.Load()))
+	return storage.Redact(message, named.secret, valueOf(t.last.Load()))
 }

@@ -82,5 +82,5 @@ var googleSecret = regexp.MustCompile(`\b(eyJ|ya29\.|1//|upload_id=)[\w.-]+`)
 // redact removes secrets from words that a server or the library chose.
 func (s *signer) redact(message string) string {
 	token, _ := s.last.Load().(string)
-	return googleSecret.ReplaceAllString(object.Redact(message, token), "***")
+	return googleSecret.ReplaceAllString(storage.Redact(message, token), "***")
 }

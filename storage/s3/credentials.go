@@ -12,7 +12,6 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/lakemerge/lakemerge/storage"
-	"github.com/lakemerge/lakemerge/storage/internal/object"
 )
 
 const (
@@ -76,7 +75,7 @@ func explainCredentials(ctx context.Context, err error) error {
 // redact removes the credentials in use from words that a server chose.
 func (c *credentialSource) redact(message string) string {
 	if last := c.last.Load(); last != nil {
-		return object.Redact(message, last.SessionToken, last.SecretAccessKey, last.AccessKeyID)
+		return storage.Redact(message, last.SessionToken, last.SecretAccessKey, last.AccessKeyID)
 	}
 	return message
 }

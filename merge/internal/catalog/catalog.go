@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
@@ -49,14 +48,4 @@ func (t Table) PartitionIndex(column string) int {
 	return slices.IndexFunc(t.Partitions, func(name string) bool {
 		return protocol.FoldName(name) == protocol.FoldName(column)
 	})
-}
-
-// Redact takes credentials out of words that a server or an SDK chose.
-func Redact(message string, secrets ...string) string {
-	for _, secret := range secrets {
-		if secret != "" {
-			message = strings.ReplaceAll(message, secret, "***")
-		}
-	}
-	return storage.Redact(message)
 }

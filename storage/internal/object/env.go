@@ -64,14 +64,3 @@ func (e Env) PrefixError(err error) error {
 	}
 	return storage.Errorf(err, "%s", message)
 }
-
-// Redact removes credentials from a message that a server or an SDK wrote.
-func Redact(message string, secrets ...string) string {
-	for _, secret := range secrets {
-		if secret != "" {
-			replacer := strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***")
-			message = replacer.Replace(message)
-		}
-	}
-	return storage.Redact(message)
-}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/catalog"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/s3"
 )
 
@@ -111,7 +112,7 @@ func call[In, Out any](
 // explain leaves the SDK's error out of the chain, since Glue's words may repeat a request's token.
 func (c *client) explain(action string, err error, keys aws.Credentials) error {
 	redact := func(words string) string {
-		return catalog.Redact(words, keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID)
+		return storage.Redact(words, keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID)
 	}
 	response, _ := errors.AsType[*smithyhttp.ResponseError](err)
 	isRetryable := retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
@@ -143,7 +144,7 @@ func (c *client) explain(action string, err error, keys aws.Credentials) error {
 func (c *client) notGlue() error {
 	server := "the server"
 	if endpoint := c.api.Options().BaseEndpoint; endpoint != nil {
-		server = catalog.Redact(*endpoint)
+		server = storage.Redact(*endpoint)
 	}
 	return fault.Usage("%s does not answer as Glue does; set AWS_ENDPOINT_URL_GLUE to Glue's address, "+
 		"such as https://glue.%s.amazonaws.com, since AWS_ENDPOINT_URL stands for every service",

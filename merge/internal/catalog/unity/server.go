@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakemerge/lakemerge/merge/internal/catalog"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 const (
@@ -208,4 +208,4 @@ func (s *server) notUnity() error {
 	return fault.Usage("%s does not answer as Unity Catalog does; check %s", s.root, s.hostVariable)
 }
 
-func (s *server) redact(words string) string { return catalog.Redact(words, s.token, s.clientSecret) }
+func (s *server) redact(words string) string { return storage.Redact(words, s.token, s.clientSecret) }
