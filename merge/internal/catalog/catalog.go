@@ -5,7 +5,9 @@ package catalog
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -48,4 +50,10 @@ func (t Table) PartitionIndex(column string) int {
 	return slices.IndexFunc(t.Partitions, func(name string) bool {
 		return protocol.FoldName(name) == protocol.FoldName(column)
 	})
+}
+
+// IsTLSMismatch reports whether a connection failed in a way that only another setting mends.
+func IsTLSMismatch(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }

@@ -3,6 +3,8 @@ package register_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -193,6 +195,22 @@ func TestNoCatalogFollowsARedirectToAnotherServer(t *testing.T) {
 			return true
 		})
 		f.wantRefusal(f.job(`{"id":1}`), f.key("AWS_ENDPOINT_URL_GLUE", "redirect"))
+	})
+}
+
+func TestACatalogWithoutASecureConnectionIsAWrongCall(t *testing.T) {
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	onEachCatalog(t, func(t *testing.T, f *fixture) {
+		variable := f.key("AWS_ENDPOINT_URL_GLUE", "DATABRICKS_HOST")
+		for _, address := range []string{untrusted.URL, strings.Replace(f.url, "http:", "https:", 1)} {
+			t.Setenv(variable, address)
+			f.wantRefusal(f.job(`{"id":1}`), variable, f.key("AWS_CA_BUNDLE", "SSL_CERT_FILE"))
+		}
+		t.Setenv(variable, f.url)
+		f.load(f.job(`{"id":1}`), merge.EntryCreated)
 	})
 }
 

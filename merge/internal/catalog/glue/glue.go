@@ -114,6 +114,10 @@ func (c *client) explain(action string, err error, keys aws.Credentials) error {
 	redact := func(words string) string {
 		return storage.Redact(words, keys.SessionToken, keys.SecretAccessKey, keys.AccessKeyID)
 	}
+	if catalog.IsTLSMismatch(err) {
+		return fault.Usage("no secure connection to Glue: %s; "+
+			"check the scheme of AWS_ENDPOINT_URL_GLUE, or set AWS_CA_BUNDLE", redact(err.Error()))
+	}
 	response, _ := errors.AsType[*smithyhttp.ResponseError](err)
 	isRetryable := retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 	isRefused := response != nil && response.HTTPStatusCode() > 0 &&

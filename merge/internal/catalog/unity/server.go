@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakemerge/lakemerge/merge/internal/catalog"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -141,6 +142,10 @@ func (s *server) send(
 
 func (s *server) exchange(request *http.Request, out any) error {
 	response, err := s.http.Do(request)
+	if catalog.IsTLSMismatch(err) {
+		return fault.Usage("no secure connection: %s; start %s with the server's scheme, or set SSL_CERT_FILE",
+			s.redact(err.Error()), s.hostVariable)
+	}
 	if err != nil {
 		return errors.New(s.redact(err.Error()))
 	}
