@@ -26,9 +26,9 @@ import (
 var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
 
 // FromEnvironment returns a resolver for local paths and for file://, s3://, s3a://, gs://, az://,
-// abfs:// and abfss:// URIs. It reads a cloud's configuration when it first meets a bucket or a
-// container there, and keeps one client for each. A file URI is percent-decoded; the path in any
-// other is taken as it is written.
+// abfs://, abfss://, wasb:// and wasbs:// URIs. It reads a cloud's configuration when it first meets
+// a bucket or a container there, and keeps one client for each. A file URI is percent-decoded; the
+// path in any other is taken as it is written.
 func FromEnvironment() storage.Resolver {
 	return (&resolver{stores: map[string]storage.Store{}}).resolve
 }
