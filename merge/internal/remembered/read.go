@@ -1,7 +1,6 @@
 package remembered
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -137,54 +136,4 @@ func (s *segments) readGroup(
 		}
 		return visit(&Events{*key.Encode(b.Vectors), *order.Encode(b.Vectors[keyCount:]), columns, times})
 	})
-}
-
-// Recall returns the remembered events that may bear on the staged ones, and perhaps others.
-// Its batches are Events, whose columns Intern reads. It must come before Remember.
-//
-// Events older than all that are staged matter only where those are late or lack a column.
-// So a feed of whole rows that arrives in order never reads a segment.
-func (r *Record) Recall(ctx context.Context) (*spill.Bucket, error) {
-	s, found := r.staged, r.newBucket()
-	isLate := bytes.Compare(s.Least, r.head.Greatest) <= 0
-	needsOlder := !r.head.History && (isLate || r.hasPartialEvents())
-	list := slices.DeleteFunc(slices.Clone(r.head.Segments), func(segment segment) bool {
-		isOlder := bytes.Compare(segment.Greatest, s.Least) < 0
-		return s.Least == nil || isOlder && (!needsOlder || segment.Deletes == segment.Events)
-	})
-	converted, _ := r.added.Size()
-	if len(list) == 0 && converted == 0 {
-		return found, nil
-	}
-	var wanted keyFilter
-	if len(s.Truncates) == 0 { // which bear on every key
-		filter, err := s.Filter(ctx)
-		if err != nil {
-			return nil, err
-		}
-		wanted = keyFilter{s.Cover, filter}
-	}
-	err := r.added.Read([]int{0, 1, 2, 3}, func(b *column.Batch) error {
-		rows := wanted.filter.Pick([]int32{}, keys.Hash(nil, &EventsOf(b).Keys))
-		return spill.Scatter(ctx, b.Vectors, []spill.Share{{Bucket: found, Rows: rows}}, 1)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return found, r.read(ctx, list, wanted, func(e *Events) error { return e.addTo(ctx, found) })
-}
-
-// Intern returns recalled columns as this load's, in a string that equal ones share.
-func (r *Record) Intern(stored []byte) Columns {
-	if len(stored) == 0 {
-		return Deleted
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	columns, known := r.interned[string(stored)]
-	if !known {
-		columns = r.lengthen(stored)
-		r.interned[string(stored)] = columns
-	}
-	return columns
 }
