@@ -38,8 +38,8 @@ type Input struct {
 	Table protocol.Type
 	// Open starts a pass over the bytes. Its reader's errors are returned wrapped, in no class.
 	Open func() io.Reader
-	// Asides holds the lines of a Sheet that the workbook itself shows not to be data.
-	Asides map[int64]Aside
+	// NonData holds the lines of a Sheet that the workbook itself shows not to be data.
+	NonData map[int64]RowKind
 	// NewRewriter may be set for JSON. It is called from several goroutines.
 	NewRewriter func(row *Column) Rewriter
 	// Rescues, if set, tells the fields in which a value that does not fit becomes null and a Misfit,

@@ -121,7 +121,7 @@ func (s *scanner) checkTotals(first string) {
 		if reason, found := s.layout.summaryRows[s.line]; found {
 			s.refuseRecord(reason)
 		}
-	case s.layout.asides[s.line] != 0:
+	case s.layout.nonData[s.line] != 0:
 		s.summary.labelled = true
 	case !s.summary.labelled && s.mayBeSummary(s.csv.Cells, first):
 		short := s.csv.Count < s.layout.minCells

@@ -42,8 +42,8 @@ type layout struct {
 	laterHeader int64
 	// summaryRows gives the reason against each row of totals by its line, once the file has been searched for them.
 	summaryRows map[int64]string
-	// asides is the Input's.
-	asides map[int64]Aside
+	// nonData is the Input's.
+	nonData map[int64]RowKind
 	// These checks are on unless the user has settled the matter.
 	findsTotals, findsComments, findsEscapes, findsLiteralQuotes bool
 }
@@ -69,7 +69,7 @@ type sniffer struct {
 }
 
 func (s *sniffer) sniff() error {
-	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, asides: s.input.Asides}
+	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, nonData: s.input.NonData}
 	if s.quoting == assumeBackslash {
 		s.layout.dialect.Escape = '\\'
 	}

@@ -17,12 +17,12 @@ import (
 // and booleans are bare, and an error is bare and starts with #.
 const Sheet Format = "sheet"
 
-// An Aside is a kind of row that is not data.
-type Aside uint8
+// A RowKind is a kind of row that is not data.
+type RowKind uint8
 
 // A TotalsRow adds up those above it, and a NoteRow is a heading or a footnote.
 const (
-	TotalsRow Aside = iota + 1
+	TotalsRow RowKind = iota + 1
 	NoteRow
 )
 

@@ -126,8 +126,8 @@ func (f *totalsFinder) takeRow(cells []string) {
 	s, p := f.scanner, f.pattern
 	short, at := s.csv.Count < s.layout.minCells, p.findLabel(cells)
 	switch isCandidate := p.isCandidate(cells, short); {
-	case s.layout.asides[s.line] != 0:
-		f.add(cells, candidate{labelAt: at, evidence: certain, isNote: s.layout.asides[s.line] == NoteRow})
+	case s.layout.nonData[s.line] != 0:
+		f.add(cells, candidate{labelAt: at, evidence: certain, isNote: s.layout.nonData[s.line] == NoteRow})
 		f.startGroup()
 	case isCandidate && at.label == noLabel:
 		f.add(cells, candidate{evidence: certain, isNote: true})

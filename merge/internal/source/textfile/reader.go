@@ -70,7 +70,7 @@ func (r *reader) inspect(ctx context.Context, in format.Input, settings *text.Se
 		Rescues:     in.Rescues,
 	}
 	if r.Converter != nil {
-		input.Format, input.Open, input.Asides = text.Sheet, r.openConverted, r.Converter.Asides()
+		input.Format, input.Open, input.NonData = text.Sheet, r.openConverted, r.Converter.NonData()
 	}
 	r.profile, err = text.Inspect(ctx, input, in.Known, settings, in.Sample)
 	return err

@@ -53,8 +53,8 @@ type Converter interface {
 	Open(content io.ReaderAt) (io.Reader, error)
 	// Close ends a series of passes. Another may follow, with the content opened anew.
 	Close()
-	// Asides is text.Input's.
-	Asides() map[int64]text.Aside
+	// NonData is text.Input's.
+	NonData() map[int64]text.RowKind
 	// Notes are for the report.
 	Notes() []string
 }

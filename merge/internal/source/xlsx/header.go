@@ -22,20 +22,20 @@ func rowOf(reference string) int {
 	return row
 }
 
-// A top is what a workbook says about a sheet's header. The zero top leaves that to the text.
-type top struct {
-	// header is the row of a table's header. The rows above it are left out.
-	header int
+// headerRows is what a workbook says about a sheet's header. The zero value leaves it to be found as in CSV.
+type headerRows struct {
+	// first is the row of a table's header. The rows above it are left out.
+	first int
 	// joins is the upper row of a header of two.
 	joins int
 }
 
-func (s *survey) findTop() (top, error) {
-	if header := s.outline.header(); header > 0 {
-		return top{header: header}, nil
+func (s *survey) findHeader() (headerRows, error) {
+	if header := s.structure.header(); header > 0 {
+		return headerRows{first: header}, nil
 	}
 	joins, err := s.upperHeader()
-	return top{joins: joins}, err
+	return headerRows{joins: joins}, err
 }
 
 // A splitHeader is the signs of a header of two rows: in the upper one, some names are merged down

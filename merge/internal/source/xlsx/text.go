@@ -30,7 +30,7 @@ type survey struct {
 	// hasResults is the rowReader's.
 	hasResults map[int]bool
 	header     splitHeader
-	outline    outline
+	structure  structure
 }
 
 var (
@@ -58,19 +58,19 @@ func (s *survey) add(rows *rowReader) {
 		s.numbers[column] += change
 	}
 	s.header.addRow(rows)
-	s.outline.addRow(rows)
+	s.structure.addRow(rows)
 }
 
 func (s *survey) addMerged(a area) {
 	s.header.addMerged(a)
-	s.outline.addMerged(a)
+	s.structure.addMerged(a)
 }
 
 // survey reads a whole sheet, since the dimension that it states is often wrong.
 func (w *workbook) survey(ctx context.Context, s sheet, t *table) (*survey, error) {
 	rows, err := w.openRows(s)
 	found := &survey{numbers: map[int]int{}, hasResults: rows.hasResults}
-	found.outline = outline{table: t, asides: map[int64]text.Aside{}}
+	found.structure = structure{table: t, nonData: map[int64]text.RowKind{}}
 	rows.onMerged = found.addMerged
 	for err == nil {
 		err = cmp.Or(rows.next(), ctx.Err())
@@ -114,7 +114,7 @@ func (w *workbook) zeroIsNoResult(s *survey) func(column int) bool {
 type sheetText struct {
 	rows   *rowReader
 	survey *survey
-	top    top
+	header headerRows
 	// lines counts those that have been made, and pending holds what is unread of them.
 	lines   int
 	pending bytes.Buffer
@@ -124,10 +124,10 @@ type sheetText struct {
 func (t *sheetText) Read(p []byte) (int, error) {
 	if t.pending.Len() == 0 && t.err == nil {
 		t.err = t.rows.next()
-		for t.err == nil && t.rows.number < t.top.header {
+		for t.err == nil && t.rows.number < t.header.first {
 			t.err = t.rows.next()
 		}
-		if t.err == nil && t.rows.number == t.top.joins {
+		if t.err == nil && t.rows.number == t.header.joins {
 			t.err = t.rows.joinNext()
 		}
 		if t.err == nil {

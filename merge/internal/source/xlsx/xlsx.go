@@ -83,7 +83,7 @@ type converter struct {
 	part   filepart.Part
 	survey *survey
 	notes  []string
-	top    top
+	header headerRows
 	// book is nil between calls of the format.
 	book *workbook
 }
@@ -121,14 +121,14 @@ func (c *converter) inspect(ctx context.Context, options text.Options) (err erro
 		return err
 	}
 	if options.SkipRows == nil && !options.NoHeader && options.Columns == nil {
-		if c.top, err = c.survey.findTop(); err != nil {
+		if c.header, err = c.survey.findHeader(); err != nil {
 			return err
 		}
 	}
-	if c.top.header > 0 && c.survey.outline.titles > 0 {
+	if c.header.first > 0 && c.survey.structure.titles > 0 {
 		c.note("skipped the rows above the table %q, whose header is row %d", t.name, t.top)
 	}
-	if row := c.top.joins; row > 0 {
+	if row := c.header.joins; row > 0 {
 		c.note("the header has the rows %d and %d, and each column takes its lower name", row, row+1)
 	}
 	if stray := c.survey.stray; stray > 0 {
@@ -213,7 +213,7 @@ func (c *converter) Open(content io.ReaderAt) (_ io.Reader, err error) {
 	}
 	rows, err := c.book.openRows(c.sheet)
 	rows.zeroIsNoResult = c.book.zeroIsNoResult(c.survey)
-	return &sheetText{rows: rows, survey: c.survey, top: c.top}, err
+	return &sheetText{rows: rows, survey: c.survey, header: c.header}, err
 }
 
 func (c *converter) Close() {
@@ -223,6 +223,6 @@ func (c *converter) Close() {
 	}
 }
 
-func (c *converter) Asides() map[int64]text.Aside { return c.survey.outline.asides }
+func (c *converter) NonData() map[int64]text.RowKind { return c.survey.structure.nonData }
 
 func (c *converter) Notes() []string { return c.notes }
