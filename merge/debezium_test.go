@@ -347,6 +347,15 @@ func TestDebeziumKeyThatIsRenamedWithinAFile(t *testing.T) {
 	f.wantCells("no", "2", "4", "5")
 }
 
+func TestDebeziumColumnThatIsRenamedWithinAFile(t *testing.T) {
+	f := inMemory(t)
+	f.events(created(1, "1"))
+	f.load(debezium())
+	f.events(envelope("c", 2, `{"id":2,"v":2}`), envelope("c", 3, `{"id":3,"w":3}`))
+	f.load(debezium(func(j *merge.Job) { j.Rename = pairs{"v": "w"} }))
+	f.wantCells("w", "1", "2", "3")
+}
+
 func TestDebeziumOfTwoTablesIsRefused(t *testing.T) {
 	flat := func(name string) string {
 		return `{"schema":{"type":"struct","name":"` + name + `","fields":[]},"payload":{"id":1,"__lsn":1}}`

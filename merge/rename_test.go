@@ -43,6 +43,34 @@ func TestAFileWithBothNames(t *testing.T) {
 	f.refuse(merge.Job{Rename: pairs{"a": "b"}}, merge.ErrRejected, "both names")
 }
 
+func TestJSONThatSpansARenaming(t *testing.T) {
+	const before = `{"id":1,"a":1,"s":{"x":"old","pin":"secret"}}` + "\n"
+	const after = `{"id":2,"b":2,"t":{"y":"new","pin":"secret"}}` + "\n"
+	job := without(merge.Job{Rename: pairs{"a": "b", "s": "t", "t.x": "y"}}, "s.pin")
+	for name, start := range map[string]string{"in a first load": "", "after it has grown": before} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			if start != "" {
+				f.Write("in/a.jsonl", start)
+				f.load(without(merge.Job{}, "s.pin"))
+			}
+			f.Write("in/a.jsonl", before+after)
+			f.load(job)
+			f.wantColumns("id long, b long, t {y string}")
+			f.wantRows(`1,1,{"y":"old"}`, `2,2,{"y":"new"}`)
+		})
+	}
+
+	f, job := loaded(t, merge.Job{}, "id long, a long", "0,0"), merge.Job{Rename: pairs{"a": "b"}}
+	f.Write("in/b.jsonl", `{"id":1,"b":1}`+"\n"+`{"id":2,"a":"odd"}`+"\n"+`{"id":3,"a":3}`)
+	f.load(rescuing(job))
+	f.wantCells("b", "0", "1", "null", "3")
+	f.Write("in/c.jsonl", `{"id":4,"b":4}`+"\n"+`{"id":5,"a":-5,"b":5}`)
+	f.refuse(job, merge.ErrRejected, "both names", "--exclude a")
+	f.load(without(job, "a"))
+	f.wantCells("b", "0", "1", "null", "3", "4", "5")
+}
+
 func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, a integer, s {x string}", `1,1,{"x":"a"}`)

@@ -238,7 +238,7 @@ func (b *builder) member(parent *sink, key string) *sink {
 		return s
 	}
 	key = strings.Clone(key)
-	s := parent.byKey[protocol.FoldName(key)]
+	s := parent.byKey[protocol.FoldName(parent.readName(key))]
 	if s == nil {
 		s = &sink{skip: true, target: parent.child(key)}
 		if !s.ignored {

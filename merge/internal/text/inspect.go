@@ -19,12 +19,12 @@ func Inspect(
 	if input.Format == Sheet {
 		settings = settings.forSheet()
 	}
-	in := inspection{sample: sample}
+	in := inspection{settings: settings, sample: sample}
 	if settings.options.Escape != "" || settings.dialect.Quote == 0 {
 		in.quoting = quotingSettled
 	}
 	for {
-		in.profile = &Profile{input: input, known: known, settings: settings, present: in.present}
+		in.profile = &Profile{input: input, known: known, settings: in.settings, present: in.present}
 		again, err := in.attempt(ctx)
 		if err != nil {
 			return nil, err
@@ -37,11 +37,14 @@ func Inspect(
 
 // An inspection reads a file until its assumptions hold.
 type inspection struct {
-	sample  bool
-	quoting quoting
-	present map[string][]string
+	settings *Settings
+	sample   bool
+	quoting  quoting
+	present  map[string][]string
 	// summaryRows is nil until the file is known to have rows of totals.
 	summaryRows map[int64]string
+	// hasBothNames says that a record has a field's former name beside its present one.
+	hasBothNames bool
 
 	profile *Profile
 	root    *node
@@ -64,6 +67,8 @@ func (in *inspection) attempt(ctx context.Context) (again bool, err error) {
 		return false, in.explainRefusal(ctx)
 	case err != nil:
 		return false, err
+	case in.reviseNames():
+		return true, nil
 	case p.Complete && in.summary.mayHaveTotals() && in.summaryRows == nil:
 		if again, err := in.findTotals(ctx); again || err != nil {
 			return again, err

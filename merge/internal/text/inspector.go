@@ -218,7 +218,8 @@ func (in *inspector) object(n *node) {
 	serial := in.objects
 	for more := in.json.Enter('}'); more; more = in.json.More('}') {
 		key := in.json.Key()
-		child := in.child(n, key)
+		name := n.readName(key)
+		child := in.child(n, name)
 		switch {
 		case child.ignored:
 			in.json.Skip()
@@ -232,7 +233,7 @@ func (in *inspector) object(n *node) {
 			in.refuseMisfit(&n.target, key, scalar.Problem(problem))
 		}
 		child.object, child.key = serial, key
-		child.row.spelling = cmp.Or(child.row.spelling, key)
+		child.row.spelling = cmp.Or(child.row.spelling, name)
 		in.value(child)
 	}
 	if in.present != nil {

@@ -116,6 +116,8 @@ type Settings struct {
 	sampleSize, chunkSize, wideChunkSize int
 	// rowByRow switches blocks off, for a Sheet, and so that tests can compare the two ways.
 	rowByRow bool
+	// joinsNames is set for a file that spans a renaming.
+	joinsNames bool
 }
 
 // NewSettings checks the options. Its errors are of the class fault.ErrUsage.

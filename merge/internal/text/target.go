@@ -65,11 +65,8 @@ func (t *target) child(name string) target {
 	if c.collection == nil && (t.known.IsRepeated() || t.isNew() && name == elementName) {
 		c.collection = t.path
 	}
-	if t.find == nil {
-		t.find = reshape.ByAnyName(t.known)
-	}
 	var aliases []string
-	if i := t.find(protocol.Field{Name: t.settings.knownName(name)}); i >= 0 {
+	if i := t.indexOf(name); i >= 0 {
 		field := t.known.Fields[i]
 		c.known, c.required = field.Type, !field.Nullable
 		if reshape.FormerNames(field) != nil {
@@ -91,6 +88,14 @@ func (t *target) child(name string) target {
 	ignore := t.settings.options.Ignore
 	c.ignored = ignore != nil && aliases == nil && !t.known.IsRepeated() && ignore(c.path)
 	return c
+}
+
+// indexOf returns the place of a file's field among the known ones, or -1.
+func (t *target) indexOf(name string) int {
+	if t.find == nil {
+		t.find = reshape.ByAnyName(t.known)
+	}
+	return t.find(protocol.Field{Name: t.settings.knownName(name)})
 }
 
 // knownName returns the name that a file's field has in the known schema.

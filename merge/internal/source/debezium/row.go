@@ -75,12 +75,8 @@ func (w *rewriter) appendColumn(name string, v value) {
 		w.refuseEvent("the source table has a column " + PositionColumn + ", which is the name of the " +
 			"column for the event's position; name the order with --order-by, as in --order-by __source_lsn")
 	}
-	s := w.schema.field(name)
-	if names := target.Names(); len(names) > 1 && w.key.has(target) {
-		name = names[0] // a file may span the renaming
-	}
 	w.out = appendName(w.out, name)
-	w.convert(v, s, target)
+	w.convert(v, w.schema.field(name), target)
 }
 
 // appendDeleted takes a delete's key and order. Its other values may be made up, and invalid.
