@@ -111,6 +111,22 @@ func TestMembersAreChosenByIgnoreAndPattern(t *testing.T) {
 	}
 }
 
+func TestZipOfOnlyHiddenDataIsRefused(t *testing.T) {
+	f, job := inMemory(t), merge.Job{Archive: "done"}
+	f.Write("in/a.zip", zipped(t, "a.csv", "id\n1\n", "_manifest.json", "{}"))
+	f.Write("in/b.zip", zipped(t, "_b.csv", "id\n2\n"))
+	f.Write("in/c.zip", zipped(t, "_SUCCESS", "{}", "._SUCCESS.crc", "crc", "__MACOSX/._c.csv", "\x00"))
+	f.refuse(job, merge.ErrBadData, "b.zip", "unpack it", "--ignore _b.csv")
+	job.Ignore = []string{"_b.csv"}
+	f.load(job)
+	f.wantRows("1")
+	equal(t, "archives that stay", len(f.List("in")), 2)
+
+	f.Write("out/_b.csv", "id\n2\n")
+	f.load(from(merge.Job{}, "out/_b.csv"))
+	f.wantRows("1", "2")
+}
+
 func TestZipIsArchivedOnceAllMembersAreLoaded(t *testing.T) {
 	onEachStore(t, func(t *testing.T, f *fixture) {
 		content := zipped(t, "a.csv", "id\n1\n", "b.csv", "id\n2\n")

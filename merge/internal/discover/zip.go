@@ -71,6 +71,8 @@ func (f *finder) membersOf(ctx context.Context, file File, cache *fetch.Cache) (
 	zip := &Zip{File: file}
 	var members []File
 	var infos []storage.Info
+	var hidden string
+	var hasVisible bool
 	for _, info := range sortByName(archive.Members, file.Info.Path+"!") {
 		name := archive.Name(info.Path)
 		if strings.Contains("/"+name, "/"+deltaLog+"/") {
@@ -78,9 +80,21 @@ func (f *finder) membersOf(ctx context.Context, file File, cache *fetch.Cache) (
 				"unpack it, and export the table with 'lakemerge scan'")
 		}
 		member := zip.member(archive, info)
-		if !isJunk(name) && !isMarker(info) && f.takesMember(member, name) {
+		isVisible := !isJunk(name) && !isMarker(info)
+		hasVisible = hasVisible || isVisible
+		switch {
+		case !f.takesMember(member, name):
+		case isVisible:
 			members, infos = append(members, member), append(infos, info)
+		case mayBeData(name, info):
+			hidden = name
 		}
+	}
+	if hidden != "" && !hasVisible {
+		// No member can be named outright, as a folder's file can.
+		return nil, fault.BadData("it holds only files that are left out for a name that starts with _, such as %q; "+
+			"unpack it and name them as sources, or if they are no data, pass %s",
+			hidden, fault.Flag("--ignore", escapeWildcards.Replace(path.Base(hidden))))
 	}
 	zip.Members = len(members)
 	return members, archive.Check(infos)
@@ -112,6 +126,12 @@ func isJunk(name string) bool {
 		}
 	}
 	return slices.Contains(desktopFiles, strings.ToLower(path.Base(name)))
+}
+
+// mayBeData reports whether only an underscore hides a member, which is no marker such as _SUCCESS.
+func mayBeData(name string, info storage.Info) bool {
+	plain := strings.ReplaceAll("/"+name, "/_", "/x")[1:]
+	return !isJunk(plain) && !isMarker(info) && info.Size > 0 && path.Ext(name) != ""
 }
 
 // takesMember applies --ignore, and --pattern unless that is what chose the archive.
