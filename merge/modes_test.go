@@ -71,6 +71,14 @@ func TestOverwriteReplacesARacersRows(t *testing.T) {
 	}
 }
 
+func TestOverwritePartitionsSparesOneThatWhereKeepsNoRowOf(t *testing.T) {
+	job := merge.Job{Mode: merge.ModeOverwritePartitions, PartitionBy: []string{"p"}}
+	f := loaded(t, job, "id long, p long", "1,1", "2,2")
+	f.put("in/b.parquet", "id long, p long", "3,1", "4,2")
+	f.load(where(job, "p > 1"))
+	f.wantRows("1,1", "4,2")
+}
+
 func TestOverwritePartitions(t *testing.T) {
 	job := merge.Job{Mode: merge.ModeOverwritePartitions, PartitionBy: []string{"p"}, Properties: switchedOn(protocol.PropChangeDataFeed)}
 	f := inMemory(t)
