@@ -55,6 +55,34 @@ func TestTheQuarantineHoldsWhatTheTableWouldHave(t *testing.T) {
 	}
 }
 
+func TestADroppedColumnStaysOutOfTheQuarantineAndTheRescuedValues(t *testing.T) {
+	const columns = "n long, pin string, l [{a long, pin string}]"
+	dropped := func() *fixture {
+		f := loaded(t, merge.Job{Properties: positiveQty}, "qty long, "+columns, `1,1,"x",[{"a":1,"pin":"x"}]`)
+		f.alter(merge.Alteration{Rename: pairs{"pin": "code"}})
+		f.alter(merge.Alteration{Drop: []string{"code", "l.element.pin"}, Purge: true})
+		return f
+	}
+	const record = `{"qty":1,"n":2,"pin":"secret","l":[{"a":"odd","pin":"secret"}]}`
+
+	f := dropped()
+	f.Write("in/b.csv", "qty,n,pin,l\n1,odd,secret,[]\n"+`1,odd,,"[{""pin"":""secret""}]"`+"\n")
+	f.Write("in/c.jsonl", record)
+	f.put("in/d.parquet", "qty long, "+columns, `-1,3,"secret",[{"a":3,"pin":"secret"}]`)
+	f.Write("in/e.json", "["+record)
+	report := f.load(withQuarantine(merge.Job{}))
+	f.wantAside("1,odd,,[]", "1,odd,,", `{"qty":1,"n":2,"l":[{"a":"odd"}]}`, `{"qty":-1,"n":3,"l":[{"a":3}]}`)
+	equal(t, "files set aside", report.Files.Quarantined, 1)
+	for _, name := range f.List("bad") {
+		equal(t, "a leak in "+name, strings.Contains(f.Read(name), "secret"), false)
+	}
+
+	f = dropped()
+	f.Write("in/c.jsonl", record)
+	f.load(rescuing(merge.Job{}))
+	f.wantRescued("n", "1", `2 {"l":[{"a":"odd"}]}`)
+}
+
 func TestATypedRowKeepsTheInputThatAnExpressionFailsOn(t *testing.T) {
 	f := inMemory(t)
 	job := without(deriving(withQuarantine(merge.Job{}), "d=to_date(day)", "h=sha2(p.s, 256)"), "day", "p.s")

@@ -8,6 +8,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // setAsideUnreadable leaves out the files that an earlier attempt could not read. The ledger does
@@ -45,7 +46,8 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 func (b *Batch) hidesValues() bool {
 	reading := b.Spec.Reading
 	record, err := derive.ReadRecord(b.Table.Metadata.Configuration)
-	return reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
+	hasDropped := b.Table.Metadata.Configuration[reshape.DroppedKey] != ""
+	return hasDropped || reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
 }
 
 func (b *Batch) isUnreadable(s candidate) bool {

@@ -14,8 +14,8 @@ import (
 // an array of names. A field is there under each name that it has had.
 const DroppedKey = "lakemerge.droppedColumns.v1"
 
-// dropped returns the paths of the dropped fields under their parents' present names.
-func (t Table) dropped() (paths []Path) {
+// Dropped returns the paths of the dropped fields under their parents' present names.
+func (t Table) Dropped() (paths []Path) {
 	// CheckFormats refuses what cannot be read.
 	_ = json.Unmarshal([]byte((*t.Properties)[DroppedKey]), &paths)
 	paths = slices.DeleteFunc(paths, func(p Path) bool { return len(p) == 0 })
@@ -29,12 +29,12 @@ func (t Table) dropped() (paths []Path) {
 
 // WasDropped returns a test of whether a field that the schema lacks is to stay out of it.
 func (t Table) WasDropped() func(path []string) bool {
-	dropped := t.dropped()
+	dropped := t.Dropped()
 	return func(path []string) bool { return slices.ContainsFunc(dropped, Path(path).Is) }
 }
 
 func (t Table) recordDropped(path Path) {
-	dropped := slices.DeleteFunc(t.dropped(), func(p Path) bool { return p.Within(path) })
+	dropped := slices.DeleteFunc(t.Dropped(), func(p Path) bool { return p.Within(path) })
 	holder := At(*t.Schema, path.Parent()).Type
 	for i, name := range Names(At(*t.Schema, path)) {
 		named := path.Parent().Child(name)
@@ -46,7 +46,7 @@ func (t Table) recordDropped(path Path) {
 }
 
 func (t Table) forgetDropped(path Path) {
-	if dropped := t.dropped(); slices.ContainsFunc(dropped, path.Is) {
+	if dropped := t.Dropped(); slices.ContainsFunc(dropped, path.Is) {
 		t.setDropped(slices.DeleteFunc(dropped, path.Is))
 	}
 }

@@ -123,6 +123,9 @@ func (r *permissiveReader) encode(p rowRange, values []rescued.Values) (*column.
 			text = all.Encode()
 			r.rows.Rescued = append(r.rows.Rescued, row)
 		}
+		if text != nil && len(r.set.options.Dropped) > 0 {
+			text, _ = rescued.Erase(text, target.schema, r.set.wasDropped)
+		}
 		rescued.Append(&out, text)
 	}
 	return &out, nil

@@ -62,6 +62,8 @@ type Options struct {
 	// Rescues says that what does not fit is rescued, except in the columns that NeverRescued names.
 	Rescues      bool
 	NeverRescued []string
+	// Dropped lists the fields that the table has dropped. No bad row or rescued value may bring them back.
+	Dropped []reshape.Path
 }
 
 // A Set is the files of one attempt to commit, with their schemas.
