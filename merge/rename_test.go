@@ -71,6 +71,15 @@ func TestJSONThatSpansARenaming(t *testing.T) {
 	f.wantCells("b", "0", "1", "null", "3", "4", "5")
 }
 
+func TestJSONThatSpansTheRenamingOfAMaskedColumn(t *testing.T) {
+	job := deriving(merge.Job{}, "a=sha2(a, 256)")
+	f := loaded(t, job, "id long, a string", `1,"x"`)
+	f.Write("in/b.jsonl", `{"id":2,"a":"y"}`+"\n"+`{"id":3,"b":"z"}`)
+	job.Rename = pairs{"a": "b"}
+	f.load(job)
+	f.wantRows("1,"+hashOf("x"), "2,"+hashOf("y"), "3,"+hashOf("z"))
+}
+
 func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, a integer, s {x string}", `1,1,{"x":"a"}`)

@@ -10,13 +10,18 @@ import (
 // A file of JSON may span the renaming of a field, so that some records have the former name and
 // others the present one. Both are then read as the present one, unless a record has both.
 
-// presentName returns the known schema's name for a key. One that the user excludes stays apart.
+// presentName returns the known schema's name for a key.
 func (t *target) presentName(key string) string {
 	at := t.indexOf(key)
-	if at < 0 || reshape.FormerNames(t.known.Fields[at]) == nil || len(t.path) == 0 && t.settings.excludes(key) {
+	if at < 0 || reshape.FormerNames(t.known.Fields[at]) == nil || t.leavesOut(key) {
 		return key
 	}
 	return t.known.Fields[at].Name
+}
+
+// leavesOut reports whether the user excludes a top-level name that no expression reads.
+func (t *target) leavesOut(key string) bool {
+	return len(t.path) == 0 && t.settings.excludes(key) && t.settings.options.Ignore([]string{key})
 }
 
 // readName returns the name that a key is read under.
