@@ -80,6 +80,20 @@ func TestJSONThatSpansTheRenamingOfAMaskedColumn(t *testing.T) {
 	f.wantRows("1,"+hashOf("x"), "2,"+hashOf("y"), "3,"+hashOf("z"))
 }
 
+func TestRenameOfAColumnThatOnlyAnExpressionReads(t *testing.T) {
+	for _, job := range []merge.Job{{Exclude: []string{"b"}}, {Exclude: []string{"a", "b"}}, {Include: []string{"id"}}} {
+		first := without(deriving(merge.Job{}, "h=sha2(a, 256)"), "a")
+		f := loaded(t, first, "id long, a string", `1,"x"`)
+		f.Write("in/b.csv", "id,a\n2,y\n")
+		f.put("in/c.parquet", "id long, b string", `3,"z"`)
+		f.Write("in/d.jsonl", `{"id":4,"a":"y"}`+"\n"+`{"id":5,"b":"z"}`)
+		first.Rename, job.Rename = pairs{"a": "b"}, pairs{"a": "b"}
+		f.refuse(first, merge.ErrUsage, `write "b" in its place`)
+		f.load(deriving(job, "h=sha2(b, 256)"))
+		f.wantRows("1,"+hashOf("x"), "2,"+hashOf("y"), "3,"+hashOf("z"), "4,"+hashOf("y"), "5,"+hashOf("z"))
+	}
+}
+
 func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, a integer, s {x string}", `1,1,{"x":"a"}`)

@@ -1,12 +1,14 @@
 package job
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
@@ -23,7 +25,29 @@ func (s *Spec) expressions(source conform.Options, rules *conform.Rules) (*deriv
 	for _, c := range s.Derive {
 		rules.Excludes(c.Name) // an exclusion that names a derived column has matched
 	}
-	return derive.New(o)
+	expressions, err := derive.New(o)
+	if err != nil {
+		return nil, err
+	}
+	return expressions, s.checkRenamedInputs(expressions, source)
+}
+
+// checkRenamedInputs refuses an expression that reads an unstored column by its old name.
+// --exclude would not cover the new one, and no table records that the two are one.
+func (s *Spec) checkRenamedInputs(expressions *derive.Spec, source conform.Options) error {
+	rules, err := conform.NewRules(source) // the job's own would count these names as matched
+	if err != nil {
+		return err
+	}
+	for _, old := range slices.Sorted(maps.Keys(s.Rename)) {
+		renamed := s.Rename[old]
+		isUnstored := rules.Excludes(old) || rules.LeavesOut(old) && rules.LeavesOut(renamed)
+		if isUnstored && expressions.Reads(old) && !expressions.Derives(old) {
+			return fault.Usage("an expression reads %q, which is renamed and not stored; "+
+				"write %q in its place, in the expressions and in any --exclude", old, renamed)
+		}
+	}
+	return nil
 }
 
 // inSources returns the columns from which some get their values, for a feed that reads its key itself.

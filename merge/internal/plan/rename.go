@@ -61,6 +61,10 @@ func (d *loadDraft) withNewRenames(union protocol.Type) (_ protocol.Type, matche
 	t := reshape.Table{Schema: &union, Partitions: new([]string), Properties: new(protocol.Properties)}
 	for _, old := range d.newRenames {
 		r, err := reshape.FindRenaming(union, old, d.spec.Rename[old])
+		if err == nil && r.Field == nil && d.isRenamedInput(r) {
+			union = reshape.With(union, nil, protocol.Optional(r.New, protocol.Of(protocol.Void)))
+			r.Field = reshape.Path{r.New}
+		}
 		if err != nil || r.Field == nil {
 			continue
 		}
@@ -75,6 +79,11 @@ func (d *loadDraft) withNewRenames(union protocol.Type) (_ protocol.Type, matche
 	return union, matched
 }
 
+// isRenamedInput reports whether an expression reads the column, which the job may leave out of the union.
+func (d *loadDraft) isRenamedInput(r reshape.Renaming) bool {
+	return len(r.Parent) == 0 && d.spec.Reading.Derive.Reads(r.New)
+}
+
 // keepOldNames lets the columns that a load both adds and renames take their old names in later loads too.
 func (d *loadDraft) keepOldNames() {
 	for _, old := range d.newRenames {
@@ -82,6 +91,7 @@ func (d *loadDraft) keepOldNames() {
 		r, err := reshape.FindRenaming(d.Schema, old, renamed)
 		switch {
 		case marker != nil && r.Field == nil && reshape.HasName([]string{old, renamed}, marker.Column):
+		case err == nil && r.Field == nil && d.isRenamedInput(r):
 		case err != nil || r.Field == nil:
 			d.Log.Warn("--rename %q matches no column of the table or of any source", old+"="+renamed)
 		case r.IsAlias(d.Schema):

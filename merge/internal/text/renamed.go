@@ -10,13 +10,17 @@ import (
 // A file of JSON may span the renaming of a field, so that some records have the former name and
 // others the present one. Both are then read as the present one, unless a record has both.
 
-// presentName returns the known schema's name for a key.
+// presentName returns the known schema's name for a key, unless the job leaves out that key alone.
 func (t *target) presentName(key string) string {
 	at := t.indexOf(key)
-	if at < 0 || reshape.FormerNames(t.known.Fields[at]) == nil || t.leavesOut(key) {
+	if at < 0 || reshape.FormerNames(t.known.Fields[at]) == nil {
 		return key
 	}
-	return t.known.Fields[at].Name
+	name := t.known.Fields[at].Name
+	if t.leavesOut(key) && !t.settings.excludes(name) {
+		return key
+	}
+	return name
 }
 
 // leavesOut reports whether the user excludes a top-level name that no expression reads.
