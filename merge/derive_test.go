@@ -304,7 +304,7 @@ func TestASnapshotIsTheRowsThatAFilterKeeps(t *testing.T) {
 	f.load(job)
 	f.wantRows("1,true")
 	f.put("in/a.parquet", "id long, open boolean", "1, false")
-	f.refuse(job, merge.ErrBadData, "--allow-empty")
+	f.refuse(job, merge.ErrBadData, "no rows that --where keeps", "--allow-empty")
 }
 
 func TestExpressionsOnDebeziumEvents(t *testing.T) {

@@ -201,8 +201,12 @@ func (s *Spec) CheckSnapshot(rows int64) error {
 	if !s.DeleteMissing {
 		flag = "--mode " + s.Mode.Name
 	}
-	return fault.BadData("the sources have no rows, so %s would delete every row of the table; "+
-		"pass --allow-empty if that is meant", flag)
+	kept := ""
+	if s.Where != "" {
+		kept = " that --where keeps"
+	}
+	return fault.BadData("the sources have no rows%s, so %s would delete every row of the table; "+
+		"pass --allow-empty if that is meant", kept, flag)
 }
 
 // SamplesText reports whether text files may be judged by their beginning.
