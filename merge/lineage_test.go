@@ -217,6 +217,16 @@ func TestLineageTakesNoCellOfAFileWithoutAHeader(t *testing.T) {
 	f.wantOrigins("1 a.parquet:1 t1", "2 b.csv:1 t2")
 }
 
+func TestRescueAndHistoryTakeNoCellOfAFileWithoutAHeader(t *testing.T) {
+	for _, job := range []merge.Job{rescuing(merge.Job{}), {Mode: merge.ModeSCD2, Key: []string{"id"}}} {
+		f := loaded(t, job, "id long, v string", `1,"a"`)
+		f.Write("in/b.csv", "2,b\n")
+		job.Text.NoHeader = true
+		f.load(job)
+		f.wantCells("id v", `1,"a"`, `2,"b"`)
+	}
+}
+
 func TestASourcesOwnLineageIsData(t *testing.T) {
 	const columns, then = "id long, " + lineageColumns, `"2001-01-01T00:00:00Z"`
 	f := loaded(t, merge.Job{}, columns, `1,"x",7,`+then, `2,"x",8,`+then)

@@ -7,6 +7,8 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/rescued"
+	"github.com/lakemerge/lakemerge/merge/internal/scd2"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
@@ -65,6 +67,7 @@ func (s *Spec) textOptions(rules *conform.Rules) (o text.Options, err error) {
 		rename = source.NormalName
 	}
 	o.Rename = rename
+	o.Fills = func(name string) bool { return rescued.IsName(name) || scd2.IsName(name) }
 	if len(s.Include)+len(s.Exclude) > 0 {
 		o.Ignore = func(path []string) bool { return len(path) == 1 && rules.LeavesOut(rename(path[0])) }
 		o.Excludes = func(name string) bool { return rules.Excludes(rename(name)) }

@@ -70,7 +70,7 @@ func (s *sniffer) takeNames(rows []headRow) (err error) {
 		l.minCells = first.count
 		return err
 	case l.headerless:
-		l.names, err = namesByPosition(where, first.count, s.known)
+		l.names, err = s.namesByPosition(where, first.count)
 		l.minCells = first.count
 		return err
 	case first.flaw == token.StrayQuote && first.count == 1:

@@ -89,9 +89,11 @@ func twoSpellings(where, first, second string) error {
 }
 
 // namesByPosition names the columns of a file without a header: as the known ones, unless those are positional too.
-func namesByPosition(where string, count int, known protocol.Type) ([]string, error) {
+func (s *sniffer) namesByPosition(where string, count int) ([]string, error) {
+	known, fills := s.known, s.settings.options.Fills
 	if count != len(known.Fields) {
-		known = lineage.Without(known)
+		isFilled := func(f protocol.Field) bool { return fills != nil && fills(f.Name) }
+		known.Fields = slices.DeleteFunc(slices.Clone(lineage.Without(known).Fields), isFilled)
 	}
 	names := make([]string, count)
 	isPositional := func(f protocol.Field) bool { return f.Name == positionalName(0) }

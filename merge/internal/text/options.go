@@ -95,6 +95,8 @@ type Options struct {
 	// Ignore, if set, picks fields that are neither looked at nor in the schema. It is called from several
 	// goroutines, with the file's spelling and "element", "key" and "value" for the parts of arrays and maps.
 	Ignore func(path []string) bool
+	// Fills, if set, tells the known columns that loads fill themselves, besides lineage.
+	Fills func(name string) bool
 	// Excludes, if set, tells the top-level names that the user left out by name.
 	Excludes func(name string) bool
 	// Workers parse one file; 0 means one for each processor.
