@@ -94,6 +94,17 @@ func TestRenameOfAColumnThatOnlyAnExpressionReads(t *testing.T) {
 	}
 }
 
+func TestExpressionsOfAFirstLoadTakeEitherName(t *testing.T) {
+	for inFile, inExpression := range (pairs{"a": "b", "b": "a"}) {
+		f := inMemory(t)
+		f.Write("in/a.csv", "id,"+inFile+"\n1,x\n2,y\n")
+		f.refuse(where(merge.Job{Rename: pairs{"c": "d"}}, "d = 'x'"), merge.ErrUsage, `no column "d"`)
+		f.load(where(merge.Job{Rename: pairs{"a": "b"}}, inExpression+" = 'x'"))
+		f.wantColumns("id long, b string")
+		f.wantRows(`1,"x"`)
+	}
+}
+
 func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, a integer, s {x string}", `1,1,{"x":"a"}`)

@@ -118,6 +118,12 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 		return source.Inspect(ctx, files, d.namedBySources(), options, d.Log.Advance)
 	}
 	sources, err = read()
+	if errors.Is(err, fault.ErrUsage) && d.bringsRenamedInput(sources) {
+		// The expressions may use the name that no file has.
+		renamed, _ := d.withNewRenames(d.namedBySources())
+		options.Renamed = &renamed
+		sources, err = read()
+	}
 	if err != nil || len(d.newRenames) == 0 {
 		return sources, err
 	}

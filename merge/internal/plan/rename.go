@@ -8,6 +8,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/change"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/source"
 )
 
 // Rename applies renamings, and returns the old names of those for which the table has neither name.
@@ -81,7 +82,16 @@ func (d *loadDraft) withNewRenames(union protocol.Type) (_ protocol.Type, matche
 
 // isRenamedInput reports whether an expression reads the column, which the job may leave out of the union.
 func (d *loadDraft) isRenamedInput(r reshape.Renaming) bool {
-	return len(r.Parent) == 0 && d.spec.Reading.Derive.Reads(r.New)
+	return len(r.Parent) == 0 && slices.ContainsFunc([]string{r.Old, r.New}, d.spec.Reading.Derive.Reads)
+}
+
+// bringsRenamedInput reports whether a file has such a column, under either name.
+func (d *loadDraft) bringsRenamedInput(sources *source.Set) bool {
+	return slices.ContainsFunc(d.newRenames, func(old string) bool {
+		r, err := reshape.FindRenaming(d.Schema, old, d.spec.Rename[old])
+		hasIt := func(columns protocol.Type) bool { return columns.Index(r.Old) >= 0 || columns.Index(r.New) >= 0 }
+		return err == nil && d.isRenamedInput(r) && sources.FileWith(hasIt) != nil
+	})
 }
 
 // keepOldNames lets the columns that a load both adds and renames take their old names in later loads too.
