@@ -83,6 +83,14 @@ func TestADroppedColumnStaysOutOfTheQuarantineAndTheRescuedValues(t *testing.T) 
 	f.wantRescued("n", "1", `2 {"l":[{"a":"odd"}]}`)
 }
 
+func TestABadRowKeepsAMarkerThatTheTableHasDropped(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long, op string", `1,"I"`)
+	f.alter(merge.Alteration{Drop: []string{"op"}})
+	f.Write("in/b.csv", "id,op\nodd,D\n")
+	f.load(withQuarantine(marked(keyed("id"), "D")))
+	f.wantAside("odd,D")
+}
+
 func TestATypedRowKeepsTheInputThatAnExpressionFailsOn(t *testing.T) {
 	f := inMemory(t)
 	job := without(deriving(withQuarantine(merge.Job{}), "d=to_date(day)", "h=sha2(p.s, 256)"), "day", "p.s")

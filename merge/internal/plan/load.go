@@ -109,10 +109,7 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 	d.hasLineage = d.wantsLineage()
 	files, options := d.Load.Batch.Files, d.spec.Reading
 	options.Sample, options.Cache = d.spec.SamplesText(), d.Load.Batch.Cache
-	options.NeverRescued = d.neverRescued()
-	if !d.Mode.Recreates() {
-		options.Dropped = d.Table().Dropped()
-	}
+	options.NeverRescued, options.Dropped = d.neverRescued(), d.dropped()
 	read := func() (*source.Set, error) {
 		d.Log.Begin("reading schemas", int64(len(files)))
 		return source.Inspect(ctx, files, d.namedBySources(), options, d.Log.Advance)

@@ -20,6 +20,17 @@ func (d *loadDraft) neverRescued() []string {
 		[]string{spec.Reading.Marker.Column, rescued.Column})
 }
 
+// dropped lists the dropped fields that the load has no use for. Another engine may have added
+// one again, and a bad row needs its marker to be mended.
+func (d *loadDraft) dropped() []reshape.Path {
+	if d.Mode.Recreates() {
+		return nil
+	}
+	return slices.DeleteFunc(d.Table().Dropped(), func(path reshape.Path) bool {
+		return reshape.Follow(d.Schema, path) != nil || path.Is(reshape.Path{d.spec.Reading.Marker.Column})
+	})
+}
+
 // rescueRejected takes out of the sources the fields whose types the union would reject, and
 // reports whether there are any. A union names one source for each difference, so it is tried again.
 func (d *loadDraft) rescueRejected(policy evolve.Policy) (found bool) {
