@@ -334,7 +334,7 @@ func TestAllOfASourcesColumnsMayBeInputs(t *testing.T) {
 func TestAConstantThatFailsIsAMistakeAndNoBadRow(t *testing.T) {
 	f, job := inMemory(t), withQuarantine(merge.Job{})
 	f.Write("in/a.csv", "id,day\n1,2026-01-31\n")
-	f.refuse(where(job, "day > 'yesterday'"), merge.ErrUsage, "character 7", "yesterday")
+	f.refuse(where(job, "day > 'yesterday'"), merge.ErrUsage, "character 7", "a constant cannot be cast to date")
 	f.refuse(deriving(job, "age=datediff(to_date('2026-02-30'), day)"), merge.ErrUsage, "character")
 }
 
