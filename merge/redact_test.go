@@ -83,6 +83,42 @@ func TestADroppedColumnStaysOutOfTheQuarantineAndTheRescuedValues(t *testing.T) 
 	f.wantRescued("n", "1", `2 {"l":[{"a":"odd"}]}`)
 }
 
+func TestAnIgnoredOrDeclinedColumnStaysOutOfTheQuarantine(t *testing.T) {
+	for _, action := range []merge.Action{"ignore", "hold"} {
+		f := loaded(t, merge.Job{}, "n long, s {a long}", `1,{"a":1}`)
+		f.Write("in/b.csv", "n,pin\n2,secret\nodd,secret\n")
+		f.Write("in/c.csv", "n,pin\nworse,secret\n")
+		f.Write("in/d.jsonl", `{"n":3,"s":{"a":3,"pin":"secret"}}`+"\n"+`{"n":"odd","s":{"a":4,"pin":"secret"}}`)
+		job := withQuarantine(on("add", action))
+		if action == "hold" {
+			f.decide(f.hold(job), false)
+		}
+		f.load(job)
+		f.wantRows(`1,{"a":1}`, "2,null", `3,{"a":3}`)
+		f.wantAside("odd,", "worse,", `{"n":"odd","s":{"a":4}}`)
+	}
+}
+
+func TestADeclinedColumnStaysOutWhereOnlyBadRowsHaveIt(t *testing.T) {
+	f, job := loaded(t, merge.Job{}, "n long", "1"), withQuarantine(on("add", "hold"))
+	f.Write("in/b.csv", "n,pin\n2,secret\n")
+	f.decide(f.hold(job), false)
+	f.load(job)
+	f.Write("in/c.jsonl", `{"n":3}`+"\n"+`{"n":"odd","pin":"secret"}`)
+	f.load(job)
+	f.wantAside(`{"n":"odd"}`)
+}
+
+func TestAJobThatIgnoresNewColumnsCopiesNoFile(t *testing.T) {
+	f := loaded(t, merge.Job{}, "n long", "1")
+	f.Write("in/b.json", `[{"n":4,"pin":"secret"`)
+	report := f.load(withQuarantine(on("add", "ignore")))
+	equal(t, "files set aside", report.Files.Quarantined, 1)
+	for _, name := range f.List("bad") {
+		equal(t, "a leak in "+name, strings.Contains(f.Read(name), "secret"), false)
+	}
+}
+
 func TestABadRowKeepsAMarkerThatTheTableHasDropped(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id long, op string", `1,"I"`)
 	f.alter(merge.Alteration{Drop: []string{"op"}})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
@@ -47,7 +48,9 @@ func (b *Batch) hidesValues() bool {
 	reading := b.Spec.Reading
 	record, err := derive.ReadRecord(b.Table.Metadata.Configuration)
 	hasDropped := b.Table.Metadata.Configuration[reshape.DroppedKey] != ""
-	return hasDropped || reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
+	ignoresNew := b.Spec.Policy.Action(evolve.Add) == evolve.Ignore
+	return hasDropped || ignoresNew ||
+		reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
 }
 
 func (b *Batch) isUnreadable(s candidate) bool {

@@ -109,7 +109,7 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 	d.hasLineage = d.wantsLineage()
 	files, options := d.Load.Batch.Files, d.spec.Reading
 	options.Sample, options.Cache = d.spec.SamplesText(), d.Load.Batch.Cache
-	options.NeverRescued, options.Dropped = d.neverRescued(), d.dropped()
+	options.NeverRescued = d.neverRescued()
 	read := func() (*source.Set, error) {
 		d.Log.Begin("reading schemas", int64(len(files)))
 		return source.Inspect(ctx, files, d.namedBySources(), options, d.Log.Advance)
@@ -143,6 +143,7 @@ func (d *loadDraft) decide(ctx context.Context) error {
 	rescues := d.rescueRejected(policy)
 	sources, stored := l.Sources.Sources(), d.Schema
 	union := d.unite(sources, policy)
+	l.Sources.Withhold(d.unwanted())
 	d.keepOldNames()
 	names := d.nameCheck(l.Sources)
 	misspelt := names.all(ctx)
@@ -229,13 +230,13 @@ func (d *loadDraft) unite(sources []evolve.Source, policy evolve.Policy) evolve.
 func (d *loadDraft) policy() evolve.Policy {
 	policy, wasDropped, warned := d.spec.Policy, d.Table().WasDropped(), map[string]bool{}
 	policy.Properties = d.Metadata.Configuration
-	bounds := scd2.Columns(d.Schema)
+	bounds, declined := scd2.Columns(d.Schema), d.Load.Reviews.Declined(d.Schema)
 	policy.Fills = func(name string) bool {
 		return d.hasLineage && lineage.IsName(name) || reshape.HasName(bounds, name) || rescued.IsName(name)
 	}
 	policy.Ignores = func(path []string) bool {
 		if !wasDropped(path) || d.Mode.Recreates() {
-			return d.Load.Reviews.Declines(d.Schema, path)
+			return slices.ContainsFunc(declined, reshape.Path(path).Is)
 		}
 		if name := reshape.Spell(d.Schema, path); !warned[name] {
 			warned[name] = true

@@ -20,13 +20,19 @@ func (d *loadDraft) neverRescued() []string {
 		[]string{spec.Reading.Marker.Column, rescued.Column})
 }
 
-// dropped lists the dropped fields that the load has no use for. Another engine may have added
+// unwanted lists the fields that were dropped, declined or ignored. Another engine may have added
 // one again, and a bad row needs its marker to be mended.
-func (d *loadDraft) dropped() []reshape.Path {
-	if d.Mode.Recreates() {
-		return nil
+func (d *loadDraft) unwanted() []reshape.Path {
+	fields := d.Load.Reviews.Declined(d.Schema)
+	if !d.Mode.Recreates() {
+		fields = append(fields, d.Table().Dropped()...)
 	}
-	return slices.DeleteFunc(d.Table().Dropped(), func(path reshape.Path) bool {
+	for _, c := range d.Changes {
+		if c.Action == evolve.Ignore {
+			fields = append(fields, c.Path)
+		}
+	}
+	return slices.DeleteFunc(fields, func(path reshape.Path) bool {
 		return reshape.Follow(d.Schema, path) != nil || path.Is(reshape.Path{d.spec.Reading.Marker.Column})
 	})
 }

@@ -123,11 +123,19 @@ func (p *Pending) AsRecorded(c change.Change) Change {
 	}
 }
 
-// Declines reports whether a review keeps a new field out, whatever the structs around it have been renamed to.
-func (p *Pending) Declines(schema protocol.Type, path reshape.Path) bool {
-	isIt := func(quoted string) bool { return reshape.Place(schema, quoted).Is(path) }
-	addsIt := func(c Change) bool { return c.Kind == change.Add && slices.ContainsFunc(c.Paths(), isIt) }
-	return p.Find(func(r *Review) bool { return r.IsDeclined() && slices.ContainsFunc(r.Changes, addsIt) }) != nil
+// Declined lists the new fields that reviews keep out, whatever the structs around them have been renamed to.
+func (p *Pending) Declined(schema protocol.Type) (fields []reshape.Path) {
+	for _, r := range p.Reviews {
+		for _, c := range r.Changes {
+			if !r.IsDeclined() || c.Kind != change.Add {
+				continue
+			}
+			for _, quoted := range c.Paths() {
+				fields = append(fields, reshape.Place(schema, quoted))
+			}
+		}
+	}
+	return fields
 }
 
 // Overrule puts people's decisions in the place of the policy's action on a change.

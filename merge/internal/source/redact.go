@@ -14,8 +14,8 @@ import (
 )
 
 // A redactor prepares the bad rows of one file for the quarantine, which may hold no more than the
-// table would have. So a record loses the fields that the job leaves out or replaces or that the table
-// has dropped, and gains what is derived from them. Where an expression fails, its inputs stay,
+// table would have. So a record loses the fields that the job leaves out or replaces or that are
+// withheld, and gains what is derived from them. Where an expression fails, its inputs stay,
 // unless they are masked.
 type redactor struct {
 	*File
@@ -34,7 +34,7 @@ func (s *Set) newRedactor(f *File, feeds []datafile.Feed) *redactor {
 // or is nil if the format has refused it.
 func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch, flaws []column.Flaw) error {
 	options, d := &r.set.options, r.shape.derivation
-	if !options.Rules.Picks() && d == nil && len(options.Dropped) == 0 {
+	if !options.Rules.Picks() && d == nil && len(r.set.withheld) == 0 {
 		return reject(row)
 	}
 	var derived derive.BadRowResult
@@ -68,7 +68,7 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 		}
 	}
 	isInput := func(path reshape.Path) bool { return options.Derive.Reads(path[0]) }
-	lacksInput := row.Raw != original && slices.ContainsFunc(options.Dropped, isInput)
+	lacksInput := row.Raw != original && slices.ContainsFunc(r.set.withheld, isInput)
 	row.Derived, row.IsPartial = derived.Derived, !isExact || derived.IsPartial || lacksInput
 	return reject(row)
 }
@@ -76,9 +76,9 @@ func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch,
 // looksInside is text.Picker's LooksInside.
 func (r *redactor) looksInside(name string) bool {
 	top := r.path([]string{name})
-	isInside := func(dropped reshape.Path) bool { return dropped.Within(top) }
+	isInside := func(withheld reshape.Path) bool { return withheld.Within(top) }
 	return r.set.excludesInside(name, r.set.named(reshape.Path{name})[0]) ||
-		slices.ContainsFunc(r.set.options.Dropped, isInside)
+		slices.ContainsFunc(r.set.withheld, isInside)
 }
 
 // path translates a path that the file spells into the names that the table and the job use.
@@ -103,7 +103,7 @@ func (r *redactor) keeps(path reshape.Path) bool {
 		schema := reshape.UnderNames(branch(r.own.Type, path), r.set.table)
 		leaves := column.Leaves(schema)
 		isKept = len(options.Rules.Keeps(schema).Fields) > 0 &&
-			!r.set.wasDropped(reshape.PathOf(leaves[len(leaves)-1])) &&
+			!r.set.withholds(reshape.PathOf(leaves[len(leaves)-1])) &&
 			!slices.ContainsFunc(r.set.namesOf(path[0]), options.Derive.Derives)
 	}
 	if len(r.kept) < text.MaxColumns {
@@ -112,9 +112,12 @@ func (r *redactor) keeps(path reshape.Path) bool {
 	return isKept
 }
 
-// wasDropped reports whether the table has dropped a field, or one around it.
-func (s *Set) wasDropped(path []string) bool {
-	return slices.ContainsFunc(s.options.Dropped, reshape.Path(path).Within)
+// Withhold keeps fields that the table does not take out of bad rows and rescued values too.
+func (s *Set) Withhold(fields []reshape.Path) { s.withheld = fields }
+
+// withholds reports whether a field is withheld, or one around it.
+func (s *Set) withholds(path []string) bool {
+	return slices.ContainsFunc(s.withheld, reshape.Path(path).Within)
 }
 
 // branch returns a type that has only the field at a path. It has a map where like has one.

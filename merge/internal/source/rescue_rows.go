@@ -123,8 +123,8 @@ func (r *permissiveReader) encode(p rowRange, values []rescued.Values) (*column.
 			text = all.Encode()
 			r.rows.Rescued = append(r.rows.Rescued, row)
 		}
-		if text != nil && len(r.set.options.Dropped) > 0 {
-			text, _ = rescued.Erase(text, target.schema, r.set.wasDropped)
+		if text != nil && len(r.set.withheld) > 0 {
+			text, _ = rescued.Erase(text, target.schema, r.set.withholds)
 		}
 		rescued.Append(&out, text)
 	}

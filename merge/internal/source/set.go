@@ -62,8 +62,6 @@ type Options struct {
 	// Rescues says that what does not fit is rescued, except in the columns that NeverRescued names.
 	Rescues      bool
 	NeverRescued []string
-	// Dropped lists the fields that the table has dropped. No bad row or rescued value may bring them back.
-	Dropped []reshape.Path
 }
 
 // A Set is the files of one attempt to commit, with their schemas.
@@ -83,6 +81,8 @@ type Set struct {
 	filtered atomic.Int64
 	// rescue is nil unless the files fill the table's column of rescued values.
 	rescue *rescueTarget
+	// withheld lists the fields that stay out of bad rows and rescued values.
+	withheld []reshape.Path
 
 	mu      sync.Mutex
 	schemas map[string]*schema
