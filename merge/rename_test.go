@@ -105,6 +105,16 @@ func TestExpressionsOfAFirstLoadTakeEitherName(t *testing.T) {
 	}
 }
 
+func TestAFileWithBothNamesOfAMaskedColumn(t *testing.T) {
+	job := deriving(merge.Job{}, "a=sha2(a, 256)")
+	f := loaded(t, job, "id long, a string", `1,"x"`)
+	f.Write("in/b.csv", "id,a,b\n2,y,\n3,,z\n")
+	job.Rename = pairs{"a": "b"}
+	f.refuse(job, merge.ErrRejected, `both "a" and "b"`, "coalesce")
+	f.load(deriving(merge.Job{Rename: job.Rename}, "a=sha2(coalesce(b, a), 256)"))
+	f.wantRows("1,"+hashOf("x"), "2,"+hashOf("y"), "3,"+hashOf("z"))
+}
+
 func TestRenameOfAColumnThatIsNotStoredYet(t *testing.T) {
 	f := inMemory(t)
 	f.put("in/a.parquet", "id long, a integer, s {x string}", `1,1,{"x":"a"}`)

@@ -9,6 +9,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/conform"
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // A derivation is how the files of a shape go through --derive and --where.
@@ -42,6 +44,9 @@ func (s *Set) deriveColumns(folderTypes map[string]protocol.Type) (err error) {
 		if err != nil {
 			return fmt.Errorf("%s: %w", f.Label(), err)
 		}
+		if err := s.checkBothNames(f); err != nil {
+			return err
+		}
 		f.shape.derivation = &derivation{readable: readable}
 		schema := s.withFolderTypes(readable.Schema, f.folderColumns(), folderTypes)
 		sourceOf[f.shape], firsts = len(sources), append(firsts, f)
@@ -53,6 +58,22 @@ func (s *Set) deriveColumns(folderTypes map[string]protocol.Type) (err error) {
 	for i, f := range firsts {
 		f.shape.derivation.Step = s.program.For(sources[i].Schema)
 		f.shape.shown = f.shape.derivation.Applied(f.shape.shown)
+	}
+	return nil
+}
+
+// checkBothNames refuses a file that has a column under its former name and its present one, if an
+// expression makes the column of the former alone. The union sees neither, so it cannot reject them.
+func (s *Set) checkBothNames(f *File) error {
+	expressions, own := s.options.Derive, f.shape.raw
+	for _, field := range s.table.Fields {
+		for _, former := range reshape.FormerNames(field) {
+			losesValues := expressions.Derives(former) && expressions.Reads(former) && !expressions.Reads(field.Name)
+			if losesValues && own.Index(former) >= 0 && own.Index(field.Name) >= 0 {
+				return fault.Rejected("%s has both %q and %q, to which that was renamed, and --derive reads only the first; "+
+					"correct the source, or read both there with coalesce", f.Label(), former, field.Name)
+			}
+		}
 	}
 	return nil
 }
