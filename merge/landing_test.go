@@ -430,6 +430,55 @@ func TestACopyBringsNoDeletedRowBack(t *testing.T) {
 	f.wantRows("2,1")
 }
 
+func TestACopyWhoseNameGivesItsOrderIsNew(t *testing.T) {
+	f := inMemory(t)
+	job := deriving(marked(merge.Job{Key: []string{"id"}, OrderBy: "day"}, "D"), "day=left(_metadata.file_name, 1)")
+	f.Write("in/1.csv", "id,v,op\n1,a,U\n")
+	f.Write("in/2.csv", "id,v,op\n1,b,U\n")
+	f.load(job)
+	f.copy("in/1.csv", "in/3.csv")
+	f.load(job)
+	f.wantRows(`1,"a","3"`)
+}
+
+func TestAFileWhosePathGivesAnotherDayHasNotMoved(t *testing.T) {
+	const day = "regexp_extract(_metadata.file_path, '/(day[0-9])/', 1)"
+	for name, c := range map[string]struct{ expression, next, more, rows string }{
+		"the same":   {day, "a.csv", "", `1,"day1" 1,"day2"`},
+		"grown":      {day, "a.csv", "2\n", `1,"day1" 1,"day2" 2,"day2"`},
+		"compressed": {day, "a.csv.gz", "", `1,"day1" 1,"day2"`},
+		"by the row": {"if(id > 0, " + day + ", '')", "a.csv", "", `1,"day1" 1,"day2"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f, job := inMemory(t), deriving(merge.Job{}, "day="+c.expression)
+			f.Write("in/day1/a.csv", "id\n1\n")
+			f.load(job)
+			f.Remove("in/day1/a.csv")
+			content := "id\n1\n" + c.more
+			if c.next != "a.csv" {
+				content = gzipped(content)
+			}
+			f.Write("in/day2/"+c.next, content)
+			f.refuse(job, merge.ErrBadData, "--copies load")
+			job.Copies = "load"
+			f.load(job)
+			f.wantRows(strings.Fields(c.rows)...)
+		})
+	}
+}
+
+func TestAFileWhosePathGivesTheSameDayHasMoved(t *testing.T) {
+	f := inMemory(t)
+	job := deriving(merge.Job{Copies: "load"}, "origin=input_file_name()", "day=regexp_extract(origin, '/(day[0-9])/', 1)")
+	f.Write("in/day1/a.csv", "id\n1\n")
+	f.Write("in/day2/a.csv", "id\n1\n")
+	f.load(job)
+	f.move("in/day1/a.csv", "in/old/day1/a.csv")
+	f.move("in/day2/a.csv", "in/old/day2/a.csv")
+	equal(t, "files", f.load(job).Files, merge.FileCounts{Skipped: 2, Moved: 2})
+	f.wantCells("day", `"day1"`, `"day2"`)
+}
+
 func TestTheBackupOfAGrowingFileIsACopy(t *testing.T) {
 	f, skipping := inMemory(t), merge.Job{Copies: merge.CopiesSkip}
 	f.Write("in/a.csv", "id\n1\n")

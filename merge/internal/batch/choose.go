@@ -125,9 +125,7 @@ func (c *chooser) decide(s *candidate) error {
 	}
 	if twin := c.twinOf(s); twin != "" && !c.isAnotherChange(s.URI, twin) {
 		c.Counts.Copies++
-		// An old row would come back after a delete that has the same order, or is not remembered.
-		isStale := c.Spec.Copies == "" && c.Spec.IsOrdered() && (c.Spec.DeleteWhen != nil || c.keying.Marker != "")
-		if c.Spec.Copies == job.Skip || isStale && s.twin != nil && s.twin.Size > 0 {
+		if c.Spec.Copies == job.Skip || c.mayUndoDeletes() && s.twin != nil && s.twin.Size > 0 {
 			c.skip(s, "%q is skipped: it is a copy of %q", s.Name, twin)
 			return nil
 		}
@@ -143,15 +141,23 @@ func (c *chooser) decide(s *candidate) error {
 		}
 	case Grown:
 		if s.mayBeCopy && c.Spec.Copies != job.Skip {
-			return fault.BadData("%q starts with what was loaded from %q, which may still be there; "+
+			return fault.BadData("%q starts with what was loaded from %q, which may still be there or be another file; "+
 				"pass --copies skip to load only the rest, or --copies load to load it whole", s.Name, s.from.URI)
 		}
 		c.Counts.Grown++
-		c.note("%q has grown: its first %d lines were loaded before", s.Name, s.lines)
+		c.note("%q has grown: it was loaded up to line %d before", s.Name, s.lines)
 	default:
 	}
 	c.take(s)
 	return nil
+}
+
+// mayUndoDeletes reports whether a copy could bring a row back after a delete that has the same order,
+// or is not remembered. Where an expression reads the file's name, its events may be new ones.
+func (c *chooser) mayUndoDeletes() bool {
+	spec := c.Spec
+	hasDeletes := spec.DeleteWhen != nil || c.keying.Marker != ""
+	return spec.Copies == "" && spec.IsOrdered() && hasDeletes && !spec.Reading.Derive.ReadsFile()
 }
 
 // twinOf returns the URI of another file with the same content, loaded or about to be, or "".

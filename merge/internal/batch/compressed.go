@@ -43,7 +43,8 @@ func (r *recogniser) findCompressed(ctx context.Context, like *lookalikes) error
 		return r.sum(s, content)
 	})
 	for _, s := range files {
-		if s.twin != nil && r.locations.hasLost(*s.twin) {
+		isSame := s.twin != nil && r.pathKey(s.twin.URI) == r.pathKey(source.Unpacked(filepart.File(s.URI)))
+		if isSame && r.locations.hasLost(*s.twin) {
 			s.kind, s.from, s.twin = Moved, s.twin, nil
 		}
 	}

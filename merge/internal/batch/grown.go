@@ -29,12 +29,12 @@ func (r *recogniser) findGrown(ctx context.Context, like *lookalikes) error {
 	}
 	// If the shorter file is still there, the longer one loads whole where that is harmless, as for a
 	// cumulative export with a key.
-	loadsWhole := func(e ledger.Entry) bool {
-		return r.mayStay(e) && (r.loadsCopies() || len(r.Spec.Key) > 0 && !r.locations.isHidden(e))
+	loadsWhole := func(s *candidate, e ledger.Entry) bool {
+		return r.mayBeAnother(s, e) && (r.loadsCopies() || len(r.Spec.Key) > 0 && !r.locations.isHidden(e))
 	}
 	var files []*candidate
 	for _, s := range r.undecided {
-		list := slices.DeleteFunc(starts[s], loadsWhole)
+		list := slices.DeleteFunc(starts[s], func(e ledger.Entry) bool { return loadsWhole(s, e) })
 		for _, e := range []*ledger.Entry{s.loaded, s.own} {
 			if s.kind == Changed && e != nil && 0 < e.Size && e.Size < s.Info.Size && source.MayGrow(s.Name) {
 				list = slices.Insert(list, 0, *e)
@@ -59,9 +59,10 @@ func (r *recogniser) findGrown(ctx context.Context, like *lookalikes) error {
 	return r.read(ctx, "comparing files", demoteBackups(files), r.sum)
 }
 
-// mayStay reports whether a checked entry's content may still be at its URI.
-func (r *recogniser) mayStay(e ledger.Entry) bool {
-	return r.locations.isHidden(e) || !r.locations.hasLost(e) && !r.locations.isTouched(e)
+// mayBeAnother reports whether a checked entry's content may still be at its URI, or gave other rows there.
+func (r *recogniser) mayBeAnother(s *candidate, e ledger.Entry) bool {
+	mayStay := r.locations.isHidden(e) || !r.locations.hasLost(e) && !r.locations.isTouched(e)
+	return mayStay || r.pathKey(e.URI) != r.pathKey(s.URI)
 }
 
 func isSameEntry(a, b ledger.Entry) bool { return a.URI == b.URI && a.Content() == b.Content() }
@@ -111,9 +112,9 @@ func (r *recogniser) tryStart(s *candidate, content *fetch.Reader, e ledger.Entr
 		return err
 	}
 	lines, isWhole, err := source.CountLines(*s.File, content, e.Size, r.Spec.Reading)
-	stays := e.URI != s.URI && r.mayStay(e)
-	if isWhole && (lines > 1 || !stays) { // to share a header says nothing
-		s.kind, s.from, s.lines, s.mayBeCopy = Grown, &e, lines, stays
+	isAnother := e.URI != s.URI && r.mayBeAnother(s, e)
+	if isWhole && (lines > 1 || !isAnother) { // to share a header says nothing
+		s.kind, s.from, s.lines, s.mayBeCopy = Grown, &e, lines, isAnother
 	}
 	return err
 }

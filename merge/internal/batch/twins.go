@@ -2,6 +2,7 @@ package batch
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
+	"github.com/lakemerge/lakemerge/merge/internal/lineage"
 	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
 )
 
@@ -35,6 +37,15 @@ func baseName(uri string) string {
 	archive, member := zipfile.Split(filepart.File(uri))
 	return archive[strings.LastIndexAny(archive, `/\`)+1:] + member
 }
+
+// pathKey differs for two URIs from which the job's expressions make other values.
+func (b *Batch) pathKey(uri string) string {
+	file := filepart.File(uri)
+	return b.Spec.Reading.Derive.PathKey(lineage.Source(file), path.Base(file))
+}
+
+// nameOf is equal for a file and the one that it was before a move.
+func (b *Batch) nameOf(uri string) string { return baseName(uri) + b.pathKey(uri) }
 
 // twins are the entries of one identity.
 type twins struct {
@@ -64,18 +75,18 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 			byIdentity[id], byIdentity[inFormat1] = t, t
 			contents[id.Content], contents[inFormat1.Content] = true, true
 		}
-		byIdentity[id].named[baseName(s.URI)] = nil
+		byIdentity[id].named[r.nameOf(s.URI)] = nil
 	}
 	var earlier []ledger.Entry
 	err := r.eachEntry(func(e ledger.Entry) {
 		if !contents[e.Content()] {
 			return
 		}
-		id := r.identityOf(e.URI, e.Content())
-		if t := byIdentity[id]; t != nil && t.add(e) {
+		id, name := r.identityOf(e.URI, e.Content()), r.nameOf(e.URI)
+		if t := byIdentity[id]; t != nil && t.add(e, name) {
 			earlier = append(earlier, e)
 		}
-		if t := byIdentity[identity{Content: id.Content}]; t != nil && id.folders != "" && t.isNamed(e) {
+		if t := byIdentity[identity{Content: id.Content}]; t != nil && id.folders != "" && t.isNamed(name) {
 			t.foldered, earlier = append(t.foldered, e), append(earlier, e)
 		}
 	})
@@ -92,21 +103,20 @@ func (r *recogniser) findTwins(ctx context.Context) error {
 }
 
 // add takes in an entry, and reports whether a file may have been moved from it.
-func (t *twins) add(e ledger.Entry) (isNamesake bool) {
+func (t *twins) add(e ledger.Entry, name string) (isNamesake bool) {
 	t.newest = keepNewest(t.newest, e, 2)
 	for _, origin := range e.Origins {
 		t.left[origin.URI] = true
 	}
-	if !t.isNamed(e) {
+	if !t.isNamed(name) {
 		return false
 	}
-	name := baseName(e.URI)
 	t.named[name], t.had[e.URI] = append(t.named[name], e), true
 	return true
 }
 
-func (t *twins) isNamed(e ledger.Entry) bool {
-	_, found := t.named[baseName(e.URI)]
+func (t *twins) isNamed(name string) bool {
+	_, found := t.named[name]
 	return found
 }
 
@@ -125,7 +135,7 @@ func keepNewest(list []ledger.Entry, e ledger.Entry, most int) []ledger.Entry {
 }
 
 func (r *recogniser) matchTwins(s *candidate, t *twins) {
-	name := baseName(s.URI)
+	name := r.nameOf(s.URI)
 	// With --copies load the feed may repeat itself, so a file that has gone explains only one new one.
 	once := r.Spec.Copies == job.Load
 	// A file that is again as it once was has been changed back.
@@ -145,7 +155,7 @@ func (r *recogniser) matchTwins(s *candidate, t *twins) {
 		s.twin = &t.newest[at]
 	}
 	// A file that has left its partition's folder may or may not give the same rows.
-	wasHere := func(e ledger.Entry) bool { return baseName(e.URI) == name && r.locations.hasLost(e) }
+	wasHere := func(e ledger.Entry) bool { return r.nameOf(e.URI) == name && r.locations.hasLost(e) }
 	if at := slices.IndexFunc(t.foldered, wasHere); at >= 0 && s.twin == nil {
 		s.twin = &t.foldered[at]
 	}

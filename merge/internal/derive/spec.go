@@ -49,6 +49,7 @@ type Spec struct {
 	parsed map[string]*sqlexpr.Expr
 	// where is nil if there is none.
 	where *sqlexpr.Expr
+	file  fileUse
 }
 
 // New finds the mistakes that need no source to show. Its errors are of the class fault.ErrUsage.
@@ -81,6 +82,7 @@ func New(o Options) (_ *Spec, err error) {
 		}
 		s.inputs = append(s.inputs, s.where.Columns()...)
 	}
+	s.file = s.findFileUse()
 	return s, s.checkUses()
 }
 

@@ -54,11 +54,11 @@ type compiler struct {
 	untyped bool
 	tokens  []token
 	// at is the offset of the token that was read last, or of the first error.
-	at        int
-	columns   []*Column
-	readsFile bool
-	depth     int
-	err       error
+	at                   int
+	columns              []*Column
+	readsFile, readsPath bool
+	depth                int
+	err                  error
 }
 
 func (c *compiler) fail(format string, args ...any) *node {

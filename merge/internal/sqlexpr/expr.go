@@ -22,8 +22,8 @@ var ErrNoColumn = errors.New("there is no column")
 type Expr struct {
 	root    *node
 	columns []Column
-	// readsFile says that it reads the name or the path of the rows' file.
-	readsFile bool
+	// readsFile says that it reads the name or the path of the rows' file, and readsPath the latter.
+	readsFile, readsPath bool
 }
 
 // A Column is a field that an expression reads.
@@ -80,7 +80,7 @@ func (s Scope) Condition(text string) (*Expr, error) {
 }
 
 // Parse finds the mistakes that an expression has whatever the schema, which it does not need.
-// Of the result only Columns has a meaning, with the expression's spelling and no types.
+// Of the result only what it reads has a meaning: Columns has the expression's spelling and no types.
 func (s Scope) Parse(text string) (*Expr, error) {
 	return (&compiler{Scope: s, untyped: true}).compile(text, nil)
 }
@@ -103,7 +103,7 @@ func (c *compiler) compile(text string, finish func(root *node) *node) (*Expr, e
 		}
 		return nil, fmt.Errorf("lakemerge cannot evaluate %s: at character %d, %w", shown, position, c.err)
 	}
-	e := &Expr{root: root, readsFile: c.readsFile}
+	e := &Expr{root: root, readsFile: c.readsFile, readsPath: c.readsPath}
 	for _, read := range c.columns {
 		e.columns = append(e.columns, *read)
 	}
@@ -118,6 +118,9 @@ func (e *Expr) Columns() []Column { return e.columns }
 
 // ReadsFile reports whether the value depends on which file a row is from.
 func (e *Expr) ReadsFile() bool { return e.readsFile }
+
+// ReadsPath reports whether it also depends on where that file is.
+func (e *Expr) ReadsPath() bool { return e.readsPath }
 
 // Leaves returns the indices of the vectors that Eval reads.
 func (e *Expr) Leaves() []int {

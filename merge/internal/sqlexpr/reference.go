@@ -40,6 +40,7 @@ func (c *compiler) inline(alias *Expr) *node {
 		c.remember(read)
 	}
 	c.readsFile = c.readsFile || alias.readsFile
+	c.readsPath = c.readsPath || alias.readsPath
 	n := c.build(alias.root.Type, alias.root.eval, alias.root)
 	for _, passed := range alias.root.passes {
 		n.passes = append(n.passes, c.remember(*passed))
@@ -57,6 +58,7 @@ func (c *compiler) fileField(name string) *node {
 		return c.fail("only the rows of a load have a source file")
 	}
 	c.readsFile = true
+	c.readsPath = c.readsPath || name == "file_path"
 	return variable(stringType, fileFields[name])
 }
 
