@@ -83,6 +83,38 @@ func TestAnArchivedSourceIsNothingNew(t *testing.T) {
 	}
 }
 
+func TestAFileLikeAnArchivedOneIsACopy(t *testing.T) {
+	for name, sourceOf := range map[string]func(day string) string{
+		"one source":       func(string) string { return "in" },
+		"a source per day": func(day string) string { return "in/" + day },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			deliver := func(day, value string) merge.Job {
+				f.Write("in/"+day+"/a.csv", "id,v\n1,"+value+"\n")
+				return archiving(from(keyed("id"), sourceOf(day)))
+			}
+			f.load(deliver("1", "open"))
+			f.load(deliver("2", "shut"))
+			job := deliver("3", "open")
+			f.refuse(job, merge.ErrBadData, "is a copy of", "--copies load")
+			job.Copies = "load"
+			f.load(job)
+			f.wantRows(`1,"open"`)
+			f.wantFiles("in")
+		})
+	}
+}
+
+func TestAFileThatComesBackFromTheArchiveHasMoved(t *testing.T) {
+	f, job := inMemory(t), archiving(merge.Job{})
+	f.Write("in/eu/a.csv", "id\n1\n")
+	f.load(job)
+	f.move("done/eu/a.csv", "in/again/a.csv")
+	equal(t, "files", f.load(job).Files, merge.FileCounts{Skipped: 1, Moved: 1, Archived: 1})
+	f.wantRows("1")
+}
+
 func TestWhatIsNotArchived(t *testing.T) {
 	f := inMemory(t)
 	f.Write("in/a.csv", "id\n1\n")

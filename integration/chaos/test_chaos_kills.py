@@ -124,6 +124,8 @@ def test_killed_runs_keep_what_lies_beside_the_rows(t, kind):
 def test_kills_between_growths_moves_and_archiving_lose_no_row_and_no_file(t, s3, store):
     dice, sent, kills = Random(f"{SEED} {store}"), {}, 0
     t.env, archive = s3.env, ["--archive", t.root / "archive" if store == "disk" else f"{s3.top}/archive"]
+    if store == "bucket":  # a file that is moved after a kill between the two steps is a copy of the archived one
+        archive += ["--copies", "skip"]
     ids = itertools.count()
 
     def send(file):

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,28 +19,26 @@ import (
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-// These stand for a URI that has no file, and one that the job may not look at.
-var gone, unknown = storage.Info{Size: -1}, storage.Info{Size: -2}
+// These stand for a URI that has no file, one that the job may not look at, and one whose file is
+// in the job's archive.
+var gone, unknown, archived = storage.Info{Size: -1}, storage.Info{Size: -2}, storage.Info{Size: -3}
 
 // locations tells whether the files of the ledger's entries are still at their URIs.
 type locations struct {
 	batch *Batch
 	found []candidate
 
-	// The first check fills these. roots holds the buckets that the job names, and seen what a store
-	// has said of a URI that is not listed.
-	listed map[string]*candidate
-	roots  map[string]bool
-	seen   map[string]storage.Info
+	// The first check fills these. roots holds the buckets that the job names, folders those of its
+	// sources, and seen what a store has said of a URI that is not listed.
+	listed         map[string]*candidate
+	roots, folders map[string]bool
+	seen           map[string]storage.Info
 }
 
 // check asks the store about those of the entries' URIs that the listing has not shown.
 func (l *locations) check(ctx context.Context, entries []ledger.Entry) error {
 	if len(entries) > 0 && l.listed == nil {
-		l.listed, l.roots, l.seen = map[string]*candidate{}, map[string]bool{}, map[string]storage.Info{}
-		for i, s := range l.found {
-			l.listed[s.URI], l.roots[rootOf(s.URI)] = &l.found[i], true
-		}
+		l.index()
 	}
 	unseen := map[string]bool{}
 	for _, e := range entries {
@@ -55,6 +55,17 @@ func (l *locations) check(ctx context.Context, entries []ledger.Entry) error {
 		l.seen[uri] = infos[i]
 	}
 	return err
+}
+
+func (l *locations) index() {
+	l.listed, l.seen = map[string]*candidate{}, map[string]storage.Info{}
+	l.roots, l.folders = map[string]bool{}, map[string]bool{}
+	for i, s := range l.found {
+		l.listed[s.URI], l.roots[rootOf(s.URI)] = &l.found[i], true
+		if file := s.Stored(); file.Below != "" {
+			l.folders[strings.TrimSuffix(filepath.ToSlash(filepart.File(file.URI)), file.Below)] = true
+		}
+	}
 }
 
 // rootOf returns a URI's scheme and bucket, or "" for a local path.
@@ -79,7 +90,7 @@ func (l *locations) stat(ctx context.Context, uri string) (storage.Info, error) 
 	info, err := zipfile.Stat(ctx, at, member, l.batch.Spec.Budget)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && info.IsDir:
-		return gone, nil
+		return l.statArchived(ctx, filepath.ToSlash(stored))
 	case errors.Is(fault.Classify(err), fault.ErrUsage):
 		return unknown, nil
 	case err != nil:
@@ -88,13 +99,37 @@ func (l *locations) stat(ctx context.Context, uri string) (storage.Info, error) 
 	return info, nil
 }
 
+// statArchived looks for a file that is gone where --archive would have put it. One that is there has
+// not been moved to another place in the sources, so a file like it is a new delivery.
+func (l *locations) statArchived(ctx context.Context, uri string) (storage.Info, error) {
+	spec := l.batch.Spec
+	if !spec.Archives() {
+		return gone, nil
+	}
+	below := path.Base(uri) // as where each day's run names that day's folder
+	for _, folder := range slices.Sorted(maps.Keys(l.folders)) {
+		if rest, isBelow := strings.CutPrefix(uri, folder); isBelow {
+			below = rest
+		}
+	}
+	place := spec.ArchiveFolder.Join(below)
+	switch info, err := place.Store.Stat(ctx, place.Path); {
+	case err == nil && !info.IsDir:
+		return archived, nil
+	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(fault.Classify(err), fault.ErrUsage):
+		return gone, nil
+	default:
+		return unknown, fmt.Errorf("see whether a loaded file is in the archive: %w", err)
+	}
+}
+
 // isHidden reports whether the job may not look at a checked entry's URI, which may still have its content.
 func (l *locations) isHidden(e ledger.Entry) bool { return l.seen[e.URI] == unknown && !l.hasLost(e) }
 
 // isTouched reports whether a checked entry's URI is not among the job's files, and may hold other bytes now.
 func (l *locations) isTouched(e ledger.Entry) bool {
 	there, isUnlisted := l.seen[e.URI]
-	return isUnlisted && there.Version != e.Version
+	return isUnlisted && there != archived && there.Version != e.Version
 }
 
 // hasLost reports whether a checked entry's URI has no file, or another one.
@@ -106,5 +141,5 @@ func (l *locations) hasLost(e ledger.Entry) bool {
 		return true
 	}
 	there, isUnlisted := l.seen[e.URI]
-	return isUnlisted && there != unknown && there.Size != e.Size
+	return isUnlisted && there != unknown && there != archived && there.Size != e.Size
 }
