@@ -13,6 +13,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/scd2"
 )
 
 // findKey gives each schema the key's fields, under the names that they have there.
@@ -35,6 +36,9 @@ func (p *plan) findKey(names []string) error {
 			}
 		}
 	}
+	for _, s := range p.schemas {
+		s.key = append(s.key, versionKey(s.rowType, s.key)...)
+	}
 	for _, c := range p.commits {
 		if slices.ContainsFunc(c.schema.key, func(path reshape.Path) bool { return path == nil }) {
 			return fault.Usage(
@@ -43,6 +47,30 @@ func (p *plan) findKey(names []string) error {
 		}
 	}
 	return nil
+}
+
+// versionKey returns the fields that a key lacks to tell the versions of a history apart: those of
+// their start. Where that is a struct, the order columns after which it is named do as well.
+func versionKey(schema protocol.Type, key []reshape.Path) (lacking []reshape.Path) {
+	columns := scd2.Columns(schema)
+	if columns == nil || len(key) == 0 {
+		return nil
+	}
+	start := reshape.Path{columns[0]}
+	has := func(path reshape.Path) bool {
+		return path != nil && slices.ContainsFunc(key, func(p reshape.Path) bool { return slices.Equal(p, path) })
+	}
+	t := reshape.At(schema, start).Type
+	if !t.IsNested() && !has(start) {
+		return []reshape.Path{start}
+	}
+	for _, field := range t.Fields {
+		path := start.Child(field.Name)
+		if !field.Type.IsNested() && !has(path) && !has(keyField(schema, field.Name)) {
+			lacking = append(lacking, path)
+		}
+	}
+	return lacking
 }
 
 // traceField finds a field in the latest schema that has the name, and follows it through renames
@@ -137,8 +165,11 @@ func (c *commit) pairingLeaves() (leaves []int) {
 	paths := c.schema.key
 	if len(paths) == 0 {
 		for _, name := range c.matchedOn {
-			paths = append(paths, keyField(c.schema.rowType, name))
+			if !reshape.HasName(scd2.Columns(c.schema.rowType), name) {
+				paths = append(paths, keyField(c.schema.rowType, name))
+			}
 		}
+		paths = append(paths, versionKey(c.schema.rowType, paths)...)
 	}
 	for _, path := range paths {
 		if path == nil {

@@ -172,10 +172,19 @@ func (w *mirrorWriter) inferKey() {
 
 // keyColumns returns the names that the key has in the first file.
 func (w *mirrorWriter) keyColumns() []string {
-	if len(w.commits) == 0 {
-		return append([]string{}, w.Key...)
+	if len(w.commits) > 0 {
+		return w.commits[0].schema.keyNames()
 	}
-	return w.commits[0].schema.keyNames()
+	schema := w.table.Schema()
+	var paths []reshape.Path
+	for _, name := range w.Key {
+		paths = append(paths, keyField(schema, name))
+	}
+	names := append([]string{}, w.Key...)
+	for _, path := range versionKey(schema, paths) {
+		names = append(names, reshape.Spell(schema, path))
+	}
+	return names
 }
 
 func (s *tableSchema) keyNames() []string {
@@ -200,10 +209,11 @@ func (w *mirrorWriter) check(key []string) error {
 				c.version)
 		case slices.ContainsFunc(c.schema.key, func(path reshape.Path) bool { return len(path) > 1 }):
 			return fault.Usage(
-				"a mirror's key consists of top-level columns; choose another --key than %s",
+				"a mirror's key consists of top-level columns; choose another --key than %s, "+
+					"in a history one with all its order columns",
 				strings.Join(key, ","))
 		case !mirror.SameKey(key, c.schema.keyNames()):
-			return fault.Usage("the key has other names in version %d; "+newFolderAdvice,
+			return fault.Usage("the key has other columns in version %d; "+newFolderAdvice,
 				c.version)
 		case len(c.Removed) > 0 && c.removedAs != c.schema:
 			return fault.Usage("version %d replaces the rows and their columns; "+newFolderAdvice,
@@ -260,7 +270,8 @@ func (w *mirrorWriter) ensureMetadata(ctx context.Context, stored *mirror.Metada
 	if !mirror.SameKey(stored.KeyColumns, key) {
 		return fault.Usage(
 			"the key of %s is %q and cannot become %q; "+
-				"leave out --key or, if its columns were renamed, fill a new folder with --snapshot",
+				"leave out --key or, if its columns were renamed or the table has become a history, "+
+				"fill a new folder with --snapshot",
 			w.Folder, stored.KeyColumns, key)
 	}
 	return nil

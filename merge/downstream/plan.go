@@ -21,7 +21,8 @@ type Range struct {
 	From int64
 	// Snapshot gives all rows of the version From as inserts, in place of its changes.
 	Snapshot bool
-	// Key names the columns that identify a row, as any version in the range does.
+	// Key names the columns that identify a row, as any version in the range does. In a history,
+	// the start of a row's version is added to them.
 	Key []string
 	// TempDir takes what does not fit in memory; empty means the system's temporary folder.
 	TempDir string
