@@ -73,6 +73,15 @@ func TestDeleteKeepsTheIDsOfOtherRows(t *testing.T) {
 	sameLines(t, "rows", f.TrackedRows(), before[1:])
 }
 
+func TestDeleteByAge(t *testing.T) {
+	const remedy = "date_sub(current_date, 30)"
+	f := loaded(t, merge.Job{}, "id long, at timestamp", `1,"2001-01-01T00:00:00Z"`, `2,"2999-01-01T00:00:00Z"`)
+	_, err := f.tryDelete(merge.Deletion{Where: "at < current_timestamp() - INTERVAL 30 DAYS"})
+	equal(t, "the error names the remedy", err != nil && strings.Contains(err.Error(), remedy), true)
+	f.delete("at < "+remedy, 1)
+	f.wantCells("id", "2")
+}
+
 func TestDeleteRefusals(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id long, v string", `1, "1"`, `2, "x"`)
 	refuse := func(where string, class error, words ...string) {

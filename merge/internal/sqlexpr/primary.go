@@ -62,7 +62,7 @@ func (c *compiler) word(spelled token) *node {
 	case word == "current_date" || word == "current_timestamp":
 		return c.apply(word, nil)
 	case word == "interval" && (c.peek(0).kind == numberToken || c.peek(0).kind == stringToken):
-		return c.fail("intervals are not supported")
+		return c.fail("intervals are not supported; count days, as in date_sub(current_date, 30)")
 	}
 	return c.reference(spelled)
 }
