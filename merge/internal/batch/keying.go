@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
@@ -55,7 +56,13 @@ func (b *Batch) editsHistory() bool {
 // of the history's own in the remembered events.
 func (b *Batch) checkHistoryEdit() error {
 	bounds := scd2.Columns(b.Table.Schema)
-	versionKey := append(slices.Clone(b.keying.Key), bounds[0])
+	versionKey := slices.Clone(b.keying.Key)
+	// With several order columns the start is a struct, and a key names its fields.
+	for _, leaf := range column.Leaves(b.Table.Schema) {
+		if path := reshape.PathOf(leaf); path[0] == bounds[0] {
+			versionKey = append(versionKey, reshape.Spell(b.Table.Schema, path))
+		}
+	}
 	if !b.leavesOut(b.Spec.Key, versionKey) && !b.Spec.IsOrdered() {
 		return nil
 	}
@@ -101,16 +108,16 @@ func (b *Batch) checkKeying() error {
 // leavesOut reports whether the job's columns lack one of some earlier ones, under any of its names.
 // A column that the table no longer has only needs one in its place.
 func (b *Batch) leavesOut(now, before []string) bool {
-	columnOf := func(name string) int {
+	columnOf := func(name string) reshape.Path {
 		for old, renamed := range b.Spec.Rename {
-			if protocol.FoldName(renamed) == protocol.FoldName(name) && reshape.Index(b.Table.Schema, name) < 0 {
+			if protocol.FoldName(renamed) == protocol.FoldName(name) && reshape.Find(b.Table.Schema, name) == nil {
 				name = old
 			}
 		}
-		return reshape.Index(b.Table.Schema, name)
+		return reshape.Find(b.Table.Schema, name)
 	}
 	return slices.ContainsFunc(before, func(old string) bool {
-		isKept := func(name string) bool { return columnOf(old) < 0 || columnOf(name) == columnOf(old) }
+		isKept := func(name string) bool { return columnOf(old) == nil || columnOf(name).Is(columnOf(old)) }
 		return !slices.ContainsFunc(now, isKept)
 	})
 }
