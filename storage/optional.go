@@ -24,6 +24,12 @@ type Renamer interface {
 	Rename(ctx context.Context, file Info, to string) error
 }
 
+// A FolderRemover is a Store whose folders outlast their files.
+type FolderRemover interface {
+	// RemoveIfEmpty removes a folder that holds nothing, and reports whether it did.
+	RemoveIfEmpty(ctx context.Context, dir string) bool
+}
+
 // A ConditionChecker is a Store whose first PutIfAbsent tests that the server honours the condition.
 type ConditionChecker interface {
 	// CheckConditions makes that test now, in a folder that may be written, so that no commit waits for it.

@@ -175,5 +175,21 @@ func (d *folder) delete(ctx context.Context, f *file) error {
 			return err
 		}
 	}
-	return d.Store.Delete(ctx, f.Path)
+	if err := d.Store.Delete(ctx, f.Path); err != nil {
+		return err
+	}
+	d.removeEmptyPartition(ctx, path.Dir(d.relative(f.Path)))
+	return nil
+}
+
+// removeEmptyPartition removes a partition's folders as far as they are empty, since their names
+// hold values of its rows.
+func (d *folder) removeEmptyPartition(ctx context.Context, relative string) {
+	store, hasFolders := d.Store.(storage.FolderRemover)
+	for hasFolders && strings.Contains(path.Base(relative), "=") {
+		if !store.RemoveIfEmpty(ctx, d.Join(relative).Path) {
+			return
+		}
+		relative = path.Dir(relative)
+	}
 }

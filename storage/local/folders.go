@@ -118,10 +118,20 @@ func (f *folders) sync(dir string) error {
 // prune removes dir and the folders above it, as far as they are empty and were made here.
 func (f *folders) prune(dir string) {
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if f.has(dir, created) && syscall.Rmdir(dir) == nil {
-			f.mark(dir, 0, created|durable)
-		} else if _, err := os.Lstat(dir); err == nil {
+		if f.has(dir, created) && f.remove(dir) {
+			continue
+		}
+		if _, err := os.Lstat(dir); err == nil {
 			return
 		}
 	}
+}
+
+// remove reports whether dir was empty, and is now gone.
+func (f *folders) remove(dir string) bool {
+	if syscall.Rmdir(dir) != nil {
+		return false
+	}
+	f.mark(dir, 0, created|durable)
+	return true
 }

@@ -49,6 +49,10 @@ func (s *store) Delete(ctx context.Context, path string) error {
 	return nil
 }
 
+func (s *store) RemoveIfEmpty(_ context.Context, dir string) bool {
+	return s.folders.remove(nativePath(dir))
+}
+
 func (s *store) put(ctx context.Context, path string, data []byte, move func(from, to string) error) error {
 	w, err := s.create(ctx, path)
 	if err != nil {
