@@ -62,6 +62,10 @@ func (d *loadDraft) findRequired(flag, name string, sources []evolve.Source) (in
 		if slices.ContainsFunc(sources, func(s evolve.Source) bool { return s.Schema.Index(name) >= 0 }) {
 			missing.Reason = flag + " needs this column in the table, and it is not being added"
 			missing.Remedy = "give it a type with --cast, or let it be added"
+			if d.Table().WasDropped()(reshape.Path{name}) {
+				missing.Remedy = "restore the version before it was dropped, " +
+					"or bring it back empty with alter --add"
+			}
 		}
 		d.Changes = append(d.Changes, missing)
 		return -1, nil
