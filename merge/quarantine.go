@@ -3,20 +3,21 @@ package merge
 import (
 	"context"
 	"fmt"
+
+	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
 )
 
 // quarantineFiles sets aside the files that an attempt has newly found unreadable, and reports them.
 // It follows the attempt's success, since no later run reports them again.
-func (a *attempt) quarantineFiles(ctx context.Context, r *Report) error {
+func (a *attempt) quarantineFiles(ctx context.Context, r *Report) (err error) {
 	if a.batch == nil {
 		return nil
 	}
-	for _, f := range a.batch.Unreadable {
-		if !a.batch.Spec.DryRun {
-			if err := f.Publish(ctx); err != nil {
-				return err
-			}
-		}
+	files := a.batch.Unreadable
+	if !a.batch.Spec.DryRun {
+		files, err = quarantine.Publish(ctx, files, a.batch.Spec.Budget)
+	}
+	for _, f := range files {
 		r.Files.Quarantined++
 		place := "set aside in " + f.Copy.String()
 		if f.NoCopy {
@@ -24,5 +25,5 @@ func (a *attempt) quarantineFiles(ctx context.Context, r *Report) error {
 		}
 		r.Warnings = append(r.Warnings, fmt.Sprintf("%v. It is %s, and loads when it is replaced", f.Reason, place))
 	}
-	return nil
+	return err
 }

@@ -16,6 +16,7 @@ import (
 // not hear of them, so they stay pending, and each run tries them again.
 func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 	spec, limit := b.Spec, quarantine.Limit{Most: b.Spec.MaxBadRows}
+	var files []quarantine.File
 	for i, s := range b.found {
 		reason := spec.Reading.Findings.Unreadable(*s.File)
 		if reason == nil || !spec.Shard.Has(s.URI) {
@@ -26,15 +27,15 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 		}
 		file := quarantine.NewFile(spec.QuarantineFolder, spec.Location.String(), *s.File, reason)
 		file.NoCopy = b.hidesValues()
-		isReported, err := file.IsPublished(ctx)
-		if err != nil {
-			return err
-		}
-		if isReported {
-			b.Counts.Pending++
-			continue
-		}
-		if err := limit.Count(func() string { return "a whole file: " + reason.Error() }); err != nil {
+		files = append(files, file)
+	}
+	unreported, err := quarantine.Unpublished(ctx, files, spec.Budget)
+	if err != nil {
+		return err
+	}
+	b.Counts.Pending += len(files) - len(unreported)
+	for _, file := range unreported {
+		if err := limit.Count(func() string { return "a whole file: " + file.Reason.Error() }); err != nil {
 			return err
 		}
 		b.Unreadable = append(b.Unreadable, file)

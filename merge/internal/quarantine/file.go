@@ -8,8 +8,10 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -34,17 +36,42 @@ func NewFile(folder storage.Location, table string, source discover.File, reason
 	}
 }
 
-// IsPublished reports whether an earlier run has set the file aside.
-func (f File) IsPublished(ctx context.Context) (bool, error) {
-	_, err := f.record.Store.Stat(ctx, f.record.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+// Unpublished returns the files that no earlier run has set aside.
+func Unpublished(ctx context.Context, files []File, b budget.Budget) ([]File, error) {
+	isNew := make([]bool, len(files))
+	err := flow.Each(ctx, len(files), b.Requests(), func(i int) error {
+		_, err := files[i].record.Store.Stat(ctx, files[i].record.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			isNew[i] = true
+			return nil
+		}
+		return err
+	})
+	return chosen(files, isNew), err
 }
 
-// Publish copies the file, and records why.
-func (f File) Publish(ctx context.Context) error {
+// Publish copies the files, and records why. Also after a failure it returns those that are done.
+func Publish(ctx context.Context, files []File, b budget.Budget) ([]File, error) {
+	isDone := make([]bool, len(files))
+	size := func(i int) int64 { return 2 * files[i].Source.Info.Size } // as read, and in the writer
+	err := uploadEach(ctx, b, len(files), size, func(i int) error {
+		err := files[i].publish(ctx)
+		isDone[i] = err == nil
+		return err
+	})
+	return chosen(files, isDone), err
+}
+
+func chosen(files []File, isChosen []bool) (some []File) {
+	for i, f := range files {
+		if isChosen[i] {
+			some = append(some, f)
+		}
+	}
+	return some
+}
+
+func (f File) publish(ctx context.Context) error {
 	record, err := json.Marshal(map[string]string{"source": f.Source.URI, "reason": f.Reason.Error()})
 	if err == nil && !f.NoCopy {
 		err = f.copyBytes(ctx, f.Source)

@@ -15,7 +15,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakemerge/lakemerge/internal/scratch"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 	"github.com/lakemerge/lakemerge/storage"
@@ -25,10 +27,10 @@ import (
 // One goroutine at a time may use it.
 type Buffer struct {
 	// Folder takes the files, and Table is the URI of the table that the rows were meant for.
-	Folder  storage.Location
-	Table   string
-	Limit   *Limit
-	TempDir string
+	Folder storage.Location
+	Table  string
+	Limit  *Limit
+	Budget budget.Budget
 	// Partial names the sources of which a row is not kept whole.
 	Partial []string
 
@@ -120,7 +122,7 @@ func Describe(from *source.File, row text.BadRow) string {
 func (b *Buffer) hold(from *source.File, line string) (err error) {
 	var end int64
 	if b.file == nil {
-		if b.file, err = scratch.Create(b.TempDir, "quarantine"); err != nil {
+		if b.file, err = scratch.Create(b.Budget.TempDir, "quarantine"); err != nil {
 			return err
 		}
 		b.writer = bufio.NewWriter(b.file)
@@ -147,18 +149,39 @@ func (b *Buffer) Publish(ctx context.Context) (files []string, err error) {
 	if err := b.writer.Flush(); err != nil {
 		return nil, notHeld(err)
 	}
-	for _, part := range b.parts {
-		content := make([]byte, part.end-part.start)
+	files = make([]string, len(b.parts))
+	size := func(i int) int64 { return b.parts[i].end - b.parts[i].start }
+	err = uploadEach(ctx, b.Budget, len(b.parts), size, func(i int) error {
+		part := b.parts[i]
+		content := make([]byte, size(i))
 		if _, err := b.file.ReadAt(content, part.start); err != nil {
-			return nil, notHeld(err)
+			return notHeld(err)
 		}
 		file := b.Folder.Join(nameFor(part.source.File, b.Table, content) + ".jsonl")
 		if err := file.Store.Put(ctx, file.Path, content); err != nil {
-			return nil, fmt.Errorf("write to the quarantine: %w", err)
+			return fmt.Errorf("write to the quarantine: %w", err)
 		}
-		files = append(files, file.String())
+		files[i] = file.String()
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	return files, nil
+}
+
+// uploadEach runs n uploads beside each other, as far as the budget has room for their sizes.
+func uploadEach(
+	ctx context.Context, b budget.Budget, n int, size func(i int) int64, upload func(i int) error,
+) error {
+	queue := flow.NewQueue(flow.NewLimit(b.InFlight(), b.Requests()), b.Requests())
+	for i := range n {
+		task := flow.Task{Bytes: size(i), Make: func() error { return upload(i) }}
+		if err := queue.Add(ctx, task); err != nil {
+			break
+		}
+	}
+	return queue.Close()
 }
 
 // nameFor returns a name, without an extension, for something of a source that was meant for a table.

@@ -21,7 +21,7 @@ func newLimit(l *plan.Load) *quarantine.Limit {
 func newQuarantine(spec *job.Spec, limit *quarantine.Limit) *quarantine.Buffer {
 	return &quarantine.Buffer{
 		Folder: spec.QuarantineFolder, Table: spec.Location.String(),
-		Limit: limit, TempDir: spec.Budget.TempDir,
+		Limit: limit, Budget: spec.Budget,
 	}
 }
 
