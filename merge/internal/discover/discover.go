@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -98,10 +99,8 @@ func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts 
 		}
 		f.ignored = append(f.ignored, rule)
 	}
-	for _, source := range sources {
-		if err := f.addSource(ctx, source); err != nil {
-			return nil, err
-		}
+	if err := f.addSources(ctx, sources); err != nil {
+		return nil, err
 	}
 	if err := f.openZips(ctx); err != nil {
 		return nil, err
@@ -129,52 +128,87 @@ type finder struct {
 	folders folderCache
 }
 
-func (f *finder) addSource(ctx context.Context, source string) error {
-	from, err := f.locate(ctx, source)
-	var below glob
-	if errors.Is(err, fs.ErrNotExist) {
-		if hasWildcard(source) {
-			from, below, err = f.splitGlob(ctx, source)
-		} else {
-			err = missing("source %q does not exist; check the path", source)
-		}
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && f.Missing != nil && from.Store != nil:
-		f.Missing(from.String(), err)
-		return nil
-	case err != nil:
-		return err
-	case Within(from.String(), f.table):
-		return fault.Usage("source %q is the table or lies inside it; keep source files outside %q", source, f.table)
-	case Within(from.String(), f.archive):
-		return fault.Usage("source %q is the folder of --archive or lies inside it; "+
-			"give the archive a folder of its own, which may be inside a source", source)
-	case from.info.IsDir:
-		return f.addFolder(ctx, from, below)
-	}
-	if f.archive != "" && !strings.Contains(source, "://") {
-		if from.info, err = f.asListed(ctx, from); err != nil {
-			return err
-		}
-	}
-	return f.add(from.info, File{Store: from.Store, Name: source})
+// A source is what the store holds under one of the user's arguments.
+type source struct {
+	root
+	// below is the rest of a glob, and found the content of a folder.
+	below   glob
+	found   *listing
+	isTable bool
+	// missing is for Options.Missing.
+	missing error
 }
 
-func (f *finder) addFolder(ctx context.Context, from root, below glob) error {
-	if f.TakeTables && len(below) == 0 {
-		if _, err := from.Store.Stat(ctx, from.Join(deltaLog).Path); err == nil {
-			table := File{Store: from.Store, Info: from.info, URI: from.String(), Name: from.text, IsTable: true}
-			f.files = append(f.files, table)
-			return nil
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	found, err := search(ctx, from.Location, below, f.ignored)
+// addSources looks the sources up beside each other, since they may be many, and adds them in turn.
+func (f *finder) addSources(ctx context.Context, texts []string) error {
+	sources := make([]source, len(texts))
+	err := flow.Each(ctx, len(texts), listingsInFlight, func(i int) (err error) {
+		sources[i], err = f.lookUp(ctx, texts[i])
+		return err
+	})
 	if err != nil {
 		return err
 	}
+	for _, s := range sources {
+		switch {
+		case s.missing != nil:
+			f.Missing(s.String(), s.missing)
+		case s.isTable:
+			table := File{Store: s.Store, Info: s.info, URI: s.String(), Name: s.text, IsTable: true}
+			f.files = append(f.files, table)
+		case s.info.IsDir:
+			err = f.addFolder(s.root, s.below, s.found)
+		default:
+			err = f.add(s.info, File{Store: s.Store, Name: s.text})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *finder) lookUp(ctx context.Context, text string) (s source, err error) {
+	s.root, err = f.locate(ctx, text)
+	if errors.Is(err, fs.ErrNotExist) {
+		if hasWildcard(text) {
+			s.root, s.below, err = f.splitGlob(ctx, text)
+		} else {
+			err = missing("source %q does not exist; check the path", text)
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && f.Missing != nil && s.Store != nil:
+		s.missing = err
+		return s, nil
+	case err != nil:
+		return s, err
+	case Within(s.String(), f.table):
+		return s, fault.Usage("source %q is the table or lies inside it; keep source files outside %q", text, f.table)
+	case Within(s.String(), f.archive):
+		return s, fault.Usage("source %q is the folder of --archive or lies inside it; "+
+			"give the archive a folder of its own, which may be inside a source", text)
+	case s.info.IsDir:
+		err = f.lookInside(ctx, &s)
+	case f.archive != "" && !strings.Contains(text, "://"):
+		s.info, err = f.asListed(ctx, s.root)
+	}
+	return s, err
+}
+
+func (f *finder) lookInside(ctx context.Context, folder *source) (err error) {
+	if f.TakeTables && len(folder.below) == 0 {
+		_, err := folder.Store.Stat(ctx, folder.Join(deltaLog).Path)
+		folder.isTable = err == nil
+		if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	folder.found, err = search(ctx, folder.Location, folder.below, f.ignored)
+	return err
+}
+
+func (f *finder) addFolder(from root, below glob, found *listing) error {
 	if len(below) == 0 && found.deltaTables[from.Path] {
 		return deltaTableError(from.text)
 	}
