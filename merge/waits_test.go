@@ -1,8 +1,10 @@
 package merge_test
 
 import (
+	"archive/zip"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"iter"
 	"strings"
@@ -14,7 +16,9 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
+	"github.com/lakemerge/lakemerge/merge/internal/zipfile"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -142,4 +146,76 @@ func TestAMergeWithACheckpointWaitsForFewRequests(t *testing.T) {
 	}
 	wantWaits(t, f, "a merge", 16, loadingBy(keyed("id")))
 	f.Read(mergetest.LogName(4, "checkpoint.parquet"))
+}
+
+func TestNamedSourcesAreLookedUpBesideEachOther(t *testing.T) {
+	f, job := emptyTable(t), merge.Job{}
+	for i := range 16 {
+		file, folder := fmt.Sprintf("in/%d.csv", i), fmt.Sprintf("in/%d", i)
+		f.Write(file, fmt.Sprintf("id\n%d\n", i))
+		f.Write(folder+"/a.csv", fmt.Sprintf("id\n%d\n", 100+i))
+		job.Sources = append(job.Sources, file, folder)
+	}
+	wantWaits(t, f, "a load", 14, loadingBy(job))
+	equal(t, "rows", len(f.scan()), 32)
+}
+
+func TestTheQuarantineDoesNotWaitForEachFile(t *testing.T) {
+	const files = 30
+	f := emptyTable(t)
+	for i := range files {
+		f.Write(fmt.Sprintf("in/%d.csv", i), fmt.Sprintf("id,v\n%d,1\n1,2,3\n", i))
+		f.Write(fmt.Sprintf("in/%d.parquet", i), fmt.Sprint("PAR1, cut at ", i))
+	}
+	wantWaits(t, f, "a load", 24, loadingBy(quarantining("bad")))
+	equal(t, "files of rows, copies and reasons", len(f.List("bad")), 3*files)
+	wantWaits(t, f, "the next load", 14, loadingBy(quarantining("bad")))
+}
+
+func TestAZipDoesNotWaitForEachMember(t *testing.T) {
+	const members = 40
+	f := emptyTable(t)
+	var pairs []string
+	for i := range members {
+		pairs = append(pairs, fmt.Sprintf("%d.csv", i), fmt.Sprintf("id\n%d\n", i))
+	}
+	f.Write("in/a.zip", zipped(t, pairs...))
+	wantCost(t, f, "a load", cost{1 + members, 20 << 10, 5}, loadingBy(merge.Job{}))
+	equal(t, "rows", len(f.scan()), members)
+}
+
+func TestALongZipDirectoryIsFetchedAtOnce(t *testing.T) {
+	f, pairs := emptyTable(t), []string{"a.csv", "id\n1\n"}
+	for i := range 1200 {
+		pairs = append(pairs, fmt.Sprintf(".hidden/%01000d", i), "")
+	}
+	f.Write("in/a.zip", zipped(t, pairs...))
+	wantCost(t, f, "a load", cost{4, 2 << 20, 6}, loadingBy(merge.Job{}))
+	f.wantRows("1")
+}
+
+func TestALargeZipMemberIsFetchedAhead(t *testing.T) {
+	const size = 20 << 20
+	f, text := inMemory(t), strings.Repeat("a", size)
+	header := zip.FileHeader{Name: "a.csv", UncompressedSize64: size, CRC32: crc32.ChecksumIEEE([]byte(text))}
+	f.Write("in/a.zip", zippedRaw(t, header, text))
+	file, err := f.Through.Stat(t.Context(), "in/a.zip")
+	check(t, err)
+	wantCost(t, f, "unpacking", cost{5, size * 11 / 10, 3}, func(f *fixture) error {
+		b := budget.Budget{Memory: 1 << 30}
+		archive, err := zipfile.Read(f.T.Context(), f.Through, file, b.NewCache(), b)
+		check(f.T, err)
+		member, err := archive.Open(f.T.Context(), archive.Members[0])
+		check(f.T, err)
+		defer member.Close()
+		_, err = member.ReadAt(make([]byte, 1), size-1)
+		return err
+	})
+}
+
+// emptyTable spares a load the making of the table, which waits on a lock and so stops a test's clock.
+func emptyTable(t *testing.T) *fixture {
+	f := inMemory(t)
+	f.createRuled(parseColumns("id long"), nil, nil)
+	return f
 }

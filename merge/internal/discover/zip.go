@@ -42,7 +42,8 @@ func (f *finder) openZips(ctx context.Context) error {
 	if !slices.ContainsFunc(f.files, isZip) {
 		return nil
 	}
-	cache, found := f.Budget.NewCache(), make([][]File, len(f.files))
+	// The cache lives on beside that of the sources, so it gets less.
+	cache, found := f.Budget.Split(2).NewCache(), make([][]File, len(f.files))
 	err := flow.Each(ctx, len(f.files), f.Budget.Requests(), func(i int) error {
 		file := &f.files[i]
 		found[i] = f.files[i : i+1]

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"compress/bzip2"
 	"context"
+	"encoding/binary"
 	"errors"
 	"hash"
 	"hash/crc32"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/internal/pool"
 	"github.com/lakemerge/lakemerge/internal/scratch"
 	"github.com/lakemerge/lakemerge/storage"
@@ -37,28 +39,29 @@ func (a *Archive) Open(ctx context.Context, member storage.Info) (storage.Reader
 	if entry == nil {
 		return nil, fs.ErrNotExist
 	}
-	stored, err := a.Store.Open(ctx, a.file)
+	r := &reader{archive: a, entry: entry}
+	if entry.CompressedSize64 <= requestSize {
+		stored, err := a.Store.Open(ctx, a.file)
+		if err != nil {
+			return nil, err
+		}
+		r.content.ReaderAt, r.release = stored, func() { _ = stored.Close() } // nothing was written
+		return r, nil
+	}
+	stored, err := a.cache.Open(ctx, a.Store, a.file)
 	if err != nil {
 		return nil, err
 	}
-	return &reader{archive: a, entry: entry, stored: stored, content: Content{ReaderAt: stored}}, nil
-}
-
-// dataOffset reads a member's header through the given content.
-func (a *Archive) dataOffset(entry *zip.File, content *Content) (int64, error) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.content = Content{ReaderAt: content}
-	defer func() { a.content = Content{} }()
-	return entry.DataOffset()
+	r.content.ReaderAt, r.release = stored, stored.Close
+	return r, nil
 }
 
 // A reader unpacks a member into a temporary file, as far as it is read, since formats read in
 // any order and more than once. The read that reaches the end checks the CRC.
 type reader struct {
 	archive *Archive
-	entry   *zip.File
-	stored  storage.Reader
+	entry   *entry
+	release func()
 
 	mu       sync.Mutex
 	content  Content
@@ -89,16 +92,43 @@ func (r *reader) unpack(end int64) error {
 }
 
 func (r *reader) start() error {
-	offset, err := r.archive.dataOffset(r.entry, &r.content)
+	packed, err := r.packed()
 	if err != nil {
 		return r.content.explain(err)
 	}
-	size := int64(min(r.entry.CompressedSize64, uint64(r.archive.file.Size)))
-	packed := bufio.NewReaderSize(io.NewSectionReader(&r.content, offset, size), int(min(size, requestSize)))
 	r.crc = crc32.NewIEEE()
 	r.plain = io.TeeReader(decompressors[r.entry.Method](packed), r.crc)
 	r.file, err = scratch.Create(r.archive.budget.TempDir, "unzip")
 	return err
+}
+
+// packed returns the member's bytes as they are stored. One request has the header and a small member.
+func (r *reader) packed() (io.Reader, error) {
+	const (
+		signature, headerSize       = "PK\x03\x04", 30
+		nameLengthAt, extraLengthAt = 26, 28
+		usualExtra                  = 256
+	)
+	start, end := r.entry.offset, r.archive.file.Size
+	if start < 0 || start > end {
+		return nil, zip.ErrFormat
+	}
+	size := int64(min(r.entry.CompressedSize64, uint64(end)))
+	likely := min(int64(headerSize+len(r.entry.Name)+usualExtra)+size, end-start)
+	if planner, ok := r.content.ReaderAt.(*fetch.Reader); ok {
+		planner.Expect(fetch.Range{Start: start, End: start + likely})
+	}
+	rest := bufio.NewReaderSize(io.NewSectionReader(&r.content, start, end-start), int(min(likely, requestSize)))
+	var header [headerSize]byte
+	if _, err := io.ReadFull(rest, header[:]); err != nil {
+		return nil, err
+	}
+	if string(header[:len(signature)]) != signature {
+		return nil, zip.ErrFormat
+	}
+	length := func(at int) int { return int(binary.LittleEndian.Uint16(header[at:])) }
+	_, err := rest.Discard(length(nameLengthAt) + length(extraLengthAt))
+	return io.LimitReader(rest, size), err
 }
 
 func (r *reader) step() error {
@@ -122,5 +152,6 @@ func (r *reader) Close() error {
 	defer r.mu.Unlock()
 	r.file.Discard()
 	r.err = fs.ErrClosed
-	return r.stored.Close()
+	r.release()
+	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
@@ -27,6 +26,9 @@ const Separator = "!/"
 // maxRatio is how many times its size an archive may unpack to, beyond the budget's Expansion.
 // Tables seldom reach 30, and files that are made to fill a disk have 1,000 and more.
 const maxRatio = 200
+
+// maxEndRecord covers the record at an archive's end, with the longest comment.
+const maxEndRecord = 65 << 10
 
 var memberOf = regexp.MustCompile(`(?i)\.zip` + Separator)
 
@@ -51,11 +53,14 @@ type Archive struct {
 
 	file    storage.Info
 	budget  budget.Budget
-	entries map[string]*zip.File // by path; nil for one that is there twice
+	cache   *fetch.Cache
+	entries map[string]*entry // by path; nil for one that is there twice
+}
 
-	// mu guards content, which the entries read their headers from.
-	mu      sync.Mutex
-	content Content
+// An entry is a member as the directory has it, and the place of its header.
+type entry struct {
+	*zip.FileHeader
+	offset int64
 }
 
 // Content is an archive's bytes. It remembers a storage fault, which a decoder may pass on as damage.
@@ -84,7 +89,7 @@ func (c *Content) explain(err error) error {
 	return fault.Unreadable("the ZIP archive is cut short or damaged (%s); get the file again", err.Error())
 }
 
-// Read reads an archive's directory.
+// Read reads an archive's directory. The cache also serves the members that are opened later.
 func Read(
 	ctx context.Context, store storage.Store, file storage.Info, cache *fetch.Cache, b budget.Budget,
 ) (*Archive, error) {
@@ -93,20 +98,46 @@ func Read(
 		return nil, err
 	}
 	defer content.Close()
-	a := &Archive{Store: store, file: file, budget: b, entries: map[string]*zip.File{}}
-	a.content.ReaderAt = content
-	directory, err := zip.NewReader(&a.content, file.Size)
+	a := &Archive{Store: store, file: file, budget: b, cache: cache, entries: map[string]*entry{}}
+	source := Content{ReaderAt: &directoryReader{content, file.Size - maxEndRecord}}
+	directory, err := zip.NewReader(&source, file.Size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // no member is written under its name
-		return nil, a.content.explain(err)
+		return nil, source.explain(err)
 	}
-	a.content = Content{}
-	for _, entry := range directory.File {
-		a.add(entry)
+	for _, member := range directory.File {
+		// The library tells where a header is only by reading it, which would be a request.
+		offset := probe(-1)
+		source.ReaderAt = &offset
+		_, _ = member.DataOffset()
+		a.add(&entry{&member.FileHeader, int64(offset)})
 	}
 	return a, nil
 }
 
-func (a *Archive) add(entry *zip.File) {
+// A directoryReader fetches a long directory ahead, which the library reads in small steps.
+type directoryReader struct {
+	*fetch.Reader
+	// planned is where the part starts that needs no further plan.
+	planned int64
+}
+
+func (r *directoryReader) ReadAt(p []byte, offset int64) (int, error) {
+	if offset < r.planned {
+		r.planned = offset
+		r.Expect(fetch.Range{Start: offset, End: r.Size()})
+	}
+	return r.Reader.ReadAt(p, offset)
+}
+
+// A probe notes where it is read, and has no content.
+type probe int64
+
+func (p *probe) ReadAt(_ []byte, offset int64) (int, error) {
+	*p = probe(offset)
+	return 0, io.EOF
+}
+
+func (a *Archive) add(entry *entry) {
 	name := strings.ReplaceAll(entry.Name, `\`, "/") // as PowerShell has written them
 	if entry.Mode()&fs.ModeSymlink != 0 || strings.HasSuffix(name, "/") {
 		return
