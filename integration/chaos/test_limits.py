@@ -79,7 +79,7 @@ BOMBS = {
     "page.parquet": (huge_page, "a page expands past the limit of 256 MiB"),
     "deep.parquet": (lambda: parquet(nested(150)), "nest"),
     "footer.parquet": (lambda: b"PAR1" + bytes(100) + b"\xff\xff\xff\x7fPAR1", "impossible length"),
-    "batch.arrow": (huge_batch, "a record batch expands past the limit of 256 MiB"),
+    "batch.arrow": (huge_batch, "a record batch expands past the limit of 128 MiB"),
     "nulls.arrow": (lambda: arrow(one_row(pa.nulls(10**9))), "a row expands past the limit"),
     "row.arrow": (lambda: arrow(repeated_mebibyte()), "a row expands past the limit"),
     "cell.csv.gz": (lambda: endless(b'a,b\n1,"'), "limit of 64 MiB"),

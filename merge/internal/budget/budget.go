@@ -39,7 +39,7 @@ func (b Budget) Split(parts int) Budget {
 // NewCache returns the memory for what is fetched ahead: of the sources, or later of the table.
 func (b Budget) NewCache() *fetch.Cache { return fetch.NewCache(b.shared() / 6) }
 
-// Expansion is the most that a source's page, record batch or row, which is held whole,
+// Expansion is the most that a source's page or row, which is held whole,
 // may take beyond what its stored size suggests.
 func (b Budget) Expansion() int64 { return max(b.Memory, 256<<20) }
 
@@ -50,6 +50,9 @@ func (b Budget) Reading() datafile.ReadOptions {
 
 // Row is the most that a row of a Parquet source may take, since a merge holds it several times.
 func (b Budget) Row() int64 { return b.Expansion() / 8 }
+
+// RecordBatch is the most that a batch of an Arrow source may take, which is held whole.
+func (b Budget) RecordBatch() int64 { return b.Expansion() / 2 }
 
 // BadRows is the most rows that a merge can note as bad, in order to start again without them.
 func (b Budget) BadRows() int64 { return b.Expansion() / 512 }

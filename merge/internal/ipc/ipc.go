@@ -49,15 +49,15 @@ func Schema(r io.ReaderAt, size int64) (protocol.Type, error) {
 
 // Read passes every row to emit, in batches of a few megabytes that are reused once emit returns.
 // It holds one of the file's own record batches in memory at a time, and fails with ErrTooLarge
-// if that, or one row, takes more than maxExpansion bytes beyond what its stored size suggests.
+// if that with the dictionaries, or one row, takes more than limit bytes.
 //
 // Damage is fault.ErrBadData, and so is a *column.ValueError, whose Row counts from the file's start.
 // The errors of r, ctx and emit come back as they are.
 func Read(
-	ctx context.Context, r io.ReaderAt, size, maxExpansion int64,
+	ctx context.Context, r io.ReaderAt, size, limit int64,
 	opts arrowconv.Options, emit func(*column.Batch) error,
 ) error {
-	d, err := open(r, size, maxExpansion)
+	d, err := open(r, size, limit)
 	if err != nil {
 		return err
 	}
@@ -111,8 +111,9 @@ type decoder struct {
 	ended     bool
 }
 
-func open(r io.ReaderAt, size, maxExpansion int64) (*decoder, error) {
-	d := &decoder{src: &source{r: r, size: size}, held: memoryLimit{limit: maxExpansion}}
+func open(r io.ReaderAt, size, limit int64) (*decoder, error) {
+	d := &decoder{src: &source{r: r, size: size}}
+	d.held = memoryLimit{limit: limit, byID: map[int64]int64{}}
 	if head, _ := d.src.peek(0, min(size, int64(len(featherMagic)))); string(head) == featherMagic {
 		return nil, fault.Unreadable("it is a Feather version 1 file, which is not supported; " +
 			"save it as Feather version 2 or Parquet")

@@ -262,6 +262,8 @@ func TestDurationLeaves(t *testing.T) {
 func TestWhatExpandsPastTheLimitIsRefused(t *testing.T) {
 	build := array.NewStringBuilder(memory.DefaultAllocator)
 	build.Append(strings.Repeat("x", 2*testLimit))
+	tooLong := build.NewArray()
+	build.Append(strings.Repeat("x", testLimit/2))
 	long := build.NewArray()
 	indices := record(t, `[{"i":0},{"i":0},{"i":0}]`, field("i", words.IndexType)).Column(0)
 	repeated := array.NewDictionaryArray(words, indices, long)
@@ -272,13 +274,30 @@ func TestWhatExpandsPastTheLimitIsRefused(t *testing.T) {
 		want   error
 	}{
 		{"file", long, nil}, {"stream", repeated, nil},
-		{"file lz4", long, ErrTooLarge}, {"stream zstd", repeated, ErrTooLarge}, {"file", list, ErrTooLarge},
+		{"file", tooLong, ErrTooLarge}, {"file lz4", tooLong, ErrTooLarge}, {"file", list, ErrTooLarge},
+		{"stream zstd", array.NewDictionaryArray(words, indices, tooLong), ErrTooLarge},
 	} {
 		schema := arrow.NewSchema([]arrow.Field{field("a", c.values.DataType())}, nil)
 		content := encode(t, c.form, schema, array.NewRecordBatch(schema, []arrow.Array{c.values}, int64(c.values.Len())))
 		if _, err := countRows(content, arrowconv.Options{}); !errors.Is(err, c.want) || err != nil && !errors.Is(err, fault.ErrBadData) {
 			t.Errorf("%s of %s: got %v", c.form, c.values.DataType(), err)
 		}
+	}
+}
+
+func TestADictionaryCountsUntilItIsReplaced(t *testing.T) {
+	indices := record(t, `[{"i":0}]`, field("i", words.IndexType)).Column(0)
+	schema := arrow.NewSchema([]arrow.Field{field("a", words)}, nil)
+	var records []arrow.RecordBatch
+	for _, letter := range []string{"a", "b", "c", "d"} {
+		build := array.NewStringBuilder(memory.DefaultAllocator)
+		build.Append(strings.Repeat(letter, testLimit/3))
+		values := array.NewDictionaryArray(words, indices, build.NewArray())
+		records = append(records, array.NewRecordBatch(schema, []arrow.Array{values}, 1))
+	}
+	rows, err := countRows(encode(t, "stream", schema, records...), arrowconv.Options{})
+	if err != nil || rows != 4 {
+		t.Errorf("got %d rows and %v", rows, err)
 	}
 }
 

@@ -12,17 +12,12 @@ import (
 // ErrTooLarge marks a file that may well be sound, but of which too much would have to be held at once.
 var ErrTooLarge = errors.New("expands past the limit")
 
-// usualRatio is more than ordinary data is compressed by. A batch within it is as large as its
-// writer meant it to be.
-const usualRatio = 32
-
 // A memoryLimit adds up what is held whole: all dictionaries, and one record batch.
 type memoryLimit struct {
 	limit int64
-	// dictionaries is how much of the limit they have used up.
+	// dictionaries is how much of the limit they have used up, and byID the part of each.
 	dictionaries int64
-	// largest is the size of the largest message so far, which a row may take without any expansion.
-	largest int64
+	byID         map[int64]int64
 	// refusal is kept aside because the library rewords errors.
 	refusal error
 }
@@ -32,17 +27,21 @@ func (m *memoryLimit) refuse(what string) error {
 	return m.refusal
 }
 
-// admit takes a message's stored and expanded sizes.
-func (m *memoryLimit) admit(stored, expanded int64, isDictionary bool) error {
-	beyond := expanded - usualRatio*stored
-	if m.dictionaries+beyond > m.limit {
+// admit checks that a message of some size has room beside the dictionaries.
+func (m *memoryLimit) admit(size int64) error {
+	if m.dictionaries+size > m.limit {
 		return m.refuse("a record batch")
 	}
-	if isDictionary {
-		m.dictionaries += max(beyond, 0)
-	}
-	m.largest = max(m.largest, expanded)
 	return nil
+}
+
+// keep counts a dictionary, which replaces the earlier one of its id unless it is a delta.
+func (m *memoryLimit) keep(id, size int64, isDelta bool) {
+	if !isDelta {
+		size -= m.byID[id]
+	}
+	m.byID[id] += size
+	m.dictionaries += size
 }
 
 // A batch is emitted once it reaches either size, so it may come to twice as much.
@@ -57,7 +56,7 @@ func rowsThatFit(record arrow.RecordBatch, from int64, held *memoryLimit) (int64
 	for rows := min(record.NumRows()-from, batchRows); ; rows /= 2 {
 		s := sizeEstimate{left: batchBytes}
 		if rows == 1 {
-			s.left = min(held.limit+held.largest, math.MaxInt32)
+			s.left = min(held.limit, math.MaxInt32)
 		}
 		for _, values := range record.Columns() {
 			s.add(values, int(from), int(from+rows))
@@ -68,7 +67,7 @@ func rowsThatFit(record arrow.RecordBatch, from int64, held *memoryLimit) (int64
 		if rows > 1 {
 			continue
 		}
-		if held.limit+held.largest < math.MaxInt32 {
+		if held.limit < math.MaxInt32 {
 			return 0, held.refuse("a row")
 		}
 		return 0, errors.New("one row takes more than 2 GiB")

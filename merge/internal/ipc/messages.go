@@ -83,9 +83,17 @@ func (m *messages) Message() (*arrowipc.Message, error) {
 		return nil, err
 	}
 	message := rootOf(f.meta)
+	if message.kind() != arrowipc.MessageSchema {
+		if err := m.held.admit(f.size); err != nil {
+			return nil, err
+		}
+	}
 	var body []byte
 	if message.kind() == arrowipc.MessageRecordBatch {
-		m.body = slices.Grow(m.body[:0], int(f.size))
+		if f.size > int64(cap(m.body)) {
+			// With room to spare, or a slightly larger batch would be held beside this one.
+			m.body = make([]byte, f.size+f.size/4)
+		}
 		body = m.body[:f.size:f.size]
 	} else {
 		body = make([]byte, f.size)

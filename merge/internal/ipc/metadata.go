@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"slices"
 
 	arrowipc "github.com/apache/arrow-go/v18/arrow/ipc"
@@ -28,8 +29,8 @@ const (
 
 	footerSchema, footerDictionaries, footerRecordBatches = 6, 8, 10
 
-	dictionaryID, dictionaryData = 4, 6
-	compressionCodec, unionMode  = 4, 4
+	dictionaryID, dictionaryData, dictionaryIsDelta = 4, 6, 8
+	compressionCodec, unionMode                     = 4, 4
 )
 
 var errLength = errors.New("a length in it is damaged")
@@ -107,33 +108,38 @@ func (m *messages) check(message table, body []byte) (err error) {
 		return err
 	case arrowipc.MessageDictionaryBatch:
 		// The library reads every dictionary as if it were of the first version.
-		want := m.counts.dictionaries[header.GetInt64Slot(dictionaryID, 0)].in(arrowipc.MetadataV1)
-		return m.checkBatch(header.child(dictionaryData), want, body, true)
+		id := header.GetInt64Slot(dictionaryID, 0)
+		want := m.counts.dictionaries[id].in(arrowipc.MetadataV1)
+		size, err := m.checkBatch(header.child(dictionaryData), want, body)
+		m.held.keep(id, size, header.GetBoolSlot(dictionaryIsDelta, false))
+		return err
 	case arrowipc.MessageRecordBatch:
 		version := arrowipc.MetadataVersion(message.GetInt16Slot(messageVersion, 0))
-		return m.checkBatch(header, m.counts.record.in(version), body, false)
+		_, err = m.checkBatch(header, m.counts.record.in(version), body)
+		return err
 	default:
 		return errors.New("it holds a message that is not part of a table")
 	}
 }
 
-func (m *messages) checkBatch(batch table, want entryCounts, body []byte, isDictionary bool) error {
+// checkBatch also returns the memory that the batch takes.
+func (m *messages) checkBatch(batch table, want entryCounts, body []byte) (int64, error) {
 	const width, maxBuffer = 16, 1 << 40
 	if rows := batch.GetInt64Slot(batchLength, 0); rows < 0 || rows > math.MaxInt32 {
-		return errLength
+		return 0, errLength
 	}
 	buffers, _ := batch.vector(batchBuffers, width)
 	counts, _ := batch.vector(batchVariadic, 8)
 	counts = counts[:min(len(counts), 8*want.views)]
 	for count := range slices.Chunk(counts, 8) {
 		if littleEndian.Uint64(count) > uint64(len(buffers)/width) {
-			return errLength
+			return 0, errLength
 		}
 		want.buffers += int(littleEndian.Uint64(count))
 	}
 	nodes, _ := batch.vector(batchNodes, width)
 	if len(nodes)/width < want.nodes || len(buffers)/width < want.buffers || len(counts)/8 < want.views {
-		return errLength
+		return 0, errLength
 	}
 	var expanded int64
 	var compressed [][]byte
@@ -143,7 +149,7 @@ func (m *messages) checkBatch(batch table, want entryCounts, body []byte, isDict
 			continue
 		}
 		if at < 0 || size < 0 || size > int64(len(body))-at {
-			return errLength
+			return 0, errLength
 		}
 		if batch.has(batchCompression) {
 			compressed = append(compressed, body[at:at+size])
@@ -151,19 +157,26 @@ func (m *messages) checkBatch(batch table, want entryCounts, body []byte, isDict
 		}
 		expanded += size
 		if size > maxBuffer || expanded > maxBuffer {
-			return errLength
+			return 0, errLength
 		}
 	}
-	if err := m.held.admit(int64(len(body)), expanded, isDictionary); err != nil {
-		return err
+	held := int64(len(body))
+	if batch.has(batchCompression) {
+		held += expanded
+	}
+	if err := m.held.admit(held); err != nil {
+		return 0, err
+	}
+	if len(compressed) > 0 && expanded > m.held.limit/2 {
+		runtime.GC() // the batch before is garbage, and there is no room for both
 	}
 	for _, buffer := range compressed {
 		codec := batch.child(batchCompression).GetByteSlot(compressionCodec, 0)
 		if err := checkExpansion(codec, buffer); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	return nil
+	return held, nil
 }
 
 // checkExpansion believes the size that a compressed buffer declares if it is modest, and else counts.

@@ -37,7 +37,7 @@ type reader struct {
 func (r reader) Read(ctx context.Context, content io.ReaderAt, request format.Request) error {
 	options := arrowconv.Options{TruncateNanos: r.options.TruncateNanos, Skip: request.LevelsOnly, Flaws: request.Flaws}
 	emit := func(batch *column.Batch) error { return request.Emit(batch, nil) }
-	return explain(ipc.Read(ctx, content, r.size, r.options.Budget.Expansion(), options, emit))
+	return explain(ipc.Read(ctx, content, r.size, r.options.Budget.RecordBatch(), options, emit))
 }
 
 func explain(err error) error {
