@@ -40,19 +40,22 @@ func (l *locations) check(ctx context.Context, entries []ledger.Entry) error {
 	if len(entries) > 0 && l.listed == nil {
 		l.index()
 	}
-	unseen := map[string]bool{}
+	unseen := map[string][]string{} // by the stored file, which may have many members or sheets
 	for _, e := range entries {
 		if _, seen := l.seen[e.URI]; !seen && l.listed[e.URI] == nil {
-			unseen[e.URI] = true
+			stored, _ := zipfile.Split(filepart.File(e.URI))
+			unseen[stored] = append(unseen[stored], e.URI)
 		}
 	}
-	uris, infos := slices.Sorted(maps.Keys(unseen)), make([]storage.Info, len(unseen))
-	err := flow.Each(ctx, len(uris), l.batch.Spec.Budget.Requests(), func(i int) (err error) {
-		infos[i], err = l.stat(ctx, uris[i])
+	files, infos := slices.Sorted(maps.Keys(unseen)), make([][]storage.Info, len(unseen))
+	err := flow.Each(ctx, len(files), l.batch.Spec.Budget.Requests(), func(i int) (err error) {
+		infos[i], err = l.stat(ctx, files[i], unseen[files[i]])
 		return err
 	})
-	for i, uri := range uris {
-		l.seen[uri] = infos[i]
+	for i, file := range files {
+		for j, info := range infos[i] {
+			l.seen[unseen[file][j]] = info
+		}
 	}
 	return err
 }
@@ -78,25 +81,41 @@ func rootOf(uri string) string {
 	return uri[:len(scheme)+len("://")+len(bucket)]
 }
 
-func (l *locations) stat(ctx context.Context, uri string) (storage.Info, error) {
-	if !l.roots[rootOf(uri)] {
-		return gone, nil // a bucket that has got a new name may no longer be ours
+// stat describes the URIs that lie in one stored file.
+func (l *locations) stat(ctx context.Context, stored string, uris []string) ([]storage.Info, error) {
+	all := func(info storage.Info) []storage.Info { return slices.Repeat([]storage.Info{info}, len(uris)) }
+	if !l.roots[rootOf(stored)] {
+		return all(gone), nil // a bucket that has got a new name may no longer be ours
 	}
-	stored, member := zipfile.Split(filepart.File(uri))
 	at, err := l.batch.Spec.ResolveSource(ctx, stored)
 	if err != nil {
-		return unknown, err
+		return nil, err
 	}
-	info, err := zipfile.Stat(ctx, at, member, l.batch.Spec.Budget)
+	members := make([]string, len(uris))
+	for i, uri := range uris {
+		_, members[i] = zipfile.Split(filepart.File(uri))
+	}
+	found, err := zipfile.Stat(ctx, at, members, l.batch.Spec.Budget)
 	switch {
-	case errors.Is(err, fs.ErrNotExist), err == nil && info.IsDir:
-		return l.statArchived(ctx, filepath.ToSlash(stored))
+	case errors.Is(err, fs.ErrNotExist):
 	case errors.Is(fault.Classify(err), fault.ErrUsage):
-		return unknown, nil
+		return all(unknown), nil
 	case err != nil:
-		return unknown, fmt.Errorf("see whether a loaded file has been moved: %w", err)
+		return nil, fmt.Errorf("see whether a loaded file has been moved: %w", err)
 	}
-	return info, nil
+	absent := gone
+	if slices.ContainsFunc(members, func(member string) bool { return found[member].Path == "" }) {
+		if absent, err = l.statArchived(ctx, filepath.ToSlash(stored)); err != nil {
+			return nil, err
+		}
+	}
+	infos := all(absent)
+	for i, member := range members {
+		if info, ok := found[member]; ok {
+			infos[i] = info
+		}
+	}
+	return infos, nil
 }
 
 // statArchived looks for a file that is gone where --archive would have put it. One that is there has

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
@@ -190,23 +191,32 @@ func TooLarge(size int64, b budget.Budget) error {
 		"if the file is sound, raise --memory", Limit(size, b)>>20, maxRatio)
 }
 
-// Stat describes the member of a name, or for no name the file itself. A damaged archive has no members.
-func Stat(ctx context.Context, at storage.Location, name string, b budget.Budget) (storage.Info, error) {
+// Stat describes those members of some names that exist, and for the name "" the file itself.
+// A damaged archive has no members.
+func Stat(
+	ctx context.Context, at storage.Location, names []string, b budget.Budget,
+) (map[string]storage.Info, error) {
 	file, err := at.Store.Stat(ctx, at.Path)
-	if err != nil || name == "" || file.IsDir {
-		return file, err
+	if err != nil || file.IsDir {
+		return nil, err
+	}
+	found := map[string]storage.Info{"": file}
+	if slices.Max(names) == "" {
+		return found, nil
 	}
 	a, err := Read(ctx, at.Store, file, b.NewCache(), b)
 	if errors.Is(err, fault.ErrBadData) {
-		return file, fs.ErrNotExist
+		return found, nil
 	}
 	if err != nil {
-		return file, err
+		return nil, err
 	}
-	entry := a.entries[file.Path+Separator+name]
-	if entry == nil {
-		return file, fs.ErrNotExist
+	for _, member := range a.Members {
+		if a.entries[member.Path] != nil {
+			name := a.Name(member.Path)
+			member.Path = file.Path
+			found[name] = member
+		}
 	}
-	file.Size = int64(entry.UncompressedSize64)
-	return file, nil
+	return found, nil
 }
