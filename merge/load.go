@@ -114,8 +114,11 @@ func carryOut(ctx context.Context, p *plan.Plan, a *attempt) (err error) {
 		return nil
 	}
 	a.written, err = write.Run(ctx, p, mode.Of(p.Load.Spec), a.log)
-	if err != nil || p.Target.DryRun {
-		return err
+	if err != nil {
+		return p.Load.Sources.WithOtherUnreadable(ctx, err)
+	}
+	if p.Target.DryRun {
+		return nil
 	}
 	written := a.written.With(reviews)
 	if p.Mode.ReadsRows() {

@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -218,4 +219,35 @@ func emptyTable(t *testing.T) *fixture {
 	f := inMemory(t)
 	f.createRuled(parseColumns("id long"), nil, nil)
 	return f
+}
+
+func TestTheMembersOfAnEarlierZipAreLookedForTogether(t *testing.T) {
+	const members = 40
+	f := emptyTable(t)
+	var pairs []string
+	for i := range members {
+		pairs = append(pairs, fmt.Sprintf("%d.csv", i), fmt.Sprintf("id\n%d\n", i))
+	}
+	f.Write("old/a.zip", zipped(t, pairs...))
+	f.load(merge.Job{Sources: []string{"old"}})
+	f.Write("in/b.zip", f.Read("old/a.zip"))
+	wantCost(t, f, "a copy", cost{2 + members, 24 << 10, 6}, loadingBy(merge.Job{Copies: merge.CopiesSkip}))
+	equal(t, "rows", len(f.scan()), members)
+}
+
+func TestFilesWithDamagedPagesDoNotEachStartTheLoadAgain(t *testing.T) {
+	const files = 20
+	// A column of another type is read early, to see whether it is all null.
+	for _, columns := range []string{"id long", "id boolean"} {
+		f := emptyTable(t)
+		for i := range files {
+			f.put(fmt.Sprintf("in/%d-sound.parquet", i), "id long", fmt.Sprint(i))
+			name := fmt.Sprintf("in/%d.parquet", i)
+			f.put(name, columns, slices.Repeat([]string{"null"}, i+1)...)
+			f.Write(name, "PAR1\xff\xff\xff\xff"+f.Read(name)[8:])
+		}
+		wantCost(t, f, "a load of "+columns, cost{7 * files, 40 << 10, 14}, loadingBy(quarantining("bad")))
+		equal(t, "rows", len(f.scan()), files)
+		equal(t, "copies and reasons", len(f.List("bad")), 2*files)
+	}
 }

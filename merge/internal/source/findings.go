@@ -11,6 +11,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
+	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
 
 // Findings are the files and rows that an attempt found bad when it was too late to go on without
@@ -72,6 +73,26 @@ func (f *Findings) Unreadable(file discover.File) error { return f.files[content
 func (f *Findings) rowsOf(file *File) []column.ValueError {
 	byRow := func(a, b column.ValueError) int { return cmp.Compare(a.Row, b.Row) }
 	return slices.SortedFunc(slices.Values(f.rows[contentOf(file.File)]), byRow)
+}
+
+// WithOtherUnreadable takes the failure of loading the rows. If that is one more file whose damage
+// shows only then, it reads all the files to add their like, or each would cost a new start.
+func (s *Set) WithOtherUnreadable(ctx context.Context, failure error) error {
+	first, ok := errors.AsType[*FindingsError](failure)
+	if !ok || len(first.Findings.files) == 0 || len(s.options.Findings.files) == 0 {
+		return failure
+	}
+	// The next attempt meets any other failure in its turn.
+	_ = s.Each(ctx, func(int64) {}, func(o *Open) error {
+		defer o.Close()
+		err := o.Read(ctx, func(*Rows) error { return nil }, func(format.BadRow) error { return nil })
+		if found, ok := errors.AsType[*FindingsError](err); ok {
+			first.Findings.Add(found.Findings)
+			return nil
+		}
+		return err
+	})
+	return failure
 }
 
 // inspectEach is flow.Each over files. With a quarantine it goes on after one that is unreadable,

@@ -11,7 +11,6 @@ import (
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/protocol"
-	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 )
 
@@ -22,7 +21,7 @@ func (s *Set) voidNullFields(ctx context.Context) error {
 	conflicts := s.findConflicts()
 	var decoding sync.Mutex // the budget has room for the pages or record batch of one file
 	nulls := make([][]position, len(s.Files))
-	err := flow.Each(ctx, len(s.Files), s.options.Budget.Requests(), func(i int) (err error) {
+	err := s.inspectEach(ctx, len(s.Files), s.options.Budget.Requests(), func(i int) (err error) {
 		if f := s.Files[i]; len(conflicts[f.declared]) > 0 && !f.showsValues {
 			nulls[i], err = s.findNullFields(ctx, f, conflicts[f.declared], &decoding)
 		}
