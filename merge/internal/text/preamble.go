@@ -19,8 +19,12 @@ type preamble struct {
 	// unitsReason says why a row of units is bad. It is empty if such a row is to be skipped.
 	unitsReason string
 	// starts has a bit for the length of each of their cells, by its first byte. It rules out nearly all other rows.
-	starts [256]uint64
+	starts [64]uint64
 }
+
+// slotOf tells apart the printable bytes of ASCII, whatever their case. Each file keeps its table,
+// so that is small.
+func slotOf(first byte) byte { return first&0x40>>1 | first&0x1f }
 
 func (t *preamble) setHeader(cells []string) {
 	// A header of numbers, as pandas writes by default, cannot be told from a row.
@@ -38,13 +42,11 @@ func (t *preamble) remember(cells []string) []string {
 	for i, cell := range cells {
 		kept[i] = strings.Clone(cell)
 		if cell != "" {
-			t.starts[cell[0]|lowerCase] |= 1 << (len(cell) % 64)
+			t.starts[slotOf(cell[0])] |= 1 << (len(cell) % 64)
 		}
 	}
 	return kept
 }
-
-const lowerCase = 'a' - 'A'
 
 func (t *preamble) addTitle(cells []string) { t.titles = append(t.titles, t.remember(cells)) }
 
@@ -57,7 +59,7 @@ func (t *preamble) mayStart(text string) bool {
 			return true
 		}
 	}
-	return t.starts[text[0]|lowerCase]&(1<<(len(text)%64)) != 0
+	return t.starts[slotOf(text[0])]&(1<<(len(text)%64)) != 0
 }
 
 // bareName trims a cell. Behind the byte order mark of a concatenated file, its quotes were not taken for such.
