@@ -68,6 +68,10 @@ func (b Budget) Workers() int {
 	return int(min(int64(runtime.GOMAXPROCS(0)), max(b.shared()/(24<<20), 1)))
 }
 
+// Inspections is the number of large text files that are inspected at once. Each may hold a long
+// record several times.
+func (b Budget) Inspections() int { return min(b.Workers(), int(b.Expansion()/(256<<20)), 2) }
+
 // Requests is the number of small reads or writes that may wait for a store at once.
 func (b Budget) Requests() int { return int(min(max(b.shared()/(16<<20), 2), 64)) }
 

@@ -29,10 +29,7 @@ func detect(file string, content io.ReaderAt, size int64, options *format.Option
 	if guess == nil {
 		guess, advice = sniff(head, options)
 	}
-	signed := findFormat(func(f *Format) bool {
-		adapter, ok := f.adapter.(format.Signed)
-		return ok && adapter.HasSignature(head)
-	})
+	signed := signedFormat(head)
 	leaveOut := "to leave it out, move it away or choose the files with --pattern"
 	if _, member := zipfile.Split(file); member != "" {
 		leaveOut = "leave it out with " + fault.Flag("--ignore", discover.IgnoreGlob(discover.File{Below: member}, nil))
@@ -48,6 +45,14 @@ func detect(file string, content io.ReaderAt, size int64, options *format.Option
 	titles := listFormats(func(f *Format) string { return f.title })
 	return nil, fault.Unreadable(
 		"it does not look like %s; if it is delimited text, pass --format csv; %s", titles, leaveOut)
+}
+
+// signedFormat returns the format whose signature a head has, or nil.
+func signedFormat(head []byte) *Format {
+	return findFormat(func(f *Format) bool {
+		adapter, ok := f.adapter.(format.Signed)
+		return ok && adapter.HasSignature(head)
+	})
 }
 
 func readHead(content io.ReaderAt, size int64) ([]byte, error) {

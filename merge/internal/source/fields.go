@@ -52,7 +52,7 @@ func (s *Set) SkippedFields(ctx context.Context) []Field {
 				schema := schemaWith(path, s.options.TextOptions.Rename)
 				list.add(files[i], reshape.UnderNames(schema, s.table))
 			}
-			_ = s.withContent(ctx, files[i], func(content *fetch.Reader) error {
+			_ = s.withText(ctx, files[i], func(content *fetch.Reader) error {
 				in := s.input(files[i], content)
 				in.Known = s.table
 				return files[i].format.adapter.(format.Inferrer).ListFields(ctx, in, add)

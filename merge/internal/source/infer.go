@@ -12,6 +12,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
 
 // isInferred reports whether the file's types come from the values of the batch.
@@ -67,7 +68,7 @@ func (s *Set) infer(ctx context.Context, inferrer format.Inferrer, progress func
 	err = s.inspectEach(ctx, len(files), s.inferenceWorkers(files), func(i int) error {
 		f := files[i]
 		defer progress(1)
-		return f.Blame(s.withContent(ctx, f, func(content *fetch.Reader) (err error) {
+		return f.Blame(s.withText(ctx, f, func(content *fetch.Reader) (err error) {
 			if !s.options.Sample {
 				content.Expect(fetch.Range{End: f.Info.Size})
 			}
@@ -110,7 +111,7 @@ func (s *Set) survey(
 	surveys := make([]any, len(files))
 	err := s.inspectEach(ctx, len(files), s.inferenceWorkers(files), func(i int) error {
 		f := files[i]
-		return f.Blame(s.withContent(ctx, f, func(content *fetch.Reader) (err error) {
+		return f.Blame(s.withText(ctx, f, func(content *fetch.Reader) (err error) {
 			surveys[i], err = surveyor.Survey(ctx, s.input(f, content))
 			return err
 		}))
@@ -121,13 +122,34 @@ func (s *Set) survey(
 	return surveyor.Declare(surveys, known, s.formatOptions)
 }
 
+// A file of up to smallFile bytes takes little memory to inspect, unless it is packed.
+const smallFile = 512 << 10
+
+// withText is withContent for a file whose values are to be read. Small files are fetched many at a
+// time, but one that is packed may hold any amount, so it waits for its turn as a large one does.
+func (s *Set) withText(ctx context.Context, f *File, use func(*fetch.Reader) error) error {
+	return s.withContent(ctx, f, func(content *fetch.Reader) error {
+		if f.Info.Size > smallFile {
+			return use(content)
+		}
+		head, err := readHead(content, min(f.Info.Size, format.HeadSize))
+		if err != nil {
+			return err
+		}
+		if stream.IsCompressed(head) || can[format.Signed](f.format) || signedFormat(head) != nil {
+			s.unpacking <- struct{}{}
+			defer func() { <-s.unpacking }()
+		}
+		return use(content)
+	})
+}
+
 // inferenceWorkers returns how many files to inspect at once.
 // A large one has workers and buffers of its own.
 func (s *Set) inferenceWorkers(files []*File) int {
-	const smallFile = 512 << 10
 	for _, f := range files {
 		if f.Info.Size > smallFile {
-			return min(s.options.Budget.Workers(), 2)
+			return s.options.Budget.Inspections()
 		}
 	}
 	return s.options.Budget.Requests()

@@ -70,6 +70,8 @@ type Set struct {
 	options       Options
 	formatOptions *format.Options
 	cache         *fetch.Cache
+	// unpacking has a place for each large or packed file that may be inspected at once.
+	unpacking chan struct{}
 	// table is the schema before the load.
 	table protocol.Type
 	// storesMarker says that the table has a column of the marker's name.
@@ -133,9 +135,10 @@ func Inspect(
 
 func newSet(files int, table protocol.Type, options Options) *Set {
 	s := &Set{
-		Files:   make([]*File, files),
-		options: options,
-		cache:   cmp.Or(options.Cache, options.Budget.NewCache()),
+		Files:     make([]*File, files),
+		options:   options,
+		cache:     cmp.Or(options.Cache, options.Budget.NewCache()),
+		unpacking: make(chan struct{}, options.Budget.Inspections()),
 		formatOptions: &format.Options{
 			Budget:        options.Budget,
 			TruncateNanos: options.TruncateNanos,

@@ -110,6 +110,9 @@ func HeadSize(head []byte) int {
 	return len(head)
 }
 
+// IsCompressed reports whether a file that starts with the head is.
+func IsCompressed(head []byte) bool { return codecOf(head) != "" }
+
 func codecOf(magic []byte) string {
 	switch {
 	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
