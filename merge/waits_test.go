@@ -173,14 +173,19 @@ func TestTheQuarantineDoesNotWaitForEachFile(t *testing.T) {
 	wantWaits(t, f, "the next load", 14, loadingBy(quarantining("bad")))
 }
 
-func TestAZipDoesNotWaitForEachMember(t *testing.T) {
-	const members = 40
-	f := emptyTable(t)
+// zipOfRows has a row in each member.
+func zipOfRows(t *testing.T, members int) string {
 	var pairs []string
 	for i := range members {
 		pairs = append(pairs, fmt.Sprintf("%d.csv", i), fmt.Sprintf("id\n%d\n", i))
 	}
-	f.Write("in/a.zip", zipped(t, pairs...))
+	return zipped(t, pairs...)
+}
+
+func TestAZipDoesNotWaitForEachMember(t *testing.T) {
+	const members = 40
+	f := emptyTable(t)
+	f.Write("in/a.zip", zipOfRows(t, members))
 	wantCost(t, f, "a load", cost{1 + members, 20 << 10, 5}, loadingBy(merge.Job{}))
 	equal(t, "rows", len(f.scan()), members)
 }
@@ -224,11 +229,7 @@ func emptyTable(t *testing.T) *fixture {
 func TestTheMembersOfAnEarlierZipAreLookedForTogether(t *testing.T) {
 	const members = 40
 	f := emptyTable(t)
-	var pairs []string
-	for i := range members {
-		pairs = append(pairs, fmt.Sprintf("%d.csv", i), fmt.Sprintf("id\n%d\n", i))
-	}
-	f.Write("old/a.zip", zipped(t, pairs...))
+	f.Write("old/a.zip", zipOfRows(t, members))
 	f.load(merge.Job{Sources: []string{"old"}})
 	f.Write("in/b.zip", f.Read("old/a.zip"))
 	wantCost(t, f, "a copy", cost{2 + members, 24 << 10, 6}, loadingBy(merge.Job{Copies: merge.CopiesSkip}))
