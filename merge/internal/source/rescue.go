@@ -3,6 +3,7 @@ package source
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/foreign"
@@ -41,9 +42,20 @@ func (s *Set) rescuesText() func(path []string, nested bool) bool {
 	if !s.options.Rescues {
 		return nil
 	}
+	type field struct {
+		path   string
+		nested bool
+	}
+	var answers sync.Map // a column whose type has drifted asks for every row
 	return func(spelled []string, nested bool) bool {
+		key := field{strings.Join(spelled, "\x00"), nested}
+		if answer, isKnown := answers.Load(key); isKnown {
+			return answer.(bool)
+		}
 		path := s.named(spelled)
-		return s.mayRescue(path) && (!nested || !s.excludesInside(spelled[0], path[0]))
+		rescues := s.mayRescue(path) && (!nested || !s.excludesInside(spelled[0], path[0]))
+		answers.Store(key, rescues)
+		return rescues
 	}
 }
 
