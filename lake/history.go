@@ -45,17 +45,29 @@ func (s *Snapshot) History(ctx context.Context, limit int) ([]HistoryEntry, erro
 	return history, err
 }
 
-// CommitInfo describes one commit up to this version. Unlike History it lists nothing, and for most
-// commits since the checkpoint it needs no request. found is false if the log no longer has the commit.
-func (s *Snapshot) CommitInfo(ctx context.Context, version int64) (_ protocol.CommitInfo, found bool, _ error) {
-	c, err := s.commit(ctx, version)
-	if errors.Is(err, errMissingCommit) {
-		return protocol.CommitInfo{}, false, nil
+// FindCommit goes back from one version to another, and returns the first commit that matches and
+// its version, or -1. Unlike History it lists nothing, and for most commits since the checkpoint
+// it needs no request.
+func (s *Snapshot) FindCommit(
+	ctx context.Context, newest, oldest int64, matches func(protocol.CommitInfo) bool,
+) (int64, protocol.CommitInfo, error) {
+	// It is usually among the newest, so few are fetched at first.
+	for step := int64(1); newest >= oldest; step *= 8 {
+		count := min(step, newest-oldest+1)
+		read := func(ctx context.Context, i int64) (*commitFile, error) { return s.commit(ctx, newest-i) }
+		for c, err := range inOrder(ctx, count, read) {
+			switch {
+			case errors.Is(err, errMissingCommit): // the log ends here
+				return -1, protocol.CommitInfo{}, nil
+			case err != nil:
+				return -1, protocol.CommitInfo{}, err
+			case matches(c.info()):
+				return c.version, c.info(), nil
+			}
+		}
+		newest -= count
 	}
-	if err != nil {
-		return protocol.CommitInfo{}, false, err
-	}
-	return c.info(), true, nil
+	return -1, protocol.CommitInfo{}, nil
 }
 
 // eachCommit reads commits that were listed. One that a clean-up has taken since is a conflict.

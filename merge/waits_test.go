@@ -252,3 +252,15 @@ func TestFilesWithDamagedPagesDoNotEachStartTheLoadAgain(t *testing.T) {
 		equal(t, "copies and reasons", len(f.List("bad")), 2*files)
 	}
 }
+
+func TestALoadDoesNotWaitForEachCommitSinceTheLastOne(t *testing.T) {
+	const commits = 60
+	f := loaded(t, merge.Job{}, "id long", "1")
+	for i := range commits {
+		f.alter(merge.Alteration{Properties: pairs{"owner": fmt.Sprint(i)}})
+	}
+	wantWaits(t, f, "a load with nothing new", 12, func(f *fixture) error {
+		_, err := f.try(merge.Job{})
+		return err
+	})
+}

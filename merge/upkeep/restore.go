@@ -160,16 +160,9 @@ func (r restorer) attempt(ctx context.Context, now *lake.Snapshot) error {
 
 // followsForeignRestore reports whether the last restore since a version is another engine's.
 func followsForeignRestore(ctx context.Context, now, earlier *lake.Snapshot) (bool, error) {
-	for version := now.Version(); version > earlier.Version(); version-- {
-		commit, _, err := now.CommitInfo(ctx, version)
-		if err != nil {
-			return false, err
-		}
-		if commit.Operation == lake.RestoreOperation {
-			return !table.IsOurs(commit), nil
-		}
-	}
-	return false, nil
+	isRestore := func(c protocol.CommitInfo) bool { return c.Operation == lake.RestoreOperation }
+	version, commit, err := now.FindCommit(ctx, now.Version(), earlier.Version()+1, isRestore)
+	return version >= 0 && !table.IsOurs(commit), err
 }
 
 // appsOf returns the txn actions that must go back. Those of other applications, and the count of

@@ -58,24 +58,22 @@ func (b *Batch) modeOf(commit protocol.CommitInfo) job.Mode {
 // the search goes on from the version that came back.
 func (b *Batch) lastLoad(ctx context.Context) (protocol.CommitInfo, error) {
 	const recent = 64
+	isRestore := func(c protocol.CommitInfo) bool { return c.Operation == lake.RestoreOperation }
+	matters := func(c protocol.CommitInfo) bool { return isRestore(c) || b.modeOf(c).ReadsRows() }
 	snapshot := b.Table.Snapshot
-	for version, left := snapshot.Version(), recent; version >= 0 && left > 0; left-- {
-		commit, found, err := snapshot.CommitInfo(ctx, version)
-		if err != nil || !found || b.modeOf(commit).ReadsRows() {
+	for from, left := snapshot.Version(), int64(recent); ; {
+		version, commit, err := snapshot.FindCommit(ctx, from, max(from-left+1, 0), matters)
+		if err != nil || !isRestore(commit) {
 			return commit, err
-		}
-		if commit.Operation != lake.RestoreOperation {
-			version--
-			continue
 		}
 		if !table.IsOurs(commit) {
 			if err := b.checkRestore(ctx, version, restoredBy(commit)); err != nil {
 				return protocol.CommitInfo{}, err
 			}
 		}
-		version = min(restoredBy(commit), version-1)
+		left -= from - version + 1
+		from = min(restoredBy(commit), version-1)
 	}
-	return protocol.CommitInfo{}, nil
 }
 
 // restoredBy returns the version that a restore brought back, or -1 if it names only a time.
