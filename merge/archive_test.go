@@ -115,6 +115,15 @@ func TestAFileThatComesBackFromTheArchiveHasMoved(t *testing.T) {
 	f.wantRows("1")
 }
 
+func TestTheArchiveIsSearchedUnderTheFoldersAboveTheSource(t *testing.T) {
+	f, job := inMemory(t), archiving(from(merge.Job{}, "in/region=eu"))
+	f.Write("in/region=eu/1/a.csv", "id\n1\n")
+	f.load(job)
+	f.wantFiles("done", "done/region=eu/1/a.csv")
+	f.Write("in/region=eu/2/a.csv", "id\n1\n")
+	f.refuse(job, merge.ErrBadData, "is a copy of")
+}
+
 func TestWhatIsNotArchived(t *testing.T) {
 	f := inMemory(t)
 	f.Write("in/a.csv", "id\n1\n")

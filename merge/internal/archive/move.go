@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -62,21 +61,8 @@ func (m *mover) lock(below string, f discover.File) (unlock func()) {
 	return name.Unlock
 }
 
-// pathOf returns a file's path below the source. The name=value folders above that are columns of
-// its rows, and go in front unless the archive's own path has them.
 func (m *mover) pathOf(f discover.File) string {
-	below := cmp.Or(f.Below, path.Base(cmp.Or(f.Link, f.Info.Path)))
-	if m.spec.NoFolderColumns || len(f.Folders) == 0 {
-		return below
-	}
-	kept := discover.ParseFolders(path.Dir(m.spec.ArchiveFolder.Join(below).Path))
-	var names []string
-	for _, folder := range f.Folders {
-		if !slices.Contains(kept, folder) {
-			names = append(names, folder.String())
-		}
-	}
-	return path.Join(append(names, below)...)
+	return m.spec.ArchivePath(cmp.Or(f.Below, path.Base(cmp.Or(f.Link, f.Info.Path))), f.Folders)
 }
 
 func (m *mover) moveTo(ctx context.Context, f discover.File, to storage.Location) error {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
@@ -131,7 +132,7 @@ func (l *locations) statArchived(ctx context.Context, uri string) (storage.Info,
 			below = rest
 		}
 	}
-	place := spec.ArchiveFolder.Join(below)
+	place := spec.ArchiveFolder.Join(spec.ArchivePath(below, discover.ParseFolders(path.Dir(uri))))
 	switch info, err := place.Store.Stat(ctx, place.Path); {
 	case err == nil && !info.IsDir:
 		return archived, nil

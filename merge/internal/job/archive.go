@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
@@ -13,6 +15,22 @@ import (
 
 // Archives reports whether the job moves its files away once they are loaded.
 func (s *Spec) Archives() bool { return s.Archive != "" && s.Mode.ReadsRows() }
+
+// ArchivePath returns the place in the archive of a file with some path below its source. The name=value
+// folders above that are columns of its rows, and go in front unless the archive's own path has them.
+func (s *Spec) ArchivePath(below string, folders []discover.FolderValue) string {
+	if s.NoFolderColumns || len(folders) == 0 {
+		return below
+	}
+	kept := discover.ParseFolders(path.Dir(s.ArchiveFolder.Join(below).Path))
+	var names []string
+	for _, folder := range folders {
+		if !slices.Contains(kept, folder) {
+			names = append(names, folder.String())
+		}
+	}
+	return path.Join(append(names, below)...)
+}
 
 func (s *Spec) locateArchive(ctx context.Context) (storage.Location, error) {
 	folder, err := s.resolveArchive(ctx)
