@@ -70,6 +70,15 @@ func Longs(numbers []int64) Vector {
 	return v
 }
 
+// BatchOfLongs returns a batch with a vector of Longs for each list. All have one length.
+func BatchOfLongs(lists ...[]int64) *Batch {
+	batch := &Batch{Rows: len(lists[0])}
+	for _, numbers := range lists {
+		batch.Vectors = append(batch.Vectors, Longs(numbers))
+	}
+	return batch
+}
+
 // AppendSequence appends rows of a top-level long that count up from first.
 func (v *Vector) AppendSequence(first int64, rows int) {
 	v.Def = AppendRepeat(v.Def, v.MaxDef, rows)

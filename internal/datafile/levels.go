@@ -31,10 +31,7 @@ func (f *File) HighestLevel(ctx context.Context, leaf int) (uint8, error) {
 	if f.ShowsValues(leaf) {
 		return described.MaxDef, nil
 	}
-	levels := Feed{From: leaf, LevelsOnly: true, Convert: func(dst, src *column.Vector, _ int) error {
-		dst.AppendLevels(src)
-		return nil
-	}}
+	levels := LevelsFeed(leaf)
 	var highest uint8
 	for group := range f.RowGroups() {
 		err := f.EachOf(ctx, group, levels, described.NewVector(), func(_ int64, rows *column.Vector) error {

@@ -107,8 +107,8 @@ func (m *Merge) keepOrder(w *window, p *patch) error {
 	for i, row := range p.from {
 		rows[i] = int64(row)
 	}
-	w.order = m.staged.Store.NewBucket(&column.Batch{Vectors: []column.Vector{column.Longs(nil)}})
-	return w.order.Add(&column.Batch{Rows: len(rows), Vectors: []column.Vector{column.Longs(rows)}})
+	w.order = m.staged.Store.NewBucket(column.BatchOfLongs(nil))
+	return w.order.Add(column.BatchOfLongs(rows))
 }
 
 // with returns the patch for some of the rows.

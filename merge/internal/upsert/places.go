@@ -2,7 +2,6 @@ package upsert
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -41,10 +40,9 @@ func NewPlaced(rules Rules, staged *events.Staged, env Env, found *Found) *Place
 	if env.Changes != nil && (found.hasRows.Load() || env.Rewriter.Outdated != nil) {
 		m.changes = env.Changes()
 	}
-	newLongs := func(count int) *spill.Bucket {
-		return staged.Store.NewBucket(&column.Batch{Vectors: slices.Repeat([]column.Vector{column.Longs(nil)}, count)})
-	}
-	return &Placed{merge: m, env: env, found: found, pairs: newLongs(2), deleted: newLongs(1)}
+	pairs := staged.Store.NewBucket(column.BatchOfLongs(nil, nil))
+	deleted := staged.Store.NewBucket(column.BatchOfLongs(nil))
+	return &Placed{merge: m, env: env, found: found, pairs: pairs, deleted: deleted}
 }
 
 // Insert writes new rows at once, which spares them a second stay on disk.

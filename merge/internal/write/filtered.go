@@ -39,17 +39,9 @@ type filteredDelete struct {
 func (w *Writer) newFilteredDeletes() *filteredDeletes {
 	return &filteredDeletes{
 		keys:    events.New(w.eventRules(), w.Out, w.Spill),
-		waiting: w.Spill.NewBucket(batchOfLongs(nil, nil, nil, nil)),
+		waiting: w.Spill.NewBucket(column.BatchOfLongs(nil, nil, nil, nil)),
 		byHash:  map[uint64][]filteredDelete{},
 	}
-}
-
-func batchOfLongs(columns ...[]int64) *column.Batch {
-	batch := &column.Batch{Rows: len(columns[0])}
-	for _, numbers := range columns {
-		batch.Vectors = append(batch.Vectors, column.Longs(numbers))
-	}
-	return batch
 }
 
 func (d *filteredDeletes) add(file *source.File, rows *source.Rows) error {
@@ -63,7 +55,7 @@ func (d *filteredDeletes) add(file *source.File, rows *source.Rows) error {
 		indexes, positions = append(indexes, rows.Index(row)), append(positions, rows.Position(row))
 	}
 	d.keys.Cover.Add(encoder)
-	return d.waiting.Add(batchOfLongs(hashes, files, indexes, positions))
+	return d.waiting.Add(column.BatchOfLongs(hashes, files, indexes, positions))
 }
 
 // enter puts a batch of those that wait into byHash.
