@@ -40,8 +40,11 @@ func baseName(uri string) string {
 
 // pathKey differs for two URIs from which the job's expressions make other values.
 func (b *Batch) pathKey(uri string) string {
-	file := filepart.File(uri)
-	return b.Spec.Reading.Derive.PathKey(lineage.Source(file), path.Base(file))
+	expressions, file := b.Spec.Reading.Derive, filepart.File(uri)
+	if !expressions.ReadsFile() {
+		return ""
+	}
+	return expressions.PathKey(lineage.Source(file), path.Base(file))
 }
 
 // nameOf is equal for a file and the one that it was before a move.

@@ -49,12 +49,9 @@ func (s *Spec) findFileUse() (use fileUse) {
 func (s *Spec) ReadsFile() bool { return s != nil && s.file.isRead }
 
 // PathKey differs for two paths at which a file may give other rows, as when the day is taken from
-// its folder. A column that only records the path does not count.
+// its folder. A column that only records the path does not count. It is for a Spec that ReadsFile.
 func (s *Spec) PathKey(path, name string) string {
-	switch {
-	case !s.ReadsFile():
-		return ""
-	case s.file.isMixed:
+	if s.file.isMixed {
 		return path
 	}
 	rows := sqlexpr.NewRows(&column.Batch{Rows: 1})
