@@ -8,13 +8,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/lakemerge/lakemerge/storage"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/jobfile"
 	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/resolve"
 )
 

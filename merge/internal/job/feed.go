@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
-
 	"github.com/lakemerge/lakemerge/merge/internal/dms"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"

@@ -5,9 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/lakemerge/lakemerge/merge/internal/discover"
-
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
+	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/evolve"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/source"

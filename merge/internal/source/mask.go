@@ -7,11 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lakemerge/lakemerge/storage"
-
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 // quotation matches a file's text in a message, as column.Quote spells it.

@@ -4,11 +4,10 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/lakemerge/lakemerge/lake/protocol"
-
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/filter"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 )
