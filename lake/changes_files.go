@@ -41,10 +41,10 @@ func (r *Revision) FileChanges(ctx context.Context) (changes FileChanges, err er
 	}
 	var added []protocol.Add
 	var removes []protocol.Remove
-	for entry, err := range decodeLines(r.commit.data, true) {
+	for entry, err := range r.After.table.entries(ctx, r.commit, true) {
 		switch {
 		case err != nil:
-			return changes, r.After.table.damaged("%s: %v", commitName(r.Version), err)
+			return changes, err
 		case entry.Change != nil:
 			file := protocol.Add{
 				Path:            entry.Change.Path,

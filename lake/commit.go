@@ -68,6 +68,7 @@ func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 		}
 		// The bytes hold this transaction's random txnId, so no other writer's equal them.
 		if bytes.Equal(stored, ours.data) {
+			t.adds, t.removes, t.changes, t.readPaths = nil, nil, nil, nil // room for a checkpoint
 			return afterCommit(ctx, previous, ours), nil
 		}
 		if previous, err = t.rebase(ctx, previous, stored, race); err != nil {

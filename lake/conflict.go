@@ -76,13 +76,13 @@ func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won []byte, race i
 		if err != nil {
 			return err
 		}
-		if err := t.checkWinner(winner); err != nil {
+		if err := t.checkWinner(ctx, winner); err != nil {
 			return err
 		}
 		latest.applyCommit(winner)
 		return nil
 	}
-	if err := advance(table.parseCommit(previous.version+1, won)); err != nil {
+	if err := advance(table.withHead(ctx, commitOf(previous.version+1, won))); err != nil {
 		return nil, err
 	}
 	if err := pause(ctx, race); err != nil {
@@ -103,24 +103,26 @@ func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won []byte, race i
 	return latest, err
 }
 
-func (t *Txn) checkWinner(winner *commitFile) error {
-	var files []protocol.Action
-	if t.readsRows() {
-		var err error
-		if files, err = t.base.table.fileActions(winner); err != nil {
-			return err
-		}
-	}
+func (t *Txn) checkWinner(ctx context.Context, winner *commitFile) error {
 	if winner.version == 0 {
 		return &ConflictError{Rule: tableCreated}
 	}
-	// The caller's predicates are asked only if the schema still is the one that they know.
-	for _, a := range slices.Concat(winner.head, files) {
+	check := func(a protocol.Action) error {
 		if rule, subject := t.conflictWith(a); rule != "" {
 			return &ConflictError{Version: winner.version, Rule: rule, Subject: subject}
 		}
+		return nil
 	}
-	return nil
+	// The caller's predicates are asked only if the schema still is the one that they know.
+	for _, a := range winner.head {
+		if err := check(a); err != nil {
+			return err
+		}
+	}
+	if !t.readsRows() {
+		return nil
+	}
+	return t.base.table.eachFileActionOf(ctx, winner, check)
 }
 
 func (t *Txn) conflictWith(a protocol.Action) (rule ConflictRule, subject string) {

@@ -2,7 +2,11 @@ package lake
 
 import (
 	"context"
+	"crypto/sha256"
 	"iter"
+	"maps"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/lakemerge/lakemerge/internal/logpath"
 	"github.com/lakemerge/lakemerge/lake/internal/checkpoint"
@@ -10,34 +14,60 @@ import (
 )
 
 // Files yields the data files of this version: those of the checkpoint, then later ones in the
-// order of their commits. It streams the checkpoint, so memory follows only the commits since. It
-// fails as protocol.CheckRead does.
+// order of their commits. It streams the log, and holds some 50 bytes for each file that the
+// commits since the checkpoint name. Files may share their PartitionValues, so copy those to change
+// them. It fails as protocol.CheckRead does.
 func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 	return sequence(func(visit func(protocol.Add) error) error {
 		if err := protocol.CheckRead(*s.protocol, *s.metadata); err != nil {
 			return err
 		}
+		partitions := partitionCache{}
 		return s.eachFileAction(ctx, []checkpoint.Kind{checkpoint.Adds}, func(a protocol.Action) error {
 			if a.Add == nil {
 				return nil
 			}
+			a.Add.PartitionValues = partitions.share(a.Add.PartitionValues)
 			return visit(*a.Add)
 		})
 	})
 }
 
-// A fileKey is a file's identity in the log.
-type fileKey struct{ path, vector string }
+// A partitionCache lets the files of a partition share one map, which is larger than all else of
+// a file but its statistics.
+type partitionCache map[uint64]protocol.PartitionValues
 
-func keyOfAdd(add protocol.Add) fileKey {
-	return fileKey{logpath.Key(add.Path), add.DeletionVector.ID()}
+func (c partitionCache) share(values protocol.PartitionValues) protocol.PartitionValues {
+	const most = 16 << 10
+	var hash uint64
+	for name, value := range values {
+		hash += xxh3.HashStringSeed(value, xxh3.HashString(name))
+	}
+	if known, found := c[hash]; found && maps.Equal(known, values) {
+		return known
+	}
+	if len(c) == most {
+		clear(c)
+	}
+	c[hash] = values
+	return values
 }
+
+// A fileKey is a hash of a file's identity in the log: its path and its deletion vector.
+type fileKey [16]byte
+
+func keyOfFile(path string, vector *protocol.DeletionVector) fileKey {
+	sum := sha256.Sum256([]byte(logpath.Key(path) + "\x00" + vector.ID()))
+	return fileKey(sum[:])
+}
+
+func keyOfAdd(add protocol.Add) fileKey { return keyOfFile(add.Path, add.DeletionVector) }
 
 func keyOf(a protocol.Action) fileKey {
 	if a.Add != nil {
 		return keyOfAdd(*a.Add)
 	}
-	return fileKey{logpath.Key(a.Remove.Path), a.Remove.DeletionVector.ID()}
+	return keyOfFile(a.Remove.Path, a.Remove.DeletionVector)
 }
 
 // eachFileAction visits the last add or remove of each file. Of the checkpoint it reads only the
@@ -45,7 +75,7 @@ func keyOf(a protocol.Action) fileKey {
 func (s *Snapshot) eachFileAction(
 	ctx context.Context, kinds []checkpoint.Kind, visit func(protocol.Action) error,
 ) error {
-	recent, positions, err := s.recentFileActions(ctx)
+	recent, err := s.indexRecent(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +87,7 @@ func (s *Snapshot) eachFileAction(
 		if e.Add == nil && e.Remove == nil {
 			return nil
 		}
-		if _, superseded := positions[keyOf(e.Action)]; superseded {
+		if _, superseded := recent.last[keyOf(e.Action)]; superseded {
 			return nil
 		}
 		return visit(e.Action)
@@ -65,53 +95,79 @@ func (s *Snapshot) eachFileAction(
 	if err != nil {
 		return err
 	}
-	for _, a := range recent {
-		if err := visit(a); err != nil {
+	position := 0
+	visitLast := func(a protocol.Action) error {
+		position++
+		if recent.last[keyOf(a)] != position {
+			return nil
+		}
+		return visit(a)
+	}
+	for _, a := range recent.kept {
+		if err := visitLast(a); err != nil {
+			return err
+		}
+	}
+	return s.eachUnkeptFileAction(ctx, visitLast)
+}
+
+// A recentIndex describes the file actions of the commits after the checkpoint.
+type recentIndex struct {
+	// last holds the position of each file's last action, counted from 1.
+	last map[fileKey]int
+	// kept holds the actions of the commits that the snapshot keeps. The others are read again.
+	kept []protocol.Action
+}
+
+func (s *Snapshot) indexRecent(ctx context.Context) (recentIndex, error) {
+	index, position := recentIndex{last: map[fileKey]int{}}, 0
+	note := func(a protocol.Action) error {
+		position++
+		index.last[keyOf(a)] = position
+		return nil
+	}
+	keep := func(a protocol.Action) error {
+		index.kept = append(index.kept, a)
+		return note(a)
+	}
+	for _, c := range s.kept {
+		if err := s.table.eachFileActionOf(ctx, c, keep); err != nil {
+			return index, err
+		}
+	}
+	return index, s.eachUnkeptFileAction(ctx, note)
+}
+
+// eachUnkeptFileAction visits the adds and removes of the commits that follow the kept ones.
+func (s *Snapshot) eachUnkeptFileAction(ctx context.Context, visit func(protocol.Action) error) error {
+	first := s.checkpoint.version + 1 + int64(len(s.kept))
+	fetch := func(ctx context.Context, i int64) (*commitFile, error) {
+		return s.table.fetchCommit(ctx, first+i, s.large[first+i])
+	}
+	for c, err := range inOrderBy(ctx, fitting(parallelFetches, s.large), s.version-first+1, fetch) {
+		if err != nil {
+			return err
+		}
+		if err := s.table.eachFileActionOf(ctx, c, visit); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (t *Table) eachFileActionOf(ctx context.Context, c *commitFile, visit func(protocol.Action) error) error {
+	for entry, err := range t.entries(ctx, c, true) {
+		if err != nil {
+			return err
+		}
+		if entry.Add == nil && entry.Remove == nil {
+			continue
+		}
+		if err := visit(entry.Action); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// recentFileActions replays the commits after the checkpoint.
-func (s *Snapshot) recentFileActions(
-	ctx context.Context,
-) (actions []protocol.Action, positions map[fileKey]int, err error) {
-	positions = map[fileKey]int{}
-	read := func(ctx context.Context, i int64) ([]protocol.Action, error) {
-		c, err := s.commit(ctx, s.checkpoint.version+1+i)
-		if err != nil {
-			return nil, err
-		}
-		return s.table.fileActions(c)
-	}
-	for files, err := range inOrder(ctx, s.version-s.checkpoint.version, read) {
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, a := range files {
-			key := keyOf(a)
-			if at, seen := positions[key]; seen {
-				actions[at] = a
-			} else {
-				positions[key] = len(actions)
-				actions = append(actions, a)
-			}
-		}
-	}
-	return actions, positions, ctx.Err()
-}
-
-func (t *Table) fileActions(c *commitFile) (actions []protocol.Action, err error) {
-	for entry, err := range decodeLines(c.data, true) {
-		if err != nil {
-			return nil, t.damaged("%s: %v", commitName(c.version), err)
-		}
-		if entry.Add != nil || entry.Remove != nil {
-			actions = append(actions, entry.Action)
-		}
-	}
-	return actions, nil
 }
 
 // EachTombstone visits the removed files that this version remembers: at least those within the

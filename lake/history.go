@@ -74,11 +74,14 @@ func (s *Snapshot) FindCommit(
 func (s *Snapshot) eachCommit(
 	ctx context.Context, commits []listedCommit, visit func(HistoryEntry, *commitFile) error,
 ) error {
-	next := 0
-	read := func(ctx context.Context, i int64) (*commitFile, error) {
-		return s.commit(ctx, commits[i].version)
+	next, sizes := 0, map[int64]int64{}
+	for _, c := range commits {
+		sizes[c.version] = c.size
 	}
-	for c, err := range inOrder(ctx, int64(len(commits)), read) {
+	read := func(ctx context.Context, i int64) (*commitFile, error) {
+		return s.commitOfSize(ctx, commits[i].version, commits[i].size)
+	}
+	for c, err := range inOrderBy(ctx, fitting(parallelFetches, sizes), int64(len(commits)), read) {
 		if errors.Is(err, errMissingCommit) {
 			return &ConflictError{Version: commits[next].version, Rule: logCleaned}
 		} else if err != nil {
@@ -198,9 +201,9 @@ func (s *Snapshot) EachActionSince(
 		return &ConflictError{Version: s.version - int64(len(commits)), Rule: logCleaned}
 	}
 	return s.eachCommit(ctx, commits, func(entry HistoryEntry, c *commitFile) error {
-		for line, err := range decodeLines(c.data, true) {
+		for line, err := range s.table.entries(ctx, c, true) {
 			if err != nil {
-				return s.table.damaged("%s: %v", commitName(c.version), err)
+				return err
 			}
 			if err := visit(entry, line.Action); err != nil {
 				return err

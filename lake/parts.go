@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -114,7 +115,8 @@ func (p *part) open(ctx context.Context, kinds []checkpoint.Kind) (err error) {
 	store := p.table.log.Store
 	if p.isJSON() {
 		data, err := store.Get(ctx, p.file.Path)
-		p.entries = decodeLines(data, slices.Contains(kinds, checkpoint.Adds))
+		damaged := func(err error) error { return fmt.Errorf("%w: %w", checkpoint.ErrDamaged, err) }
+		p.entries = decodeLines(bytes.NewReader(data), slices.Contains(kinds, checkpoint.Adds), damaged)
 		return err
 	}
 	if p.reader, err = p.table.checkpoints.Open(ctx, store, p.file); err != nil {
@@ -130,9 +132,6 @@ func (p *part) open(ctx context.Context, kinds []checkpoint.Kind) (err error) {
 
 func (p *part) read(visit func(checkpoint.Entry) error) error {
 	for entry, err := range p.entries {
-		if err != nil && p.isJSON() {
-			err = fmt.Errorf("%w: %w", checkpoint.ErrDamaged, err)
-		}
 		if err != nil {
 			return p.table.partError(p.file.Path, err)
 		}

@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -28,13 +30,14 @@ type draft struct {
 	info     protocol.CommitInfo
 	metadata *protocol.Metadata
 	domain   *protocol.DomainMetadata
-	adds     []protocol.Add
+	// baseRowIDs holds one for each add, if the table tracks rows.
+	baseRowIDs []int64
 }
 
 // render returns the commit that follows previous.
 func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, error) {
 	now := time.Now()
-	d := draft{previous: previous, info: t.commitInfo(now), metadata: t.metadata, adds: slices.Clone(t.adds)}
+	d := draft{previous: previous, info: t.commitInfo(now), metadata: t.metadata}
 	p, m := t.outcome()
 	if p.Enabled(protocol.FeatureInCommitTimestamp, m.Configuration) {
 		if err := d.stampTime(ctx, m); err != nil {
@@ -44,7 +47,7 @@ func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, erro
 	if p.Has(protocol.FeatureRowTracking) && !m.Configuration.IsTrue(propRowTrackingSuspended) {
 		preserved := t.RowsPreserved || len(t.removes) == 0 || len(t.adds) == 0
 		d.info.Tags = map[string]string{rowsPreservedTag: strconv.FormatBool(preserved)}
-		if err := d.assignRowIDs(); err != nil {
+		if err := d.assignRowIDs(t.adds); err != nil {
 			return nil, err
 		}
 	}
@@ -56,36 +59,73 @@ func (t *Txn) render(ctx context.Context, previous *Snapshot) (*commitFile, erro
 		txn := &protocol.Txn{AppID: app, Version: t.apps[app], LastUpdated: new(now.UnixMilli())}
 		actions = append(actions, protocol.Action{Txn: txn})
 	}
-	for _, file := range t.removes {
-		actions = append(actions, protocol.Action{Remove: new(file.Removal(now, !t.SameRows))})
-	}
-	for i := range d.adds {
-		d.adds[i].DataChange = !t.SameRows
-		actions = append(actions, protocol.Action{Add: &d.adds[i]})
-	}
-	for i := range t.changes {
-		actions = append(actions, protocol.Action{Change: &t.changes[i]})
-	}
-	data, err := encodeLines(actions)
+	data, err := encodeLines(actions, t.fileActions(&d, now))
 	if err != nil {
 		return nil, invalid("%v", err)
 	}
-	return previous.table.parseCommit(previous.version+1, data)
+	return previous.table.withHead(ctx, commitOf(previous.version+1, data))
 }
 
-func encodeLines(actions []protocol.Action) ([]byte, error) {
+// fileActions makes the actions one by one, since there may be a million.
+func (t *Txn) fileActions(d *draft, now time.Time) iter.Seq[protocol.Action] {
+	return func(yield func(protocol.Action) bool) {
+		for _, file := range t.removes {
+			if !yield(protocol.Action{Remove: new(file.Removal(now, !t.SameRows))}) {
+				return
+			}
+		}
+		for i, add := range t.adds {
+			add.DataChange = !t.SameRows
+			if d.baseRowIDs != nil {
+				add.BaseRowID = &d.baseRowIDs[i]
+				add.DefaultRowCommitVersion = cmp.Or(add.DefaultRowCommitVersion, new(d.previous.version+1))
+			}
+			if !yield(protocol.Action{Add: &add}) {
+				return
+			}
+		}
+		for i := range t.changes {
+			if !yield(protocol.Action{Change: &t.changes[i]}) {
+				return
+			}
+		}
+	}
+}
+
+// encodeLines measures the file actions first, since a buffer that grows takes three times their size.
+func encodeLines(head []protocol.Action, files iter.Seq[protocol.Action]) ([]byte, error) {
+	var size byteCount
+	if err := writeLines(&size, files); err != nil {
+		return nil, err
+	}
 	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
+	if err := writeLines(&data, slices.Values(head)); err != nil {
+		return nil, err
+	}
+	data.Grow(int(size))
+	err := writeLines(&data, files)
+	return data.Bytes(), err
+}
+
+type byteCount int
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
+}
+
+func writeLines(out io.Writer, actions iter.Seq[protocol.Action]) error {
+	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	for _, a := range actions {
+	for a := range actions {
 		if a == (protocol.Action{}) {
 			continue
 		}
 		if err := encoder.Encode(a); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return data.Bytes(), nil
+	return nil
 }
 
 func (t *Txn) commitInfo(now time.Time) protocol.CommitInfo {
@@ -146,7 +186,7 @@ func (s *Snapshot) commitTime(ctx context.Context, inCommit bool) (int64, error)
 	return info.Modified.UnixMilli(), err
 }
 
-func (d *draft) assignRowIDs() error {
+func (d *draft) assignRowIDs(adds []protocol.Add) error {
 	state := struct {
 		Mark int64 `json:"rowIdHighWaterMark"`
 	}{Mark: -1}
@@ -155,17 +195,17 @@ func (d *draft) assignRowIDs() error {
 			return d.previous.table.damaged("the domain %s is unreadable: %v", rowTrackingDomain, err)
 		}
 	}
-	for i := range d.adds {
-		add := &d.adds[i]
-		add.DefaultRowCommitVersion = cmp.Or(add.DefaultRowCommitVersion, new(d.previous.version+1))
+	d.baseRowIDs = make([]int64, len(adds))
+	for i, add := range adds {
 		if add.BaseRowID != nil {
+			d.baseRowIDs[i] = *add.BaseRowID
 			continue
 		}
 		rows, known := add.NumRecords()
 		if !known {
 			return invalid("the table tracks rows, so the statistics of %q must give numRecords", add.Path)
 		}
-		add.BaseRowID = new(state.Mark + 1)
+		d.baseRowIDs[i] = state.Mark + 1
 		state.Mark += rows
 		d.domain = &protocol.DomainMetadata{
 			Domain:        rowTrackingDomain,

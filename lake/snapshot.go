@@ -31,7 +31,9 @@ type Snapshot struct {
 	sidecars   []checkpoint.Sidecar
 	// kept holds the first commits after the checkpoint.
 	kept      []*commitFile
-	keptBytes int
+	keptBytes int64
+	// large holds the sizes of the commits that are known not to be small, by version.
+	large map[int64]int64
 }
 
 // Table returns the table that this is a version of.
@@ -63,6 +65,7 @@ func (t *Table) emptySnapshot() *Snapshot {
 	return &Snapshot{
 		table: t, version: -1, checkpoint: noCheckpoint,
 		txns: map[string]protocol.Txn{}, domains: map[string]protocol.DomainMetadata{},
+		large: map[int64]int64{},
 	}
 }
 
@@ -72,6 +75,11 @@ func (t *Table) replay(
 ) (*Snapshot, error) {
 	s := t.emptySnapshot()
 	s.version, s.checkpoint = from.version, from
+	for _, c := range log.commits {
+		if c.size > smallCommit {
+			s.large[c.version] = c.size
+		}
+	}
 	loaded := make(chan error, 1)
 	go func() { loaded <- s.loadCheckpointHead(ctx) }()
 	wait := sync.OnceValue(func() error { return <-loaded })
@@ -95,6 +103,7 @@ func (s *Snapshot) clone() *Snapshot {
 	next := *s
 	next.txns = maps.Clone(s.txns)
 	next.domains = maps.Clone(s.domains)
+	next.large = maps.Clone(s.large)
 	next.kept = slices.Clip(s.kept)
 	return &next
 }
@@ -104,7 +113,10 @@ func (s *Snapshot) applyCommit(c *commitFile) {
 		s.apply(a)
 	}
 	s.version = c.version
-	s.keptBytes += len(c.data)
+	if c.size > smallCommit {
+		s.large[c.version] = c.size
+	}
+	s.keptBytes += c.size
 	if s.keptBytes <= maxKeptBytes {
 		s.kept = append(s.kept, c)
 	}
@@ -149,10 +161,14 @@ func (s *Snapshot) resolveSchema() (err error) {
 
 // commit returns a commit at or before the snapshot's version.
 func (s *Snapshot) commit(ctx context.Context, version int64) (*commitFile, error) {
+	return s.commitOfSize(ctx, version, s.large[version])
+}
+
+func (s *Snapshot) commitOfSize(ctx context.Context, version, size int64) (*commitFile, error) {
 	if i := version - s.checkpoint.version - 1; i >= 0 && i < int64(len(s.kept)) {
 		return s.kept[i], nil
 	}
-	return s.table.readCommit(ctx, version)
+	return s.table.readCommit(ctx, version, size)
 }
 
 // Apps returns the version in each application's latest txn action, expired or not.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -104,6 +105,7 @@ func (t *Txn) AddChanges(files ...protocol.ChangeFile) { t.changes = append(t.ch
 
 // Remove removes files, given as Snapshot.Files yielded them. They count as read.
 func (t *Txn) Remove(files ...protocol.Add) {
+	t.removes = slices.Grow(t.removes, len(files))
 	for _, file := range files {
 		file.Stats = ""
 		t.removes = append(t.removes, file)

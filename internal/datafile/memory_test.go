@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,20 +16,13 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/wire"
+	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 func openWith(t failer, data []byte, options datafile.ReadOptions) *datafile.File {
 	f, err := datafile.Open(bytes.NewReader(data), int64(len(data)), options)
 	check(t, err)
 	return f
-}
-
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // empties the pools
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
 }
 
 func TestPagesOnDiskReadAndCopyAlike(t *testing.T) {
@@ -87,12 +79,12 @@ func TestBatchesKeepTheirSizeWhenRowsGrow(t *testing.T) {
 	} {
 		for _, options := range []struct{ maxPage, cursors int64 }{{1 << 20, 1 << 30}, {1 << 30, 1 << 30}, {1 << 20, 0}} {
 			f := openWith(t, data, datafile.ReadOptions{MaxPage: options.maxPage, ReadAhead: 64 << 10, TempDir: t.TempDir()})
-			batch, before, rows, largest, held := column.NewBatch(f.Schema()), liveHeap(), 0, 0, 0
+			batch, before, rows, largest, held := column.NewBatch(f.Schema()), heap.Live(), 0, 0, 0
 			batches := datafile.BatchOptions{Bytes: batchBytes, Cursors: options.cursors, TempDir: t.TempDir()}
 			check(t, f.Batches(0, []datafile.Feed{{}}, batch, batches, func(int64) error {
 				rows, largest = rows+batch.Rows, max(largest, batch.Size())
 				if rows == tiny+huge {
-					held = liveHeap() - before
+					held = heap.Live() - before
 				}
 				return nil
 			}))
@@ -128,9 +120,9 @@ func TestAHugeFooterIsHeldPacked(t *testing.T) {
 	data := editFooter(t, encode(t, schema, batchOf(schema, "a", strings.Repeat("z", 30))).data, func(f *wire.Footer) {
 		f.RowGroups = slices.Repeat(f.RowGroups, groups)
 	})
-	before := liveHeap()
+	before := heap.Live()
 	f := open(t, data)
-	if held := liveHeap() - before; held > 180*groups || f.Rows() != 2*groups {
+	if held := heap.Live() - before; held > 180*groups || f.Rows() != 2*groups {
 		t.Errorf("%d rows take %d bytes", f.Rows(), held)
 	}
 	// Under a limit the bounds go first, and then the file is refused.
