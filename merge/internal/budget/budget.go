@@ -112,6 +112,9 @@ func (b Budget) KeptReaders() int64 { return b.Cursors() / int64(min(b.Workers()
 // Index is for a merge's table of keys, which is gone before any chunk is in flight.
 func (b Budget) Index() int64 { return b.shared() / 4 }
 
+// Statistics is for those of the stored files that a job reads or removes.
+func (b Budget) Statistics() int64 { return b.shared() / 32 }
+
 // Patch is the updates that one worker applies to a file at a time.
 func (b Budget) Patch() int64 { return b.shared() / 24 / int64(b.Workers()) }
 

@@ -15,31 +15,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
-// Files lists the table's files that match. Where the new schema may outdate files, it lists the others too.
-// It declares no read: a mode whose result depends on the files does that on Result.Txn.
-func (w *Writer) Files(ctx context.Context, matches func(protocol.Add) bool) (found, others []protocol.Add, _ error) {
-	if !w.Plan.Base.Exists() {
-		return nil, nil, nil
-	}
-	for add, err := range w.Plan.Base.Snapshot.Files(ctx) {
-		switch {
-		case err != nil:
-			return nil, nil, err
-		case matches(add):
-			found = append(found, add)
-		case w.Plan.Rewrites.Any():
-			others = append(others, add)
-		}
-	}
-	return found, others, nil
-}
-
-// AllFiles lists the table's files. Like Files, it declares no read.
-func (w *Writer) AllFiles(ctx context.Context) ([]protocol.Add, error) {
-	files, _, err := w.Files(ctx, func(protocol.Add) bool { return true })
-	return files, err
-}
-
 // RewriteOutdated rewrites those of some files that the new schema outdates. No row of theirs changes.
 func (w *Writer) RewriteOutdated(ctx context.Context, files []protocol.Add) error {
 	if !w.Plan.Rewrites.Any() {

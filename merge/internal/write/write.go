@@ -100,6 +100,9 @@ func (w *Writer) run(ctx context.Context, mode Mode) error {
 	if r.Adds, err = w.Out.Wait(); err != nil {
 		return err
 	}
+	if err := w.restoreStats(ctx); err != nil {
+		return err
+	}
 	if w.Plan.Rewrites.Any() && !w.rewroteOutdated {
 		return fmt.Errorf("nothing was loaded: --mode %s left files that the new schema outdates; %s",
 			w.Plan.Mode.Name, pleaseReport)

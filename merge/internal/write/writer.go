@@ -33,6 +33,8 @@ type Writer struct {
 	refusals   refusals
 	// rewroteOutdated says that the mode has seen to the files that the new schema outdates.
 	rewroteOutdated bool
+	// cutStats says that Files has cut the statistics of some file.
+	cutStats bool
 }
 
 func newWriter(p *plan.Plan, log *job.Log) *Writer {
