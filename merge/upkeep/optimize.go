@@ -194,25 +194,22 @@ func (o *optimizer) estimate() {
 
 func (o *optimizer) commit(ctx context.Context, txn *lake.Txn) error {
 	o.begin("committing", 0)
-	var added, removed []protocol.Add
+	var vectors int64
 	for _, bin := range o.bins {
-		added = append(added, bin.New...)
-		removed = append(removed, bin.Old...)
+		txn.Add(bin.New...)
+		txn.Remove(bin.Old...)
+		for _, add := range bin.Old {
+			if add.DeletionVector != nil {
+				vectors++
+			}
+		}
 	}
-	txn.Add(added...)
-	txn.Remove(removed...)
 	rowID, _ := o.base.Metadata().RowTrackingColumns()
 	txn.SameRows = true
 	txn.RowsPreserved = rowID != ""
 	txn.Operation = "OPTIMIZE"
 	txn.Parameters = map[string]string{"predicate": "[]", "zOrderBy": "[]", "auto": "false"}
-	files, bytes := turnover(added, removed)
-	var vectors int64
-	for _, add := range removed {
-		if add.DeletionVector != nil {
-			vectors++
-		}
-	}
+	files, bytes := o.turnover()
 	txn.Metrics = map[string]string{}
 	for name, value := range map[string]int64{
 		"numAddedFiles":             files.Added,
@@ -234,13 +231,20 @@ func (o *optimizer) commit(ctx context.Context, txn *lake.Txn) error {
 	return nil
 }
 
+func (o *optimizer) turnover() (files, bytes Turnover) {
+	for _, bin := range o.bins {
+		f, b := turnover(bin.New, bin.Old)
+		files = Turnover{files.Added + f.Added, files.Removed + f.Removed}
+		bytes = Turnover{bytes.Added + b.Added, bytes.Removed + b.Removed}
+	}
+	return files, bytes
+}
+
 func (o *optimizer) count() {
 	r := o.result
 	r.Partitions = len(o.bins)
+	r.Files, r.Bytes = o.turnover()
 	for _, bin := range o.bins {
-		files, bytes := turnover(bin.New, bin.Old)
-		r.Files = Turnover{r.Files.Added + files.Added, r.Files.Removed + files.Removed}
-		r.Bytes = Turnover{r.Bytes.Added + bytes.Added, r.Bytes.Removed + bytes.Removed}
 		r.GroupsSpliced += bin.Spliced
 		r.GroupsEncoded += bin.Encoded
 		for _, add := range bin.Old {

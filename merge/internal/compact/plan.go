@@ -28,15 +28,17 @@ type Bin struct {
 	Spliced, Encoded int64
 
 	values protocol.PartitionValues
-	out    *output.Table
+	// created outlives the table that wrote the files, which takes a kilobyte for each column.
+	created *output.Created
 }
 
 // Discard deletes what was written for the bin.
 func (b *Bin) Discard(ctx context.Context) error {
-	if b.out == nil {
+	const atOnce = 4 // several bins are discarded at a time
+	if b.created == nil {
 		return nil
 	}
-	return b.out.Discard(ctx)
+	return b.created.Delete(ctx, atOnce)
 }
 
 // A Compactor works on one version of a table.

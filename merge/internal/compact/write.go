@@ -35,6 +35,7 @@ func (c *Compactor) Write(ctx context.Context, bins []*Bin, progress func(bytes 
 // A binWriter writes one bin.
 type binWriter struct {
 	*Bin
+	out         *output.Table
 	store       *spill.Store
 	partitioner *output.Partitioner
 	// layout and sink come with the first file, since the new files store decimals as that does.
@@ -49,12 +50,13 @@ func (c *Compactor) fill(
 ) (err error) {
 	config := c.shape.Config
 	config.Budget = share
-	bin.out = output.NewTable(config)
 	w := &binWriter{
 		Bin:   bin,
+		out:   output.NewTable(config),
 		store: spill.NewStore(share.Buffered(), share.TempDir),
 		batch: column.NewBatch(config.Schema),
 	}
+	bin.created = w.out.Created()
 	defer w.store.Close()
 	defer w.batch.Free()
 	if w.partitioner, err = c.shape.PartitionerOf(c.projection, bin.Old[0]); err != nil {

@@ -55,14 +55,15 @@ type Table struct {
 	folder    string
 	inFlight  *flow.Limit
 	finishing errgroup.Group
-	created   *createdFiles
+	created   *Created
 
 	mu   sync.Mutex
 	adds []numberedAdd
 }
 
-type createdFiles struct {
-	sync.Mutex
+// Created lists the files that were made for a commit.
+type Created struct {
+	mu   sync.Mutex
 	list []storage.Location
 }
 
@@ -78,7 +79,7 @@ func NewTable(config Config) *Table {
 		Config:   config,
 		Leaves:   column.Leaves(config.Schema),
 		inFlight: flow.NewLimit(config.Budget.InFlight(), config.Budget.Workers()),
-		created:  &createdFiles{},
+		created:  &Created{},
 	}
 	t.finishing.SetLimit(config.Budget.OpenFiles() + 1)
 	isPartition := map[string]bool{}
@@ -129,8 +130,8 @@ func (t *Table) scratch() datafile.Scratch {
 
 // Track notes a file for Discard, and returns how many were noted before it.
 func (t *Table) Track(file storage.Location) int {
-	t.created.Lock()
-	defer t.created.Unlock()
+	t.created.mu.Lock()
+	defer t.created.mu.Unlock()
 	t.created.list = append(t.created.list, file)
 	return len(t.created.list) - 1
 }
@@ -151,9 +152,17 @@ func (t *Table) Wait() ([]protocol.Add, error) {
 // Discard deletes every file that was written.
 func (t *Table) Discard(ctx context.Context) error {
 	_ = t.finishing.Wait() // the caller has a failure of its own to report
-	files := t.created.list
+	return t.created.Delete(ctx, t.Budget.Requests())
+}
+
+// Created returns all that is needed to delete the files once Wait has returned.
+func (t *Table) Created() *Created { return t.created }
+
+// Delete deletes the files, so many at a time.
+func (c *Created) Delete(ctx context.Context, atOnce int) error {
+	files := c.list
 	failures := make([]error, len(files))
-	err := flow.Each(ctx, len(files), t.Budget.Requests(), func(i int) error {
+	err := flow.Each(ctx, len(files), atOnce, func(i int) error {
 		failures[i] = files[i].Store.Delete(ctx, files[i].Path)
 		return nil
 	})
