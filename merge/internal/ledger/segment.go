@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -9,7 +10,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -23,6 +24,7 @@ const (
 	// Bounds on what a segment can ask its reader to allocate or fetch.
 	maxExpansion = 32 // Snappy cannot pass 22
 	maxOlder     = 64
+	leastEntry   = 11
 )
 
 var (
@@ -38,6 +40,8 @@ type segment struct {
 	summary Summary
 	count   int
 	pages   []*page
+	// latest is the page of the last lookup.
+	latest atomic.Pointer[decodedPage]
 }
 
 // A page is a run of entries. Across a segment they are in order of URI, and then newest first.
@@ -45,15 +49,20 @@ type page struct {
 	lastURI string
 	stored  []byte
 
-	// entries are kept once a lookup has needed them.
-	decoding sync.Once
-	entries  []Entry
+	// decoded is kept once a lookup has found a file in it, whose neighbours are likely to follow.
+	// New files keep no page, or a few with random names would keep them all.
+	decoded atomic.Pointer[decodedPage]
+}
+
+type decodedPage struct {
+	page    *page
+	entries []Entry
 }
 
 // decodePage appends a page's entries.
 func (s *segment) decodePage(entries []Entry, p *page) ([]Entry, error) {
 	if s.format == 1 {
-		return append(entries, p.entries...), nil
+		return append(entries, p.decoded.Load().entries...), nil
 	}
 	body, err := decompress(p.stored)
 	if err != nil {
@@ -79,15 +88,23 @@ func (s *segment) lookup(uri string) (Entry, bool) {
 	if i == len(s.pages) {
 		return Entry{}, false
 	}
-	p := s.pages[i]
-	if s.format > 1 {
-		p.decoding.Do(func() { p.entries, _ = s.decodePage(nil, p) })
-	}
-	at := sort.Search(len(p.entries), func(i int) bool { return p.entries[i].URI >= uri })
-	if at == len(p.entries) || p.entries[at].URI != uri {
+	d := s.decode(s.pages[i])
+	at := sort.Search(len(d.entries), func(i int) bool { return d.entries[i].URI >= uri })
+	if at == len(d.entries) || d.entries[at].URI != uri {
 		return Entry{}, false
 	}
-	return p.entries[at], true
+	d.page.decoded.CompareAndSwap(nil, d)
+	return d.entries[at], true
+}
+
+func (s *segment) decode(p *page) *decodedPage {
+	if d := cmp.Or(p.decoded.Load(), s.latest.Load()); d != nil && d.page == p {
+		return d
+	}
+	entries, _ := s.decodePage(make([]Entry, 0, min(s.count/len(s.pages)*9/8, pageSize/leastEntry)), p)
+	d := &decodedPage{p, entries}
+	s.latest.Store(d)
+	return d
 }
 
 // A pageWriter gives a segment its entries, which come in their order.
@@ -177,7 +194,6 @@ func decodeFormat2(body []byte) (*segment, error) {
 
 // decodeFormat1 gives a segment of one page, which is decoded at once.
 func decodeFormat1(stored []byte) (*segment, error) {
-	const leastEntry = 11
 	body, err := decompress(stored)
 	if err != nil {
 		return nil, err
@@ -194,7 +210,9 @@ func decodeFormat1(stored []byte) (*segment, error) {
 	}
 	s.count = len(entries)
 	if s.count > 0 {
-		s.pages = []*page{{lastURI: entries[s.count-1].URI, entries: entries}}
+		only := &page{lastURI: entries[s.count-1].URI}
+		only.decoded.Store(&decodedPage{only, entries})
+		s.pages = []*page{only}
 	}
 	return s, nil
 }
