@@ -138,6 +138,7 @@ Versions older than the retention may no longer be read or restored.`,
 			"0s forgets all", optionalTime(&vacuum.ForgetDeletes)},
 	)
 	return withUpkeep(inv, cmd, &vacuum.Options, func(ctx context.Context) (upkeepResult, error) {
+		limitMemory(0)
 		r, err := upkeep.Vacuum(ctx, vacuum)
 		return upkeepResult{r, &r.Report, vacuumSummary(r)}, err
 	})
@@ -204,6 +205,7 @@ the undone files again, unless they are taken out of the sources.`,
 			return upkeepResult{}, usagef("restore needs --version N, the version to go back to; " +
 				"lakemerge history lists them")
 		}
+		limitMemory(0)
 		r, err := upkeep.Restore(ctx, upkeep.RestoreOptions{
 			Options: options, Version: *version, UserMetadata: userMetadata(), Catalog: catalog,
 		})
