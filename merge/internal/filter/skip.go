@@ -3,6 +3,7 @@ package filter
 import (
 	"maps"
 	"regexp"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake"
@@ -17,7 +18,9 @@ var ownFile = regexp.MustCompile(`(^|/)part-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f
 func (f *Filter) FileTest(projection *lake.Projection) func(protocol.Add) bool {
 	const mostFloats = 6 // each doubles the work
 	return func(add protocol.Add) bool {
-		stats, ranges := datafile.ParseStats(add.Stats), map[int]datafile.Range{}
+		// A condition on partitions needs no statistics, which take long to parse.
+		stats := sync.OnceValue(func() datafile.FileStats { return datafile.ParseStats(add.Stats) })
+		ranges := map[int]datafile.Range{}
 		var mayBeNaN []int
 		for _, leaf := range f.reads {
 			value, err := projection.PartitionValue(add, leaf)
@@ -26,12 +29,12 @@ func (f *Filter) FileTest(projection *lake.Projection) func(protocol.Add) bool {
 			case value != nil:
 				ranges[leaf] = datafile.RangeOfRow(value)
 			case f.leaves[leaf].Type.Kind.IsFloating() && len(mayBeNaN) < mostFloats:
-				ranges[leaf] = stats.FloatRange(f.leaves[leaf])
+				ranges[leaf] = stats().FloatRange(f.leaves[leaf])
 				if !ownFile.MatchString(add.Path) && !ranges[leaf].NoValues {
 					mayBeNaN = append(mayBeNaN, leaf)
 				}
 			default:
-				ranges[leaf] = stats.Range(f.leaves[leaf])
+				ranges[leaf] = stats().Range(f.leaves[leaf])
 			}
 		}
 		return f.couldHold(ranges, mayBeNaN)
