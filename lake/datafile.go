@@ -27,6 +27,8 @@ type DataFile struct {
 	Feeds []datafile.Feed
 	// Deleted holds the positions of the rows that the file's deletion vector hides.
 	Deleted *roaring64.Bitmap
+	// Limits are the projection's for batches.
+	Limits datafile.BatchOptions
 
 	schema protocol.Type
 	reader *fetch.Reader

@@ -21,7 +21,7 @@ func (p *Projection) Open(ctx context.Context, add protocol.Add) (*DataFile, err
 
 // open puts all but the given rows of a file in its Deleted.
 func (p *Projection) open(ctx context.Context, rows FileRows, options datafile.ReadOptions) (*DataFile, error) {
-	f := &DataFile{Add: rows.Add, schema: p.schema}
+	f := &DataFile{Add: rows.Add, Limits: p.Batches, schema: p.schema}
 	var vector errgroup.Group
 	vector.Go(func() (err error) {
 		f.Deleted, err = dv.Read(ctx, p.table.root, rows.DeletionVector)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
-	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -18,10 +17,8 @@ type Projection struct {
 	Convert func(dst *column.Vector, to protocol.Type, src *column.Vector, from protocol.Type) error
 	// Valueless lists fields of the schema that files may hold with another type, but with no value.
 	Valueless [][]string
-	// Cache holds what is fetched ahead. The default has 128 MiB, which a Table's projections share.
-	Cache *fetch.Cache
-	// Reading has the limits with which files are opened.
-	Reading datafile.ReadOptions
+	// Limits start as the Table's, whose projections share a cache.
+	Limits
 
 	table      *Table
 	schema     protocol.Type
@@ -40,7 +37,7 @@ type Projection struct {
 func (t *Table) Project(schema protocol.Type) *Projection {
 	return &Projection{
 		Convert: column.Widen, table: t, schema: schema, leaves: column.Leaves(schema),
-		Cache: t.data, match: byPhysicalName, partitions: map[string]protocol.Type{},
+		Limits: t.limits, match: byPhysicalName, partitions: map[string]protocol.Type{},
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"iter"
 
 	"github.com/lakemerge/lakemerge/internal/column"
-	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/typo"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
@@ -71,9 +70,8 @@ func pickColumns(schema protocol.Type, names []string) (protocol.Type, error) {
 func (f *DataFile) Read(ctx context.Context, visit func(*column.Batch) error) (err error) {
 	batch := column.NewBatch(f.schema)
 	defer batch.Free()
-	options := datafile.BatchOptions{Bytes: 4 << 20, Cursors: 256 << 20}
 	for group := 0; group < f.RowGroups() && err == nil; group++ {
-		err = f.LiveBatches(ctx, group, f.Feeds, batch, options,
+		err = f.LiveBatches(ctx, group, f.Feeds, batch, f.Limits,
 			func(rows *column.Batch, _ int64, _ []int32) error { return visit(rows) })
 	}
 	return err

@@ -28,15 +28,16 @@ var (
 
 // Table is a folder that holds, or will hold, a Delta table. It is safe for concurrent use.
 type Table struct {
-	root, log         storage.Location
-	checkpoints, data *fetch.Cache
+	root, log   storage.Location
+	checkpoints *fetch.Cache
+	limits      Limits
 }
 
 // Open returns the table at a location. It does no I/O.
 func Open(location storage.Location) *Table {
 	return &Table{
 		root: location, log: location.Join("_delta_log"),
-		checkpoints: fetch.NewCache(16 << 20), data: fetch.NewCache(128 << 20),
+		checkpoints: fetch.NewCache(16 << 20), limits: defaultLimits(),
 	}
 }
 

@@ -36,9 +36,9 @@ func (f *fixture) delete(where string, rows int64) {
 
 func (f *fixture) countWhere(where string) (rows int64) {
 	f.T.Helper()
-	_, batches, err := merge.Scan(f.T.Context(), f.Snapshot(), nil, where)
+	found, err := merge.Scan(f.T.Context(), f.Snapshot(), merge.Query{Where: where})
 	check(f.T, err)
-	for batch, err := range batches {
+	for batch, err := range found.Batches {
 		check(f.T, err)
 		rows += int64(batch.Rows)
 	}

@@ -1,36 +1,58 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"iter"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/filter"
 )
 
-// Scan is [lake.Snapshot.Scan] for the rows in which a condition in Spark SQL is true, or for all if
-// it is empty. It skips the files whose statistics or partition values rule such a row out.
-func Scan(
-	ctx context.Context, snapshot *lake.Snapshot, columns []string, where string,
-) (protocol.Type, iter.Seq2[*column.Batch, error], error) {
-	schema, all, err := snapshot.Scan(ctx, columns)
-	if err != nil || where == "" {
-		return schema, all, Classify(err)
-	}
-	matching, err := filter.New(where, snapshot.Schema())
-	if err != nil {
-		return schema, nil, err
-	}
-	return schema, matching.Scan(ctx, snapshot, schema), nil
+// A Query says which rows of a table to read. The zero Query reads them all.
+type Query struct {
+	// Columns names top-level columns.
+	Columns []string
+	// Where is a condition in Spark SQL.
+	Where string
+	// Memory and TempDir are as in a Job.
+	Memory  int64
+	TempDir string
 }
 
-// CheckScan refuses a scan whose schema, as Scan returned it, is too wide for some bytes of memory.
-func CheckScan(snapshot *lake.Snapshot, schema protocol.Type, memory int64) error {
-	// A leaf that is not read is still in each file's footer.
-	leaves := max(column.CountLeaves(schema), column.CountLeaves(snapshot.Schema())/4)
-	_, err := budget.Budget{Memory: memory}.ForTable(leaves, 0)
-	return err
+// Rows are the result of a Query.
+type Rows struct {
+	Schema protocol.Type
+	// Batches yields the rows. A batch is valid until the next one is asked for.
+	Batches iter.Seq2[*column.Batch, error]
+	// Spare is the part of the query's memory in which the caller may gather rows.
+	Spare datafile.Scratch
+}
+
+// Scan reads the rows in which the query's condition is true. It skips the files whose statistics
+// or partition values rule such a row out.
+func Scan(ctx context.Context, snapshot *lake.Snapshot, q Query) (rows Rows, err error) {
+	if rows.Schema, _, err = snapshot.Scan(ctx, q.Columns); err != nil {
+		return rows, Classify(err)
+	}
+	whole := budget.Budget{Memory: cmp.Or(q.Memory, DefaultMemory), TempDir: q.TempDir}
+	shares, err := whole.ForExport(snapshot.Schema(), rows.Schema)
+	if err != nil {
+		return rows, err
+	}
+	snapshot, rows.Spare = snapshot.Within(shares.Limits), shares.Output
+	if q.Where == "" {
+		_, rows.Batches, err = snapshot.Scan(ctx, q.Columns)
+		return rows, Classify(err)
+	}
+	matching, err := filter.New(q.Where, snapshot.Schema())
+	if err != nil {
+		return rows, err
+	}
+	rows.Batches = matching.Scan(ctx, snapshot, rows.Schema)
+	return rows, nil
 }

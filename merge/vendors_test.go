@@ -118,9 +118,10 @@ func (f *fixture) wantDocuments(rows int) {
 	f.T.Helper()
 	fields := f.Snapshot().Schema().Fields
 	name := fields[slices.IndexFunc(fields, func(f protocol.Field) bool { return f.Type.IsVariant() })].Name
-	_, batches, err := merge.Scan(f.T.Context(), f.Snapshot(), []string{"id", name, "many"}, name+" IS NOT NULL")
+	query := merge.Query{Columns: []string{"id", name, "many"}, Where: name + " IS NOT NULL"}
+	found, err := merge.Scan(f.T.Context(), f.Snapshot(), query)
 	check(f.T, err)
-	for batch, err := range batches {
+	for batch, err := range found.Batches {
 		check(f.T, err)
 		inArrays := 0
 		for i, id := range column.Numbers[int64](&batch.Vectors[0].Values) {

@@ -8,7 +8,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/lakemerge/lakemerge/internal/column"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
@@ -50,10 +49,10 @@ func TestWideTableKeepsLongChunksOnASmallBudget(t *testing.T) {
 	if groups := f.rowGroups(); groups > 2 { // a sixteenth of the budget holds under 100 rows
 		t.Errorf("%d rows are in %d row groups", rows, groups)
 	}
-	_, batches, err := merge.Scan(t.Context(), f.Snapshot(), nil, "")
+	scanned, err := merge.Scan(t.Context(), f.Snapshot(), merge.Query{Memory: job.Memory})
 	check(t, err)
 	seen := map[int64]bool{}
-	for batch, err := range batches {
+	for batch, err := range scanned.Batches {
 		check(t, err)
 		for row, id := range column.Numbers[int64](&batch.Vectors[0].Values) {
 			seen[id] = true
@@ -90,9 +89,11 @@ func TestScanOfTooManyColumnsIsRefused(t *testing.T) {
 	f := inMemory(t)
 	f.Write("in.csv", wideCSV("c", 2500, 1, 0))
 	f.load(from(merge.Job{}, "in.csv"))
-	snapshot := f.Snapshot()
-	all := snapshot.Schema()
-	mentions(t, fmt.Sprint(merge.CheckScan(snapshot, all, 64<<20)), "2500 columns", "--memory 80MiB")
-	check(t, merge.CheckScan(snapshot, all, 80<<20))
-	check(t, merge.CheckScan(snapshot, protocol.StructOf(all.Fields[:10]...), 64<<20))
+	scan := func(q merge.Query) error {
+		_, err := merge.Scan(t.Context(), f.Snapshot(), q)
+		return err
+	}
+	mentions(t, fmt.Sprint(scan(merge.Query{Memory: 64 << 20})), "2500 columns", "--memory 80MiB")
+	check(t, scan(merge.Query{Memory: 80 << 20}))
+	check(t, scan(merge.Query{Memory: 64 << 20, Columns: []string{"id", "c1"}}))
 }

@@ -58,8 +58,8 @@ need the table property delta.enableChangeDataFeed=true.`,
 		flag{"output", "URI", "the mirroring folder, or a file for the JSON lines", option.String(&c.output)},
 		switchFlag("nested-as-json",
 			"mirror structs, arrays and maps as JSON strings, as Fabric asks", &c.mirror.NestedAsJSON),
-		flag{"temp-dir", "DIR",
-			"takes what does not fit in memory (default: the system's)", option.String(&c.TempDir)},
+		loadFlag("memory", option.Size(&c.Memory)),
+		loadFlag("temp-dir", option.String(&c.TempDir)),
 	)
 	return cmd
 }
@@ -105,7 +105,7 @@ func (c *changes) run(ctx context.Context, inv *invocation) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	limitMemory(0)
+	c.Memory = limitMemory(c.Memory)
 	table, err := openSnapshot(ctx, inv.table, c.to)
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -16,8 +15,6 @@ import (
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/console"
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/export"
 	"github.com/lakemerge/lakemerge/cmd/lakemerge/internal/option"
-	"github.com/lakemerge/lakemerge/internal/column"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 )
 
@@ -32,17 +29,14 @@ var formatsByExtension = map[string]export.Format{
 
 type scan struct {
 	version, limit *int64
-	columns        []string
-	where          string
+	query          merge.Query
 	format         export.Format
 	output         string
 	spreadsheet    bool
 	raw            bool
-	memory         int64
 
-	schema  protocol.Type
-	batches iter.Seq2[*column.Batch, error]
-	count   int64
+	rows  merge.Rows
+	count int64
 }
 
 func scanCommand(inv *invocation) *cobra.Command {
@@ -69,8 +63,8 @@ func scanCommand(inv *invocation) *cobra.Command {
 	}
 	addFlags(cmd, ownGroup,
 		countFlag("version", "read this version (default: the latest)", &s.version),
-		listFlag("columns", "COL,...", "read only these columns, in this order", &s.columns),
-		flag{"where", "EXPR", "read only the rows for which this is true", option.Condition(&s.where)},
+		listFlag("columns", "COL,...", "read only these columns, in this order", &s.query.Columns),
+		flag{"where", "EXPR", "read only the rows for which this is true", option.Condition(&s.query.Where)},
 		countFlag("limit", "stop after this many rows", &s.limit),
 		flag{"format", "FORMAT", "table, jsonl, csv or parquet " +
 			"(default: by the extension of --output, else table)", s.setFormat},
@@ -79,8 +73,8 @@ func scanCommand(inv *invocation) *cobra.Command {
 		switchFlag("raw",
 			"write CSV as it is, even text that a spreadsheet would run as a formula", &s.raw),
 		flag{"output", "FILE", "write to this path or URI, whole or not at all", s.setOutput},
-		flag{"memory", "SIZE", "the memory to stay within, for a table that is too wide " +
-			"for the default (1GiB, which is the least)", option.Size(&s.memory)},
+		loadFlag("memory", option.Size(&s.query.Memory)),
+		loadFlag("temp-dir", option.String(&s.query.TempDir)),
 	)
 	return cmd
 }
@@ -154,21 +148,15 @@ func (s *scan) run(ctx context.Context, inv *invocation) error {
 	if err := s.chooseFormat(inv); err != nil {
 		return err
 	}
-	if s.memory > 0 && s.memory < merge.DefaultMemory {
-		return usagef("scan cannot keep to a --memory under 1GiB; raise it or drop it")
-	}
-	memory := max(limitMemory(s.memory), merge.DefaultMemory)
+	s.query.Memory = limitMemory(s.query.Memory)
 	snapshot, err := openSnapshot(ctx, inv.table, s.version)
 	if err != nil {
 		return err
 	}
-	if s.schema, s.batches, err = merge.Scan(ctx, snapshot, s.columns, s.where); err != nil {
+	if s.rows, err = merge.Scan(ctx, snapshot, s.query); err != nil {
 		return err
 	}
-	if err := merge.CheckScan(snapshot, s.schema, memory); err != nil {
-		return err
-	}
-	result := scanResult{Table: inv.table, Version: snapshot.Version(), Columns: columnsOf(s.schema)}
+	result := scanResult{Table: inv.table, Version: snapshot.Version(), Columns: columnsOf(s.rows.Schema)}
 	switch {
 	case s.output != "":
 		return s.toFile(ctx, inv, result)
@@ -217,7 +205,8 @@ func (s *scan) write(w io.Writer, terminal bool, advanced func()) error {
 	} else if s.raw {
 		format = export.RawCSV
 	}
-	rows, err := export.NewWriter(w, format, s.schema, terminal)
+	options := export.Options{Terminal: terminal, RowGroup: s.rows.Spare}
+	rows, err := export.NewWriter(w, format, s.rows.Schema, options)
 	if errors.Is(err, export.ErrFormula) {
 		return explainFormula(err)
 	}
@@ -228,7 +217,7 @@ func (s *scan) write(w io.Writer, terminal bool, advanced func()) error {
 	if s.limit != nil && *s.limit == 0 {
 		return rows.Close()
 	}
-	for batch, err := range s.batches {
+	for batch, err := range s.rows.Batches {
 		if err != nil {
 			return merge.Classify(err)
 		}

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/lakemerge/lakemerge/internal/scratch"
 	"github.com/lakemerge/lakemerge/internal/wire"
 )
 
@@ -18,15 +20,20 @@ const createdBy = "lakemerge version 1.0.0 (build go)"
 // A Writer streams chunks into a Parquet file: the leaves of the first row group in order, then
 // those of the next.
 type Writer struct {
-	out        io.Writer
-	layout     *Layout
-	size       int64
-	footer     wire.Footer
-	groups     [][]byte // encoded, which takes far less memory
+	out    io.Writer
+	layout *Layout
+	size   int64
+	footer wire.Footer
+	group  wire.RowGroup
+	next   int
+	bounds []bounds
+
+	// The finished row groups are kept encoded, which takes far less memory: the first ones in
+	// spilled, if that is set, and the others in groups.
+	groupCount int
+	spilled    *scratch.File
+	groups     [][]byte
 	groupsSize int64
-	group      wire.RowGroup
-	next       int
-	bounds     []bounds
 }
 
 // NewWriter starts a file.
@@ -39,7 +46,7 @@ func (l *Layout) NewWriter(out io.Writer) *Writer {
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.size }
 
-// FooterSize returns what the finished row groups take in the footer, which is held until Close.
+// FooterSize returns what the finished row groups take in memory, as parts of the footer.
 func (w *Writer) FooterSize() int64 { return w.groupsSize }
 
 // Rows returns the rows in the finished row groups.
@@ -86,6 +93,7 @@ func (w *Writer) Write(chunk *Chunk) error {
 	entry, err := wire.Marshal(&w.group)
 	w.groups = append(w.groups, entry)
 	w.groupsSize += int64(len(entry))
+	w.groupCount++
 	w.footer.NumRows += w.group.NumRows
 	return err
 }
@@ -124,17 +132,46 @@ func (w *Writer) Close() error {
 			w.footer.ColumnOrders = append(w.footer.ColumnOrders, order)
 		}
 	}
-	footer, err := wire.MarshalFooter(&w.footer, w.groups)
+	return w.writeFooter()
+}
+
+func (w *Writer) writeFooter() error {
+	head, tail, err := wire.MarshalFooter(&w.footer, w.groupCount)
 	if err != nil {
 		return err
 	}
 	start := w.size
-	for _, part := range footer {
+	if err := w.write(head); err != nil {
+		return err
+	}
+	if w.spilled != nil {
+		n, err := io.Copy(w.out, io.NewSectionReader(w.spilled, 0, math.MaxInt64))
+		if w.size += n; err != nil {
+			return err
+		}
+	}
+	for _, part := range append(w.groups, tail) {
 		if err := w.write(part); err != nil {
 			return err
 		}
 	}
 	return w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(w.size-start)), magic...))
+}
+
+// spillFooter moves the finished row groups' parts of the footer to a temporary file.
+func (w *Writer) spillFooter(dir string) (err error) {
+	if w.spilled == nil {
+		if w.spilled, err = scratch.Create(dir, "footer"); err != nil {
+			return notSpilled(err)
+		}
+	}
+	for _, group := range w.groups {
+		if _, err := w.spilled.Write(group); err != nil {
+			return notSpilled(err)
+		}
+	}
+	w.groups, w.groupsSize = nil, 0
+	return nil
 }
 
 // AddNote puts a key and its value into the footer.

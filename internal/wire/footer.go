@@ -94,23 +94,23 @@ func (s *thriftStream) readGroups(count uint64, visit func(*RowGroup) error) err
 	return nil
 }
 
-// MarshalFooter encodes a footer that has no row groups, and puts encoded ones in their place.
-// It returns the parts, in order.
-func MarshalFooter(footer *Footer, groups [][]byte) ([][]byte, error) {
+// MarshalFooter encodes a footer that has no row groups. It returns what goes before and after so
+// many encoded ones.
+func MarshalFooter(footer *Footer, groups int) (head, tail []byte, err error) {
 	data, err := Marshal(footer)
 	w := walker{rest: data}
 	for header, id := w.fieldHeader(0); id != rowGroupsField && w.err == nil; header, id = w.fieldHeader(id) {
 		w.skipField(header, 1)
 	}
 	if err = errors.Join(err, w.err); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	head := bytes.Clone(data[:len(data)-len(w.rest)])
-	head = append(head, byte(min(len(groups), 0xF)<<4)|byte(thrift.STRUCT))
-	if len(groups) >= 0xF {
-		head = binary.AppendUvarint(head, uint64(len(groups)))
+	head = bytes.Clone(data[:len(data)-len(w.rest)])
+	head = append(head, byte(min(groups, 0xF)<<4)|byte(thrift.STRUCT))
+	if groups >= 0xF {
+		head = binary.AppendUvarint(head, uint64(groups))
 	}
-	return slices.Concat([][]byte{head}, groups, [][]byte{w.rest[1:]}), nil
+	return head, w.rest[1:], nil
 }
 
 // Pack appends all but the chunk's path, in a tenth of the memory.

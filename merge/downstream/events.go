@@ -32,7 +32,7 @@ func WriteEvents(
 	err := p.each(ctx, func(c *commit, files *fileQueue) error {
 		e.shared = fmt.Sprintf(`","table":%s,"version":%d,"timestamp":"%s","key":`,
 			quotedName, c.version, c.time.Format("2006-01-02T15:04:05.000Z"))
-		return c.read(ctx, files, r.TempDir, &summary, e.write)
+		return c.read(ctx, files, p.shares, &summary, e.write)
 	})
 	return summary, merge.Classify(err)
 }

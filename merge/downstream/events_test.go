@@ -109,12 +109,17 @@ func TestLargeUpdateIsPairedInParts(t *testing.T) {
 	}
 	f.load(merge.Job{Properties: withFeed}, rows(0)...)
 	f.load(merge.Job{Key: byID}, rows(1)...)
-	events, summary := f.events(downstream.Range{})
-	copied := map[string]string{}
-	apply(f, copied, events)
-	if f.same(slices.Sorted(maps.Values(copied)), f.rows(f.Snapshot())); summary.Updated != 2500 {
-		t.Error(summary)
+	for _, memory := range []int64{0, 64 << 20} {
+		events, summary := f.events(downstream.Range{Memory: memory})
+		copied := map[string]string{}
+		apply(f, copied, events)
+		if f.same(slices.Sorted(maps.Values(copied)), f.rows(f.Snapshot())); summary.Updated != 2500 {
+			t.Error(summary)
+		}
 	}
+	_, err := downstream.Mirror{Folder: f.Root.Join("zone")}.Write(t.Context(), f.Snapshot(), downstream.Range{Memory: 64 << 20})
+	f.check(err)
+	f.same(f.loadMirror(), f.rows(f.Snapshot()))
 }
 
 // writes keeps each write apart.

@@ -12,15 +12,12 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/mirror"
 )
 
-// rowGroupBytes bounds the rows that wait to be encoded.
-const rowGroupBytes = 64 << 20
+var markerField = protocol.Optional(mirror.MarkerColumn, protocol.Of(protocol.Integer))
 
 // A mirrorFile takes the changes of one version.
 type mirrorFile struct {
 	nestedAsJSON bool
-	layout       *datafile.Layout
-	writer       *datafile.Writer
-	buffered     *column.Batch
+	writer       *datafile.RowWriter
 }
 
 // writeFile makes a version's file visible whole, or not at all.
@@ -31,22 +28,18 @@ func (w *mirrorWriter) writeFile(ctx context.Context, c *commit, files *fileQueu
 		return err
 	}
 	defer upload.Abort()
-	schema := w.fileSchema(c.schema.rowType)
+	layout := datafile.NewLayout(w.fileSchema(c.schema.rowType))
 	out := bufio.NewWriter(upload)
-	f := &mirrorFile{
-		nestedAsJSON: w.NestedAsJSON,
-		layout:       datafile.NewLayout(schema),
-		buffered:     column.NewBatch(schema),
-	}
-	f.writer = f.layout.NewWriter(out)
+	f := &mirrorFile{nestedAsJSON: w.NestedAsJSON, writer: layout.NewRowWriter(out, w.shares.Output)}
+	defer f.writer.Release()
 	// It always encodes.
 	note, _ := json.Marshal(origin{originFormat, w.table.Metadata().ID, c.version})
 	f.writer.AddNote(originKey, string(note))
 	counted := w.summary
-	if err := c.read(ctx, files, w.TempDir, &counted, f.add); err != nil {
+	if err := c.read(ctx, files, w.shares, &counted, f.add); err != nil {
 		return err
 	}
-	for _, finish := range []func() error{f.flush, f.writer.Close, out.Flush} {
+	for _, finish := range []func() error{f.writer.Close, out.Flush} {
 		if err := finish(); err != nil {
 			return err
 		}
@@ -67,8 +60,7 @@ func (m Mirror) fileSchema(table protocol.Type) protocol.Type {
 			schema.Fields[i].Type = protocol.Of(protocol.String)
 		}
 	}
-	marker := protocol.Optional(mirror.MarkerColumn, protocol.Of(protocol.Integer))
-	schema.Fields = append(schema.Fields, marker)
+	schema.Fields = append(schema.Fields, markerField)
 	return schema
 }
 
@@ -88,70 +80,50 @@ func logicalType(t protocol.Type) protocol.Type {
 	return t
 }
 
+// add writes a change's rows with their marker. The vectors are shared, not copied.
 func (f *mirrorFile) add(c change) error {
-	rows, marker := c.rows(), forChange[int32](c, mirror.Insert, mirror.Update, mirror.Delete)
-	from, to := rows.Vectors, f.buffered.Vectors
+	rows := c.rows()
+	marked, rest := &column.Batch{Rows: rows.Rows}, rows.Vectors
 	for _, field := range c.schema.rowType.Fields {
-		leaves := column.CountLeaves(field.Type)
+		own := rest[:column.CountLeaves(field.Type)]
+		rest = rest[len(own):]
 		if f.nestedAsJSON && isNested(field) {
-			nested := &column.Batch{Rows: rows.Rows, Vectors: from[:leaves]}
-			if err := appendAsJSON(&to[0], field, nested); err != nil {
+			text, err := asJSON(field, &column.Batch{Rows: rows.Rows, Vectors: own})
+			if err != nil {
 				return err
 			}
-			to = to[1:]
-		} else {
-			for i := range leaves {
-				to[i].AppendVector(&from[i])
-			}
-			to = to[leaves:]
+			own = []column.Vector{text}
 		}
-		from = from[leaves:]
+		marked.Vectors = append(marked.Vectors, own...)
 	}
-	to[0].Def = column.AppendRepeat(to[0].Def, to[0].MaxDef, rows.Rows)
-	for range rows.Rows {
-		column.Append(&to[0].Values, marker)
-	}
-	f.buffered.Rows += rows.Rows
-	if f.buffered.Size() < rowGroupBytes {
-		return nil
-	}
-	return f.flush()
+	marker := forChange[int32](c, mirror.Insert, mirror.Update, mirror.Delete)
+	marked.Vectors = append(marked.Vectors, repeated(marker, rows.Rows))
+	return f.writer.Write(marked, rows.Rows)
 }
 
-func appendAsJSON(to *column.Vector, field protocol.Field, rows *column.Batch) error {
+func repeated(marker int32, rows int) column.Vector {
+	markers := column.NewBatch(protocol.StructOf(markerField)).Vectors[0]
+	markers.Def = column.AppendRepeat(nil, markers.MaxDef, rows)
+	for range rows {
+		column.Append(&markers.Values, marker)
+	}
+	return markers
+}
+
+func asJSON(field protocol.Field, rows *column.Batch) (text column.Vector, err error) {
 	columns, err := rowtext.Columns(protocol.StructOf(field), rows)
 	if err != nil {
-		return err
+		return text, err
 	}
+	field.Type = protocol.Of(protocol.String)
+	text = column.NewBatch(protocol.StructOf(field)).Vectors[0]
 	for row := range rows.Rows {
 		if columns[0].IsNull(row) {
-			to.AppendNulls(1)
+			text.AppendNulls(1)
 		} else {
-			to.Def = append(to.Def, to.MaxDef)
-			to.Values.AppendString(columns[0].Text(row))
+			text.Def = append(text.Def, text.MaxDef)
+			text.Values.AppendString(columns[0].Text(row))
 		}
 	}
-	return nil
-}
-
-func (f *mirrorFile) flush() error {
-	if f.buffered.Rows == 0 {
-		return nil
-	}
-	defer f.buffered.Reset()
-	for leaf := range f.buffered.Vectors {
-		encoder := f.layout.NewEncoder(leaf, datafile.Scratch{})
-		if err := encoder.Write(&f.buffered.Vectors[leaf]); err != nil {
-			encoder.Release()
-			return err
-		}
-		chunk, err := encoder.Finish()
-		if err != nil {
-			return err
-		}
-		if err := f.writer.Write(chunk); err != nil {
-			return err
-		}
-	}
-	return nil
+	return text, nil
 }

@@ -1,15 +1,32 @@
 package downstream
 
 import (
+	"cmp"
+	"context"
 	"hash/maphash"
+	"slices"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
+// updates holds old and new rows in parts, by a hash of their key.
+type updates struct {
+	seed     maphash.Seed
+	old, new []*spill.Bucket
+}
+
+// newUpdates returns the parts for old rows of some size. They are few enough for a batch to give
+// each a useful piece, so a large one is split again.
+func (r *reader) newUpdates(bytes int64) updates {
+	const mostParts = 32
+	count := int(min(bytes/r.shares.Paired+1, mostParts))
+	return updates{maphash.MakeSeed(), r.inserts.Siblings(count), r.inserts.Siblings(count)}
+}
+
 // bufferUpdates keeps the old and new rows of updates until all are there. Without a key they
 // alternate, and are emitted at once.
-func (r *reader) bufferUpdates(batch *column.Batch, preimages, postimages []int32) error {
+func (r *reader) bufferUpdates(ctx context.Context, batch *column.Batch, preimages, postimages []int32) error {
 	if r.leaves == nil {
 		r.pending.AppendRows(batch, preimages)
 		rows := allRows(r.pending.Rows)
@@ -17,62 +34,64 @@ func (r *reader) bufferUpdates(batch *column.Batch, preimages, postimages []int3
 		r.pending = pick(r.pending, rows[len(postimages):])
 		return r.emit(change{r.schema, paired, pick(batch, postimages)})
 	}
-	if err := r.scatter(r.preimages, r.seed, batch, preimages); err != nil {
+	if err := r.scatter(ctx, r.updates.old, r.updates.seed, batch, preimages); err != nil {
 		return err
 	}
-	return r.scatter(r.postimages, r.seed, batch, postimages)
+	return r.scatter(ctx, r.updates.new, r.updates.seed, batch, postimages)
 }
 
 // scatter adds some rows to the parts that their keys hash to.
-func (r *reader) scatter(buckets []*spill.Bucket, seed maphash.Seed, batch *column.Batch, rows []int32) error {
+func (r *reader) scatter(
+	ctx context.Context, parts []*spill.Bucket, seed maphash.Seed, batch *column.Batch, rows []int32,
+) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	keys, parts := keysOf(batch, r.leaves), make([][]int32, len(buckets))
+	keys, shares := keysOf(batch, r.leaves), make([]spill.Share, len(parts))
 	for _, row := range rows {
 		part := maphash.String(seed, keys[row]) % uint64(len(parts))
-		parts[part] = append(parts[part], row)
+		shares[part] = spill.Share{Bucket: parts[part], Rows: append(shares[part].Rows, row)}
 	}
-	for part, rows := range parts {
-		if err := buffer(buckets[part], batch, rows); err != nil {
+	shares = slices.DeleteFunc(shares, func(s spill.Share) bool { return s.Bucket == nil })
+	return spill.Scatter(ctx, batch.Vectors, shares, 1)
+}
+
+// pairAll emits the updates part by part. A part that is too large is split first, unless it has
+// all the rows of the split before, which then are those of one key.
+func (r *reader) pairAll(ctx context.Context, u updates, splitRows int64) (err error) {
+	const perKey = 128 // in the map that finds a row by its key
+	for part, old := range u.old {
+		rows, _ := old.Size()
+		bytes := old.Content() + perKey*rows
+		if bytes <= r.shares.Paired || rows == 1 || rows == splitRows {
+			err = cmp.Or(context.Cause(ctx), r.pair(old, u.new[part]))
+		} else {
+			err = r.splitAndPair(ctx, old, u.new[part], r.newUpdates(2*bytes))
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// pairFitting pairs a part, after splitting it if its rows take far more than their files do.
-func (r *reader) pairFitting(store *spill.Store, preimages, postimages *spill.Bucket) error {
-	count := preimages.Content()/pairedBytes + 1
-	if count == 1 {
-		return r.pair(preimages, postimages)
+func (r *reader) splitAndPair(ctx context.Context, preimages, postimages *spill.Bucket, u updates) error {
+	rows, _ := preimages.Size()
+	into := func(parts []*spill.Bucket) func(*column.Batch) error {
+		return func(b *column.Batch) error { return r.scatter(ctx, parts, u.seed, b, allRows(b.Rows)) }
 	}
-	var parts [2][]*spill.Bucket
-	seed, empty := maphash.MakeSeed(), column.NewBatch(r.schema.rowType)
-	for side, whole := range []*spill.Bucket{preimages, postimages} {
-		for range count {
-			parts[side] = append(parts[side], store.NewBucket(empty))
-		}
-		scatter := func(b *column.Batch) error { return r.scatter(parts[side], seed, b, allRows(b.Rows)) }
-		if err := whole.Drain(scatter); err != nil {
-			return err
-		}
+	if err := preimages.Drain(into(u.old)); err != nil {
+		return err
 	}
-	for part := range count {
-		if err := r.pair(parts[0][part], parts[1][part]); err != nil {
-			return err
-		}
+	if err := postimages.Drain(into(u.new)); err != nil {
+		return err
 	}
-	return nil
+	return r.pairAll(ctx, u, rows)
 }
 
 // pair emits the updates of one part. A row whose key changed is a delete and an insert.
 func (r *reader) pair(preimages, postimages *spill.Bucket) error {
-	old := column.NewBatch(r.schema.rowType)
-	err := preimages.Drain(func(batch *column.Batch) error {
-		old.AppendRows(batch, allRows(batch.Rows))
-		return nil
-	})
+	old, err := preimages.Take()
 	if err != nil {
 		return err
 	}
@@ -115,10 +134,21 @@ func buffer(bucket *spill.Bucket, batch *column.Batch, rows []int32) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	return bucket.Add(pick(batch, rows))
+	kept := batch.Empty()
+	kept.AppendRows(batch, rows)
+	return bucket.Add(kept)
 }
 
+// isAll reports whether some distinct rows are a batch as it is, which then needs no copy.
+func isAll(batch *column.Batch, rows []int32) bool {
+	return len(rows) == batch.Rows && slices.IsSorted(rows)
+}
+
+// pick returns some rows of a batch, which are valid for as long as it is.
 func pick(batch *column.Batch, rows []int32) *column.Batch {
+	if isAll(batch, rows) {
+		return batch
+	}
 	picked := batch.Empty()
 	if len(rows) > 0 {
 		picked.AppendRows(batch, rows)
@@ -133,6 +163,9 @@ func picker(batch *column.Batch) func(rows []int32) *column.Batch {
 		views[i] = column.ViewOf(&batch.Vectors[i])
 	}
 	return func(rows []int32) *column.Batch {
+		if isAll(batch, rows) {
+			return batch
+		}
 		picked := batch.Empty()
 		for i, view := range views {
 			picked.Vectors[i].AppendRows(view, rows)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
@@ -24,7 +26,8 @@ type Range struct {
 	// Key names the columns that identify a row, as any version in the range does. In a history,
 	// the start of a row's version is added to them.
 	Key []string
-	// TempDir takes what does not fit in memory; empty means the system's temporary folder.
+	// Memory and TempDir are as in merge.Job.
+	Memory  int64
 	TempDir string
 	// Done, if set, is called when all changes up to a version are written. Its error ends the work.
 	Done func(version int64) error
@@ -91,14 +94,20 @@ type commit struct {
 // refused before any of it is written.
 type plan struct {
 	Range
-	table *lake.Snapshot
+	table  *lake.Snapshot
+	shares budget.Export
 	// backfills says that the consumer runs no DDL, and so needs the rows that a backfill changes.
 	backfills bool
 	commits   []*commit
 	schemas   []*tableSchema
 }
 
-func (p *plan) read(ctx context.Context) error {
+func (p *plan) read(ctx context.Context) (err error) {
+	whole := budget.Budget{Memory: cmp.Or(p.Memory, merge.DefaultMemory), TempDir: p.TempDir}
+	if p.shares, err = whole.ForExport(p.table.Schema(), p.table.Schema()); err != nil {
+		return err
+	}
+	p.table = p.table.Within(p.shares.Limits)
 	from := p.From
 	if p.Snapshot {
 		if err := p.addSnapshot(ctx, from); err != nil {
@@ -106,7 +115,7 @@ func (p *plan) read(ctx context.Context) error {
 		}
 		from++
 	}
-	err := p.addRevisions(ctx, from)
+	err = p.addRevisions(ctx, from)
 	if errors.Is(err, lake.ErrNoVersion) && from <= p.table.Version() {
 		return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot"+
 			newCursorAdvice, err)

@@ -3,10 +3,10 @@ package downstream
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -32,36 +32,29 @@ func forChange[T any](c change, inserts, updates, deletes T) T {
 	return updates
 }
 
-const (
-	// bufferBytes is the memory for rows that are emitted later than they are read.
-	bufferBytes = 128 << 20
-	// partBytes is how much of the change files, as they are stored, is paired at a time.
-	partBytes = 8 << 20
-	// pairedBytes is the most that the old rows of such a part take in memory.
-	pairedBytes = 64 << 20
-)
+// expansion is about how many times its stored size a change file's rows take in memory.
+const expansion = 8
 
 // A reader emits the changes of one commit so that they can be applied in order: a key's delete
 // comes before its insert.
 type reader struct {
 	*commit
+	shares  budget.Export
 	summary *Summary
 	visit   func(change) error
 
-	leaves []int
-	seed   maphash.Seed
-	// preimages and postimages are split into parts by their key's hash.
-	preimages, postimages []*spill.Bucket
-	inserts               *spill.Bucket
+	leaves  []int
+	updates updates
+	inserts *spill.Bucket
 	// pending holds a preimage that ended a batch, where there is no key.
 	pending  *column.Batch
 	unpaired bool
 }
 
 func (c *commit) read(
-	ctx context.Context, files *fileQueue, tempDir string, summary *Summary, visit func(change) error,
+	ctx context.Context, files *fileQueue, shares budget.Export, summary *Summary, visit func(change) error,
 ) error {
-	r := &reader{commit: c, summary: summary, visit: visit}
+	r := &reader{commit: c, shares: shares, summary: summary, visit: visit}
 	remove := func(f *lake.DataFile) error { return f.Read(ctx, r.remove) }
 	if err := files.take(len(c.Removed), remove); err != nil {
 		return err
@@ -73,7 +66,7 @@ func (c *commit) read(
 	if len(c.Feed) == 0 {
 		return nil
 	}
-	store := spill.NewStore(bufferBytes, tempDir)
+	store := spill.NewStore(shares.Delayed, shares.Batches.TempDir)
 	defer store.Close()
 	return r.readFeed(ctx, files, store)
 }
@@ -100,24 +93,15 @@ func (r *reader) readFeed(ctx context.Context, files *fileQueue, store *spill.St
 	}
 	empty := column.NewBatch(r.schema.rowType)
 	r.leaves = r.pairingLeaves()
-	r.seed = maphash.MakeSeed()
 	r.inserts = store.NewBucket(empty)
 	r.pending = empty.Empty()
-	for range size/partBytes + 1 {
-		r.preimages = append(r.preimages, store.NewBucket(empty))
-		r.postimages = append(r.postimages, store.NewBucket(empty))
-	}
+	r.updates = r.newUpdates(size * expansion)
 	readFile := func(f *lake.DataFile) error { return r.readFile(ctx, f) }
 	if err := files.take(len(r.Feed), readFile); err != nil {
 		return err
 	}
-	for part := range r.preimages {
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		if err := r.pairFitting(store, r.preimages[part], r.postimages[part]); err != nil {
-			return err
-		}
+	if err := r.pairAll(ctx, r.updates, 0); err != nil {
+		return err
 	}
 	if r.unpaired {
 		r.summary.warn(
@@ -196,6 +180,6 @@ func (r *reader) readFile(ctx context.Context, file *lake.DataFile) (err error) 
 		if err := buffer(r.inserts, batch, rows[output.Insert]); err != nil {
 			return err
 		}
-		return r.bufferUpdates(batch, rows[output.Preimage], rows[output.Postimage])
+		return r.bufferUpdates(ctx, batch, rows[output.Preimage], rows[output.Postimage])
 	})
 }

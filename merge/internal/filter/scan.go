@@ -7,7 +7,6 @@ import (
 	"iter"
 
 	"github.com/lakemerge/lakemerge/internal/column"
-	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
@@ -59,14 +58,13 @@ func (f *Filter) eachFile(ctx context.Context, snapshot *lake.Snapshot, visit fu
 func (f *Filter) scanFile(
 	ctx context.Context, file *lake.DataFile, leaves []int, yield func(*column.Batch, error) bool,
 ) error {
-	options := datafile.BatchOptions{Bytes: 4 << 20, Cursors: 256 << 20}
-	rows, err := f.Find(ctx, file, options)
+	rows, err := f.Find(ctx, file, file.Limits)
 	if err != nil {
 		return err
 	}
 	rows.Flip(0, uint64(file.Rows()))
 	file.Deleted = rows
-	return f.read(ctx, file, leaves, file.HasLiveRows, options, func(rows *column.Batch, _ int64, _ []int32) error {
+	return f.read(ctx, file, leaves, file.HasLiveRows, file.Limits, func(rows *column.Batch, _ int64, _ []int32) error {
 		if !yield(rows, nil) {
 			return errEnough
 		}

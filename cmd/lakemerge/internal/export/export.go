@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/rowtext"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
@@ -34,19 +35,26 @@ type Writer interface {
 	Close() error
 }
 
-// NewWriter returns a writer of rows of a schema. For a terminal, CSV has its control characters
-// escaped as the other text formats always do.
-func NewWriter(w io.Writer, format Format, schema protocol.Type, terminal bool) (Writer, error) {
+// Options say where a Writer writes, and with what.
+type Options struct {
+	// Terminal has the control characters of CSV escaped, as the other text formats always do.
+	Terminal bool
+	// RowGroup is the memory in which Parquet's rows are gathered.
+	RowGroup datafile.Scratch
+}
+
+// NewWriter returns a writer of rows of a schema.
+func NewWriter(w io.Writer, format Format, schema protocol.Type, options Options) (Writer, error) {
 	out := bufio.NewWriterSize(w, 256<<10)
 	text := &textWriter{out: out, schema: schema}
 	switch format {
 	case Parquet:
-		return newParquetWriter(out, schema)
+		return newParquetWriter(out, schema, options.RowGroup)
 	case CSV:
-		text.layout = newCSV(out, schema, terminal, false)
+		text.layout = newCSV(out, schema, options.Terminal, false)
 		return refuseFormulas(text, schema)
 	case RawCSV, Spreadsheet:
-		text.layout = newCSV(out, schema, terminal, format == Spreadsheet)
+		text.layout = newCSV(out, schema, options.Terminal, format == Spreadsheet)
 	case Table:
 		text.layout = newTable(out, schema)
 	default:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/arrowconv"
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
@@ -35,7 +36,7 @@ func batchOf(t *testing.T, fields, rows string) (protocol.Type, *column.Batch) {
 func written(t *testing.T, format Format, terminal bool, schema protocol.Type, batch *column.Batch, counts ...int) string {
 	t.Helper()
 	var out strings.Builder
-	w, err := NewWriter(&out, format, schema, terminal)
+	w, err := NewWriter(&out, format, schema, Options{terminal, datafile.Scratch{Limit: rowGroupBytes}})
 	for _, rows := range counts {
 		err = errors.Join(err, w.Write(batch, rows))
 	}
@@ -111,7 +112,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errFull }
 func TestWriteErrorsComeBack(t *testing.T) {
 	schema, batch := batchOf(t, nestedFields, nestedRows)
 	for _, format := range []Format{Table, JSONLines, CSV, Parquet} {
-		w, err := NewWriter(fullDisk{}, format, schema, false)
+		w, err := NewWriter(fullDisk{}, format, schema, Options{})
 		if err = errors.Join(err, w.Write(batch, batch.Rows), w.Close()); !errors.Is(err, errFull) {
 			t.Errorf("%s: got %v", format, err)
 		}
@@ -147,7 +148,7 @@ func TestLongValuesAreWrittenInPieces(t *testing.T) {
 		{Spreadsheet, false, byteOrderMark + "t,b,l\n\"'1" + long("€\"\"\n😀") + `","'` + hexadecimal + `",` + list},
 	} {
 		var out pieceWriter
-		w, err := NewWriter(&out, c.format, schema, c.terminal)
+		w, err := NewWriter(&out, c.format, schema, Options{Terminal: c.terminal})
 		if err = errors.Join(err, w.Write(batch, batch.Rows), w.Close()); err != nil {
 			t.Fatal(err)
 		}
@@ -168,7 +169,7 @@ func TestTableWritesLongCellsInPiecesAsItWritesShortOnes(t *testing.T) {
 		`null  "` + long(`€\"`) + ` "  null  " ` + long("x") + "\"\n" +
 		`   4  d  null  ""` + "\n"
 	var out pieceWriter
-	w, err := NewWriter(&out, Table, schema, false)
+	w, err := NewWriter(&out, Table, schema, Options{})
 	if err = errors.Join(err, w.Write(batch, batch.Rows), w.Close()); err != nil {
 		t.Fatal(err)
 	}

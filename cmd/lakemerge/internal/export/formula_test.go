@@ -31,7 +31,7 @@ func TestWhatIsAFormula(t *testing.T) {
 func TestCSVStopsBeforeTheBatchWithAFormula(t *testing.T) {
 	schema, batch := batchOf(t, "l:array<string>,x:double,t:string", `[{"l":["=A1"],"x":"-Inf"},{"t":"=A1"}]`)
 	var out strings.Builder
-	w, err := NewWriter(&out, CSV, schema, false)
+	w, err := NewWriter(&out, CSV, schema, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,8 @@ package export
 import (
 	"encoding/json"
 	"io"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,8 +14,11 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/arrowconv"
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
+
+const rowGroupBytes = 4 << 10
 
 func TestParquetTellsSparkItsCalendar(t *testing.T) {
 	schema, batch := batchOf(t, "day:date", `[{"day":"0001-01-01"}]`)
@@ -47,7 +52,7 @@ func TestParquetHasEveryColumnUnderItsLogicalName(t *testing.T) {
 
 func TestParquetRefusesAStructWithoutFields(t *testing.T) {
 	schema := protocol.StructOf(protocol.Optional("empty", protocol.StructOf()))
-	if _, err := NewWriter(io.Discard, Parquet, schema, false); err == nil || !strings.Contains(err.Error(), `"empty"`) {
+	if _, err := NewWriter(io.Discard, Parquet, schema, Options{}); err == nil || !strings.Contains(err.Error(), `"empty"`) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -63,5 +68,24 @@ func TestParquetStartsNewRowGroups(t *testing.T) {
 	}
 	if reader.NumRows() != 3 || reader.NumRowGroups() != 2 {
 		t.Errorf("got %d rows in %d groups", reader.NumRows(), reader.NumRowGroups())
+	}
+}
+
+func TestParquetFooterThatWaitsOnDiskIsWhole(t *testing.T) {
+	const rows = 301
+	schema, batch := batchOf(t, "text:string", `[{"text":"`+strings.Repeat("x", rowGroupBytes)+`"}]`)
+	content := written(t, Parquet, false, schema, batch, slices.Repeat([]int{1}, rows)...)
+	table, err := pqarrow.ReadTable(t.Context(), strings.NewReader(content), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	if err != nil || table.NumRows() != rows {
+		t.Fatalf("got %v and %v", table, err)
+	}
+
+	missing := datafile.Scratch{Limit: rowGroupBytes, Dir: filepath.Join(t.TempDir(), "missing")}
+	w, err := NewWriter(io.Discard, Parquet, schema, Options{RowGroup: missing})
+	for row := 0; row < rows && err == nil; row++ {
+		err = w.Write(batch, 1)
+	}
+	if err == nil || !strings.Contains(err.Error(), "lakemerge-footer") {
+		t.Errorf("the footer did not go to the temporary folder: %v", err)
 	}
 }
