@@ -11,6 +11,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/scd2"
 	"github.com/lakemerge/lakemerge/merge/internal/source"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
 
 // reading works out how the sources are read.
@@ -61,6 +62,7 @@ func (s *Spec) textOptions(rules *conform.Rules) (o text.Options, err error) {
 	o.Zone, o.TruncateNanos = rules.Zone(), s.TruncateNanos
 	o.Lenient, o.NoQuarantine = s.Quarantine != "", s.ReplacesRows()
 	o.Workers, o.Memory, o.Expansion = s.Budget.Workers(), s.Budget.Cursors(), s.Budget.Expansion()
+	o.Limit = stream.NewLimit(s.Budget.Record(), s.Budget.Expansion())
 
 	rename := func(name string) string { return name }
 	if s.NormalizeNames {

@@ -155,7 +155,7 @@ func TestAnEndlessRecordIsRefused(t *testing.T) {
 			return io.MultiReader(strings.NewReader(start), endless('x'))
 		}
 		_, err := Inspect(t.Context(), input, typeOf(""), settings, false)
-		if !errors.Is(err, fault.ErrBadData) || !strings.Contains(err.Error(), fmt.Sprint(stream.MaxRecord>>20, " MiB")) {
+		if !errors.Is(err, fault.ErrBadData) || !strings.Contains(err.Error(), fmt.Sprint(stream.DefaultLimit.Record>>20, " MiB")) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

@@ -103,12 +103,12 @@ func (s *sniffer) sniff() error {
 // peek takes a head of enough lines to judge by, or at least one.
 func (s *sniffer) peek() error {
 	for size := HeadSize; ; size *= 4 {
-		if err := s.peekSize(size); err != nil {
+		if err := s.peekSize(min(size, s.reader.Limit.Record)); err != nil {
 			return err
 		}
 		lines := stream.CountLines(s.head)
 		enough := lines > MaxTitleRows || size >= SampleSize && (lines > 1 || s.input.Format.isJSON())
-		if s.whole || enough || size >= stream.MaxRecord {
+		if s.whole || enough || size >= s.reader.Limit.Record {
 			return nil
 		}
 	}
@@ -160,9 +160,9 @@ func (s *sniffer) skipTop() (string, error) {
 }
 
 func (s *sniffer) tooLong() error {
-	return fault.BadData("%s: no record ends within the limit of %d MiB; "+
+	return fault.BadData("%s: no record ends within the limit of %s; "+
 		"look for a quote that is never closed, or pass --quote none",
-		s.where(0), stream.MaxRecord>>20)
+		s.where(0), s.reader.Limit)
 }
 
 // where names a line of the head.
@@ -204,10 +204,10 @@ func (s *sniffer) sniffTable(delimiter string) (err error) {
 		case s.whole:
 			s.skip(len(s.head))
 			return nil
-		case len(s.head) >= stream.MaxRecord:
+		case len(s.head) >= s.reader.Limit.Record:
 			return s.tooLong()
 		}
-		if err := s.peekSize(min(8*len(s.head), stream.MaxRecord)); err != nil {
+		if err := s.peekSize(min(8*len(s.head), s.reader.Limit.Record)); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ const (
 	minChunkSize, maxChunkSize = 128 << 10, 2 << 20
 	// A chunk grows past that to this many bytes for each leaf, as far as memory allows, since each
 	// vector of a batch has a cost of its own.
-	leafChunkSize, maxWideChunkSize = 2 << 10, 8 << 20
+	leafChunkSize, maxWideChunkSize = 2 << 10, stream.MaxChunkSize
 	// chunkCost is about how many bytes of memory a byte of text in flight takes.
 	chunkCost = 16
 	// leafCost is about what a worker holds for each leaf, whatever its chunk.
@@ -105,6 +105,8 @@ type Options struct {
 	Memory int64
 	// Expansion is what the arrays and maps of one record may take; 0 sets no limit.
 	Expansion int64
+	// Limit bounds a record's text; the zero value is stream.DefaultLimit.
+	Limit stream.Limit
 }
 
 // Settings are checked Options. They are safe for concurrent use.

@@ -110,6 +110,7 @@ func (p *Profile) open() (*stream.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Limit = cmp.Or(p.settings.options.Limit, r.Limit)
 	switch o := &p.settings.options; {
 	case !p.input.Format.isJSON():
 		r.SkipFooter(o.SkipFooter)

@@ -9,6 +9,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
+	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
 
 // sparseBudget bounds the nulls of a batch of JSON records that have few of the file's many fields.
@@ -166,7 +167,8 @@ func (t *readTask) Parse(chunk *stream.Chunk) {
 	t.lines, t.rejected, t.inspector = t.lines[:0], nil, nil
 	t.texts, t.rescued = t.texts[:0], nil
 	t.startBlock()
-	byBlock := t.takesBlocks() && !t.invalid
+	// A block would hold a long value twice more.
+	byBlock := t.takesBlocks() && !t.invalid && !chunk.IsOutsize()
 	// Both short cuts are given up where they fail, or most records might be parsed twice.
 	hasOrdinary := byBlock && t.hasOrdinaryRows()
 	tryOrdinary := hasOrdinary
@@ -192,6 +194,9 @@ func (t *readTask) Parse(chunk *stream.Chunk) {
 	t.flush(true)
 	if t.fatal == nil {
 		t.fatal = last
+	}
+	if chunk.IsOutsize() { // what was decoded need not stay while the batch is written
+		t.csv, t.json = token.CSV{}, token.JSON{}
 	}
 }
 
@@ -297,8 +302,9 @@ func (t *readTask) Finish() error {
 	before := *t.records
 	*t.records += int64(t.batch.Rows + len(t.rejected))
 	for _, bad := range t.rejected {
-		bad.Row += before
-		if err := t.reject(*bad); err != nil {
+		row := *bad
+		row.Row, row.Raw = before+bad.Row, strings.Clone(bad.Raw)
+		if err := t.reject(row); err != nil {
 			return err
 		}
 	}

@@ -179,7 +179,7 @@ func (s *scanner) refuseField(column, value, reason string) {
 			Column: column,
 			Value:  strings.Clone(value),
 			Reason: reason,
-			Raw:    strings.Clone(s.original()),
+			Raw:    s.original(), // a part of the chunk, until the row is rejected
 		}
 	}
 }

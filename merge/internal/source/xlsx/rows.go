@@ -11,7 +11,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
-	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
 
 const (
@@ -120,8 +119,8 @@ func (r *rowReader) readCell(start xml.StartElement, previous int) (column int, 
 	if err := r.spell(column, attribute(start, "t"), r.book.displayOf(attribute(start, "s"))); err != nil {
 		return 0, err
 	}
-	if len(r.spelled) > stream.MaxRecord {
-		return 0, fault.BadData("row %d is longer than the limit of %d MiB", r.number, stream.MaxRecord>>20)
+	if limit := r.book.rowLimit; len(r.spelled) > limit.Record {
+		return 0, fault.BadData("row %d is longer than the limit of %s", r.number, limit)
 	}
 	if len(r.spelled) > before {
 		r.cells = append(r.cells, cell{column, len(r.spelled)})

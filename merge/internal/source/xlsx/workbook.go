@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
+	"github.com/lakemerge/lakemerge/merge/internal/text/stream"
 )
 
 // maxListed bounds the sheets, relationships and styles of a workbook. Excel allows 65,490 styles.
@@ -15,8 +16,9 @@ const maxListed = 1 << 20
 // A workbook holds what is needed to read its sheets.
 type workbook struct {
 	*container
-	sheets []sheet
-	is1904 bool
+	rowLimit stream.Limit
+	sheets   []sheet
+	is1904   bool
 	// wantsCalculation says that the writer asks Excel to calculate all formulas on opening.
 	wantsCalculation bool
 	// mayBeXlsxWriter says that the calculation is of the version that this library states.
@@ -54,6 +56,7 @@ func openWorkbook(content io.ReaderAt, size int64, b budget.Budget) (*workbook, 
 		return nil, err
 	}
 	w := &workbook{container: c, strings: sharedStrings{budget: b}}
+	w.rowLimit = stream.NewLimit(b.Record(), b.Expansion())
 	if err := w.readSheets(main, related); err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
-// MaxRecord is the most bytes of one record.
-const MaxRecord = 64 << 20
+// MaxChunkSize bounds a Plan's ChunkSize.
+const MaxChunkSize = 8 << 20
 
 // A Chunk is a run of whole records. Its memory is reused, so what is kept of it must be copied.
 type Chunk struct {
@@ -23,6 +23,9 @@ type Chunk struct {
 	// Last says that the file ends with it.
 	Last bool
 }
+
+// IsOutsize reports whether a long record has made the chunk larger than any Plan asks for.
+func (c *Chunk) IsOutsize() bool { return len(c.Text) > MaxChunkSize }
 
 // A Cutter returns how many bytes of a chunk's text are whole records; the rest starts the next chunk.
 // The last chunk is taken whole. An error comes after the records that the length covers.
@@ -95,10 +98,11 @@ func (r *Reader) Run(ctx context.Context, plan Plan) (complete bool, err error) 
 		if err != nil {
 			cancel()
 		}
-		w.memory.Release(s.weight)
+		weight := s.weight
 		if cap(s.buffer) > 4*max(plan.ChunkSize, 1<<20) {
-			s = &slot{} // do not keep the memory of an outsize record
+			*s = slot{} // do not keep the memory of an outsize record
 		}
+		w.memory.Release(weight)
 		w.free <- s
 	}
 	for len(w.free) > 0 {
@@ -128,10 +132,17 @@ func (w *run) produce(ctx context.Context) error {
 			s.task = w.NewTask()
 		}
 		w.complete = s.chunk.Last && cutErr == nil
+		isOutsize := s.chunk.IsOutsize()
 		s.parsed.Go(func() { s.task.Parse(&s.chunk) })
 		w.busy <- s
 		if cutErr != nil || w.FirstOnly {
 			return cutErr
+		}
+		if isOutsize { // the next may be too, so it is not read until this one is finished
+			if err := w.memory.Acquire(ctx, w.budget); err != nil {
+				return err
+			}
+			w.memory.Release(w.budget)
 		}
 	}
 	return nil
@@ -143,7 +154,10 @@ func (w *run) next(s *slot) error {
 		s.buffer = pool.Get(min(w.ChunkSize, w.expected))
 	}
 	s.buffer = s.buffer[:0]
-	for size := w.ChunkSize; ; size = min(2*size, MaxRecord+len("\r\n")) {
+	for size := w.ChunkSize; ; size = min(size+size/2+1, w.Limit.Record+len("\r\n")) {
+		if size > MaxChunkSize {
+			s.buffer = append(make([]byte, 0, size), s.buffer...) // append would round it up
+		}
 		moved := min(size-len(s.buffer), len(w.pending))
 		s.buffer = append(s.buffer, w.pending[:moved]...)
 		w.pending = w.pending[moved:]
@@ -161,7 +175,7 @@ func (w *run) next(s *slot) error {
 			w.Line += CountLines(s.chunk.Text)
 			w.unread(s.buffer[length:])
 			return err
-		case size > MaxRecord:
+		case size > w.Limit.Record:
 			return w.tooLong(s.buffer)
 		}
 	}
@@ -172,8 +186,8 @@ func (r *Reader) tooLong(record []byte) error {
 	if record[0] == '{' {
 		remedy = "if it is a document around an array of records, name that with --records PATH; or " + remedy
 	}
-	return fault.BadData("%s, line %d: the record is longer than the limit of %d MiB; %s",
-		r.source.name, r.Line, MaxRecord>>20, remedy)
+	return fault.BadData("%s, line %d: the record is longer than the limit of %s; %s",
+		r.source.name, r.Line, r.Limit, remedy)
 }
 
 func (r *Reader) unread(text []byte) {

@@ -13,6 +13,7 @@ type footer struct {
 	name  string
 	text  io.Reader
 	lines int
+	limit Limit
 	// held starts with the ready bytes, which are known to lie above the footer.
 	buffer, held []byte
 	ready        int
@@ -22,7 +23,7 @@ type footer struct {
 // SkipFooter ends the text before its last lines. It must come before any reading.
 func (r *Reader) SkipFooter(lines int) {
 	if lines > 0 {
-		r.footer = &footer{name: r.source.name, text: r.text, lines: lines}
+		r.footer = &footer{name: r.source.name, text: r.text, lines: lines, limit: r.Limit}
 		r.text = r.footer
 	}
 }
@@ -40,9 +41,9 @@ func (f *footer) Read(p []byte) (int, error) {
 		switch {
 		case f.err != nil:
 			return 0, f.err
-		case len(f.held) > MaxRecord:
-			return 0, fault.BadData("%s: what --skip-footer %d must hold back is longer than the limit of %d MiB",
-				f.name, f.lines, MaxRecord>>20)
+		case len(f.held) > f.limit.Record:
+			return 0, fault.BadData("%s: what --skip-footer %d must hold back is longer than the limit of %s",
+				f.name, f.lines, f.limit)
 		}
 		f.readMore()
 		f.ready = startOfLast(f.held, f.lines)

@@ -22,7 +22,7 @@ func TestAFooterTakesExactlyItsLines(t *testing.T) {
 		rows := strings.Join(rapid.SliceOfN(line, 0, 8).Draw(t, "rows"), "")
 		below := append(rapid.SliceOfN(line, 0, 3).Draw(t, "footer"), "Total")
 		tail := rapid.SampledFrom([]string{"", end, end + " " + end}).Draw(t, "tail")
-		got, err := io.ReadAll(&footer{text: iotest.HalfReader(strings.NewReader(rows + strings.Join(below, "") + tail)), lines: len(below)})
+		got, err := io.ReadAll(&footer{text: iotest.HalfReader(strings.NewReader(rows + strings.Join(below, "") + tail)), lines: len(below), limit: DefaultLimit})
 		if err != nil || string(got) != rows {
 			t.Fatalf("got %d bytes and %v, want %d", len(got), err, len(rows))
 		}
@@ -30,7 +30,7 @@ func TestAFooterTakesExactlyItsLines(t *testing.T) {
 }
 
 func TestAFooterIsNotHeldWithoutLimit(t *testing.T) {
-	endless := &footer{text: strings.NewReader(strings.Repeat("x", MaxRecord*5/4) + "\n"), lines: 1}
+	endless := &footer{text: strings.NewReader(strings.Repeat("x", 2<<20) + "\n"), lines: 1, limit: Limit{Record: 1 << 20}}
 	if _, err := io.ReadAll(endless); !errors.Is(err, fault.ErrBadData) {
 		t.Errorf("got %v", err)
 	}

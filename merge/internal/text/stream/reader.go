@@ -14,6 +14,8 @@ import (
 type Reader struct {
 	// Line is the number of the line that the unread text starts in.
 	Line int64
+	// Limit may be set before any reading.
+	Limit Limit
 
 	source  *source
 	text    io.Reader
@@ -31,7 +33,8 @@ func Open(name string, file io.Reader, size int64, named encoding.Encoding) (*Re
 		return nil, err
 	}
 	text := trimEndMark(decode(bufio.NewReader(source), named))
-	return &Reader{Line: 1, source: source, text: text, expected: int(min(size, 1<<30)) + 1}, nil
+	expected := int(min(size, 1<<30)) + 1
+	return &Reader{Line: 1, Limit: DefaultLimit, source: source, text: text, expected: expected}, nil
 }
 
 // Close releases the decompressor.

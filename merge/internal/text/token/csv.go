@@ -225,6 +225,6 @@ func (r *CSV) quotedCell(open int) (Cell, int) {
 // decode returns a cell's text without its escapes, and without doubled quotes if it is quoted.
 func (r *CSV) decode(text string, quoted bool) Cell {
 	start := len(r.Chunk) + len(r.decoded)
-	r.decoded = r.appendDecoded(r.decoded, text, quoted)
+	r.decoded = r.appendDecoded(slices.Grow(r.decoded, len(text)), text, quoted)
 	return between(start, len(r.Chunk)+len(r.decoded))
 }
