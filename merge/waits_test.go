@@ -264,3 +264,13 @@ func TestALoadDoesNotWaitForEachCommitSinceTheLastOne(t *testing.T) {
 		return err
 	})
 }
+
+func TestALargeFileIsFetchedAheadOfItsCopyInTheArchive(t *testing.T) {
+	const size = 40 << 20
+	f := emptyTable(t)
+	content := strings.Repeat("\n", size) + `{"id": 1}`
+	f.Write("in/a.jsonl", content)
+	f.load(merge.Job{})
+	wantCost(t, f, "archiving", cost{7, size + 100, 6}, loadingBy(archiving(merge.Job{})))
+	equal(t, "the copy is whole", f.Read("done/a.jsonl") == content, true)
+}

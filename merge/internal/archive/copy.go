@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/internal/pool"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/storage"
@@ -23,7 +24,7 @@ func (m *mover) copy(ctx context.Context, f discover.File, to storage.Location) 
 	if f.Info.Size > chunkSize {
 		return m.stream(ctx, f, to)
 	}
-	return eachChunk(ctx, f.Store, f.Info, func(whole []byte, _ int64) error {
+	return m.eachChunk(ctx, f, func(whole []byte, _ int64) error {
 		return to.Store.PutIfAbsent(ctx, to.Path, whole)
 	})
 }
@@ -43,7 +44,7 @@ func (m *mover) stream(ctx context.Context, f discover.File, to storage.Location
 	if err != nil {
 		return err
 	}
-	err = eachChunk(ctx, f.Store, f.Info, func(chunk []byte, _ int64) error {
+	err = m.eachChunk(ctx, f, func(chunk []byte, _ int64) error {
 		_, err := w.Write(chunk)
 		return err
 	})
@@ -84,14 +85,14 @@ func (m *mover) compare(ctx context.Context, f discover.File, at storage.Locatio
 	if there.IsDir || there.Size != f.Info.Size || hasLinks && there.Version == f.Info.Version {
 		return errTaken
 	}
-	archived, err := at.Store.Open(ctx, there)
+	archived, err := m.open(ctx, at.Store, there)
 	if err != nil {
 		return err
 	}
 	defer archived.Close()
 	buffer := pool.Get(int(min(there.Size, chunkSize)))
 	defer pool.Put(buffer)
-	return eachChunk(ctx, f.Store, f.Info, func(chunk []byte, offset int64) error {
+	return m.eachChunk(ctx, f, func(chunk []byte, offset int64) error {
 		other := buffer[:len(chunk)]
 		if err := readFull(archived, other, offset); err != nil {
 			return err
@@ -103,18 +104,28 @@ func (m *mover) compare(ctx context.Context, f discover.File, at storage.Locatio
 	})
 }
 
-func hash(ctx context.Context, f discover.File) (uint64, error) {
+func (m *mover) hash(ctx context.Context, f discover.File) (uint64, error) {
 	hasher := xxh3.New()
-	err := eachChunk(ctx, f.Store, f.Info, func(chunk []byte, _ int64) error {
+	err := m.eachChunk(ctx, f, func(chunk []byte, _ int64) error {
 		_, err := hasher.Write(chunk)
 		return err
 	})
 	return hasher.Sum64(), err
 }
 
-// eachChunk reads one version of a file. An empty file has one chunk.
-func eachChunk(ctx context.Context, store storage.Store, file storage.Info, use func([]byte, int64) error) error {
-	reader, err := store.Open(ctx, file)
+// open starts to fetch one version of a file, which will be read from end to end.
+func (m *mover) open(ctx context.Context, store storage.Store, file storage.Info) (*fetch.Reader, error) {
+	reader, err := m.cache.Open(ctx, store, file)
+	if err == nil && file.Size > chunkSize {
+		reader.Expect(fetch.Range{End: file.Size})
+	}
+	return reader, err
+}
+
+// eachChunk reads a source. An empty file has one chunk.
+func (m *mover) eachChunk(ctx context.Context, f discover.File, use func([]byte, int64) error) error {
+	file := f.Info
+	reader, err := m.open(ctx, f.Store, file)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/storage"
@@ -24,7 +25,8 @@ var (
 )
 
 type mover struct {
-	spec *job.Spec
+	spec  *job.Spec
+	cache *fetch.Cache
 	// streams has a slot for each large file in flight, which holds a few parts in memory.
 	streams chan struct{}
 	// names keeps the large files of one name apart, for a store that cannot.
@@ -32,7 +34,8 @@ type mover struct {
 }
 
 func newMover(spec *job.Spec) *mover {
-	return &mover{spec: spec, streams: make(chan struct{}, spec.Budget.OpenFiles())}
+	streams := make(chan struct{}, spec.Budget.OpenFiles())
+	return &mover{spec: spec, cache: spec.Budget.NewCache(), streams: streams}
 }
 
 // move puts a file at its own path in the archive or, if that is taken, at the same path in a
@@ -44,7 +47,7 @@ func (m *mover) move(ctx context.Context, f discover.File) error {
 	if !errors.Is(err, errTaken) {
 		return err
 	}
-	sum, err := hash(ctx, f)
+	sum, err := m.hash(ctx, f)
 	if err != nil {
 		return err
 	}
