@@ -83,6 +83,7 @@ func (w *walk) folder(dir, resolved string) error {
 			startStats(&workers, entries[min(i+statsAhead, len(entries)):])
 		}
 		e := entries[i]
+		entries[i] = entry{} // a folder may have hundreds of thousands
 		switch {
 		case !e.isDir || !w.opts.Recursive:
 			err = w.emit(e)

@@ -32,7 +32,7 @@ type Result struct {
 
 // Run moves the files that a run has committed, and those of its batch that need no loading.
 func Run(ctx context.Context, b *batch.Batch, committed []discover.File, log *job.Log) (Result, error) {
-	files := discover.WholeFiles(distinct(slices.Concat(b.Settled, committed)))
+	files := discover.WholeFiles(distinct(b.WithSettled(committed)))
 	if len(files) == 0 {
 		return Result{}, nil
 	}

@@ -134,7 +134,9 @@ func (b *Batch) settleLeftovers(log *job.Log) error {
 			log.Note("the files found are some of the last snapshot's, unchanged, so they are only archived")
 		}
 	}
-	b.Settled = append(b.Settled, b.leftovers...)
+	for i := range b.leftovers {
+		b.settled = append(b.settled, &b.leftovers[i])
+	}
 	b.Counts.Skipped += len(b.leftovers)
 	return nil
 }

@@ -30,8 +30,8 @@ type Batch struct {
 	// HasWork says that there are files to load.
 	HasWork bool
 	Counts  Counts
-	// Settled lists the shard's files that need no loading, now or later.
-	Settled []discover.File
+	// settled lists the shard's files that need no loading, now or later.
+	settled []*discover.File
 	// Replaced lists the values of the lineage's source file whose rows make way.
 	Replaced []string
 	// Unreadable lists the shard's files that are left out as such, and have not been reported.
@@ -58,6 +58,15 @@ type Batch struct {
 	keying ledger.Keying
 }
 
+// WithSettled returns the shard's files that need no loading, and then some others.
+func (b *Batch) WithSettled(others []discover.File) []discover.File {
+	files := make([]discover.File, 0, len(b.settled)+len(others))
+	for _, f := range b.settled {
+		files = append(files, *f)
+	}
+	return append(files, others...)
+}
+
 // Counts count the shard's files.
 type Counts struct {
 	// Skipped includes Moved, and those of Copies that are not loaded. Pending ones are left for a later run.
@@ -74,6 +83,9 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 		return b, err
 	}
 	if err := b.setAsideUnreadable(ctx); err != nil {
+		return b, err
+	}
+	if err := b.makeRoom(); err != nil {
 		return b, err
 	}
 	// A forgotten key is the better explanation of a file that cannot be loaded without one.

@@ -92,7 +92,7 @@ func (c *chooser) consider(s *candidate) error {
 // settle skips a file that the ledger has.
 func (c *chooser) settle(s *candidate) {
 	c.Counts.Skipped++
-	c.Settled = append(c.Settled, *s.File)
+	c.settled = append(c.settled, s.File)
 	switch {
 	case s.kind == Moved:
 		c.Counts.Moved++
@@ -183,7 +183,7 @@ func (b *Batch) loadsCopies() bool {
 func (c *chooser) skip(s *candidate, note string, args ...any) {
 	c.note(note, args...)
 	c.Counts.Skipped++
-	c.Settled = append(c.Settled, *s.File)
+	c.settled = append(c.settled, s.File)
 	c.skipped = append(c.skipped, s)
 }
 

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"hash/crc32"
 	"strings"
 
 	"github.com/lakemerge/lakemerge/merge/internal/filepart"
@@ -13,7 +14,9 @@ import (
 type lookalikes struct {
 	sizes map[int64]sizeCount
 	// namesakes holds the URIs' last entries by the ends of their paths, for the files that can grow.
+	// wanted has the hashes of those ends, which are far more.
 	namesakes map[string][]ledger.Entry
+	wanted    map[uint32]struct{}
 	// changed holds the Changed files by their URIs.
 	changed map[string]*candidate
 	lastURI string
@@ -32,12 +35,13 @@ const mostNamesakes, mostPathNames = 4, 3
 func newLookalikes(undecided []*candidate, found []candidate) *lookalikes {
 	l := &lookalikes{
 		sizes: map[int64]sizeCount{}, namesakes: map[string][]ledger.Entry{}, changed: map[string]*candidate{},
+		wanted: map[uint32]struct{}{},
 	}
 	for _, s := range undecided {
 		l.sizes[s.Info.Size] = sizeCount{}
 		for names := 1; names <= mostPathNames && source.MayGrow(s.Name); names++ {
-			l.namesakes[pathEnd(s.URI, names)] = nil
-			l.namesakes[pathEnd(source.Unpacked(filepart.File(s.URI)), names)] = nil
+			l.wanted[hashOf(pathEnd(s.URI, names))] = struct{}{}
+			l.wanted[hashOf(pathEnd(source.Unpacked(filepart.File(s.URI)), names))] = struct{}{}
 		}
 		if s.kind == Changed {
 			l.changed[s.URI] = s
@@ -50,6 +54,8 @@ func newLookalikes(undecided []*candidate, found []candidate) *lookalikes {
 	}
 	return l
 }
+
+func hashOf(text string) uint32 { return crc32.ChecksumIEEE([]byte(text)) }
 
 // pathEnd returns the last so many names of a URI's file.
 func pathEnd(uri string, names int) string {
@@ -65,13 +71,12 @@ func (l *lookalikes) see(e ledger.Entry) {
 	if count, wanted := l.sizes[e.Size]; wanted && !count.recorded {
 		l.sizes[e.Size] = sizeCount{count.files, true}
 	}
-	for names := 1; names <= mostPathNames && e.URI != l.lastURI && len(l.namesakes) > 0; names++ {
+	for names := 1; names <= mostPathNames && e.URI != l.lastURI && len(l.wanted) > 0; names++ {
 		end := pathEnd(e.URI, names)
-		kept, wanted := l.namesakes[end]
-		if !wanted {
+		if _, wanted := l.wanted[hashOf(end)]; !wanted {
 			break
 		}
-		l.namesakes[end] = keepNewest(kept, e, mostNamesakes)
+		l.namesakes[end] = keepNewest(l.namesakes[end], e, mostNamesakes)
 	}
 	l.lastURI = e.URI
 	if s := l.changed[e.URI]; s != nil && s.loaded == nil && e.Status != ledger.Skipped {

@@ -59,7 +59,7 @@ func (b *Batch) checkSequence(found []candidate) error {
 	isLoaded := func(number int64, like discover.File) bool {
 		uri := folderOf(like) + mirror.Numbered(number, path.Base(like.URI))
 		_, loaded := b.Ledger.Lookup(uri)
-		return loaded || slices.ContainsFunc(b.Settled, func(f discover.File) bool { return f.URI == uri })
+		return loaded || slices.ContainsFunc(b.settled, func(f *discover.File) bool { return f.URI == uri })
 	}
 	next := numberOf(first)
 	if next > 1 && !isLoaded(next-1, first) && !b.Spec.Reload {

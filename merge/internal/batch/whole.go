@@ -20,7 +20,7 @@ func (b *Batch) takeWhole() {
 	delete(touched, "")
 	takesAll := b.Spec.TakesSnapshot() && b.isNewSnapshot()
 	b.HasWork = b.HasWork || takesAll
-	b.Files, b.Settled, b.Counts.Skipped = nil, nil, 0
+	b.Files, b.settled, b.Counts.Skipped = nil, nil, 0
 	taken := map[identity]bool{}
 	skipsCopies := b.Spec.Copies == job.Skip && b.Spec.Feed.Naming == nil // a feed's changes may repeat
 	for i := range b.found {
@@ -34,7 +34,7 @@ func (b *Batch) takeWhole() {
 			continue
 		}
 		b.Counts.Skipped++
-		b.Settled = append(b.Settled, *s.File)
+		b.settled = append(b.settled, s.File)
 		if s.isPending() {
 			b.Counts.Copies++
 			b.skipped = append(b.skipped, s)

@@ -265,7 +265,9 @@ func (f *finder) add(info storage.Info, file File) error {
 		file.Link = listed
 	}
 	info.Path, info.Target = canonicalPath(info), ""
-	file.Info, file.URI = info, file.Store.URI(info.Path)
+	file.URI = file.Store.URI(info.Path)
+	info.Path, file.Below = endOf(file.URI, info.Path), endOf(file.URI, file.Below)
+	file.Info, file.Name = info, endOf(file.URI, file.Name)
 	file.Folders = f.folders.values(info.Path, listed, file.Name)
 	switch at, seen := f.seen[file.URI]; {
 	case !seen:
@@ -278,6 +280,14 @@ func (f *finder) add(info storage.Info, file File) error {
 		f.files[at] = file
 	}
 	return nil
+}
+
+// endOf returns a text that shares the URI's memory if it can, since a listing may be very long.
+func endOf(uri, text string) string {
+	if strings.HasSuffix(uri, text) {
+		return uri[len(uri)-len(text):]
+	}
+	return text
 }
 
 func canonicalPath(info storage.Info) string { return cmp.Or(info.Target, info.Path) }

@@ -125,13 +125,15 @@ func (d *Draft) describe() (err error) {
 	return nil
 }
 
-// fitBudget takes the columns' share out of the budget, or refuses them if they do not fit.
+// fitBudget takes the columns' and the files' share out of the budget, or refuses them if they do not fit.
 func (d *Draft) fitBudget() (err error) {
-	leaves, sources := column.CountLeaves(d.Schema), int64(0)
+	leaves := column.CountLeaves(d.Schema)
+	var sources, listing int64
 	if d.Load != nil && d.Load.Sources != nil {
-		sources = d.Load.Sources.SchemaMemory(leaves)
+		sources, listing = d.Load.Sources.Memory(leaves), d.Load.Batch.Memory()
 	}
 	d.Target.Budget, err = d.Target.Budget.ForTable(leaves, sources)
+	d.Target.Budget = d.Target.Budget.Beside(listing)
 	return err
 }
 

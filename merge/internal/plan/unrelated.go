@@ -61,7 +61,7 @@ func (d *loadDraft) expectedColumns() []string {
 
 func (d *loadDraft) howToLeaveOut(unrelated []*source.File, isUnrelated map[string]bool) string {
 	const mostFlags, mostTried = 5, 100
-	wanted := slices.Concat(d.Load.Batch.Files, d.Load.Batch.Settled)
+	wanted := d.Load.Batch.WithSettled(d.Load.Batch.Files)
 	wanted = slices.DeleteFunc(wanted, func(f discover.File) bool { return isUnrelated[f.Name] })
 	var flags []string
 	for _, f := range unrelated[:min(len(unrelated), mostTried)] {

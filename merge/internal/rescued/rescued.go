@@ -68,6 +68,11 @@ func (v Values) Encode() (text []byte) {
 	if v[filePath] != nil {
 		keys = append(keys, filePath)
 	}
+	var size int
+	for _, key := range keys {
+		size += len(`,"":}`) + len(key) + len(v[key])
+	}
+	text = make([]byte, 0, size)
 	for _, key := range keys {
 		text = rowtext.AppendString(append(text, ','), key)
 		text = append(append(text, ':'), v[key]...)

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func (s *Set) infer(ctx context.Context, inferrer format.Inferrer, progress func
 	err = s.inspectEach(ctx, len(files), s.inferenceWorkers(files), func(i int) error {
 		f := files[i]
 		defer progress(1)
-		return f.Blame(s.withText(ctx, f, func(content *fetch.Reader) (err error) {
+		err := s.withText(ctx, f, func(content *fetch.Reader) (err error) {
 			if !s.options.Sample {
 				content.Expect(fetch.Range{End: f.Info.Size})
 			}
@@ -77,7 +78,8 @@ func (s *Set) infer(ctx context.Context, inferrer format.Inferrer, progress func
 			inspections[i], err = f.format.adapter.Inspect(ctx, in)
 			f.record(inspections[i])
 			return s.withFilesBefore(f, err)
-		}))
+		})
+		return cmp.Or(f.Blame(err), s.checkMemory())
 	})
 	if err != nil {
 		return err

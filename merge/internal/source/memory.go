@@ -1,19 +1,51 @@
 package source
 
-// SchemaMemory estimates what describes the columns of the wide files, once they are bound to a
-// table of so many leaves. The first file's is a part of what any job needs.
-func (s *Set) SchemaMemory(leaves int) (bytes int64) {
-	const (
-		wide = 256
-		// Each text file keeps what was found in its columns, and each shape its fields and steps.
-		perInferred, perField, perStep = 200, 300, 400
-	)
-	seen := map[*shape]bool{}
-	for i, f := range s.Files {
-		if i > 0 && f.isInferred() && f.own.leaves >= wide {
-			bytes += perInferred * int64(f.own.leaves)
-		}
-		if i > 0 && !seen[f.shape] && leaves >= wide {
+import (
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/source/format"
+	"github.com/lakemerge/lakemerge/merge/internal/text"
+)
+
+// Each schema keeps its fields, and each shape a step for each leaf of the table.
+const perField, perStep = 500, 400
+
+// LeastMemory returns what a file of a batch takes, as far as its name tells.
+func LeastMemory(name string) int64 {
+	if named := formatByExtension(name); named != nil && can[format.Inferrer](named) {
+		return budget.BatchFile + text.LeastMemory
+	}
+	return budget.BatchFile
+}
+
+// checkMemory counts a file as inspected, and refuses the batch as soon as it is known not to fit.
+func (s *Set) checkMemory() error {
+	inspected := s.inspected.Add(1)
+	found := s.foundMemory()
+	return s.options.Budget.CheckFiles(budget.Files{
+		Count:   len(s.Files),
+		Bytes:   int64(len(s.Files))*budget.BatchFile + found,
+		Each:    budget.BatchFile + found/inspected,
+		InSteps: s.options.InSteps,
+	})
+}
+
+// foundMemory estimates what has been found in the files so far, with the schemas that follow from it.
+func (s *Set) foundMemory() int64 {
+	profiles, inferred := s.formatOptions.Shared.Memory()
+	return profiles + perField*(inferred+s.statedLeaves.Load())
+}
+
+// Memory estimates what describes the files and their columns, once they are bound to a table of so
+// many leaves. The first file's is a part of what any job needs.
+func (s *Set) Memory(leaves int) (bytes int64) {
+	if len(s.Files) < 2 {
+		return 0
+	}
+	bytes, _ = s.formatOptions.Shared.Memory()
+	seen := map[*shape]bool{s.Files[0].shape: true}
+	for _, f := range s.Files {
+		bytes += budget.BatchFile
+		if !seen[f.shape] {
 			bytes += perField*int64(f.own.leaves) + perStep*int64(leaves)
 		}
 		seen[f.shape] = true

@@ -51,7 +51,7 @@ func (r *permissiveReader) rescue(p rowRange, failed []reshape.Path) ([]datafile
 		if values[row] == nil {
 			values[row] = rescued.Values{}
 		}
-		values[row][rescued.Key(target.schema, path)] = slices.Clone(value)
+		values[row][rescued.Key(target.schema, path)] = value
 	}
 	for _, m := range parsed {
 		if path := r.keptPath(m.Path); path != nil {
@@ -149,7 +149,7 @@ func (o *original) eachValue(
 		for row := range raw.Rows {
 			if !field.IsNull(row) {
 				w.JSON(field, row)
-				visit(row, path, w.Take())
+				visit(row, path, slices.Clone(w.Take()))
 			}
 		}
 	}

@@ -62,6 +62,8 @@ type Options struct {
 	// Rescues says that what does not fit is rescued, except in the columns that NeverRescued names.
 	Rescues      bool
 	NeverRescued []string
+	// InSteps says that --max-files can load a backlog over several runs.
+	InSteps bool
 }
 
 // A Set is the files of one attempt to commit, with their schemas.
@@ -86,6 +88,9 @@ type Set struct {
 	// withheld lists the fields that stay out of bad rows and rescued values.
 	withheld []reshape.Path
 
+	// inspected counts files, and statedLeaves the leaves of the different schemas that they state.
+	inspected, statedLeaves atomic.Int64
+
 	mu      sync.Mutex
 	schemas map[string]*schema
 	// largest is the footer of the largest file that can be spliced.
@@ -108,10 +113,11 @@ func Inspect(
 		s.Files[i] = f
 		f.Folders = s.nameFolders(f.Folders)
 		err := s.detectAndInspect(ctx, f)
-		if !f.isInferred() {
-			progress(1)
+		if f.isInferred() {
+			return f.Blame(err)
 		}
-		return f.Blame(err)
+		progress(1)
+		return cmp.Or(f.Blame(err), s.checkMemory())
 	})
 	if err != nil {
 		return s, err
@@ -145,6 +151,7 @@ func newSet(files int, table protocol.Type, options Options) *Set {
 			Sample:        options.Sample,
 			Text:          options.Text,
 			TextOptions:   options.TextOptions,
+			Shared:        &text.Shared{},
 		},
 		table:        table,
 		storesMarker: reshape.Index(table, options.Marker.Column) >= 0,
@@ -234,6 +241,7 @@ func (s *Set) intern(t protocol.Type) *schema {
 		}
 		own.Type = reshape.UnderNames(own.Type, s.table)
 		s.schemas[string(id)] = own
+		s.statedLeaves.Add(int64(own.leaves))
 	}
 	return s.schemas[string(id)]
 }

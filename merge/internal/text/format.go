@@ -45,6 +45,8 @@ type Input struct {
 	// Rescues, if set, tells the fields in which a value that does not fit becomes null and a Misfit,
 	// given whether the value may have fields. It is called from several goroutines.
 	Rescues func(path []string, nested bool) bool
+	// Shared, if set, is the same for the files of a batch.
+	Shared *Shared
 }
 
 // Detect finds a file's format by its first HeadSize bytes, which may be compressed.

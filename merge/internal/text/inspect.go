@@ -29,9 +29,13 @@ func Inspect(
 		if err != nil {
 			return nil, err
 		}
-		if !again {
-			return in.profile, nil
+		if again {
+			continue
 		}
+		if input.Shared != nil {
+			input.Shared.add(in.profile)
+		}
+		return in.profile, nil
 	}
 }
 
@@ -85,7 +89,7 @@ func (in *inspection) attempt(ctx context.Context) (again bool, err error) {
 			return true, nil
 		}
 	}
-	p.summary.Store(new(in.summary))
+	p.summary.Store(in.summary.result())
 	if p.Rows == 0 && !in.badRows {
 		p.warnings = append(p.warnings, p.input.Name+" has no rows")
 	}

@@ -36,7 +36,8 @@ type layout struct {
 	// allQuoted says that the file quotes every cell, so that "" is its only way to write null.
 	allQuoted bool
 
-	preamble preamble
+	// Files may share names and preamble.
+	preamble *preamble
 	pattern  pattern
 	// laterHeader is the line of a row that may be the header after all, or 0.
 	laterHeader int64
@@ -70,6 +71,7 @@ type sniffer struct {
 
 func (s *sniffer) sniff() error {
 	s.layout = layout{line: 1, dialect: s.settings.dialect, quoting: s.quoting, nonData: s.input.NonData}
+	s.layout.preamble = &preamble{}
 	if s.quoting == assumeBackslash {
 		s.layout.dialect.Escape = '\\'
 	}

@@ -22,8 +22,7 @@ type preamble struct {
 	starts [64]uint64
 }
 
-// slotOf tells apart the printable bytes of ASCII, whatever their case. Each file keeps its table,
-// so that is small.
+// slotOf tells apart the printable bytes of ASCII, whatever their case.
 func slotOf(first byte) byte { return first&0x40>>1 | first&0x1f }
 
 func (t *preamble) setHeader(cells []string) {
@@ -83,7 +82,7 @@ func sameCells(want, cells []string) bool {
 // skipsPreamble reports whether the row is the header or the units again, and is to be skipped. It may
 // refuse the row instead.
 func (s *scanner) skipsPreamble() bool {
-	t, cells := &s.layout.preamble, s.trimmedCells()
+	t, cells := s.layout.preamble, s.trimmedCells()
 	switch {
 	case t.isHeader(cells) && !s.csv.Overflow:
 		s.summary.headers++

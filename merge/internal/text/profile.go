@@ -24,21 +24,21 @@ type Profile struct {
 	known    protocol.Type
 	settings *Settings
 	layout   layout
-	fields   []field
+	fields   []*field
 	// present is the result of requiredKeys.
 	present map[string][]string
 	// provisional says that the batch's types rest on a sample of some file.
 	provisional     bool
 	notes, warnings []string
-	summary         atomic.Pointer[scanSummary]
+	summary         atomic.Pointer[scanResult]
 }
 
-// A field is one path that a file has, and what its values need.
+// A field is one path that a file has, and what its values need. Files may share one.
 type field struct {
 	name     string
 	shapes   shapes
 	finding  scalar.Finding
-	children []field
+	children []*field
 	// unnamed marks a column that the header has a cell for but no name.
 	unnamed bool
 }
@@ -46,7 +46,7 @@ type field struct {
 // Notes say what was detected or skipped, each naming the file. After a sample, Read may add to them.
 func (p *Profile) Notes() []string {
 	notes := slices.Clone(p.notes)
-	for _, note := range p.summary.Load().notes() {
+	for _, note := range p.summary.Load().notes {
 		notes = append(notes, p.input.Name+": "+note)
 	}
 	return notes
@@ -89,7 +89,7 @@ type Price struct {
 // Prices returns the first of each field that has any.
 func (p *Profile) Prices() []Price { return p.pricesIn(p.fields, nil) }
 
-func (p *Profile) pricesIn(fields []field, parent reshape.Path) (prices []Price) {
+func (p *Profile) pricesIn(fields []*field, parent reshape.Path) (prices []Price) {
 	for _, f := range fields {
 		if found := f.finding.Prices; len(found) > 0 {
 			path := parent.Child(f.name)

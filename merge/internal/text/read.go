@@ -62,7 +62,7 @@ func (p *Profile) Read(
 		return err
 	}
 	found.noteFooter(r, &p.layout)
-	p.summary.Store(&found)
+	p.summary.Store(found.result())
 	if p.Complete || !found.mayHaveTotals() {
 		return nil
 	}

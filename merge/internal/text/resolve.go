@@ -26,14 +26,16 @@ func Resolve(profiles []*Profile, known protocol.Type) ([]protocol.Type, error) 
 		root.add(p.fields)
 	}
 	schemas := make([]protocol.Type, len(profiles))
+	latest := map[uint64]protocol.Type{}
 	for i, p := range profiles {
 		if err := root.checkAmbiguities(p, p.fields); err != nil {
 			return nil, err
 		}
-		schemas[i] = root.structOf(p.fields)
-		if i > 0 && schemas[i].Equal(schemas[i-1]) {
-			schemas[i] = schemas[i-1]
+		columns := hashColumns(p.fields)
+		if schema := root.structOf(p.fields); !schema.Equal(latest[columns]) {
+			latest[columns] = schema
 		}
+		schemas[i] = latest[columns]
 	}
 	return schemas, nil
 }
@@ -60,7 +62,7 @@ func (u *union) child(name string) *union {
 	return u.children[folded]
 }
 
-func (u *union) add(fields []field) {
+func (u *union) add(fields []*field) {
 	for _, f := range fields {
 		child := u.child(f.name)
 		child.shapes |= f.shapes
@@ -81,7 +83,7 @@ func (u *union) primitive() (protocol.Type, bool) {
 	return column.TypeFor(u.summary), !u.known.IsNested() && u.shapes&^scalarShape == 0
 }
 
-func (u *union) structOf(fields []field) protocol.Type {
+func (u *union) structOf(fields []*field) protocol.Type {
 	t := protocol.Type{Kind: protocol.Struct, Fields: make([]protocol.Field, 0, len(fields))}
 	for _, f := range fields {
 		if field := u.child(f.name).fieldOf(f); !f.unnamed || field.Type.Kind != protocol.Void {
@@ -91,7 +93,7 @@ func (u *union) structOf(fields []field) protocol.Type {
 	return t
 }
 
-func (u *union) fieldOf(f field) protocol.Field {
+func (u *union) fieldOf(f *field) protocol.Field {
 	t, primitive := u.primitive()
 	switch {
 	case primitive && t.Kind == protocol.Void && len(u.path) == 1:
@@ -113,16 +115,16 @@ func (u *union) fieldOf(f field) protocol.Field {
 }
 
 // part returns a part of an array or map, which a file lacks if all its arrays or maps are empty.
-func (u *union) part(parent field, name string) protocol.Field {
-	f := field{name: name}
-	if i := slices.IndexFunc(parent.children, func(f field) bool { return f.name == name }); i >= 0 {
+func (u *union) part(parent *field, name string) protocol.Field {
+	f := &field{name: name}
+	if i := slices.IndexFunc(parent.children, func(f *field) bool { return f.name == name }); i >= 0 {
 		f = parent.children[i]
 	}
 	return u.child(name).fieldOf(f)
 }
 
 // checkAmbiguities returns an error for each of a file's columns that has a value with two readings.
-func (u *union) checkAmbiguities(p *Profile, fields []field) error {
+func (u *union) checkAmbiguities(p *Profile, fields []*field) error {
 	var errs []error
 	for _, f := range fields {
 		child := u.child(f.name)

@@ -82,11 +82,11 @@ func (s *settler) markUnnamed() {
 	}
 }
 
-func (s *settler) children(parent *node) ([]field, error) {
-	fields := make([]field, len(parent.order))
+func (s *settler) children(parent *node) ([]*field, error) {
+	fields := make([]*field, len(parent.order))
 	for i, n := range parent.order {
-		f := &fields[i]
-		f.name, f.shapes = n.spelling, n.shapes
+		f := &field{name: n.spelling, shapes: n.shapes}
+		fields[i] = f
 		if clash := n.clash; clash != nil {
 			return nil, twoSpellings(locate(s.input.Name, clash.line, parent.name()), clash.first, clash.second)
 		}

@@ -44,7 +44,7 @@ func newSinks(p *Profile, schema protocol.Type, batch *column.Batch) *sink {
 	return root
 }
 
-func (s *sink) addChildren(t protocol.Type, fields []field, def uint8, verify bool) {
+func (s *sink) addChildren(t protocol.Type, fields []*field, def uint8, verify bool) {
 	inFile := protocol.Type{Fields: make([]protocol.Field, len(fields))}
 	s.byKey = make(map[string]*sink, len(fields))
 	for i, f := range fields {
@@ -57,7 +57,7 @@ func (s *sink) addChildren(t protocol.Type, fields []field, def uint8, verify bo
 	}
 	find, vectors := column.ByName(inFile), s.vectors
 	for _, wanted := range t.Fields {
-		f := field{name: wanted.Name}
+		f := &field{name: wanted.Name}
 		if i := find(wanted); i >= 0 {
 			f = fields[i]
 		}
@@ -78,7 +78,7 @@ func (s *sink) addChildren(t protocol.Type, fields []field, def uint8, verify bo
 	}
 }
 
-func (s *sink) prepare(t protocol.Type, f field, verify bool) {
+func (s *sink) prepare(t protocol.Type, f *field, verify bool) {
 	if !strings.ContainsFunc(f.name, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' }) {
 		s.key = `"` + f.name + `":`
 	}

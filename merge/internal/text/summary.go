@@ -36,6 +36,15 @@ type scanSummary struct {
 	nullWords map[string]string
 }
 
+// A scanResult is the little that a profile keeps of a scanSummary.
+type scanResult struct {
+	notes    []string
+	lostRow  string
+	dataRows int
+}
+
+func (s *scanSummary) result() *scanResult { return &scanResult{s.notes(), s.lostRow, s.dataRows} }
+
 // A cellAt is a cell and its place. The zero value is none.
 type cellAt struct {
 	line   int64

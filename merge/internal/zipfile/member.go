@@ -3,6 +3,7 @@ package zipfile
 import (
 	"archive/zip"
 	"bufio"
+	"bytes"
 	"compress/bzip2"
 	"context"
 	"encoding/binary"
@@ -25,6 +26,8 @@ const (
 	methodBzip2 = 12
 	// requestSize is how much of the archive is fetched at a time, and stepSize how much is unpacked.
 	requestSize, stepSize = 2 << 20, 256 << 10
+	// A member of up to smallSize bytes is unpacked in one step, and is not worth a file.
+	smallSize = 64 << 10
 )
 
 var decompressors = map[uint16]func(io.Reader) io.Reader{
@@ -56,8 +59,8 @@ func (a *Archive) Open(ctx context.Context, member storage.Info) (storage.Reader
 	return r, nil
 }
 
-// A reader unpacks a member into a temporary file, as far as it is read, since formats read in
-// any order and more than once. The read that reaches the end checks the CRC.
+// A reader unpacks a member into a temporary file, or into memory if it is small, as far as it is
+// read, since formats read in any order and more than once. The read that reaches the end checks the CRC.
 type reader struct {
 	archive *Archive
 	entry   *entry
@@ -68,6 +71,7 @@ type reader struct {
 	plain    io.Reader
 	crc      hash.Hash32
 	file     *scratch.File
+	small    []byte
 	unpacked int64
 	err      error
 }
@@ -76,13 +80,16 @@ func (r *reader) ReadAt(p []byte, offset int64) (int, error) {
 	if err := r.unpack(offset + int64(len(p))); err != nil {
 		return 0, err
 	}
+	if r.file == nil {
+		return bytes.NewReader(r.small).ReadAt(p, offset)
+	}
 	return r.file.ReadAt(p, offset)
 }
 
 func (r *reader) unpack(end int64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.file == nil && r.err == nil {
+	if r.plain == nil && r.err == nil {
 		r.err = r.start()
 	}
 	for r.err == nil && r.unpacked < min(end, int64(r.entry.UncompressedSize64)) {
@@ -98,7 +105,9 @@ func (r *reader) start() error {
 	}
 	r.crc = crc32.NewIEEE()
 	r.plain = io.TeeReader(decompressors[r.entry.Method](packed), r.crc)
-	r.file, err = scratch.Create(r.archive.budget.TempDir, "unzip")
+	if r.entry.UncompressedSize64 > smallSize {
+		r.file, err = scratch.Create(r.archive.budget.TempDir, "unzip")
+	}
 	return err
 }
 
@@ -143,6 +152,10 @@ func (r *reader) step() error {
 		return r.content.explain(errors.New("the member's checksum is wrong"))
 	}
 	r.unpacked += int64(size)
+	if r.file == nil {
+		r.small = bytes.Clone(buffer)
+		return nil
+	}
 	_, err := r.file.Write(buffer)
 	return err
 }

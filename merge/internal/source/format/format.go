@@ -36,6 +36,8 @@ type Options struct {
 	// Text was made from TextOptions.
 	Text        *text.Settings
 	TextOptions text.Options
+	// Shared may be nil.
+	Shared *text.Shared
 }
 
 // An Input is one source.

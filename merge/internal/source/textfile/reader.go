@@ -68,6 +68,7 @@ func (r *reader) inspect(ctx context.Context, in format.Input, settings *text.Se
 		Open:        r.open,
 		NewRewriter: r.NewRewriter,
 		Rescues:     in.Rescues,
+		Shared:      in.Shared,
 	}
 	if r.Converter != nil {
 		input.Format, input.Open, input.NonData = text.Sheet, r.openConverted, r.Converter.NonData()
