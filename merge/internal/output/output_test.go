@@ -18,6 +18,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
+	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 var schema = protocol.StructOf(
@@ -286,5 +287,34 @@ func TestAFileEndsBeforeItsFooterFillsTheMemory(t *testing.T) {
 	check(t, err)
 	if len(adds) != 2 {
 		t.Errorf("%d files of %d bytes were written", len(adds), output.TotalSize(adds))
+	}
+}
+
+func TestRowsScatteredOverManyPartitionsWaitInBoundedMemory(t *testing.T) {
+	const batches, partitions = 30, 1000
+	table := newTable(t, storagetest.NewMemory(), 1<<20, 1<<30)
+	waiting := spill.NewStore(table.Budget.Buffered(), table.Budget.TempDir)
+	defer waiting.Close()
+	sink := table.NewSink(waiting, table.Layout)
+	check(t, sink.Write(t.Context(), rowsOf(0, batchRows, partitions), nil))
+	before := heap.Live()
+	for i := 1; i < batches; i++ {
+		check(t, sink.Write(t.Context(), rowsOf(i*batchRows, batchRows, partitions), nil))
+	}
+	if grown := heap.Live() - before; grown > 256<<10 {
+		t.Errorf("the sink has grown by %d bytes", grown)
+	}
+	check(t, sink.Close(t.Context(), nil))
+	adds, err := table.Wait()
+	check(t, err)
+	if len(adds) != partitions {
+		t.Fatalf("%d partitions have %d files", partitions, len(adds))
+	}
+	for _, add := range adds {
+		ids := idsIn(t, table, add)
+		isStray := func(id int64) bool { return partitionName(id, partitions) != add.PartitionValues["part"] }
+		if len(ids) != batches*batchRows/partitions || !slices.IsSorted(ids) || slices.ContainsFunc(ids, isStray) {
+			t.Fatalf("%s has the ids %d", add.Path, ids)
+		}
 	}
 }

@@ -39,6 +39,7 @@ type Sink struct {
 	// recent spares most rows the map, at a third of its cost.
 	recent     [1024]*partition
 	partitions []*partition
+	rounds     []*round
 	// open lists the partitions that may have an open file, the one least recently written first.
 	open []*partition
 	// vectors holds the data leaves during a Write.
@@ -52,6 +53,8 @@ type partition struct {
 	key     string
 	waiting *spill.Bucket
 	picked  []int32
+	// round, if set, takes the rows for now.
+	round *round
 }
 
 // holds reports whether the waiting rows reach either size.
@@ -106,7 +109,13 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	known := len(s.partitions)
 	touched := s.sort(batch, rows)
+	s.place(s.partitions[known:], len(touched))
+	touched, err := s.putOff(ctx, batch, touched)
+	if err != nil {
+		return err
+	}
 	// A row group is cut between pieces, so none may be larger than a part of one.
 	pieceRows := int(max(int64(batch.Rows)*(s.groupBytes/2)/int64(batch.Size()+1), 1))
 	var shares []spill.Share
@@ -230,14 +239,27 @@ func (s *Sink) After(ctx context.Context, written func() error, release func()) 
 
 // Close writes the rows that wait, unless the caller has a failure, and returns the first failure.
 func (s *Sink) Close(ctx context.Context, failure error) error {
-	// Open files go first, so that none is ended early to make room.
-	for _, p := range append(slices.Clone(s.open), s.partitions...) {
-		for rows, _ := p.waiting.Size(); rows > 0 && failure == nil; rows, _ = p.waiting.Size() {
-			failure = s.flush(ctx, p)
-		}
-		if failure == nil {
-			failure = s.end(ctx, p)
-		}
+	if failure == nil {
+		failure = s.finish(ctx, s.partitions)
+	}
+	for i := 0; i < len(s.rounds) && failure == nil; i++ {
+		failure = s.writeRound(ctx, s.rounds[i])
 	}
 	return s.stream.Close(failure)
+}
+
+// finish writes what waits in the buckets of some partitions, and ends their files.
+func (s *Sink) finish(ctx context.Context, partitions []*partition) error {
+	// Open files go first, so that none is ended early to make room.
+	for _, p := range slices.Concat(s.open, partitions) {
+		for rows, _ := p.waiting.Size(); rows > 0; rows, _ = p.waiting.Size() {
+			if err := s.flush(ctx, p); err != nil {
+				return err
+			}
+		}
+		if err := s.end(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
