@@ -35,7 +35,7 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 		case len(t.windows) > 0 || !t.deleted.IsEmpty() || env.Rewriter.Outdated != nil ||
 			m.rules.DeleteMissing && int64(t.kept.GetCardinality()) < t.liveRows():
 			touched = append(touched, t)
-			files = append(files, t.add)
+			files = append(files, *t.add)
 			total += t.add.Size
 		}
 	}
@@ -66,7 +66,7 @@ func (t *target) liveRows() int64 {
 func (m *Merge) removeWhole(env Env, t *target) error {
 	m.counts.Deleted += t.liveRows()
 	m.counts.Missing += t.liveRows() - int64(t.deleted.GetCardinality())
-	env.Rewriter.Remove(t.add, t.rows)
+	env.Rewriter.Remove(*t.add, t.rows)
 	return env.ChangeRefusal
 }
 
@@ -76,7 +76,7 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 			w.free()
 		}
 	}()
-	marked := t.deleted.GetCardinality()
+	marked := t.writable().deleted.GetCardinality()
 	if m.rules.DeleteMissing {
 		t.kept.Flip(0, uint64(f.Rows()))
 		t.deleted = roaring64.AndNot(t.kept, f.Deleted)

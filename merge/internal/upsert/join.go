@@ -16,10 +16,10 @@ import (
 
 // startMatching makes the targets and the pairs, which are still empty.
 func (m *Merge) startMatching(env Env) {
-	for _, add := range env.Files {
-		m.targets = append(m.targets, newTarget(add))
+	for i := range env.Files {
+		m.targets = append(m.targets, newTarget(&env.Files[i]))
 	}
-	m.targets = append(m.targets, newTarget(protocol.Add{}))
+	m.targets = append(m.targets, newTarget(&protocol.Add{}))
 	rows, bytes := m.staged.Rows.Size()
 	m.sourceRowBytes = bytes / max(rows, 1)
 	pairShape := newPairs()
@@ -127,14 +127,21 @@ func (m *Merge) readStaged(ctx context.Context, visit func(*records) error) erro
 
 // readTable shows, from several goroutines, the records of the live rows that could match.
 func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) error) error {
-	var files []protocol.Add
 	var targets []int
 	for i, add := range env.Files {
-		rows, known := add.NumRecords()
-		if known && m.rules.DeleteMissing && !env.CouldMatch(add) {
-			m.targets[i].rows = rows
-		} else {
-			files, targets = append(files, add), append(targets, i)
+		if m.rules.DeleteMissing && !env.CouldMatch(add) {
+			if rows, known := add.NumRecords(); known {
+				m.targets[i].rows = rows
+				continue
+			}
+		}
+		targets = append(targets, i)
+	}
+	files := env.Files
+	if len(targets) < len(files) {
+		files = make([]protocol.Add, len(targets))
+		for i, target := range targets {
+			files[i] = env.Files[target]
 		}
 	}
 	env.Begin("matching keys", output.TotalSize(files))

@@ -37,7 +37,7 @@ func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch, []Place) err
 	}
 	return found, l.Rewriter.Each(ctx, l.Files, expect, func(i int, f *lake.DataFile) error {
 		defer f.Keep() // for the merge
-		found.targets[i] = newTarget(l.Files[i])
+		found.targets[i] = newTarget(&l.Files[i])
 		found.targets[i].describe(f)
 		return l.readFile(ctx, f, i, show)
 	})

@@ -169,20 +169,38 @@ func (m *Merge) count(change func(*Counts)) {
 
 // A target is a data file, and what the join found for its rows.
 type target struct {
-	add protocol.Add
+	add *protocol.Add
 	// groupStarts holds each row group's first row.
 	// Like rows it is known once the file has been opened.
 	groupStarts []int64
 	rows        int64
-	// kept holds the matched rows that stay, and is filled only where the others are deleted.
-	updated, deleted, kept *roaring64.Bitmap
-	// edited holds the rows that change in the file's copy.
-	edited  roaring64.Bitmap
+	// rowSets is noRows until writable is called. With random keys, every file of the table is a
+	// target, and few have a match.
+	*rowSets
 	windows []*window
 }
 
-func newTarget(add protocol.Add) *target {
-	return &target{add: add, updated: roaring64.New(), deleted: roaring64.New(), kept: roaring64.New()}
+type rowSets struct {
+	// kept holds the matched rows that stay, and is filled only where the others are deleted.
+	updated, deleted, kept *roaring64.Bitmap
+	// edited holds the rows that change in the file's copy.
+	edited roaring64.Bitmap
+}
+
+var noRows = newRowSets()
+
+func newRowSets() *rowSets {
+	return &rowSets{updated: roaring64.New(), deleted: roaring64.New(), kept: roaring64.New()}
+}
+
+func newTarget(add *protocol.Add) *target { return &target{add: add, rowSets: noRows} }
+
+// writable gives the target sets of its own.
+func (t *target) writable() *target {
+	if t.rowSets == noRows {
+		t.rowSets = newRowSets()
+	}
+	return t
 }
 
 // A rowRef names a row of a target: the target's index, then the row's position.

@@ -128,7 +128,7 @@ func (m *Merge) recordMatches(ctx context.Context, found *matches) error {
 	mark := func(refs []rowRef, set func(*target) *roaring64.Bitmap) {
 		for _, ref := range refs {
 			target, position := splitRef(ref)
-			set(m.targets[target]).Add(uint64(position))
+			set(m.targets[target].writable()).Add(uint64(position))
 		}
 	}
 	mark(found.updated, func(t *target) *roaring64.Bitmap { return t.updated })
