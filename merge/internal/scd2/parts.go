@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/keys"
 	"github.com/lakemerge/lakemerge/merge/internal/remembered"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
@@ -106,6 +107,21 @@ func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (
 	return h.refine(ctx, pieces, partSize, count)
 }
 
+// checkFits refuses the rows of one key, which no division can part, if they surely do not fit.
+func (h *history) checkFits(part *spill.Bucket) error {
+	// A row takes from least to most bytes besides its values, the more if it opens a version.
+	const least, most = 256, 1 << 10
+	rows, _ := part.Size()
+	limit := h.Staged.Table.Budget.Expansion()
+	if rows*least+part.Content() <= limit {
+		return nil
+	}
+	needed := (rows*most + 3*part.Content()) * 3 / 2 // a third is for buffers
+	return fault.Usage("about %d rows and stored versions have the same key, whose history does not fit in "+
+		"%d MiB of memory; check that --key names the right columns and that they are not null, "+
+		"or pass --memory %dMiB or more", rows, limit>>20, needed>>20+1)
+}
+
 // parts makes parts that fit in memory of a division's rows, and of the remembered events.
 func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
 	d, err := h.refine(ctx, d, h.partSize(replaySize(d.rows...)), math.MaxInt64)
@@ -114,6 +130,9 @@ func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
 	}
 	parts := make([]part, len(d.rows))
 	for i := range parts {
+		if err := h.checkFits(d.rows[i]); err != nil {
+			return nil, err
+		}
 		parts[i].rows = d.rows[i]
 	}
 	if h.Record == nil {
