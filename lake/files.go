@@ -120,22 +120,24 @@ type recentIndex struct {
 }
 
 func (s *Snapshot) indexRecent(ctx context.Context) (recentIndex, error) {
-	index, position := recentIndex{last: map[fileKey]int{}}, 0
-	note := func(a protocol.Action) error {
-		position++
-		index.last[keyOf(a)] = position
-		return nil
-	}
+	index := recentIndex{last: map[fileKey]int{}}
 	keep := func(a protocol.Action) error {
 		index.kept = append(index.kept, a)
-		return note(a)
+		index.last[keyOf(a)] = len(index.kept)
+		return nil
 	}
 	for _, c := range s.kept {
 		if err := s.table.eachFileActionOf(ctx, c, keep); err != nil {
 			return index, err
 		}
 	}
-	return index, s.eachUnkeptFileAction(ctx, note)
+	position := len(index.kept)
+	err := s.eachUnkeptFileAction(ctx, func(a protocol.Action) error {
+		position++
+		index.last[keyOf(a)] = position
+		return nil
+	})
+	return index, err
 }
 
 // eachUnkeptFileAction visits the adds and removes of the commits that follow the kept ones.

@@ -2,6 +2,7 @@ package upkeep_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/merge"
@@ -11,15 +12,15 @@ import (
 
 func TestOptimizeHoldsLittleForAFinishedPartition(t *testing.T) {
 	const partitions = 100
-	columns := ""
+	var columns strings.Builder
 	for i := range 30 {
-		columns += fmt.Sprintf(`,"c%d":1`, i)
+		fmt.Fprintf(&columns, `,"c%d":1`, i)
 	}
 	f := onDisk(t, partitioned(merge.Job{}, "p"))
 	for id := range 2 {
 		var rows []string
 		for p := range partitions {
-			rows = append(rows, fmt.Sprintf(`"id":%d,"p":%d%s`, id, p, columns))
+			rows = append(rows, fmt.Sprintf(`"id":%d,"p":%d%s`, id, p, columns.String()))
 		}
 		f.append(rows...)
 	}
