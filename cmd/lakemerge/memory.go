@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge"
 )
+
+// processorMemory is the budget that it takes to use one more core.
+const processorMemory = 32 << 20
 
 // limitMemory holds the Go runtime to a budget, or to the default if that is 0, and returns the budget.
 // GOMEMLIMIT and GOGC in the environment go first.
@@ -27,6 +31,10 @@ func limitMemory(budget int64) int64 {
 	if os.Getenv("GOGC") == "" {
 		// Buffers have no pointers, so collecting them costs less than touching fresh memory.
 		debug.SetGCPercent(50)
+	}
+	// Each processor keeps spare buffers of its own, also one that the budget has no worker for.
+	if most := int(max(budget/processorMemory, 2)); runtime.GOMAXPROCS(0) > most {
+		runtime.GOMAXPROCS(most)
 	}
 	if budget >= 256<<20 { // huge pages round every buffer up, for which a small budget has no room
 		preferHugePages(min(budget, merge.DefaultMemory) / 2)
