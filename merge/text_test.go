@@ -230,3 +230,10 @@ func TestManyBadRowsAreWrittenInParts(t *testing.T) {
 	equal(t, "files", len(f.List("bad")), 2)
 	sameLines(t, "quarantine", f.quarantined("bad"), numbered("a.csv:%d =", 3, 3+rows))
 }
+
+func TestTheRescuedColumnDoesNotMakeAHeaderLookLikeARow(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long, name string, _rescued_data string", `1,"Ada",null`)
+	f.Write("in/b.csv", "city,land\nRome,Italy\n")
+	f.load(on("add", "apply"))
+	f.wantRows(`1,"Ada",null,null,null`, `null,null,null,"Rome","Italy"`)
+}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
-	"github.com/lakemerge/lakemerge/merge/internal/lineage"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/text/scalar"
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
@@ -150,7 +149,7 @@ func looksLikeData(rows []headRow) bool {
 // fitsKnown reports whether a first row of words could be a row of the table, with nothing to mark it as a header.
 // The row may be narrower than the table, which has the columns of folders and of other files too.
 func (p *Profile) fitsKnown(rows []headRow) bool {
-	known := lineage.Without(p.known).Fields
+	known := p.knownFromSources()
 	first, columns := rows[0], len(known)
 	surplus := max(first.count-columns, 0)
 	if first.count < 2 || columns == 0 || surplus > 0 && p.settings.options.Ignore == nil || typedBelow(rows) {

@@ -88,12 +88,18 @@ func twoSpellings(where, first, second string) error {
 		where, column.Quote(first), column.Quote(second))
 }
 
+// knownFromSources returns the known columns but those that loads fill themselves.
+func (p *Profile) knownFromSources() []protocol.Field {
+	fills := p.settings.options.Fills
+	isFilled := func(f protocol.Field) bool { return fills != nil && fills(f.Name) }
+	return slices.DeleteFunc(slices.Clone(lineage.Without(p.known).Fields), isFilled)
+}
+
 // namesByPosition names the columns of a file without a header: as the known ones, unless those are positional too.
 func (s *sniffer) namesByPosition(where string, count int) ([]string, error) {
-	known, fills := s.known, s.settings.options.Fills
+	known := s.known
 	if count != len(known.Fields) {
-		isFilled := func(f protocol.Field) bool { return fills != nil && fills(f.Name) }
-		known.Fields = slices.DeleteFunc(slices.Clone(lineage.Without(known).Fields), isFilled)
+		known.Fields = s.knownFromSources()
 	}
 	names := make([]string, count)
 	isPositional := func(f protocol.Field) bool { return f.Name == positionalName(0) }
