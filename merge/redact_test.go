@@ -109,6 +109,28 @@ func TestADeclinedColumnStaysOutWhereOnlyBadRowsHaveIt(t *testing.T) {
 	f.wantAside(`{"n":"odd"}`)
 }
 
+func TestAnIgnoredColumnStaysOutWhereOnlyBadRowsHaveIt(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long, s {a long}, l [{b long}], m map<string,long>", "1,null,null,null")
+	f.Write("in/b.jsonl", `{"id":2}`+"\n"+
+		`{"id":"odd","op":"D","pin":"secret","s":{"a":1,"pin":"secret"},"l":[{"b":2,"pin":"secret"}],"m":{"k":3}}`)
+	job := marked(on("add", "ignore"), "D")
+	job.Key = []string{"id"}
+	f.Write("in/c.jsonl", `{"id":3,"op":"U"}`)
+	f.load(withQuarantine(job))
+	f.wantAside(`{"id":"odd","op":"D","s":{"a":1},"l":[{"b":2}],"m":{"k":3}}`)
+}
+
+func TestATableWithADeclinedColumnCopiesNoFile(t *testing.T) {
+	f, job := loaded(t, merge.Job{}, "n long", "1"), withQuarantine(on("add", "hold"))
+	f.Write("in/b.csv", "n,pin\n2,secret\n")
+	f.decide(f.hold(job), false)
+	f.Write("in/c.json", `[{"n":4,"pin":"secret"`)
+	equal(t, "files set aside", f.load(job).Files.Quarantined, 1)
+	for _, name := range f.List("bad") {
+		equal(t, "a leak in "+name, strings.Contains(f.Read(name), "secret"), false)
+	}
+}
+
 func TestAJobThatIgnoresNewColumnsCopiesNoFile(t *testing.T) {
 	f := loaded(t, merge.Job{}, "n long", "1")
 	f.Write("in/b.json", `[{"n":4,"pin":"secret"`)

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/lakemerge/lakemerge/merge/internal/derive"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
@@ -10,12 +11,14 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/quarantine"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
+	"github.com/lakemerge/lakemerge/merge/internal/review"
 )
 
 // setAsideUnreadable leaves out the files that an earlier attempt could not read. The ledger does
 // not hear of them, so they stay pending, and each run tries them again.
 func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 	spec, limit := b.Spec, quarantine.Limit{Most: b.Spec.MaxBadRows}
+	hidesValues := sync.OnceValues(func() (bool, error) { return b.hidesValues(ctx) })
 	var files []quarantine.File
 	for i, s := range b.found {
 		reason := spec.Reading.Findings.Unreadable(*s.File)
@@ -26,7 +29,10 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 			return err
 		}
 		file := quarantine.NewFile(spec.QuarantineFolder, spec.Location.String(), *s.File, reason)
-		file.NoCopy = b.hidesValues()
+		var err error
+		if file.NoCopy, err = hidesValues(); err != nil {
+			return err
+		}
 		files = append(files, file)
 	}
 	unreported, err := quarantine.Unpublished(ctx, files, spec.Budget)
@@ -45,13 +51,20 @@ func (b *Batch) setAsideUnreadable(ctx context.Context) error {
 }
 
 // hidesValues reports whether the sources may hold values that are to be written nowhere.
-func (b *Batch) hidesValues() bool {
+func (b *Batch) hidesValues(ctx context.Context) (bool, error) {
 	reading := b.Spec.Reading
 	record, err := derive.ReadRecord(b.Table.Metadata.Configuration)
 	hasDropped := b.Table.Metadata.Configuration[reshape.DroppedKey] != ""
 	ignoresNew := b.Spec.Policy.Action(evolve.Add) == evolve.Ignore
-	return hasDropped || ignoresNew ||
-		reading.Rules.Picks() || reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
+	masks := reading.Derive.MayMask() || err != nil || len(record.Masked) > 0
+	if hasDropped || ignoresNew || masks || reading.Rules.Picks() {
+		return true, nil
+	}
+	history, err := review.ReadHistory(ctx, b.Spec.Location, b.Table.Snapshot, false)
+	if err != nil {
+		return false, err
+	}
+	return history.Find((*review.Review).KeepsColumnOut) != nil, nil
 }
 
 func (b *Batch) isUnreadable(s candidate) bool {

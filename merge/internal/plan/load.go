@@ -145,6 +145,9 @@ func (d *loadDraft) decide(ctx context.Context) error {
 	sources, stored := l.Sources.Sources(), d.Schema
 	union := d.unite(sources, policy)
 	l.Sources.Withhold(d.unwanted())
+	if d.Base.Exists() && policy.Action(evolve.Add) == evolve.Ignore {
+		l.Sources.WithholdAllBut(d.Schema)
+	}
 	d.keepOldNames()
 	names := d.nameCheck(l.Sources)
 	misspelt := names.all(ctx)

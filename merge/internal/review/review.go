@@ -118,6 +118,11 @@ func (r *Review) IsApproved() bool { return r.Decision() != nil && r.Decision().
 // IsDeclined reports whether the latest decision declines.
 func (r *Review) IsDeclined() bool { return r.Decision() != nil && !r.Decision().Approved }
 
+// KeepsColumnOut reports whether the review has a new column that is declined, or may yet be.
+func (r *Review) KeepsColumnOut() bool {
+	return !r.IsApproved() && slices.ContainsFunc(r.Changes, func(c Change) bool { return c.Kind == change.Add })
+}
+
 // idFor gives the same changes to the same table the same id, so that reruns and racers record them once.
 // round counts the times that they have been held and ended before.
 func (r *Review) idFor(round int) string {

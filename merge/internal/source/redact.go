@@ -34,7 +34,7 @@ func (s *Set) newRedactor(f *File, feeds []datafile.Feed) *redactor {
 // or is nil if the format has refused it.
 func (r *redactor) reject(reject Rejecter, row format.BadRow, raw *column.Batch, flaws []column.Flaw) error {
 	options, d := &r.set.options, r.shape.derivation
-	if !options.Rules.Picks() && d == nil && len(r.set.withheld) == 0 {
+	if !options.Rules.Picks() && d == nil && len(r.set.withheld) == 0 && r.set.closed == nil {
 		return reject(row)
 	}
 	var derived derive.BadRowResult
@@ -78,7 +78,7 @@ func (r *redactor) looksInside(name string) bool {
 	top := r.path([]string{name})
 	isInside := func(withheld reshape.Path) bool { return withheld.Within(top) }
 	return r.set.excludesInside(name, r.set.named(reshape.Path{name})[0]) ||
-		slices.ContainsFunc(r.set.withheld, isInside)
+		slices.ContainsFunc(r.set.withheld, isInside) || r.set.isOutside(top.Child(""))
 }
 
 // path translates a path that the file spells into the names that the table and the job use.
@@ -103,7 +103,7 @@ func (r *redactor) keeps(path reshape.Path) bool {
 		schema := reshape.UnderNames(branch(r.own.Type, path), r.set.table)
 		leaves := column.Leaves(schema)
 		isKept = len(options.Rules.Keeps(schema).Fields) > 0 &&
-			!r.set.withholds(reshape.PathOf(leaves[len(leaves)-1])) &&
+			!r.set.withholds(reshape.PathOf(leaves[len(leaves)-1])) && !r.set.isOutside(path) &&
 			!slices.ContainsFunc(r.set.namesOf(path[0]), options.Derive.Derives)
 	}
 	if len(r.kept) < text.MaxColumns {
@@ -118,6 +118,30 @@ func (s *Set) Withhold(fields []reshape.Path) { s.withheld = fields }
 // withholds reports whether a field is withheld, or one around it.
 func (s *Set) withholds(path []string) bool {
 	return slices.ContainsFunc(s.withheld, reshape.Path(path).Within)
+}
+
+// WithholdAllBut keeps the fields that a schema lacks out of bad rows, also those that only such
+// rows have, and that no source's schema therefore names.
+func (s *Set) WithholdAllBut(schema protocol.Type) { s.closed = &schema }
+
+// isOutside reports whether a record's field is one of those. A bad row needs its marker to be mended.
+func (s *Set) isOutside(path reshape.Path) bool {
+	if s.closed == nil || path.Is(reshape.Path{s.options.Marker.Column}) {
+		return false
+	}
+	t := *s.closed
+	for _, name := range path {
+		switch {
+		case t.IsRepeated():
+			t = t.Fields[len(t.Fields)-1].Type
+		case t.Kind != protocol.Struct || name == text.Element:
+		case reshape.Index(t, name) < 0:
+			return true
+		default:
+			t = t.Fields[reshape.Index(t, name)].Type
+		}
+	}
+	return false
 }
 
 // branch returns a type that has only the field at a path. It has a map where like has one.

@@ -87,6 +87,8 @@ type Set struct {
 	rescue *rescueTarget
 	// withheld lists the fields that stay out of bad rows and rescued values.
 	withheld []reshape.Path
+	// closed, if set, has all the fields that bad rows may show.
+	closed *protocol.Type
 
 	// inspected counts files, and statedLeaves the leaves of the different schemas that they state.
 	inspected, statedLeaves atomic.Int64
