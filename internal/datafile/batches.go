@@ -30,11 +30,10 @@ func (f *File) Batches(
 	readers := make([]interface {
 		ReadSome(dst *column.Vector, rows, bytes int) (int, error)
 	}, len(feeds))
-	rowBytes := int64(1)
+	rowBytes := f.RowBytes(group, feeds) + 1
 	spilled, room := spillFile{dir: options.TempDir}, options.Cursors
 	defer spilled.close()
 	for i, feed := range feeds {
-		rowBytes += f.rowBytes(group, feed)
 		reader, footprint := f.Reader(group, feed), f.Footprint(group, feed)
 		if options.Flaws != nil && reader.cursor != nil {
 			reader.cursor.onFlaw = func(flaw column.Flaw) {

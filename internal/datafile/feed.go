@@ -114,6 +114,14 @@ func (f *File) Footprint(group int, feed Feed) (bytes int64) {
 	return cursor + pages + min(16*uncompressed, blocks)
 }
 
+// RowBytes is rowBytes for whole rows.
+func (f *File) RowBytes(group int, feeds []Feed) (bytes int64) {
+	for _, feed := range feeds {
+		bytes += f.rowBytes(group, feed)
+	}
+	return bytes
+}
+
 // rowBytes estimates the mean size of a feed's rows from the footer. It is too low for long strings
 // in a dictionary.
 func (f *File) rowBytes(group int, feed Feed) int64 {

@@ -59,6 +59,16 @@ func NewLimit(bytes int64, makers int) *Limit {
 	return &Limit{bytes: max(bytes, 1), held: semaphore.NewWeighted(max(bytes, 1)), idle: makers}
 }
 
+// Do waits for room, and does some work that holds so many bytes, in the caller's goroutine.
+func (l *Limit) Do(ctx context.Context, bytes int64, work func() error) error {
+	bytes = min(bytes, l.bytes)
+	if l.held.Acquire(ctx, bytes) != nil {
+		return context.Cause(ctx)
+	}
+	defer l.held.Release(bytes)
+	return work()
+}
+
 // start runs work once a maker is free, first come first served.
 func (l *Limit) start(work func()) {
 	l.mu.Lock()

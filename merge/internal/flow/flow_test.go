@@ -123,3 +123,20 @@ func TestQueueGivesTheFirstFailureAndDropsAll(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkTakesTurnsWithinItsLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limit, start := flow.NewLimit(10, 0), time.Now()
+		sizes := []int64{5, 5, 100}
+		err := flow.Each(t.Context(), len(sizes), len(sizes), func(i int) error {
+			time.Sleep(time.Duration(i))
+			return limit.Do(t.Context(), sizes[i], func() error {
+				time.Sleep(time.Second)
+				return nil
+			})
+		})
+		if turns := time.Since(start) / time.Second; err != nil || turns != 2 {
+			t.Errorf("%d turns and %v, want the small ones together and the large one alone", turns, err)
+		}
+	})
+}

@@ -52,8 +52,10 @@ type Table struct {
 	DataLeaves, PartitionLeaves []int
 	Layout                      *datafile.Layout
 
-	folder    string
-	inFlight  *flow.Limit
+	folder   string
+	inFlight *flow.Limit
+	// handled bounds the rows that workers have in hand before they are written.
+	handled   *flow.Limit
 	finishing errgroup.Group
 	created   *Created
 
@@ -79,6 +81,7 @@ func NewTable(config Config) *Table {
 		Config:   config,
 		Leaves:   column.Leaves(config.Schema),
 		inFlight: flow.NewLimit(config.Budget.InFlight(), config.Budget.Workers()),
+		handled:  flow.NewLimit(config.Budget.Index(), 0),
 		created:  &Created{},
 	}
 	t.finishing.SetLimit(config.Budget.OpenFiles() + 1)
@@ -178,4 +181,10 @@ func TotalSize(files []protocol.Add) (total int64) {
 		total += add.Size
 	}
 	return total
+}
+
+// Handle does some work on whole rows of so many bytes. Where they are large, workers take turns.
+func (t *Table) Handle(ctx context.Context, bytes int64, work func() error) error {
+	const copies = 3 // as they are read, picked and passed on
+	return t.handled.Do(ctx, copies*bytes, work)
 }

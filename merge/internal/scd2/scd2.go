@@ -98,17 +98,20 @@ func (h *history) replayAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	table := h.Staged.Table
 	var found *upsert.Found
 	steps := []func() error{
 		func() error {
-			return h.Staged.EachNumbered(func(vectors []column.Vector) error { return rows.add(ctx, vectors) })
+			return table.Handle(ctx, h.Staged.Rows.RowBytes(), func() error {
+				return h.Staged.EachNumbered(func(vectors []column.Vector) error { return rows.add(ctx, vectors) })
+			})
 		},
 		func() (err error) {
 			found, err = h.readVersions(ctx, rows)
 			return err
 		},
 	}
-	workers := h.Staged.Table.Budget.Workers()
+	workers := table.Budget.Workers()
 	if err := flow.Each(ctx, len(steps), workers, func(i int) error { return steps[i]() }); err != nil {
 		return err
 	}
@@ -119,7 +122,9 @@ func (h *history) replayAll(ctx context.Context) error {
 	rules := h.Rules
 	rules.DeleteMissing, rules.AllChange = false, true
 	h.merge = upsert.NewPlaced(rules, h.staging, h.Env, found)
-	return flow.Each(ctx, len(parts), workers, func(i int) error { return h.replay(ctx, parts[i]) })
+	return flow.Each(ctx, len(parts), workers, func(i int) error {
+		return table.Handle(ctx, parts[i].rows.Content(), func() error { return h.replay(ctx, parts[i]) })
+	})
 }
 
 func newHistory(l Load) *history {

@@ -70,17 +70,23 @@ func (l *Lookup) readFile(
 		if wanted[group] == nil {
 			return nil
 		}
-		at := &rowGroup{file: f, group: group}
-		defer at.close()
-		left := wanted[group]
-		return at.readRows(&Merge{table: table}, left, func(rows *column.Batch) error {
-			places := make([]Place, rows.Rows)
-			for i := range places {
-				places[i] = refOf(target, left[i])
-			}
-			left = left[rows.Rows:]
-			return visit(rows, places)
+		return table.Handle(ctx, f.RowBytes(group, f.Feeds), func() error {
+			return l.readGroup(&rowGroup{file: f, group: group}, target, wanted[group], visit)
 		})
+	})
+}
+
+func (l *Lookup) readGroup(
+	at *rowGroup, target int, positions []int64, visit func(*column.Batch, []Place) error,
+) error {
+	defer at.close()
+	return at.readRows(&Merge{table: l.Staged.Table}, positions, func(rows *column.Batch) error {
+		places := make([]Place, rows.Rows)
+		for i := range places {
+			places[i] = refOf(target, positions[i])
+		}
+		positions = positions[rows.Rows:]
+		return visit(rows, places)
 	})
 }
 
