@@ -85,7 +85,7 @@ func TestWideJSONIsBatchedByItsNulls(t *testing.T) {
 		want          func(batches, largest int) bool
 	}{
 		{"dense.jsonl", strings.Repeat(dense, 20), func(batches, _ int) bool { return batches == 1 }},
-		{"sparse.jsonl", dense + strings.Repeat(`{"c7":1}`+"\n", 8000), func(_, largest int) bool { return largest*columns <= sparseBudget }},
+		{"sparse.jsonl", dense + strings.Repeat(`{"c7":1}`+"\n", 8000), func(_, largest int) bool { return largest*columns <= maxExtra }},
 		{"braces.json", dense + braces + dense, func(batches, _ int) bool { return batches <= 3 }},
 	} {
 		p, err := Inspect(t.Context(), inputOf(c.name, c.content), typeOf(""), settings, false)
@@ -216,6 +216,40 @@ func TestWideRowsComeInLargerChunksAsFarAsMemoryAllows(t *testing.T) {
 		count := func(*column.Batch, []int64) error { batches++; return nil }
 		if err := p.Read(t.Context(), schemas[0], count, nil, nil); err != nil || batches != want {
 			t.Errorf("with %d bytes: %d batches and %v, want %d", memory, batches, err, want)
+		}
+	}
+}
+
+func TestShortRecordsAreBatchedByWhatTheyTake(t *testing.T) {
+	const rows, memory = 30_000, 8 << 20
+	members := make([]string, 1000)
+	for i := range members {
+		members[i] = fmt.Sprintf(`"c%d":1`, i)
+	}
+	settings, _ := NewSettings(Options{Memory: memory, Workers: 1, Lenient: true})
+	for name, c := range map[string]struct {
+		content string
+		most    int
+	}{
+		"sparse.jsonl": {"{" + strings.Join(members, ",") + "}\n" + strings.Repeat("{}\n", rows), memory / 3 / 1000},
+		"bad.csv":      {"a,b\n1,2\n" + strings.Repeat("1,x\n1,x\n3,4\n", rows/3), memory / 3 / 400},
+	} {
+		known := typeOf("b:long")
+		p, err := Inspect(t.Context(), inputOf(name, c.content), known, settings, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		schemas, _ := Resolve([]*Profile{p}, known)
+		var all, held, largest int
+		err = p.Read(t.Context(), schemas[0], func(batch *column.Batch, _ []int64) error {
+			all, held, largest = all+held+batch.Rows, 0, max(largest, held+batch.Rows)
+			return nil
+		}, func(BadRow) error {
+			held++
+			return nil
+		}, nil)
+		if err != nil || all != rows+1 || largest > c.most {
+			t.Errorf("%s: %d records in chunks of up to %d, error %v", name, all, largest, err)
 		}
 	}
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/text/token"
 )
 
-// sparseBudget bounds the nulls of a batch of JSON records that have few of the file's many fields.
-const sparseBudget = 32 << 20
-
 // Originals tell what a batch was parsed from. They are valid for as long as the batch.
 type Originals struct {
 	// Record returns a row's text.
@@ -53,9 +50,7 @@ func (p *Profile) Read(
 		}
 	})
 	p.settings.fitToWidth(&plan, column.CountLeaves(schema))
-	if p.layout.framing != delimited {
-		limitNulls(&plan, schema)
-	}
+	p.limitRecords(&plan, schema, reject != nil)
 	if _, err := r.Run(ctx, plan); errors.Is(err, errOtherQuoting) {
 		return p.misled()
 	} else if err != nil {
@@ -71,31 +66,6 @@ func (p *Profile) Read(
 		return ErrSampleMisled
 	}
 	return err
-}
-
-// limitNulls keeps chunks of JSON within sparseBudget. Each record may stand for a null in every leaf,
-// and each element, which may be a few bytes, for one in every repeated leaf.
-func limitNulls(plan *stream.Plan, schema protocol.Type) {
-	const shortest = len(`{"a":1}`)
-	leaves := column.Leaves(schema)
-	repeated := countFunc(leaves, func(leaf column.Leaf) bool { return leaf.MaxRep > 0 })
-	plan.ChunkSize = min(plan.ChunkSize, sparseBudget/max(repeated, 1)*shortest)
-	cut, records := plan.Cut, max(sparseBudget/max(len(leaves), 1), 1)
-	plan.Cut = func(chunk *stream.Chunk) (int, error) {
-		// Records are counted, as dense ones would otherwise come a few to a batch.
-		text, last, size := chunk.Text, chunk.Last, len(chunk.Text)
-		for size > records*shortest && strings.Count(text[:size], "{") > records {
-			size /= 2
-		}
-		for ; size < len(text); size *= 2 {
-			chunk.Text, chunk.Last = text[:size], false
-			if length, err := cut(chunk); length > 0 || err != nil {
-				return length, err
-			}
-		}
-		chunk.Text, chunk.Last = text, last
-		return cut(chunk)
-	}
 }
 
 // openAtData returns a reader at the first record.

@@ -51,6 +51,9 @@ type Plan struct {
 	FirstOnly bool
 }
 
+// Slots returns how many chunks are held at once: one is being filled and one finished.
+func (p *Plan) Slots() int { return p.Workers + 2 }
+
 type slot struct {
 	buffer []byte
 	chunk  Chunk
@@ -71,7 +74,7 @@ type run struct {
 
 // Run parses the unread text, and reports whether it came to the end.
 func (r *Reader) Run(ctx context.Context, plan Plan) (complete bool, err error) {
-	slots := plan.Workers + 2 // one is being filled and one finished
+	slots := plan.Slots()
 	w := run{
 		Plan:   plan,
 		Reader: r,
