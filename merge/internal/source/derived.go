@@ -81,7 +81,10 @@ func (s *Set) checkBothNames(f *File) error {
 // bind returns the steps that fill the wanted fields, whose first tableLeaves leaves are the table's.
 // A derived column's step gives nulls, and never the source's own column of that name.
 func (s *shape) bind(wanted protocol.Type, tableLeaves int) ([]conform.Step, error) {
-	d, own := s.derivation, protocol.StructOf(slices.Clone(wanted.Fields)...)
+	d, own := s.derivation, wanted
+	if d != nil { // the plan keeps the copy, and a batch may have thousands of shapes
+		own.Fields = slices.Clone(wanted.Fields)
+	}
 	for i, field := range own.Fields {
 		if d != nil && d.Replaces(field) {
 			own.Fields[i].Name = "\x00derived"

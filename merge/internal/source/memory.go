@@ -1,13 +1,16 @@
 package source
 
 import (
+	"cmp"
+
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/source/format"
 	"github.com/lakemerge/lakemerge/merge/internal/text"
 )
 
 // Each schema keeps its fields, and each shape a step for each leaf of the table.
-const perField, perStep = 500, 400
+// The union keeps a field and a change for each name, before it can be refused as too wide.
+const perField, perStep, perName = 300, 300, 1400
 
 // LeastMemory returns what a file of a batch takes, as far as its name tells.
 func LeastMemory(name string) int64 {
@@ -20,19 +23,20 @@ func LeastMemory(name string) int64 {
 // checkMemory counts a file as inspected, and refuses the batch as soon as it is known not to fit.
 func (s *Set) checkMemory() error {
 	inspected := s.inspected.Add(1)
-	found := s.foundMemory()
-	return s.options.Budget.CheckFiles(budget.Files{
+	profiles, inferred, names := s.formatOptions.Shared.Memory()
+	found := profiles + perName*names + perField*(inferred+s.statedLeaves.Load())
+	err := s.options.Budget.CheckFiles(budget.Files{
 		Count:   len(s.Files),
 		Bytes:   int64(len(s.Files))*budget.BatchFile + found,
 		Each:    budget.BatchFile + found/inspected,
 		InSteps: s.options.InSteps,
 	})
-}
-
-// foundMemory estimates what has been found in the files so far, with the schemas that follow from it.
-func (s *Set) foundMemory() int64 {
-	profiles, inferred := s.formatOptions.Shared.Memory()
-	return profiles + perField*(inferred+s.statedLeaves.Load())
+	if err == nil {
+		return nil
+	}
+	// Fewer files at a time would not help a table of too many columns.
+	_, tooWide := s.options.Budget.ForTable(int(names), 0)
+	return cmp.Or(tooWide, err)
 }
 
 // Memory estimates what describes the files and their columns, once they are bound to a table of so
@@ -41,7 +45,7 @@ func (s *Set) Memory(leaves int) (bytes int64) {
 	if len(s.Files) < 2 {
 		return 0
 	}
-	bytes, _ = s.formatOptions.Shared.Memory()
+	bytes, _, _ = s.formatOptions.Shared.Memory()
 	seen := map[*shape]bool{s.Files[0].shape: true}
 	for _, f := range s.Files {
 		bytes += budget.BatchFile

@@ -92,7 +92,7 @@ func (s *Set) findMarkers() (err error) {
 func (s *Set) newShape(
 	f *File, folders []discover.FolderValue, folderTypes map[string]protocol.Type,
 ) (*shape, error) {
-	out := &shape{raw: protocol.StructOf(slices.Clone(f.own.Fields)...)}
+	out := &shape{raw: protocol.StructOf(slices.Clip(f.own.Fields)...)}
 	for _, folder := range folders {
 		t := protocol.Of(protocol.String)
 		if folderTypes[protocol.FoldName(folder.Name)].Kind == protocol.Void {
@@ -111,6 +111,9 @@ func (s *Set) newShape(
 func (s *Set) withFolderTypes(
 	schema protocol.Type, folders []discover.FolderValue, folderTypes map[string]protocol.Type,
 ) protocol.Type {
+	if len(folders) == 0 {
+		return schema
+	}
 	shown := protocol.StructOf(slices.Clone(schema.Fields)...)
 	for _, folder := range folders {
 		// Binding then casts the text to this type, value by value.
@@ -171,7 +174,7 @@ func (s *Set) Bind(target protocol.Type) error {
 		if f.shape.steps != nil {
 			continue
 		}
-		wanted := protocol.StructOf(slices.Clone(target.Fields)...)
+		wanted := protocol.StructOf(slices.Clip(target.Fields)...)
 		if f.shape.marker != nil {
 			wanted.Fields = append(wanted.Fields, f.shape.marker.field)
 		}

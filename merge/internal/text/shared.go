@@ -20,6 +20,7 @@ type Shared struct {
 	fields  map[fieldKey]*field
 	headers map[uint64]*layout
 	columns map[uint64]bool
+	names   map[string]bool
 
 	bytes, leaves int64
 }
@@ -36,11 +37,12 @@ type fieldKey struct {
 var seed = maphash.MakeSeed()
 
 // Memory estimates the bytes of the profiles so far. leaves counts the fields of those files
-// that have other ones than any before, and so will need a schema of their own.
-func (s *Shared) Memory() (bytes, leaves int64) {
+// that have other ones than any before, and so will need a schema of their own. names counts
+// the different names of all fields.
+func (s *Shared) Memory() (bytes, leaves, names int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.bytes, s.leaves
+	return s.bytes, s.leaves, int64(len(s.names))
 }
 
 // add makes a finished profile use what an earlier one has.
@@ -54,7 +56,8 @@ func (s *Shared) add(p *Profile) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.fields == nil {
-		s.fields, s.headers, s.columns = map[fieldKey]*field{}, map[uint64]*layout{}, map[uint64]bool{}
+		s.fields, s.headers = map[fieldKey]*field{}, map[uint64]*layout{}
+		s.columns, s.names = map[uint64]bool{}, map[string]bool{}
 	}
 	s.bytes += LeastMemory
 	for _, note := range slices.Concat(p.Notes(), p.warnings) {
@@ -107,7 +110,7 @@ func (s *Shared) shareFields(fields []*field) (count int64) {
 		case s.fields[key] != nil:
 			fields[i] = s.fields[key]
 		default:
-			s.fields[key] = f
+			s.fields[key], s.names[f.name] = f, true
 			s.bytes += perField + perKey + int64(len(f.name))
 		}
 	}

@@ -28,7 +28,7 @@ func TestSharedCountsWhatProfilesHold(t *testing.T) {
 		"alike":      {func(i int) string { return header(0) + numbers(i) }, 32, 1},
 		"two shapes": {func(i int) string { return header(i%2) + numbers(i) }, 40, 2},
 		"titled":     {func(i int) string { return fmt.Sprintf("Report %d\n\n", i) + header(0) + numbers(i) }, 170, 1},
-		"all unlike": {func(i int) string { return header(i) + numbers(i) }, 400, files},
+		"all unlike": {func(i int) string { return header(i) + numbers(i) }, 450, files},
 	} {
 		settings, _ := NewSettings(Options{})
 		inputs, profiles, shared := make([]Input, files), make([]*Profile, files), &Shared{}
@@ -44,11 +44,11 @@ func TestSharedCountsWhatProfilesHold(t *testing.T) {
 			}
 		}
 		held := heap.Live() - before
-		counted, leaves := shared.Memory()
+		counted, leaves, names := shared.Memory()
 		if ratio := float64(counted) / float64(held); ratio < 0.8 || ratio > 1.3 || held > c.most*files*columns {
 			t.Errorf("%s: %d bytes are held, and %d counted", name, held, counted)
 		}
-		if leaves != c.schemas*columns || len(profiles[files-1].fields) != columns || len(inputs) != files {
+		if leaves != c.schemas*columns || names != leaves || len(profiles[files-1].fields) != columns || len(inputs) != files {
 			t.Errorf("%s: %d leaves", name, leaves)
 		}
 	}
