@@ -110,6 +110,15 @@ def test_row_past_the_limit_loads_with_more_memory(t):
     assert t.read()["v"].to_pylist() == ["x" * 40 * MIB]
 
 
+def test_text_records_at_the_limit(t):
+    for version, options in enumerate([[], ["--key", "id"]]):
+        text = f"\n{version}".ljust(16 * MIB - 100, "x")
+        file = t.root / f"{version}.jsonl"
+        file.write_text("".join(json.dumps({"id": i, "v": text}) + "\n" for i in range(5)))
+        within(t, 256, "load", file, *options)
+    assert t.read()["v"].to_pylist() == [text] * 5
+
+
 def test_huge_rows_as_an_aligned_table(t):
     t.load(t.file(rows(id=count(4), v=[str(i) * 100 * MIB for i in range(4)]), row_group_size=1))
     within(t, 1024, "scan", "--output", t.root / "out.txt")
