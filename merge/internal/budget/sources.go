@@ -11,7 +11,7 @@ const (
 	// ListedFile is for any that is found, loaded or not, besides its name.
 	ListedFile = 450
 	// BatchFile is what one that is to be loaded adds, and usualFile that with what most have besides.
-	BatchFile, usualFile = 800, 3 << 10
+	BatchFile, usualFile = 950, 3 << 10
 )
 
 // Record is the most text that a record of CSV or JSON may have. It is less than Row, since the

@@ -68,8 +68,13 @@ func (l *Ledger) next(entries []Entry) (*segment, error) {
 // join makes one segment of new entries and older segments.
 func (l *Ledger) join(entries []Entry, older []*segment) (*segment, error) {
 	fresh := pageWriter{segment: &segment{format: formatVersion}}
-	for _, e := range slices.SortedStableFunc(slices.Values(entries), byURI) {
-		fresh.add(e)
+	sorted := make([]*Entry, len(entries)) // a batch may have too many to copy
+	for i := range entries {
+		sorted[i] = &entries[i]
+	}
+	slices.SortStableFunc(sorted, func(a, b *Entry) int { return byURI(*a, *b) })
+	for _, e := range sorted {
+		fresh.add(*e)
 	}
 	fresh.flush()
 	joined := pageWriter{segment: &segment{format: formatVersion}}
