@@ -247,7 +247,8 @@ func TestFilesWithDamagedPagesDoNotEachStartTheLoadAgain(t *testing.T) {
 			f.put(name, columns, slices.Repeat([]string{"null"}, i+1)...)
 			f.Write(name, "PAR1\xff\xff\xff\xff"+f.Read(name)[8:])
 		}
-		wantCost(t, f, "a load of "+columns, cost{7 * files, 40 << 10, 14}, loadingBy(quarantining("bad")))
+		// Each of the two starts that fail may have fetched all the files ahead, or only a few.
+		wantCost(t, f, "a load of "+columns, cost{8 * files, 40 << 10, 14}, loadingBy(quarantining("bad")))
 		equal(t, "rows", len(f.scan()), files)
 		equal(t, "copies and reasons", len(f.List("bad")), 2*files)
 	}
