@@ -34,6 +34,9 @@ func Get(size int) []byte {
 	if buffer, ok := classes[index].Get().(*[]byte); ok {
 		return (*buffer)[:size]
 	}
+	if capacity >= giant {
+		return makeGiant(size, capacity)
+	}
 	return make([]byte, size, capacity)
 }
 

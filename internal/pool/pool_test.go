@@ -1,6 +1,9 @@
 package pool_test
 
 import (
+	"math"
+	"runtime"
+	"runtime/debug"
 	"testing"
 
 	"github.com/lakemerge/lakemerge/internal/pool"
@@ -16,5 +19,19 @@ func TestBuffersArePaddedAndNotWasteful(t *testing.T) {
 				t.Fatalf("for %d bytes: length %d, capacity %d", size, len(buffer), cap(buffer))
 			}
 		}
+	}
+}
+
+func TestOnlyAGiantBufferNearTheLimitWaitsForTheCollector(t *testing.T) {
+	collects := func(limit int64, size int) bool {
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		pool.Get(size)
+		runtime.ReadMemStats(&after)
+		return after.NumForcedGC > before.NumForcedGC
+	}
+	if collects(math.MaxInt64, 32<<20) || collects(32<<20, 1<<20) || !collects(32<<20, 32<<20) {
+		t.Error("the collector ran at the wrong time")
 	}
 }
