@@ -1,6 +1,7 @@
 """Sound files whose rows, pages, footers or schemas are huge, which must load within --memory."""
 
 import json
+import os
 import subprocess
 import zipfile
 
@@ -17,11 +18,10 @@ MIB = 1 << 20
 
 
 def within(t, mebibytes, verb, *args):
-    """Runs a command under GNU time: a child of this process would start with its peak."""
-    command = [program("time", "time"), "--format=%M", *t.command(verb, *args)]
-    if verb != "scan":
-        command += ["--memory", f"{mebibytes}MiB"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    """Runs a command as on many cores, under GNU time: a child of this process would start with its peak."""
+    command = [program("time", "time"), "--format=%M", *t.command(verb, *args), "--memory", f"{mebibytes}MiB"]
+    env = os.environ | {"GOMAXPROCS": "64"}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120, check=False)
     assert done.returncode == 0, done.stderr
     assert int(done.stderr.split()[-1]) <= mebibytes * 1024
     return done.stdout
@@ -63,7 +63,17 @@ def test_huge_rows(t, make, mebibytes, first):
         file = t.file(rows(id=count(len(column)), v=column), store_schema=False)
         within(t, mebibytes, "load", file, *(["--key", "id"] if mode == "merge" else []))
     assert len(t.commits()) == 2
-    assert f"Wrote {len(column):,} rows" in within(t, 1024, "scan", "--output", t.root / "out.parquet")
+    assert f"Wrote {len(column):,} rows" in within(t, mebibytes, "scan", "--output", t.root / "out.parquet")
+
+
+def test_history_of_large_rows_and_its_changes(t):
+    for version in range(2):
+        values = [os.urandom(10 * MIB).hex() for _ in range(8)]
+        file = t.file(rows(id=count(8), at=[version] * 8, v=values))
+        feed = "delta.enableChangeDataFeed=true"
+        within(t, 256, "load", file, "--mode", "scd2", "--key", "id", "--order-by", "at", "--property", feed)
+    mirror = ["--key", "id", "--format", "mirroring", "--output", t.root / "zone"]
+    assert "Wrote 16 changes" in within(t, 256, "changes", "--from", "1", *mirror)
 
 
 def wrapped_json(path, records):
@@ -105,7 +115,7 @@ def test_a_million_chunks(t):
 
 def test_row_past_the_limit_loads_with_more_memory(t):
     file = t.file(rows(id=[1], v=["x" * 40 * MIB]))
-    t.load(file, "--key", "id", "--memory", "256MiB", exit=BAD_DATA, says=["limit of 32 MiB", "raise --memory"])
+    t.load(file, "--key", "id", "--memory", "256MiB", exit=BAD_DATA, says=["limit of 25 MiB", "raise --memory"])
     within(t, 512, "load", file, "--key", "id")
     assert t.read()["v"].to_pylist() == ["x" * 40 * MIB]
 

@@ -49,7 +49,7 @@ func (b Budget) Reading() datafile.ReadOptions {
 }
 
 // Row is the most that a row of a Parquet source may take, since a merge holds it several times.
-func (b Budget) Row() int64 { return b.Expansion() / 8 }
+func (b Budget) Row() int64 { return b.Expansion() / 10 }
 
 // RecordBatch is the most that a batch of an Arrow source may take, which is held whole.
 func (b Budget) RecordBatch() int64 { return b.Expansion() / 2 }

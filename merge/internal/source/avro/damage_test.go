@@ -120,7 +120,7 @@ func TestRowsPastTheLimit(t *testing.T) {
 		fileOf(`["int",`+nulls+`]`, long(1)+long(math.MaxInt64)),
 	} {
 		_, err := countRows(t, content)
-		wantBadData(t, err, "a row expands past the limit of 32 MiB; if the file is sound, raise --memory")
+		wantBadData(t, err, "a row expands past the limit of 25 MiB; if the file is sound, raise --memory")
 	}
 	raised := *small
 	raised.Budget.Memory = 512 << 20
