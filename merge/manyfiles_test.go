@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakemerge/lakemerge/internal/datafile"
+	"github.com/tidwall/gjson"
+
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
@@ -41,9 +42,8 @@ func (f *fixture) wantWholeStatistics(tightBounds string) {
 	for _, add := range adds {
 		var members map[string]json.RawMessage
 		check(f.T, json.Unmarshal([]byte(add.Stats), &members))
-		stats := datafile.ParseStats(add.Stats)
-		equal(f.T, "rows", *stats.Rows, 2)
-		equal(f.T, "least id", string(stats.Least["id"]), add.PartitionValues["p"])
+		equal(f.T, "rows", string(members["numRecords"]), "2")
+		equal(f.T, "least id", gjson.Get(add.Stats, "minValues.id").Raw, add.PartitionValues["p"])
 		equal(f.T, "unknown member", len(members["more"]), padding+len(`""`))
 		equal(f.T, "tightBounds", string(members["tightBounds"]), tightBounds)
 	}

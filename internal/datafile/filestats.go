@@ -7,25 +7,34 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 )
 
 // FileStats are the statistics of an add action, by whichever engine wrote them.
-type FileStats struct {
-	Rows  *int64                     `json:"numRecords"`
-	Least map[string]json.RawMessage `json:"minValues"`
-	Most  map[string]json.RawMessage `json:"maxValues"`
-	Nulls map[string]json.RawMessage `json:"nullCount"`
-}
+// They stay text, since a job looks at a few columns of very many files.
+type FileStats struct{ rows, least, most, nulls gjson.Result }
 
 // ParseStats reads an add action's statistics. Those that are absent or malformed tell nothing.
-func ParseStats(text string) FileStats {
-	var stats FileStats
-	if json.Unmarshal([]byte(text), &stats) != nil {
-		return FileStats{}
+func ParseStats(text string) (s FileStats) {
+	if !json.Valid([]byte(text)) { // gjson's own check has no limit on nesting
+		return s
 	}
-	return stats
+	for name, value := range gjson.Parse(text).ForEach {
+		switch name.Str {
+		case "numRecords":
+			s.rows = value
+		case "minValues":
+			s.least = value
+		case "maxValues":
+			s.most = value
+		case "nullCount":
+			s.nulls = value
+		}
+	}
+	return s
 }
 
 // Range returns what can safely be concluded about a leaf outside arrays and maps. It
@@ -33,12 +42,12 @@ func ParseStats(text string) FileStats {
 // lie beyond those in the log.
 func (s FileStats) Range(leaf column.Leaf) Range {
 	r := Range{Ends: column.NewValues(column.Width(leaf.Type))}
-	if nulls, ok := lookUp(s.Nulls, leaf); ok {
+	if nulls, ok := lookUp(s.nulls, leaf); ok {
 		r.NoNulls = nulls == "0"
-		r.NoValues = s.Rows != nil && nulls == strconv.FormatInt(*s.Rows, 10)
+		r.NoValues = s.rows.Type == gjson.Number && nulls == s.rows.Raw
 	}
-	least, hasLeast := lookUp(s.Least, leaf)
-	most, hasMost := lookUp(s.Most, leaf)
+	least, hasLeast := lookUp(s.least, leaf)
+	most, hasMost := lookUp(s.most, leaf)
 	if hasLeast && hasMost && !parseEnds(leaf.Type, least, most, &r.Ends) {
 		r.Ends.Truncate(0)
 	}
@@ -49,8 +58,8 @@ func (s FileStats) Range(leaf column.Leaf) Range {
 // leave out of the bounds.
 func (s FileStats) FloatRange(leaf column.Leaf) Range {
 	r := s.Range(leaf)
-	leastText, _ := lookUp(s.Least, leaf)
-	mostText, _ := lookUp(s.Most, leaf)
+	leastText, _ := lookUp(s.least, leaf)
+	mostText, _ := lookUp(s.most, leaf)
 	least, leastErr := strconv.ParseFloat(leastText, 64)
 	most, mostErr := strconv.ParseFloat(mostText, 64)
 	if leastErr != nil || mostErr != nil || math.IsNaN(least) || math.IsNaN(most) {
@@ -80,21 +89,26 @@ func appendFloats(dst *column.Values, values ...float32) {
 }
 
 // lookUp returns a leaf's statistic as text.
-func lookUp(values map[string]json.RawMessage, leaf column.Leaf) (string, bool) {
-	raw := values[leaf.Path[0].PhysicalName()]
-	for _, f := range leaf.Path[1:] {
-		var inner map[string]json.RawMessage
-		if json.Unmarshal(raw, &inner) != nil {
-			return "", false
+func lookUp(value gjson.Result, leaf column.Leaf) (string, bool) {
+	for _, f := range leaf.Path {
+		value = member(value, f.PhysicalName())
+	}
+	if value.Type != gjson.String {
+		return value.Raw, value.Type != gjson.Null
+	}
+	var text string
+	err := json.Unmarshal([]byte(value.Raw), &text) // which marks half a surrogate pair
+	return text, err == nil
+}
+
+// member is object.Get for a name that is no path.
+func member(object gjson.Result, name string) gjson.Result {
+	for key, value := range object.ForEach {
+		if key.Type == gjson.String && key.Str == name {
+			return value
 		}
-		raw = inner[f.PhysicalName()]
 	}
-	text := string(raw)
-	if strings.HasPrefix(text, `"`) {
-		err := json.Unmarshal(raw, &text)
-		return text, err == nil
-	}
-	return text, text != "" && text != "null"
+	return gjson.Result{}
 }
 
 func parseEnds(t protocol.Type, least, most string, ends *column.Values) bool {

@@ -252,13 +252,18 @@ func TestOtherWritersBounds(t *testing.T) {
 func TestOtherWritersNullCounts(t *testing.T) {
 	leaf := column.Leaves(typeOf("struct<s:struct<x:long>>"))[0]
 	for text, want := range map[string][2]bool{
-		`{"numRecords":3,"nullCount":{"s":{"x":0}}}`: {true, false},
-		`{"numRecords":3,"nullCount":{"s":{"x":3}}}`: {false, true},
-		`{"numRecords":3,"nullCount":{"s":{"x":1}}}`: {},
-		`{"numRecords":3,"nullCount":{"s":0}}`:       {},
-		`{"nullCount":{"s":{"x":3}}}`:                {},
-		`{"nullCount":{"s":{"x":0}}`:                 {},
-		``:                                           {},
+		`{"numRecords":3,"nullCount":{"s":{"x":0}}}`:      {true, false},
+		`{"numRecords":3,"nullCount":{"s":{"x":3}}}`:      {false, true},
+		`{"numRecords":3,"nullCount":{"s":{"x":1}}}`:      {},
+		`{"numRecords":3,"nullCount":{"s":0}}`:            {},
+		`{"nullCount":{"s":{"x":3}}}`:                     {},
+		`{"nullCount":{"s":{"x":0}}`:                      {},
+		`{"numRecords":3,"nullCount":{"s":[0]}}`:          {},
+		`{"numRecords":3,"nullCount":{"s.x":0}}`:          {},
+		`{"numRecords":3,"nullCount":{"\u0073":{"x":0}}}`: {true, false},
+		`{"numRecords":3,"nullCount":{"s":{"x":null}}}`:   {},
+		strings.Repeat("[", 20<<20):                       {},
+		``:                                                {},
 	} {
 		if r := datafile.ParseStats(text).Range(leaf); [2]bool{r.NoNulls, r.NoValues} != want {
 			t.Errorf("%s: got %+v", text, r)
@@ -313,6 +318,25 @@ func TestFooterBoundsNeedAColumnOrder(t *testing.T) {
 	for want, data := range map[string][]byte{"a b": data, "": editFooter(t, data, func(f *wire.Footer) { f.ColumnOrders = nil })} {
 		if r := open(t, data).Range(0, 0); spelled(typeOf("string"), &r.Ends) != want {
 			t.Errorf("got %+v, want %q", r, want)
+		}
+	}
+}
+
+// BenchmarkRangeOfAKey is what a merge does for each of the table's files.
+func BenchmarkRangeOfAKey(b *testing.B) {
+	members := func(value string) string {
+		var all []string
+		for i := range 32 {
+			all = append(all, fmt.Sprintf(`"column_%d":%s`, i, value))
+		}
+		return "{" + strings.Join(all, ",") + "}"
+	}
+	text := fmt.Sprintf(`{"numRecords":9,"minValues":%s,"maxValues":%s,"nullCount":%s}`,
+		members("1000000"), members("2000000"), members("0"))
+	leaf := column.Leaves(typeOf("struct<column_3:long>"))[0]
+	for b.Loop() {
+		if r := datafile.ParseStats(text).Range(leaf); r.Ends.Len() != 2 {
+			b.Fatal(r)
 		}
 	}
 }

@@ -128,7 +128,7 @@ func idsIn(t *testing.T, table *output.Table, add protocol.Add) []int64 {
 		reader.Close()
 	}
 	folder := datafile.PartitionDir(schema.Fields[:1], add.PartitionValues)
-	if *datafile.ParseStats(add.Stats).Rows != f.Rows() || f.Schema().Index("part") >= 0 || !strings.HasPrefix(path, folder+"/") {
+	if rows, _ := add.NumRecords(); rows != f.Rows() || f.Schema().Index("part") >= 0 || !strings.HasPrefix(path, folder+"/") {
 		t.Errorf("%+v describes %d rows of %s", add, f.Rows(), f.Schema())
 	}
 	return column.Numbers[int64](&ids.Values)
