@@ -107,16 +107,16 @@ func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (
 	return h.refine(ctx, pieces, partSize, count)
 }
 
-// checkFits refuses the rows of one key, which no division can part, if they surely do not fit.
+// checkFits refuses the rows of one key, which no division can part, if they may not fit.
 func (h *history) checkFits(part *spill.Bucket) error {
-	// A row takes from least to most bytes besides its values, the more if it opens a version.
-	const least, most = 256, 1 << 10
+	// This is what a row that opens a version takes besides its values.
+	const perRow = 1 << 10
 	rows, _ := part.Size()
 	limit := h.Staged.Table.Budget.Expansion()
-	if rows*least+part.Content() <= limit {
+	needed := (rows*perRow + 2*part.Content()) * 4 / 3 // a quarter is for buffers
+	if needed <= limit {
 		return nil
 	}
-	needed := (rows*most + 3*part.Content()) * 3 / 2 // a third is for buffers
 	return fault.Usage("about %d rows and stored versions have the same key, whose history does not fit in "+
 		"%d MiB of memory; check that --key names the right columns and that they are not null, "+
 		"or pass --memory %dMiB or more", rows, limit>>20, needed>>20+1)
