@@ -120,6 +120,14 @@ func TestAnIgnoredColumnStaysOutWhereOnlyBadRowsHaveIt(t *testing.T) {
 	f.wantAside(`{"id":"odd","op":"D","s":{"a":1},"l":[{"b":2}],"m":{"k":3}}`)
 }
 
+func TestAnIgnoredFieldStaysOutOfACellThatHoldsJSON(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long, s {a long}, l [{a long}], m map<string,long>", "1,null,null,null")
+	f.Write("in/b.csv", "id,s,l,m\n2,,,\n"+
+		`odd,"{""pin"":""secret""}","[{""a"":1,""pin"":""secret""}]","{""k"":3}"`)
+	f.load(withQuarantine(on("add", "ignore")))
+	f.wantAside(`odd,,,"{""k"":3}"`)
+}
+
 func TestATableWithADeclinedColumnCopiesNoFile(t *testing.T) {
 	f, job := loaded(t, merge.Job{}, "n long", "1"), withQuarantine(on("add", "hold"))
 	f.Write("in/b.csv", "n,pin\n2,secret\n")

@@ -78,7 +78,7 @@ func (r *redactor) looksInside(name string) bool {
 	top := r.path([]string{name})
 	isInside := func(withheld reshape.Path) bool { return withheld.Within(top) }
 	return r.set.excludesInside(name, r.set.named(reshape.Path{name})[0]) ||
-		slices.ContainsFunc(r.set.withheld, isInside) || r.set.isOutside(top.Child(""))
+		slices.ContainsFunc(r.set.withheld, isInside) || r.set.mayHaveOutside(top[0])
 }
 
 // path translates a path that the file spells into the names that the table and the job use.
@@ -142,6 +142,22 @@ func (s *Set) isOutside(path reshape.Path) bool {
 		}
 	}
 	return false
+}
+
+// mayHaveOutside reports whether a column's value may have such a field inside.
+func (s *Set) mayHaveOutside(name string) bool {
+	if s.closed == nil {
+		return false
+	}
+	at := reshape.Index(*s.closed, name)
+	if at < 0 {
+		return s.isOutside(reshape.Path{name})
+	}
+	t := s.closed.Fields[at].Type
+	for t.IsRepeated() {
+		t = t.Fields[len(t.Fields)-1].Type
+	}
+	return t.Kind == protocol.Struct
 }
 
 // branch returns a type that has only the field at a path. It has a map where like has one.
