@@ -76,13 +76,38 @@ func TestManyWideSchemasAreRefusedWithTheMemoryThatWillDo(t *testing.T) {
 		f.Write(fmt.Sprintf("in/more-%d.csv", i), wideCSV("c0_", 260+i, 1, 0))
 	}
 	_, err := f.try(job)
-	f.refuse(job, merge.ErrUsage, "so many wide sources", "--max-files")
+	f.refuse(job, merge.ErrUsage, "a batch of 38 files", "--max-files")
+	snapshot := job
+	snapshot.Mode = merge.ModeOverwrite
+	_, whole := f.try(snapshot)
+	equal(t, "a snapshot in steps", strings.Contains(whole.Error(), "--max-files"), false)
 	_, remedy, _ := strings.Cut(err.Error(), "--memory ")
 	_, err = fmt.Sscanf(remedy, "%dMiB", &job.Memory)
 	check(t, err)
 	job.Memory <<= 20
 	f.load(job)
 	equal(t, "columns", len(f.Snapshot().Schema().Fields), 8*299+1)
+}
+
+func TestTheMemoryNamedForSparseFilesAllowsForTheWholeTable(t *testing.T) {
+	f := inMemory(t)
+	const files, columns, each = 700, 1000, 50
+	for i := range files {
+		names := make([]string, each)
+		for c := range names {
+			names[c] = fmt.Sprint("c", (i+c*columns/each)%columns)
+		}
+		text := fmt.Sprintf("id,%s\n%d%s\n", strings.Join(names, ","), i, strings.Repeat(",1", each))
+		f.Write(fmt.Sprintf("in/%d.csv", i), text)
+	}
+	job := from(merge.Job{Memory: 64 << 20, Mode: merge.ModeSchema}, "in")
+	_, err := f.try(job)
+	_, remedy, _ := strings.Cut(fmt.Sprint(err), "--memory ")
+	_, err = fmt.Sscanf(remedy, "%dMiB", &job.Memory)
+	check(t, err)
+	job.Memory <<= 20
+	f.load(job)
+	equal(t, "columns", len(f.Snapshot().Schema().Fields), columns+1)
 }
 
 func TestScanOfTooManyColumnsIsRefused(t *testing.T) {

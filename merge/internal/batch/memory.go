@@ -19,7 +19,7 @@ func (b *Batch) Memory() (bytes int64) {
 
 // makeRoom refuses more pending files than can fit, before anything more is held for each.
 func (b *Batch) makeRoom() error {
-	files := budget.Files{InSteps: b.Spec.Reading.InSteps}
+	files := budget.Files{InSteps: b.Spec.LoadsInSteps()}
 	for i := range b.found {
 		if s := &b.found[i]; s.isPending() && (b.Spec.MaxFiles == 0 || files.Count < b.Spec.MaxFiles) {
 			files.Count++

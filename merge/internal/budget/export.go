@@ -32,7 +32,7 @@ func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
 		return Export{}, err
 	}
 	// A leaf that is not read is still in each file's footer.
-	b, err := b.ForTable(max(column.CountLeaves(columns), column.CountLeaves(table)/4), 0)
+	b, err := b.ForTable(max(column.CountLeaves(columns), column.CountLeaves(table)/4))
 	b.Memory = max(b.Memory, leastKept)
 	batches := datafile.BatchOptions{
 		Bytes: min(b.Batch(), 4<<20), Cursors: b.shared() / 4, TempDir: b.TempDir,

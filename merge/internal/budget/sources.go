@@ -34,12 +34,19 @@ type Files struct {
 }
 
 // CheckFiles refuses a batch that would leave less than a quarter of the memory to buffers.
-// However long the listing is, some room remains, so that files which stay never stop a feed.
 func (b Budget) CheckFiles(f Files) error {
-	room := max(b.Memory*3/4-programMemory-b.schemas, b.Memory/8, 8<<20)
-	if f.Bytes <= room || f.Count == 1 {
+	if f.Bytes <= b.roomForFiles() || f.Count == 1 {
 		return nil
 	}
+	return b.refuse(f)
+}
+
+// roomForFiles leaves some however long the listing is, so that files which stay never stop a feed.
+func (b Budget) roomForFiles() int64 {
+	return max(b.Memory*3/4-programMemory-b.schemas, b.Memory/8, 8<<20)
+}
+
+func (b Budget) refuse(f Files) error {
 	each := max(f.Each+f.Each/8, f.Bytes/int64(f.Count)+1)
 	if f.Each == 0 {
 		each = usualFile
@@ -47,7 +54,8 @@ func (b Budget) CheckFiles(f Files) error {
 	enough := (programMemory + b.schemas + each*int64(f.Count)) * 4 / 3
 	remedy := fmt.Sprintf("pass --memory %dMiB", enough>>20+1)
 	if f.InSteps {
-		remedy += fmt.Sprintf(", or load them over several runs with --max-files %d", max(room/each, 1))
+		fitting := max(b.roomForFiles()/each, 1)
+		remedy += fmt.Sprintf(", or load them over several runs with --max-files %d", fitting)
 	}
 	return fault.Usage("a batch of %d files does not fit in %d MiB of memory; %s", f.Count, b.Memory>>20, remedy)
 }

@@ -1,10 +1,6 @@
 package budget
 
-import (
-	"fmt"
-
-	"github.com/lakemerge/lakemerge/merge/internal/fault"
-)
+import "github.com/lakemerge/lakemerge/merge/internal/fault"
 
 const (
 	// leafSchema is what a job holds to describe one leaf, in all its stages and open files.
@@ -16,24 +12,29 @@ const (
 	fewLeaves = 2000
 )
 
-// ForTable returns the budget of a job on a table of so many leaves, whose sources' schemas take
-// some bytes more. It refuses what cannot fit.
-func (b Budget) ForTable(leaves int, sources int64) (Budget, error) {
-	b.leaves, b.schemas = int64(leaves), int64(leaves)*leafSchema+sources
-	forTable := programMemory + b.leaves*leafMemory
-	forAll := max(forTable, programMemory+b.schemas+b.schemas/4)
-	limit := b.Memory
-	if leaves <= fewLeaves {
-		limit = b.Expansion()
-	}
-	remedy := fmt.Sprintf("pass --memory %dMiB or more", forAll>>20+1)
-	switch {
-	case forTable > limit:
-		return b, fault.Usage("%d columns and nested fields do not fit in %d MiB of memory; %s",
-			leaves, b.Memory>>20, remedy)
-	case forAll > limit:
-		return b, fault.Usage("the schemas of so many wide sources do not fit in %d MiB of memory; "+
-			"%s, or load fewer at a time with --max-files", b.Memory>>20, remedy)
+// ForTable returns the budget of a job on a table of so many leaves. It refuses what cannot fit.
+func (b Budget) ForTable(leaves int) (Budget, error) {
+	b.leaves, b.schemas = int64(leaves), int64(leaves)*leafSchema
+	if needed := programMemory + b.leaves*leafMemory; needed > b.schemaLimit() {
+		return b, fault.Usage("%d columns and nested fields do not fit in %d MiB of memory; "+
+			"pass --memory %dMiB or more", leaves, b.Memory>>20, needed>>20+1)
 	}
 	return b, nil
+}
+
+// WithFiles returns the budget of a job on that table whose files are bound to it, and whose
+// listing takes so many bytes. It refuses what cannot fit.
+func (b Budget) WithFiles(f Files, listing int64) (Budget, error) {
+	b = b.Beside(listing)
+	if schemas := b.leaves*leafSchema + f.Bytes; programMemory+schemas+schemas/4 > b.schemaLimit() {
+		return b, b.refuse(f)
+	}
+	return b.Beside(f.Bytes), nil
+}
+
+func (b Budget) schemaLimit() int64 {
+	if b.leaves <= fewLeaves {
+		return b.Expansion()
+	}
+	return b.Memory
 }

@@ -57,7 +57,7 @@ func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compacto
 		return nil, err
 	}
 	schema := snapshot.Schema()
-	if budget, err = budget.ForTable(column.CountLeaves(schema), 0); err != nil {
+	if budget, err = budget.ForTable(column.CountLeaves(schema)); err != nil {
 		return nil, err
 	}
 	config := output.Config{

@@ -52,7 +52,6 @@ func (s *Spec) reading() (r source.Options, err error) {
 		return r, err
 	}
 	r.TextOptions = withInputs(r.TextOptions, r.Derive)
-	r.InSteps = s.Mode.ReadsRows() && !s.ReplacesRows() && !s.Reload
 	r.Text, err = text.NewSettings(r.TextOptions)
 	return r, err
 }

@@ -47,3 +47,9 @@ func (s *Spec) RestartIfMisled(sources *source.Set, err error) error {
 func (s *Spec) SeesOneShardOfMany() bool {
 	return s.Shard != nil && s.Shard.Count > 1 && !s.Restarts.Has(SeeAllShards)
 }
+
+// LoadsInSteps reports whether --max-files makes the batch smaller, and leaves the rest to later runs.
+// It does not limit the files of other shards.
+func (s *Spec) LoadsInSteps() bool {
+	return s.Mode.ReadsRows() && !s.ReplacesRows() && !s.Reload && !s.Restarts.Has(SeeAllShards)
+}

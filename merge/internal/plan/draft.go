@@ -128,12 +128,10 @@ func (d *Draft) describe() (err error) {
 // fitBudget takes the columns' and the files' share out of the budget, or refuses them if they do not fit.
 func (d *Draft) fitBudget() (err error) {
 	leaves := column.CountLeaves(d.Schema)
-	var sources, listing int64
-	if d.Load != nil && d.Load.Sources != nil {
-		sources, listing = d.Load.Sources.Memory(leaves), d.Load.Batch.Memory()
+	d.Target.Budget, err = d.Target.Budget.ForTable(leaves)
+	if l := d.Load; err == nil && l != nil && l.Sources != nil {
+		d.Target.Budget, err = d.Target.Budget.WithFiles(l.Sources.Memory(leaves), l.Batch.Memory())
 	}
-	d.Target.Budget, err = d.Target.Budget.ForTable(leaves, sources)
-	d.Target.Budget = d.Target.Budget.Beside(listing)
 	return err
 }
 

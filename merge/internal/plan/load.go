@@ -110,7 +110,7 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 	files, options := d.Load.Batch.Files, d.spec.Reading
 	options.Sample, options.Cache = d.spec.SamplesText(), d.Load.Batch.Cache
 	options.Budget = options.Budget.Beside(d.Load.Batch.Memory())
-	options.NeverRescued = d.neverRescued()
+	options.NeverRescued, options.InSteps = d.neverRescued(), d.spec.LoadsInSteps()
 	read := func() (*source.Set, error) {
 		d.Log.Begin("reading schemas", int64(len(files)))
 		return source.Inspect(ctx, files, d.namedBySources(), options, d.Log.Advance)

@@ -24,28 +24,32 @@ func LeastMemory(name string) int64 {
 func (s *Set) checkMemory() error {
 	inspected := s.inspected.Add(1)
 	profiles, inferred, names := s.formatOptions.Shared.Memory()
-	found := profiles + perName*names + perField*(inferred+s.statedLeaves.Load())
+	stated := s.statedLeaves.Load()
+	found := profiles + perName*names + perField*(inferred+stated)
+	// A remedy must also allow for the steps, which come once the table's width is known.
+	steps := s.formatOptions.Shared.Schemas()*max(names, int64(len(s.table.Fields))) + stated
 	err := s.options.Budget.CheckFiles(budget.Files{
 		Count:   len(s.Files),
 		Bytes:   int64(len(s.Files))*budget.BatchFile + found,
-		Each:    budget.BatchFile + found/inspected,
+		Each:    budget.BatchFile + (found+perStep*steps)/inspected,
 		InSteps: s.options.InSteps,
 	})
 	if err == nil {
 		return nil
 	}
 	// Fewer files at a time would not help a table of too many columns.
-	_, tooWide := s.options.Budget.ForTable(int(names), 0)
+	_, tooWide := s.options.Budget.ForTable(int(names))
 	return cmp.Or(tooWide, err)
 }
 
 // Memory estimates what describes the files and their columns, once they are bound to a table of so
 // many leaves. The first file's is a part of what any job needs.
-func (s *Set) Memory(leaves int) (bytes int64) {
-	if len(s.Files) < 2 {
-		return 0
+func (s *Set) Memory(leaves int) budget.Files {
+	count := len(s.Files)
+	if count < 2 {
+		return budget.Files{Count: count}
 	}
-	bytes, _, _ = s.formatOptions.Shared.Memory()
+	bytes, _, _ := s.formatOptions.Shared.Memory()
 	seen := map[*shape]bool{s.Files[0].shape: true}
 	for _, f := range s.Files {
 		bytes += budget.BatchFile
@@ -54,5 +58,5 @@ func (s *Set) Memory(leaves int) (bytes int64) {
 		}
 		seen[f.shape] = true
 	}
-	return bytes
+	return budget.Files{Count: count, Bytes: bytes, Each: bytes / int64(count), InSteps: s.options.InSteps}
 }

@@ -45,6 +45,13 @@ func (s *Shared) Memory() (bytes, leaves, names int64) {
 	return s.bytes, s.leaves, int64(len(s.names))
 }
 
+// Schemas counts the different lists of fields.
+func (s *Shared) Schemas() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return int64(len(s.columns))
+}
+
 // add makes a finished profile use what an earlier one has.
 func (s *Shared) add(p *Profile) {
 	const (
