@@ -90,7 +90,7 @@ type store struct {
 
 // New returns the store on a service.
 func New(service Service, opts Options) storage.Store {
-	s := &store{service: service, Options: opts, uploads: make(chan struct{}, partsInFlight)}
+	s := &store{service: service, Options: opts, uploads: make(chan struct{}, opts.partsInFlight())}
 	s.conditionsChecked.Store(opts.HonoursConditions)
 	return s
 }

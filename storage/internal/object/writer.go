@@ -3,19 +3,22 @@ package object
 import (
 	"context"
 	"io/fs"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/lakemerge/lakemerge/storage"
 )
 
-const (
-	// partsInFlight bounds the uploads of all of a store's writers together.
-	partsInFlight = 8
-	// partsPerSize is how many parts go up before their size doubles. S3 takes 10,000 in all, and
-	// Azure 50,000.
-	partsPerSize = 1000
-)
+// partsPerSize is how many parts go up before their size doubles. S3 takes 10,000 in all, and
+// Azure 50,000.
+const partsPerSize = 1000
+
+// partsInFlight bounds the uploads of all of a store's writers together. Behind a slow link they are
+// always that many, so they get a share of the runtime's memory limit, if there is one.
+func (l Limits) partsInFlight() int64 {
+	return min(max(debug.SetMemoryLimit(-1)/6/l.PartSize, 1), 8)
+}
 
 // Create returns a writer that holds at most one part, 8 MiB for a file's first 8,000 MiB.
 // A file that fits in it takes one request.
