@@ -26,7 +26,7 @@ func limitMemory(budget int64) int64 {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		// The margin is for the program's code, which the runtime does not count, and for overshoot.
 		// Below the floor the collector would never rest.
-		debug.SetMemoryLimit(max(budget-budget/12-28<<20, 30<<20))
+		debug.SetMemoryLimit(max(budget-budget/8-28<<20, 30<<20))
 	}
 	if os.Getenv("GOGC") == "" {
 		// Buffers have no pointers, so collecting them costs less than touching fresh memory.

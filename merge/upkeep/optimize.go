@@ -93,7 +93,7 @@ func (o *optimizer) attempt(ctx context.Context, snapshot *lake.Snapshot) error 
 	}
 	txn := snapshot.Begin()
 	o.begin("choosing files", 0)
-	compactor, err := compact.New(snapshot, o.target, o.budget)
+	compactor, err := compact.New(snapshot, o.target, o.budget.WritingTo(snapshot.Table().Location()))
 	if err != nil {
 		return err
 	}

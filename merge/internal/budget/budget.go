@@ -3,9 +3,11 @@ package budget
 
 import (
 	"runtime"
+	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/fetch"
+	"github.com/lakemerge/lakemerge/storage"
 )
 
 const (
@@ -24,15 +26,28 @@ type Budget struct {
 
 	// leaves is the table's width, and schemas the memory that it and the sources' columns take.
 	leaves, schemas int64
+	// uploads is what an object store holds of the files that are being written.
+	uploads int64
 }
 
 // shared is what is left for buffers beside the program, the schemas and the few pages that any
 // job holds.
-func (b Budget) shared() int64 { return max(b.Memory-programMemory-b.schemas, b.Memory/4) }
+func (b Budget) shared() int64 { return max(b.Memory-programMemory-b.schemas-b.uploads, b.Memory/4) }
+
+// WritingTo returns the budget of a job that writes files at a location.
+func (b Budget) WritingTo(at storage.Location) Budget {
+	if strings.Contains(at.String(), "://") {
+		// A data file and a change file each fill a part, while others are in flight.
+		const part = 8 << 20
+		b.uploads = min(2*part+b.Memory/6, 8*part)
+	}
+	return b
+}
 
 // Split returns the budget of each of so many parts of a job.
 func (b Budget) Split(parts int) Budget {
-	b.Memory, b.schemas = b.Memory/int64(parts), b.schemas/int64(parts)
+	n := int64(parts)
+	b.Memory, b.schemas, b.uploads = b.Memory/n, b.schemas/n, b.uploads/n
 	return b
 }
 

@@ -4,6 +4,9 @@ import (
 	"testing"
 
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/storage"
+	"github.com/lakemerge/lakemerge/storage/local"
+	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
 func TestSharesFitTheWhole(t *testing.T) {
@@ -28,5 +31,18 @@ func TestTheSmallestBudgetStillWorks(t *testing.T) {
 	// A chunk limit of 0 would mean none.
 	if b := (budget.Budget{Memory: 1}); b.Workers() != 1 || b.Requests() < 1 || b.OpenFiles() != 1 || b.Chunk() < 1 {
 		t.Errorf("%d workers, %d requests, %d files, chunks of %d", b.Workers(), b.Requests(), b.OpenFiles(), b.Chunk())
+	}
+}
+
+func TestUploadsTakeTheirRoomFromTheBuffers(t *testing.T) {
+	whole := budget.Budget{Memory: 128 << 20}
+	folder, err := local.Locate(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	onDisk := whole.WritingTo(folder)
+	inBucket := whole.WritingTo(storage.Location{Store: storagetest.NewMemory(), Path: "table"})
+	if onDisk != whole || inBucket.Buffered() > whole.Buffered()*2/3 {
+		t.Errorf("buffers have %d bytes on a disk, and %d in a bucket", onDisk.Buffered(), inBucket.Buffered())
 	}
 }

@@ -72,6 +72,7 @@ func (t Target) Locate(ctx context.Context) (_ Target, err error) {
 	if t.Location, err = t.Resolve(ctx, t.Table); err != nil {
 		return t, err
 	}
+	t.Budget = t.Budget.WritingTo(t.Location)
 	if t.ExpectSchema != "" {
 		t.Expected, err = t.readExpected(ctx)
 	}
