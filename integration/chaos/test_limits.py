@@ -85,7 +85,7 @@ BOMBS = {
     "cell.csv.gz": (lambda: endless(b'a,b\n1,"'), "limit of 16 MiB"),
     "cell.jsonl.gz": (lambda: endless(b'{"a":"'), "limit of 16 MiB"),
     "wide.csv": (lambda: "a," * MIB + "\n1\n", "limit of 10000 columns"),
-    "long.jsonl": (lambda: '{"a":[' + "1," * 30 * MIB + "1]}\n", "limit of 4194304 elements"),
+    "long.jsonl": (lambda: '{"a":[' + "1," * 7 * MIB + "1]}\n", "limit of 4194304 elements"),
     "deep.jsonl": (lambda: '{"a":' + "[" * MIB + "]" * MIB + "}\n", "limit of 64 levels"),
 }
 
