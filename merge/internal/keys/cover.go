@@ -75,9 +75,14 @@ func (c *Cover) MayBeIn(f *lake.DataFile, group int, leaves []int) bool {
 // A spanSet covers some values of one key column with a bounded number of spans.
 // Unlike one minimum and maximum, it lets a few far-apart keys skip all the files between them.
 type spanSet struct {
-	spans   []span
+	// ends has the two of each span. As objects they would slow every garbage collection of a merge.
+	ends    column.Values
 	hasNull bool
 }
+
+func (s *spanSet) len() int { return s.ends.Len() / 2 }
+
+func (s *spanSet) at(i int) span { return span{s.ends.Bytes(2 * i), s.ends.Bytes(2*i + 1)} }
 
 // A span's ends are sortable values, both included.
 type span struct{ least, most []byte }
@@ -118,10 +123,10 @@ func (s *spanSet) add(values *column.Values) {
 	}
 	for _, cell := range cells {
 		if cell.least != nil {
-			s.spans = append(s.spans, cell.owned())
+			s.append(cell)
 		}
 	}
-	if len(s.spans) > 2*maxSpans {
+	if s.len() > 2*maxSpans {
 		s.normalize()
 	}
 }
@@ -135,15 +140,17 @@ func (s *span) include(value []byte) {
 	}
 }
 
-func (s span) owned() span {
-	most := bytes.Clone(s.most[:min(len(s.most), maxEndLength)])
-	if len(s.most) > maxEndLength {
+func (s *spanSet) append(next span) {
+	most := next.most
+	if len(most) > maxEndLength {
+		most = bytes.Clone(most[:maxEndLength])
 		for most[len(most)-1] == 0xFF { // ends at the first byte, notNull, if not before
 			most = most[:len(most)-1]
 		}
 		most[len(most)-1]++
 	}
-	return span{bytes.Clone(s.least[:min(len(s.least), maxEndLength)]), most}
+	s.ends.AppendBytes(next.least[:min(len(next.least), maxEndLength)])
+	s.ends.AppendBytes(most)
 }
 
 func commonPrefix(a, b []byte) (n int) {
@@ -161,10 +168,14 @@ func leadingBytes(s []byte) uint64 {
 
 // normalize sorts the spans and joins those that overlap, and neighbours too if there are too many.
 func (s *spanSet) normalize() {
-	slices.SortFunc(s.spans, func(a, b span) int { return bytes.Compare(a.least, b.least) })
-	together := (len(s.spans) + maxSpans - 1) / maxSpans
-	joined := s.spans[:0]
-	for i, next := range s.spans {
+	spans := make([]span, s.len())
+	for i := range spans {
+		spans[i] = s.at(i)
+	}
+	slices.SortFunc(spans, func(a, b span) int { return bytes.Compare(a.least, b.least) })
+	together := (len(spans) + maxSpans - 1) / maxSpans
+	joined := spans[:0]
+	for i, next := range spans {
 		last := len(joined) - 1
 		if i%together != 0 || last >= 0 && bytes.Compare(next.least, joined[last].most) <= 0 {
 			joined[last].include(next.most)
@@ -172,7 +183,10 @@ func (s *spanSet) normalize() {
 			joined = append(joined, next)
 		}
 	}
-	s.spans = joined
+	s.ends = column.Values{}
+	for _, next := range joined {
+		s.append(next)
+	}
 }
 
 // overlaps reports whether a normalized spanSet may share a value with a range of the table.
@@ -180,7 +194,7 @@ func (s *spanSet) overlaps(t protocol.Type, r datafile.Range) bool {
 	switch {
 	case s.hasNull && !r.NoNulls:
 		return true
-	case r.NoValues || len(s.spans) == 0:
+	case r.NoValues || s.len() == 0:
 		return false
 	case r.Ends.Len() == 0:
 		return true
@@ -191,8 +205,6 @@ func (s *spanSet) overlaps(t protocol.Type, r datafile.Range) bool {
 	if bytes.Compare(least, most) > 0 {
 		return true // no true bounds
 	}
-	i := sort.Search(len(s.spans), func(i int) bool {
-		return bytes.Compare(s.spans[i].most, least) >= 0
-	})
-	return i < len(s.spans) && bytes.Compare(s.spans[i].least, most) <= 0
+	i := sort.Search(s.len(), func(i int) bool { return bytes.Compare(s.at(i).most, least) >= 0 })
+	return i < s.len() && bytes.Compare(s.at(i).least, most) <= 0
 }
