@@ -70,6 +70,17 @@ func (m *Merge) patchOf(w *window) (*patch, error) {
 func (m *Merge) sortedUpdates(w *window) ([]update, error) {
 	rows, _ := w.updates.Size()
 	updates := make([]update, 0, rows)
+	if w.order != nil {
+		err := w.order.Read([]int{0, 1}, func(b *column.Batch) error {
+			rowsAndShapes := events.Numbers(&b.Vectors[1])
+			for i, position := range events.Numbers(&b.Vectors[0]) {
+				both := rowsAndShapes[i]
+				updates = append(updates, update{position: position, row: int32(both >> 32), shape: int32(both)})
+			}
+			return nil
+		})
+		return updates, err
+	}
 	tags := len(m.table.Leaves)
 	err := w.updates.Read([]int{tags + refTag, tags + rankTag, tags + eventTag}, func(b *column.Batch) error {
 		ranks, applied := events.Numbers(&b.Vectors[1]), events.Numbers(&b.Vectors[2])
@@ -79,36 +90,25 @@ func (m *Merge) sortedUpdates(w *window) ([]update, error) {
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	if w.order == nil {
-		slices.SortFunc(updates, func(a, b update) int {
-			if a.position != b.position {
-				return cmp.Compare(a.position, b.position)
-			}
-			return cmp.Compare(a.rank, b.rank)
-		})
-		return updates, nil
-	}
-	sorted := make([]update, 0, rows)
-	err = w.order.Read([]int{0}, func(b *column.Batch) error {
-		for _, row := range events.Numbers(&b.Vectors[0]) {
-			sorted = append(sorted, updates[row])
+	slices.SortFunc(updates, func(a, b update) int {
+		if a.position != b.position {
+			return cmp.Compare(a.position, b.position)
 		}
-		return nil
+		return cmp.Compare(a.rank, b.rank)
 	})
-	return sorted, err
+	return updates, err
 }
 
-// keepOrder notes the order of a window's updates in a bucket, which can spill as its patch cannot.
+// keepOrder notes a window's sorted updates in a bucket, which can spill as its patch cannot.
 func (m *Merge) keepOrder(w *window, p *patch) error {
-	rows := make([]int64, len(p.from))
-	for i, row := range p.from {
-		rows[i] = int64(row)
+	positions, rowsAndShapes := make([]int64, len(p.from)), make([]int64, len(p.from))
+	for _, row := range p.rows {
+		for i := row.start; i < row.end; i++ {
+			positions[i], rowsAndShapes[i] = row.position, int64(p.from[i])<<32|int64(p.shapes[i])
+		}
 	}
-	w.order = m.staged.Store.NewBucket(column.BatchOfLongs(nil))
-	return w.order.Add(column.BatchOfLongs(rows))
+	w.order = m.staged.Store.NewBucket(column.BatchOfLongs(nil, nil))
+	return w.order.Add(column.BatchOfLongs(positions, rowsAndShapes))
 }
 
 // with returns the patch for some of the rows.
