@@ -2,6 +2,7 @@ package merge_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -231,6 +232,23 @@ func TestSourceOfTenTimesTheMemory(t *testing.T) {
 		left, err := os.ReadDir(job.TempDir)
 		check(t, err)
 		equal(t, "temporary files left", len(left), 0)
+	}
+}
+
+// Such rows reach their places in several passes.
+func TestShuffledEventsBeyondMemoryGiveTheSameTable(t *testing.T) {
+	const keys = 3000
+	events := append(numbered(`%d,2,"older","U"`, 0, keys), numbered(`%d,3,"new %[1]d","U"`, keys/3, keys+100)...)
+	events = append(events, numbered(`%d,4,null,"D"`, keys/2, keys*2/3)...)
+	rand.New(rand.NewPCG(1, 2)).Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	for _, job := range []merge.Job{bySeq, history(bySeq)} {
+		roomy := onDisk(t)
+		roomy.feed(job, eventColumns, numbered(`%d,1,"stored","I"`, 0, keys)...)
+		cramped := roomy.clone(t)
+		want := roomy.feed(job, eventColumns, events...)
+		job.Memory = 256 << 10
+		equal(t, "rows", cramped.feed(job, eventColumns, events...), want)
+		cramped.wantRows(roomy.lines(roomy.scan())...)
 	}
 }
 

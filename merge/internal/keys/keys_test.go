@@ -122,8 +122,12 @@ func TestRangesPartKeysThatDifferOnlyAtTheirEnds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, share := range ranges.Shares(&all.Values, bucket.Siblings(len(ranges)+1)) {
-		if got := len(share.Rows); got == 0 || got > 2*rows/count {
+	counts := make([]int, len(ranges)+1)
+	for _, to := range ranges.Share(&all.Values, len(counts)).To {
+		counts[to]++
+	}
+	for _, got := range counts {
+		if got == 0 || got > 2*rows/count {
 			t.Errorf("one of %d ranges has %d of %d keys", len(ranges)+1, got, rows)
 		}
 	}

@@ -10,25 +10,21 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
 
-// A Sharing shares rows out to buckets by their encoded keys, so that one key goes to one bucket.
-type Sharing func(keys *column.Values, buckets []*spill.Bucket) []spill.Share
+// A Sharing shares rows out to so many buckets by their encoded keys, so that one key goes to one bucket.
+type Sharing func(keys *column.Values, buckets int) spill.Deal
 
-func share(keys *column.Values, buckets []*spill.Bucket, bucketOf func(key []byte) int) []spill.Share {
-	if len(buckets) == 1 {
-		return []spill.Share{{Bucket: buckets[0]}}
+func share(keys *column.Values, bucketOf func(key []byte) int) spill.Deal {
+	to := make([]int32, keys.Len())
+	for row := range to {
+		to[row] = int32(bucketOf(keys.Bytes(row)))
 	}
-	shares := make([]spill.Share, len(buckets))
-	for row := range keys.Len() {
-		i := bucketOf(keys.Bytes(row))
-		shares[i].Bucket, shares[i].Rows = buckets[i], append(shares[i].Rows, int32(row))
-	}
-	return slices.DeleteFunc(shares, func(s spill.Share) bool { return s.Bucket == nil })
+	return spill.Deal{To: to}
 }
 
 // ByHash is a Sharing.
-func ByHash(keys *column.Values, buckets []*spill.Bucket) []spill.Share {
+func ByHash(keys *column.Values, buckets int) spill.Deal {
 	const seed = 1 // not that of Hash, or a bucket's keys would fill only some slots of a table
-	return share(keys, buckets, func(key []byte) int { return int(xxh3.HashSeed(key, seed) % uint64(len(buckets))) })
+	return share(keys, func(key []byte) int { return int(xxh3.HashSeed(key, seed) % uint64(buckets)) })
 }
 
 // Ranges holds the last key of each range but the last.
@@ -67,10 +63,10 @@ func NewRanges(
 	return slices.CompactFunc(ranges, bytes.Equal), nil
 }
 
-// Shares is a Sharing, to a bucket for each range.
-func (r Ranges) Shares(keys *column.Values, buckets []*spill.Bucket) []spill.Share {
+// Share is a Sharing, to a bucket for each range.
+func (r Ranges) Share(keys *column.Values, _ int) spill.Deal {
 	at := 0 // stored keys mostly follow one another
-	return share(keys, buckets, func(key []byte) int {
+	return share(keys, func(key []byte) int {
 		if at < len(r) && bytes.Compare(key, r[at]) > 0 || at > 0 && bytes.Compare(key, r[at-1]) <= 0 {
 			at, _ = slices.BinarySearchFunc(r, key, bytes.Compare)
 		}

@@ -57,8 +57,13 @@ func (e *Events) addTo(ctx context.Context, bucket *spill.Bucket) error {
 }
 
 // Split moves a bucket's events to several, by their keys.
-func Split(ctx context.Context, all *spill.Bucket, parts []*spill.Bucket, shares keys.Sharing) error {
-	return all.Drain(func(b *column.Batch) error {
-		return spill.Scatter(ctx, b.Vectors, shares(&EventsOf(b).Keys, parts), 1)
+func Split(ctx context.Context, all *spill.Bucket, parts []*spill.Bucket, share keys.Sharing) error {
+	fan := spill.NewFan(parts, 1)
+	err := all.Drain(func(b *column.Batch) error {
+		return fan.Add(ctx, b.Vectors, share(&EventsOf(b).Keys, len(parts)))
 	})
+	if err != nil {
+		return err
+	}
+	return fan.Close(ctx)
 }

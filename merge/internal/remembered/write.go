@@ -93,7 +93,7 @@ func (s *segments) split(ctx context.Context, all *spill.Bucket) ([]*spill.Bucke
 		return nil, err
 	}
 	parts := all.Siblings(len(ranges) + 1)
-	return parts, Split(ctx, all, parts, ranges.Shares)
+	return parts, Split(ctx, all, parts, ranges.Share)
 }
 
 func (s *segments) writePart(ctx context.Context, part *spill.Bucket, sink *output.Sink, made *segment) error {

@@ -27,6 +27,8 @@ type division struct {
 	staged *events.Staged
 	ranges keys.Ranges
 	rows   []*spill.Bucket
+	// fan fills rows.
+	fan *spill.Fan
 }
 
 // replaySize returns the memory that going through some rows takes.
@@ -52,7 +54,8 @@ func (h *history) divide(sample *spill.Bucket, count int64) (*division, error) {
 	s := h.Staged
 	count = min(count, max(s.Table.Budget.Batch()/int64(leastVector*len(h.leaves)), fewRanges))
 	ranges, err := keys.NewRanges(int(count), s.Keys, s.Key.NewEncoder().Encode, sample)
-	return &division{s, ranges, sample.Siblings(len(ranges) + 1)}, err
+	rows := sample.Siblings(len(ranges) + 1)
+	return &division{s, ranges, rows, spill.NewFan(rows, s.Table.Budget.Workers())}, err
 }
 
 // divideLikeStaged returns an empty division with room for the staged rows, and a stored version of each.
@@ -69,12 +72,14 @@ func (d *division) add(ctx context.Context, vectors []column.Vector) error {
 	s := d.staged
 	encoder := s.Key.NewEncoder()
 	defer encoder.Free()
-	shares := d.ranges.Shares(encoder.Encode(events.Pick(vectors, s.Keys)), d.rows)
-	return spill.Scatter(ctx, vectors, shares, s.Table.Budget.Workers())
+	return d.fan.Add(ctx, vectors, d.ranges.Share(encoder.Encode(events.Pick(vectors, s.Keys)), len(d.rows)))
 }
 
 // refine cuts again the ranges that hold too much for a part. The division is one of so many rows.
 func (h *history) refine(ctx context.Context, d *division, partSize, allRows int64) (*division, error) {
+	if err := d.fan.Close(ctx); err != nil {
+		return nil, err
+	}
 	refined := &division{staged: d.staged}
 	for i, rows := range d.rows {
 		pieces := &division{rows: d.rows[i : i+1]}
@@ -146,5 +151,5 @@ func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
 	for i := range parts {
 		parts[i].recalled = buckets[i]
 	}
-	return parts, remembered.Split(ctx, recalled, buckets, d.ranges.Shares)
+	return parts, remembered.Split(ctx, recalled, buckets, d.ranges.Share)
 }

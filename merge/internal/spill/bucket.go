@@ -124,6 +124,9 @@ func (b *Bucket) Cut(rows, bytes int64) *Bucket {
 		front.bytes += next.bytes
 	}
 	b.segments = b.segments[len(front.segments):]
+	if len(b.segments) == 0 {
+		b.segments = nil // or the list would stay for as long as the bucket
+	}
 	b.rows -= front.rows
 	b.bytes -= front.bytes
 	return front

@@ -40,6 +40,13 @@ func (s *Store) Close() {
 	s.file.Discard()
 }
 
+// Spilled returns the bytes that have gone to disk.
+func (s *Store) Spilled() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.size
+}
+
 func (s *Store) account(b *Bucket, bytes int64) {
 	s.held += bytes
 	b.held += bytes

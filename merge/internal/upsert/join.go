@@ -22,13 +22,12 @@ func (m *Merge) startMatching(env Env) {
 	m.targets = append(m.targets, newTarget(&protocol.Add{}))
 	rows, bytes := m.staged.Rows.Size()
 	m.sourceRowBytes = bytes / max(rows, 1)
-	pairShape := newPairs()
 	var start int64
 	for _, rows := range m.staged.Rows.BatchRows() {
-		m.pairs = append(m.pairs, m.staged.Store.NewBucket(pairShape))
 		m.batchStarts = append(m.batchStarts, start)
 		start += int64(rows)
 	}
+	m.pairs = spill.NewFan(m.staged.Store.NewBucket(newPairs()).Siblings(len(m.batchStarts)), 1)
 }
 
 // join fills in the targets' sets of rows, the pairs and the inserts.
@@ -68,21 +67,16 @@ func (m *Merge) recall(ctx context.Context) (*spill.Bucket, error) {
 
 // joinInParts splits the keys of all sides by hash, so that each part's index fits in memory.
 func (m *Merge) joinInParts(ctx context.Context, env Env, recalled *spill.Bucket, parts int) error {
-	ordered := m.record != nil
-	like := m.staged.Store.NewBucket(&column.Batch{Vectors: m.newEncoder().vectors(ordered)})
-	source, table, notes := like.Siblings(parts), like.Siblings(parts), recalled.Siblings(parts)
-	scatterTo := func(buckets []*spill.Bucket) func(*records) error {
-		return func(r *records) error {
-			return spill.Scatter(ctx, r.vectors(ordered), keys.ByHash(&r.keys, buckets), 1)
-		}
-	}
-	if err := m.readStaged(ctx, scatterTo(source)); err != nil {
+	source, err := m.splitKeys(ctx, parts, func(visit func(*records) error) error { return m.readStaged(ctx, visit) })
+	if err != nil {
 		return err
 	}
+	notes := recalled.Siblings(parts)
 	if err := remembered.Split(ctx, recalled, notes, keys.ByHash); err != nil {
 		return err
 	}
-	if err := m.readTable(ctx, env, scatterTo(table)); err != nil {
+	table, err := m.splitKeys(ctx, parts, func(visit func(*records) error) error { return m.readTable(ctx, env, visit) })
+	if err != nil {
 		return err
 	}
 	for part := range parts {
@@ -108,6 +102,20 @@ func (m *Merge) joinInParts(ctx context.Context, env Env, recalled *spill.Bucket
 		}
 	}
 	return nil
+}
+
+// splitKeys returns the records that read shows, in parts by the hash of their keys.
+func (m *Merge) splitKeys(
+	ctx context.Context, parts int, read func(visit func(*records) error) error,
+) ([]*spill.Bucket, error) {
+	ordered := m.record != nil
+	like := m.staged.Store.NewBucket(&column.Batch{Vectors: m.newEncoder().vectors(ordered)})
+	fan := spill.NewFan(like.Siblings(parts), 1)
+	add := func(r *records) error { return fan.Add(ctx, r.vectors(ordered), keys.ByHash(&r.keys, parts)) }
+	if err := read(add); err != nil {
+		return nil, err
+	}
+	return fan.Buckets, fan.Close(ctx)
 }
 
 // readStaged shows the staged rows as records.

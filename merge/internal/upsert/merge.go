@@ -73,7 +73,7 @@ type Merge struct {
 	// stands for the rows to insert that are made of several source rows.
 	targets []*target
 	// pairs holds, for each staged batch, which of its rows go to which target rows.
-	pairs       []*spill.Bucket
+	pairs       *spill.Fan
 	batchStarts []int64
 	inserts     *roaring64.Bitmap
 

@@ -140,35 +140,15 @@ func (m *Merge) recordMatches(ctx context.Context, found *matches) error {
 	m.counts.Unavailable += found.counts.Unavailable
 	m.mu.Unlock()
 
-	shares := groupBy(len(found.tags),
-		func(i int) int { return lastAtOrBefore(m.batchStarts, events.Tag(found.tags[i]).Number()) },
-		func(batch int) *spill.Bucket { return m.pairs[batch] })
+	batches := make([]int32, len(found.tags))
+	for i, tag := range found.tags {
+		batches[i] = int32(lastAtOrBefore(m.batchStarts, events.Tag(tag).Number()))
+	}
 	pairs := []column.Vector{column.Longs(found.tags), column.Longs(found.updated), column.Longs(found.ranks)}
-	return spill.Scatter(ctx, pairs, shares, 1)
+	return m.pairs.Add(ctx, pairs, spill.Deal{To: batches})
 }
 
 // lastAtOrBefore returns the index of the last of some ascending starts that is no greater than x.
 func lastAtOrBefore(starts []int64, x int64) int {
 	return sort.Search(len(starts), func(i int) bool { return starts[i] > x }) - 1
-}
-
-// groupBy shares n items out to buckets.
-func groupBy(n int, groupOf func(item int) int, bucket func(group int) *spill.Bucket) []spill.Share {
-	var shares []spill.Share
-	places := map[int]int{}
-	last, place := -1, 0
-	for item := range n {
-		if group := groupOf(item); group != last {
-			var known bool
-			place, known = places[group]
-			if !known {
-				place = len(shares)
-				places[group] = place
-				shares = append(shares, spill.Share{Bucket: bucket(group)})
-			}
-			last = group
-		}
-		shares[place].Rows = append(shares[place].Rows, int32(item))
-	}
-	return shares
 }

@@ -41,10 +41,12 @@ func (w *window) free() {
 
 // route sends each staged row to the sink, to the windows that it updates, or nowhere.
 func (m *Merge) route(ctx context.Context) error {
-	windows, starts := m.makeWindows()
-	index := 0
+	if err := m.pairs.Close(ctx); err != nil {
+		return err
+	}
+	windows, index := m.newRouter(m.makeWindows()), 0
 	err := m.staged.Rows.Drain(func(batch *column.Batch) error {
-		pairs, first := m.pairs[index], m.batchStarts[index]
+		pairs, first := m.pairs.Buckets[index], m.batchStarts[index]
 		index++
 		if err := m.insert(ctx, batch, first); err != nil {
 			return err
@@ -57,7 +59,7 @@ func (m *Merge) route(ctx context.Context) error {
 				waiting.AppendRange(b, from, to)
 				from = to
 				if waiting.Rows == batch.Rows {
-					if err := m.send(ctx, batch, first, waiting, windows, starts); err != nil {
+					if err := windows.send(ctx, batch, first, waiting); err != nil {
 						return err
 					}
 				}
@@ -67,8 +69,11 @@ func (m *Merge) route(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return m.send(ctx, batch, first, waiting, windows, starts)
+		return windows.send(ctx, batch, first, waiting)
 	})
+	if err == nil {
+		err = windows.Close(ctx)
+	}
 	for i := 0; i < len(m.targets) && err == nil; i++ {
 		m.targets[i].windows, err = m.splitEach(ctx, m.targets[i].windows)
 	}
@@ -112,11 +117,14 @@ func (m *Merge) split(ctx context.Context, w *window) ([]*window, error) {
 		parts = append(parts, &window{group: w.group, updates: m.staged.Store.NewBucket(shape)})
 		starts = append(starts, run[0])
 	}
+	to := m.newRouter(parts, starts)
 	err = w.updates.Drain(func(b *column.Batch) error {
-		refs := events.Numbers(&b.Vectors[tag])
-		return spill.Scatter(ctx, b.Vectors, sharesOf(parts, starts, refs), m.table.Budget.Workers())
+		return to.Add(ctx, b.Vectors, spill.Deal{To: to.windowsOf(&b.Vectors[tag])})
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := to.Close(ctx); err != nil {
 		return nil, err
 	}
 	return m.splitEach(ctx, parts)
@@ -131,13 +139,6 @@ func (m *Merge) splitEach(ctx context.Context, windows []*window) (all []*window
 		all = append(all, parts...)
 	}
 	return all, nil
-}
-
-// sharesOf sorts refs into windows, given the start of each.
-func sharesOf(windows []*window, starts, refs []rowRef) []spill.Share {
-	return groupBy(len(refs),
-		func(i int) int { return lastAtOrBefore(starts, refs[i]) },
-		func(w int) *spill.Bucket { return windows[w].updates })
 }
 
 // windowRows returns how many updates of the mean size are applied at a time.
@@ -172,21 +173,35 @@ func newPairs() *column.Batch {
 	return &column.Batch{Vectors: slices.Repeat([]column.Vector{column.Longs(nil)}, windowTags-eventTag)}
 }
 
-// send copies rows of a staged batch to their windows, and empties the pairs that name them.
-func (m *Merge) send(
-	ctx context.Context, batch *column.Batch, first int64, pairs *column.Batch,
-	windows []*window, starts []rowRef,
-) error {
-	defer pairs.Reset()
-	tags := events.Numbers(&pairs.Vectors[0])
-	shares := sharesOf(windows, starts, events.Numbers(&pairs.Vectors[refTag-eventTag]))
-	for i := range shares {
-		share, own := &shares[i], newPairs()
-		own.AppendRows(pairs, share.Rows)
-		share.Tags = own.Vectors
-		for j, pair := range share.Rows {
-			share.Rows[j] = int32(events.Tag(tags[pair]).Number() - first)
-		}
+// A router fills some windows, given the start of each.
+type router struct {
+	*spill.Fan
+	starts []rowRef
+}
+
+func (m *Merge) newRouter(windows []*window, starts []rowRef) router {
+	buckets := make([]*spill.Bucket, len(windows))
+	for i, w := range windows {
+		buckets[i] = w.updates
 	}
-	return spill.Scatter(ctx, batch.Vectors, shares, m.table.Budget.Workers())
+	return router{spill.NewFan(buckets, m.table.Budget.Workers()), starts}
+}
+
+func (r router) windowsOf(refs *column.Vector) []int32 {
+	windows := make([]int32, refs.Rows())
+	for i, ref := range events.Numbers(refs) {
+		windows[i] = int32(lastAtOrBefore(r.starts, ref))
+	}
+	return windows
+}
+
+// send copies rows of a staged batch to their windows, and empties the pairs that name them.
+func (r router) send(ctx context.Context, batch *column.Batch, first int64, pairs *column.Batch) error {
+	defer pairs.Reset()
+	rows := make([]int32, pairs.Rows)
+	for i, tag := range events.Numbers(&pairs.Vectors[0]) {
+		rows[i] = int32(events.Tag(tag).Number() - first)
+	}
+	to := r.windowsOf(&pairs.Vectors[refTag-eventTag])
+	return r.Add(ctx, batch.Vectors, spill.Deal{To: to, Rows: rows, Tags: pairs.Vectors})
 }
