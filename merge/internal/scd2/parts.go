@@ -77,9 +77,6 @@ func (d *division) add(ctx context.Context, vectors []column.Vector) error {
 
 // refine cuts again the ranges that hold too much for a part. The division is one of so many rows.
 func (h *history) refine(ctx context.Context, d *division, partSize, allRows int64) (*division, error) {
-	if err := d.fan.Close(ctx); err != nil {
-		return nil, err
-	}
 	refined := &division{staged: d.staged}
 	for i, rows := range d.rows {
 		pieces := &division{rows: d.rows[i : i+1]}
@@ -109,6 +106,9 @@ func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (
 	if err := rows.Drain(func(b *column.Batch) error { return pieces.add(ctx, b.Vectors) }); err != nil {
 		return nil, err
 	}
+	if err := pieces.fan.Close(ctx); err != nil {
+		return nil, err
+	}
 	return h.refine(ctx, pieces, partSize, count)
 }
 
@@ -129,6 +129,9 @@ func (h *history) checkFits(part *spill.Bucket) error {
 
 // parts makes parts that fit in memory of a division's rows, and of the remembered events.
 func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
+	if err := d.fan.Close(ctx); err != nil {
+		return nil, err
+	}
 	d, err := h.refine(ctx, d, h.partSize(replaySize(d.rows...)), math.MaxInt64)
 	if err != nil {
 		return nil, err
