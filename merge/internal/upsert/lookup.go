@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -55,7 +57,7 @@ func (l *Lookup) readFile(
 ) error {
 	table := l.Staged.Table
 	workers := (table.Budget.Workers()-1)/len(l.Files) + 1 // a lone file's row groups are read in parallel
-	wanted := make([][]int64, f.RowGroups())
+	wanted := make([]*roaring64.Bitmap, f.RowGroups())
 	err := flow.Each(ctx, len(wanted), workers, func(group int) (err error) {
 		if l.mayBeIn(f, group) {
 			wanted[group], err = l.search(ctx, f, group)
@@ -77,22 +79,36 @@ func (l *Lookup) readFile(
 }
 
 func (l *Lookup) readGroup(
-	at *rowGroup, target int, positions []int64, visit func(*column.Batch, []Place) error,
+	at *rowGroup, target int, wanted *roaring64.Bitmap, visit func(*column.Batch, []Place) error,
 ) error {
+	const bytesPerPosition = 24
 	defer at.close()
-	return at.readRows(&Merge{table: l.Staged.Table}, positions, func(rows *column.Batch) error {
-		places := make([]Place, rows.Rows)
-		for i := range places {
-			places[i] = refOf(target, positions[i])
+	table := l.Staged.Table
+	most := uint64(max(table.Budget.Patch()/bytesPerPosition, 1))
+	run := make([]int64, 0, min(wanted.GetCardinality(), most))
+	for left := wanted.Iterator(); left.HasNext(); {
+		positions := run
+		for len(positions) < cap(run) && left.HasNext() {
+			positions = append(positions, int64(left.Next()))
 		}
-		positions = positions[rows.Rows:]
-		return visit(rows, places)
-	})
+		err := at.readRows(&Merge{table: table}, positions, func(rows *column.Batch) error {
+			places := make([]Place, rows.Rows)
+			for i := range places {
+				places[i] = refOf(target, positions[i])
+			}
+			positions = positions[rows.Rows:]
+			return visit(rows, places)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// search returns the positions of a row group's wanted rows.
-func (l *Lookup) search(ctx context.Context, f *lake.DataFile, group int) (positions []int64, err error) {
-	s := l.Staged
+// search returns the positions of a row group's wanted rows, or nil if it has none.
+func (l *Lookup) search(ctx context.Context, f *lake.DataFile, group int) (*roaring64.Bitmap, error) {
+	s, positions := l.Staged, roaring64.New()
 	batch := &column.Batch{Vectors: events.Pick(s.EmptyBatch(0).Vectors, l.searched())}
 	defer batch.Free()
 	key, others := s.Key.NewEncoder(), keys.TupleOf(s.Table.Leaves, l.Leaves).NewEncoder()
@@ -107,11 +123,14 @@ func (l *Lookup) search(ctx context.Context, f *lake.DataFile, group int) (posit
 		encoded := others.Encode(picked.Vectors[len(s.Keys):])
 		for i, row := range rows {
 			if l.Accepts == nil || l.Accepts(encoded.Bytes(i)) {
-				positions = append(positions, first+int64(offsets[row]))
+				positions.Add(uint64(first + int64(offsets[row])))
 			}
 		}
 		return nil
 	}
-	err = f.LiveBatches(ctx, group, f.FeedsOf(l.searched()), batch, s.KeyBatches(), visit)
-	return positions, err
+	err := f.LiveBatches(ctx, group, f.FeedsOf(l.searched()), batch, s.KeyBatches(), visit)
+	if err != nil || positions.IsEmpty() {
+		return nil, err
+	}
+	return positions, nil
 }
