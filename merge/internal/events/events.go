@@ -198,7 +198,7 @@ func (s *Staged) EachNumbered(visit func([]column.Vector) error) error {
 // Filter returns a filter of the keys.
 func (s *Staged) Filter(ctx context.Context) (keys.Filter, error) {
 	const bytesPerKey = 4
-	filter := keys.NewFilter(min(bytesPerKey*s.Count, s.Table.Budget.Index()/2))
+	filter := keys.NewFilter(min(bytesPerKey*s.Count, s.Table.Budget.Index()/4)) // it may round up
 	var hashes []uint64
 	err := s.Rows.Read(s.Keys, func(batch *column.Batch) error {
 		hashes = keys.Hash(hashes, s.keyEncoder.Encode(batch.Vectors))

@@ -84,9 +84,11 @@ func (f *Fan) Close(ctx context.Context) error {
 }
 
 func (f *Fan) sortOut(ctx context.Context, waiting *Bucket) error {
+	const perVector = 4 << 10 // in each bucket's piece
+	size := min(int64(perVector*len(waiting.shape.Vectors)*len(f.Buckets)), waiting.store.limit/4)
 	var to []int32
 	for rows, _ := waiting.Size(); rows > 0; rows, _ = waiting.Size() {
-		batch, err := waiting.Cut(math.MaxInt32, waiting.store.limit/16).Take()
+		batch, err := waiting.Cut(math.MaxInt32, size).Take()
 		if err != nil {
 			return err
 		}

@@ -81,7 +81,7 @@ func (l *Lookup) readFile(
 func (l *Lookup) readGroup(
 	at *rowGroup, target int, wanted *roaring64.Bitmap, visit func(*column.Batch, []Place) error,
 ) error {
-	const bytesPerPosition = 24
+	const bytesPerPosition = 64
 	defer at.close()
 	table := l.Staged.Table
 	most := uint64(max(table.Budget.Patch()/bytesPerPosition, 1))
