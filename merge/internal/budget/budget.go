@@ -93,8 +93,11 @@ func (b Budget) Requests() int { return int(min(max(b.shared()/(16<<20), 2), 64)
 // Buffered is for the rows that wait to be merged or written; more go to disk.
 func (b Budget) Buffered() int64 { return b.shared() / 4 }
 
-// Partitions is the number of those whose rows wait apart, such that each has a KiB for a leaf.
-func (b Budget) Partitions(leaves int) int { return int(max(b.Buffered()>>10/int64(leaves), 128)) }
+// Partitions is the number of those whose rows wait apart, such that each has a KiB for a leaf,
+// and enough in all to be worth a piece on disk.
+func (b Budget) Partitions(leaves int) int {
+	return int(max(b.Buffered()>>10/int64(max(leaves, 32)), 128))
+}
 
 // InFlight is for the chunks that are being spliced or encoded, or wait their turn to be written.
 func (b Budget) InFlight() int64 { return b.shared() / 6 }
