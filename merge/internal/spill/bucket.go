@@ -138,7 +138,11 @@ func (b *Bucket) Free() {
 	defer b.store.mu.Unlock()
 	b.store.account(b, -b.held)
 	for _, s := range b.segments {
-		s.free()
+		if s.inMemory() {
+			s.free()
+		} else {
+			b.store.disk.release(s.start)
+		}
 	}
 	b.segments, b.rows, b.bytes = nil, 0, 0
 }

@@ -8,7 +8,7 @@ import (
 
 const blockSize, blocksInSet = 4 << 10, 8
 
-// A blockCache serves the small reads of a file that only grows. The leaves of a wide table are
+// A blockCache serves the small reads of files that only grow. The leaves of a wide table are
 // short and are read in order, so that one block spares many system calls.
 type blockCache struct {
 	file io.ReaderAt

@@ -18,3 +18,14 @@ func (s *Store) CountReads() *int {
 	s.in.file = countedReader{s.in.file, reads}
 	return reads
 }
+
+// OnDisk returns the bytes in the temporary files that are still open, and their number.
+func (s *Store) OnDisk() (bytes int64, files int) {
+	for _, v := range s.disk.volumes {
+		if info, err := v.file.Stat(); err == nil {
+			bytes += info.Size()
+			files++
+		}
+	}
+	return bytes, files
+}

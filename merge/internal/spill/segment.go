@@ -1,6 +1,7 @@
 package spill
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
 
@@ -29,6 +30,20 @@ func (s *segment) free() {
 		s.batch.Free()
 	}
 	pool.Put(s.packed)
+}
+
+// pack writes the packed form and returns its size. It leaves a failure to the writer's Flush.
+func (s *segment) pack(out *bufio.Writer) int64 {
+	if s.batch == nil {
+		_, _ = out.Write(s.packed)
+		return int64(len(s.packed))
+	}
+	p := newPacker(out, len(s.batch.Vectors))
+	for i := range s.batch.Vectors {
+		p.add(&s.batch.Vectors[i])
+	}
+	s.offsets = p.size
+	return p.finish()
 }
 
 // packedOverhead is about what a packed vector takes besides its rows.

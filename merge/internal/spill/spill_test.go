@@ -170,3 +170,28 @@ func TestWideRowsAreJoinedIntoLongVectors(t *testing.T) {
 		t.Errorf("the rows are in batches of %v", batches)
 	}
 }
+
+func TestRowsThatMoveOnGiveTheirRoomBack(t *testing.T) {
+	store := spill.NewStore(10_000, t.TempDir())
+	defer store.Close()
+	from, to := store.NewBucket(rowsOf()), store.NewBucket(rowsOf())
+	for i := range 500 {
+		if err := from.Add(rowsOf(count(1000*i, 1000)...)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	before, _ := store.OnDisk()
+	err := from.Drain(func(b *column.Batch) error {
+		if bytes, files := store.OnDisk(); bytes > before*9/8 || files > 150 {
+			return fmt.Errorf("%d files have %d bytes, for rows of %d", files, bytes, before)
+		}
+		return spill.Scatter(t.Context(), b.Vectors, []spill.Share{{Bucket: to}}, 1)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	to.Free()
+	if bytes, _ := store.OnDisk(); bytes > 0 {
+		t.Errorf("%d bytes are left", bytes)
+	}
+}

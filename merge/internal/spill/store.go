@@ -1,50 +1,42 @@
-// Package spill keeps rows in buckets, in memory while they fit and else in a temporary file.
+// Package spill keeps rows in buckets, in memory while they fit and else in temporary files.
 package spill
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
-
-	"github.com/lakemerge/lakemerge/internal/scratch"
 )
 
 const largestCache = 16 << 20
 
-// A Store shares one memory limit and one temporary file among its buckets.
+// A Store shares one memory limit and its temporary files among its buckets.
 // It is safe for concurrent use.
 type Store struct {
 	limit int64
-	dir   string
 
 	mu       sync.Mutex
 	held     int64
 	resident map[*Bucket]struct{}
-	file     *scratch.File
-	size     int64
-	out      *bufio.Writer
+	disk     *disk
 	in       *blockCache
 }
 
 // NewStore returns a store that holds about limit bytes in memory, and the rest in dir.
 // The caller closes it.
 func NewStore(limit int64, dir string) *Store {
-	return &Store{limit: limit, dir: dir, resident: map[*Bucket]struct{}{}}
+	return &Store{limit: limit, disk: &disk{dir: dir, leastVolume: limit}, resident: map[*Bucket]struct{}{}}
 }
 
-// Close removes the temporary file.
-func (s *Store) Close() {
-	s.file.Discard()
-}
+// Close removes the temporary files.
+func (s *Store) Close() { s.disk.close() }
 
 // Spilled returns the bytes that have gone to disk.
 func (s *Store) Spilled() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.size
+	return s.disk.written
 }
 
 func (s *Store) account(b *Bucket, bytes int64) {
@@ -83,27 +75,13 @@ func (s *Store) evict() error {
 }
 
 func (s *Store) write(segment *segment) (err error) {
-	if s.file == nil {
-		if s.file, err = scratch.Create(s.dir, "rows"); err != nil {
-			return err
-		}
-		s.out = bufio.NewWriterSize(s.file, smallSegment)
-		s.in = newBlockCache(s.file, min(max(s.limit/4, smallSegment), largestCache))
+	if s.in == nil {
+		s.in = newBlockCache(s.disk, min(max(s.limit/4, smallSegment), largestCache))
 	}
-	size := int64(len(segment.packed))
-	if segment.batch == nil {
-		_, _ = s.out.Write(segment.packed) // Flush has the failure
-	} else {
-		p := newPacker(s.out, len(segment.batch.Vectors))
-		for i := range segment.batch.Vectors {
-			p.add(&segment.batch.Vectors[i])
-		}
-		size, segment.offsets = p.finish(), p.size
-	}
-	if err := s.out.Flush(); err != nil {
+	segment.start, err = s.disk.append(segment.pack)
+	if err != nil {
 		return err
 	}
-	segment.batch, segment.packed, segment.start = nil, nil, s.size
-	s.size += size
+	segment.batch, segment.packed = nil, nil
 	return nil
 }
