@@ -1,7 +1,7 @@
 """Measure how lakemerge alone grows with its work.
 
 python -m bench.speed_limits --binary path/to/lakemerge [--rows 10000000]
-    [growth] [plateau] [spill] [rerun] [needle] [lineage] [wide]
+    [growth] [plateau] [spill] [shuffled] [rerun] [needle] [lineage] [wide]
 """
 
 import json
@@ -64,6 +64,22 @@ def spill(binary: str, cache: Cache, _runs: int) -> None:
         sums.append(checksum(table)[0])
         print(f"spill: {size >> 20} MiB of files, --memory {memory >> 20} MiB: {seconds:.2f} s {peak:.0f} MiB", flush=True)
     print(f"spill: rows {'equal' if sums[0] == sums[1] else 'DIFFER'}")
+
+
+def shuffled(binary: str, cache: Cache, _runs: int) -> None:
+    """A merge that updates every row of 41 columns, with the keys in no order."""
+    rows, rng = cache.rows * 2 // 5, np.random.default_rng(cache.seed)
+    folder = cache.fresh(None, "shuffled")
+    folder.mkdir(parents=True)
+    for name, ids in (("stored", np.arange(rows)), ("updates", rng.permutation(rows))):
+        columns = {f"c{i}": rng.integers(0, 1000, rows) for i in range(40)}
+        pq.write_table(pa.table({"id": ids, **columns}), folder / f"{name}.parquet")
+    for memory in ("96MiB", "1GiB"):
+        table = cache.fresh(None, "ours")
+        measure([binary, "load", table, folder / "stored.parquet"])
+        done = measure([binary, "load", table, folder / "updates.parquet", "--key", "id", "--memory", memory])
+        print(f"shuffled: {rows} rows, --memory {memory}: {figures([done[:2]])}", flush=True)
+    shutil.rmtree(folder)
 
 
 def rerun(binary: str, cache: Cache, runs: int) -> None:
@@ -159,4 +175,4 @@ def wide(binary: str, cache: Cache, runs: int) -> None:
 
 
 if __name__ == "__main__":
-    run_measurements(__doc__, growth, plateau, spill, rerun, needle, lineage, wide)
+    run_measurements(__doc__, growth, plateau, spill, shuffled, rerun, needle, lineage, wide)
