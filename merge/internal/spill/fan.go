@@ -88,6 +88,9 @@ func (f *Fan) sortOut(ctx context.Context, waiting *Bucket) error {
 	size := min(int64(perVector*len(waiting.shape.Vectors)*len(f.Buckets)), waiting.store.limit/4)
 	var to []int32
 	for rows, _ := waiting.Size(); rows > 0; rows, _ = waiting.Size() {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
 		batch, err := waiting.Cut(math.MaxInt32, size).Take()
 		if err != nil {
 			return err
