@@ -30,6 +30,12 @@ type FolderRemover interface {
 	RemoveIfEmpty(ctx context.Context, dir string) bool
 }
 
+// An Uploader is a Store whose writers hold what they have yet to send.
+type Uploader interface {
+	// UploadMemory returns the most that so many writers hold together.
+	UploadMemory(writers int) int64
+}
+
 // A ConditionChecker is a Store whose first PutIfAbsent tests that the server honours the condition.
 type ConditionChecker interface {
 	// CheckConditions makes that test now, in a folder that may be written, so that no commit waits for it.

@@ -3,7 +3,6 @@ package budget
 
 import (
 	"runtime"
-	"strings"
 
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/internal/fetch"
@@ -36,10 +35,8 @@ func (b Budget) shared() int64 { return max(b.Memory-programMemory-b.schemas-b.u
 
 // WritingTo returns the budget of a job that writes files at a location.
 func (b Budget) WritingTo(at storage.Location) Budget {
-	if strings.Contains(at.String(), "://") {
-		// A data file and a change file each fill a part, while others are in flight.
-		const part = 8 << 20
-		b.uploads = min(2*part+b.Memory/6, 8*part)
+	if store, ok := at.Store.(storage.Uploader); ok {
+		b.uploads = store.UploadMemory(2) // a data file and a change file
 	}
 	return b
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/storage"
-	"github.com/lakemerge/lakemerge/storage/local"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 )
 
@@ -34,15 +33,15 @@ func TestTheSmallestBudgetStillWorks(t *testing.T) {
 	}
 }
 
+type bucket struct{ storage.Store }
+
+func (bucket) UploadMemory(writers int) int64 { return int64(writers) * 16 << 20 }
+
 func TestUploadsTakeTheirRoomFromTheBuffers(t *testing.T) {
 	whole := budget.Budget{Memory: 128 << 20}
-	folder, err := local.Locate(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	onDisk := whole.WritingTo(folder)
-	inBucket := whole.WritingTo(storage.Location{Store: storagetest.NewMemory(), Path: "table"})
-	if onDisk != whole || inBucket.Buffered() > whole.Buffered()*2/3 {
-		t.Errorf("buffers have %d bytes on a disk, and %d in a bucket", onDisk.Buffered(), inBucket.Buffered())
+	plain := whole.WritingTo(storage.Location{Store: storagetest.NewMemory()})
+	inBucket := whole.WritingTo(storage.Location{Store: bucket{}})
+	if plain != whole || inBucket.Buffered() > whole.Buffered()*2/3 {
+		t.Errorf("buffers have %d bytes without uploads, and %d with them", plain.Buffered(), inBucket.Buffered())
 	}
 }

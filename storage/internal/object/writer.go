@@ -20,6 +20,9 @@ func (l Limits) partsInFlight() int64 {
 	return min(max(debug.SetMemoryLimit(-1)/6/l.PartSize, 1), 8)
 }
 
+// UploadMemory counts the parts that are being filled, and those in flight.
+func (s *store) UploadMemory(writers int) int64 { return int64(writers+cap(s.uploads)) * s.PartSize }
+
 // Create returns a writer that holds at most one part, 8 MiB for a file's first 8,000 MiB.
 // A file that fits in it takes one request.
 func (s *store) Create(ctx context.Context, path string) (storage.Writer, error) {
