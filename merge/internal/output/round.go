@@ -64,16 +64,9 @@ func (s *Sink) writeRound(ctx context.Context, r *round) error {
 	for _, p := range r.partitions {
 		p.round = nil
 	}
-	for rows, _ := r.rows.Size(); rows > 0; rows, _ = r.rows.Size() {
-		batch, err := r.rows.Cut(groupRows, s.table.Budget.Batch()).Take()
-		if err != nil {
-			return err
-		}
-		err = s.Write(ctx, batch, nil)
-		batch.Free()
-		if err != nil {
-			return err
-		}
+	write := func(batch *column.Batch) error { return s.Write(ctx, batch, nil) }
+	if err := r.rows.TakeEach(ctx, groupRows, s.table.Budget.Batch(), write); err != nil {
+		return err
 	}
 	return s.finish(ctx, r.partitions)
 }

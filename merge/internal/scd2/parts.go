@@ -26,9 +26,8 @@ type part struct {
 type division struct {
 	staged *events.Staged
 	ranges keys.Ranges
-	rows   []*spill.Bucket
-	// fan fills rows.
-	fan *spill.Fan
+	// rows has a bucket for each range.
+	rows *spill.Fan
 }
 
 // replaySize returns the memory that going through some rows takes.
@@ -54,8 +53,7 @@ func (h *history) divide(sample *spill.Bucket, count int64) (*division, error) {
 	s := h.Staged
 	count = min(count, max(s.Table.Budget.Batch()/int64(leastVector*len(h.leaves)), fewRanges))
 	ranges, err := keys.NewRanges(int(count), s.Keys, s.Key.NewEncoder().Encode, sample)
-	rows := sample.Siblings(len(ranges) + 1)
-	return &division{s, ranges, rows, spill.NewFan(rows, s.Table.Budget.Workers())}, err
+	return &division{s, ranges, spill.NewFan(sample.Siblings(len(ranges)+1), s.Table.Budget.Workers())}, err
 }
 
 // divideLikeStaged returns an empty division with room for the staged rows, and a stored version of each.
@@ -72,42 +70,42 @@ func (d *division) add(ctx context.Context, vectors []column.Vector) error {
 	s := d.staged
 	encoder := s.Key.NewEncoder()
 	defer encoder.Free()
-	return d.fan.Add(ctx, vectors, d.ranges.Share(encoder.Encode(events.Pick(vectors, s.Keys)), len(d.rows)))
+	encoded := encoder.Encode(events.Pick(vectors, s.Keys))
+	return d.rows.Add(ctx, vectors, d.ranges.Share(encoded, len(d.rows.Buckets)))
 }
 
-// refine cuts again the ranges that hold too much for a part. The division is one of so many rows.
-func (h *history) refine(ctx context.Context, d *division, partSize, allRows int64) (*division, error) {
-	refined := &division{staged: d.staged}
-	for i, rows := range d.rows {
-		pieces := &division{rows: d.rows[i : i+1]}
-		// A range that has got all the rows is that of one key.
+// refine cuts again those ranges of a closed division that hold too much for a part.
+// A range that has got allRows is that of one key.
+func (h *history) refine(
+	ctx context.Context, d *division, partSize, allRows int64,
+) (ranges keys.Ranges, parts []*spill.Bucket, err error) {
+	for i, rows := range d.rows.Buckets {
+		inner, pieces := keys.Ranges(nil), []*spill.Bucket{rows}
 		if count, _ := rows.Size(); replaySize(rows) > 2*partSize && count < allRows {
-			var err error
-			if pieces, err = h.cut(ctx, rows, partSize); err != nil {
-				return nil, err
+			if inner, pieces, err = h.cut(ctx, rows, partSize); err != nil {
+				return nil, nil, err
 			}
 		}
-		refined.rows = append(refined.rows, pieces.rows...)
-		refined.ranges = append(refined.ranges, pieces.ranges...)
+		ranges, parts = append(ranges, inner...), append(parts, pieces...)
 		if i < len(d.ranges) {
-			refined.ranges = append(refined.ranges, d.ranges[i])
+			ranges = append(ranges, d.ranges[i])
 		}
 	}
-	return refined, nil
+	return ranges, parts, nil
 }
 
 // cut moves a bucket's rows to ranges of the size of a part.
-func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (*division, error) {
+func (h *history) cut(ctx context.Context, rows *spill.Bucket, partSize int64) (keys.Ranges, []*spill.Bucket, error) {
 	count, _ := rows.Size()
 	pieces, err := h.divide(rows, replaySize(rows)/partSize+1)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := rows.Drain(func(b *column.Batch) error { return pieces.add(ctx, b.Vectors) }); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := pieces.fan.Close(ctx); err != nil {
-		return nil, err
+	if err := pieces.rows.Close(ctx); err != nil {
+		return nil, nil, err
 	}
 	return h.refine(ctx, pieces, partSize, count)
 }
@@ -129,19 +127,19 @@ func (h *history) checkFits(part *spill.Bucket) error {
 
 // parts makes parts that fit in memory of a division's rows, and of the remembered events.
 func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
-	if err := d.fan.Close(ctx); err != nil {
+	if err := d.rows.Close(ctx); err != nil {
 		return nil, err
 	}
-	d, err := h.refine(ctx, d, h.partSize(replaySize(d.rows...)), math.MaxInt64)
+	ranges, rows, err := h.refine(ctx, d, h.partSize(replaySize(d.rows.Buckets...)), math.MaxInt64)
 	if err != nil {
 		return nil, err
 	}
-	parts := make([]part, len(d.rows))
+	parts := make([]part, len(rows))
 	for i := range parts {
-		if err := h.checkFits(d.rows[i]); err != nil {
+		if err := h.checkFits(rows[i]); err != nil {
 			return nil, err
 		}
-		parts[i].rows = d.rows[i]
+		parts[i].rows = rows[i]
 	}
 	if h.Record == nil {
 		return parts, nil
@@ -154,5 +152,5 @@ func (h *history) parts(ctx context.Context, d *division) ([]part, error) {
 	for i := range parts {
 		parts[i].recalled = buckets[i]
 	}
-	return parts, remembered.Split(ctx, recalled, buckets, d.ranges.Share)
+	return parts, remembered.Split(ctx, recalled, buckets, ranges.Share)
 }

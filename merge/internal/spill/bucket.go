@@ -1,6 +1,8 @@
 package spill
 
 import (
+	"context"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 )
 
@@ -264,6 +266,26 @@ func (b *Bucket) Take() (*column.Batch, error) {
 		all.Vectors = append(all.Vectors, *v)
 	}
 	return all, nil
+}
+
+// TakeEach empties the bucket in batches that are joined up to the given sizes.
+// Each is freed once visit returns.
+func (b *Bucket) TakeEach(ctx context.Context, rows, bytes int64, visit func(*column.Batch) error) error {
+	for left, _ := b.Size(); left > 0; left, _ = b.Size() {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		batch, err := b.Cut(rows, bytes).Take()
+		if err != nil {
+			return err
+		}
+		err = visit(batch)
+		batch.Free()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // DropLeaf frees one leaf of a bucket that Cut returned, once it has been read. What is packed

@@ -87,24 +87,16 @@ func (f *Fan) sortOut(ctx context.Context, waiting *Bucket) error {
 	const perVector = 4 << 10 // in each bucket's piece
 	size := min(int64(perVector*len(waiting.shape.Vectors)*len(f.Buckets)), waiting.store.limit/4)
 	var to []int32
-	for rows, _ := waiting.Size(); rows > 0; rows, _ = waiting.Size() {
-		if err := context.Cause(ctx); err != nil {
-			return err
-		}
-		batch, err := waiting.Cut(math.MaxInt32, size).Take()
-		if err != nil {
-			return err
-		}
+	err := waiting.TakeEach(ctx, math.MaxInt32, size, func(batch *column.Batch) error {
 		last := len(batch.Vectors) - 1
 		to = to[:0]
 		for _, index := range column.Numbers[int64](&batch.Vectors[last].Values) {
 			to = append(to, int32(index))
 		}
-		err = f.Add(ctx, batch.Vectors[:last], Deal{To: to})
-		batch.Free()
-		if err != nil {
-			return err
-		}
+		return f.Add(ctx, batch.Vectors[:last], Deal{To: to})
+	})
+	if err != nil {
+		return err
 	}
 	return f.Close(ctx)
 }

@@ -41,7 +41,7 @@ func (l *Lookup) Run(ctx context.Context, visit func(*column.Batch, []Place) err
 		defer f.Keep() // for the merge
 		found.targets[i] = newTarget(&l.Files[i])
 		found.targets[i].describe(f)
-		return l.readFile(ctx, f, i, show)
+		return l.readFile(ctx, f, found.targets[i], i, show)
 	})
 }
 
@@ -53,7 +53,7 @@ func (l *Lookup) mayBeIn(f *lake.DataFile, group int) bool {
 }
 
 func (l *Lookup) readFile(
-	ctx context.Context, f *lake.DataFile, target int, visit func(*column.Batch, []Place) error,
+	ctx context.Context, f *lake.DataFile, t *target, index int, visit func(*column.Batch, []Place) error,
 ) error {
 	table := l.Staged.Table
 	workers := (table.Budget.Workers()-1)/len(l.Files) + 1 // a lone file's row groups are read in parallel
@@ -73,28 +73,22 @@ func (l *Lookup) readFile(
 			return nil
 		}
 		return table.Handle(ctx, f.RowBytes(group, f.Feeds), func() error {
-			return l.readGroup(&rowGroup{file: f, group: group}, target, wanted[group], visit)
+			return l.readGroup(&rowGroup{file: f, group: group}, t, index, wanted[group], visit)
 		})
 	})
 }
 
 func (l *Lookup) readGroup(
-	at *rowGroup, target int, wanted *roaring64.Bitmap, visit func(*column.Batch, []Place) error,
+	at *rowGroup, t *target, index int, wanted *roaring64.Bitmap, visit func(*column.Batch, []Place) error,
 ) error {
 	const bytesPerPosition = 64
 	defer at.close()
 	table := l.Staged.Table
-	most := uint64(max(table.Budget.Patch()/bytesPerPosition, 1))
-	run := make([]int64, 0, min(wanted.GetCardinality(), most))
-	for left := wanted.Iterator(); left.HasNext(); {
-		positions := run
-		for len(positions) < cap(run) && left.HasNext() {
-			positions = append(positions, int64(left.Next()))
-		}
+	for _, positions := range t.runs(wanted, int(max(table.Budget.Patch()/bytesPerPosition, 1))) {
 		err := at.readRows(&Merge{table: table}, positions, func(rows *column.Batch) error {
 			places := make([]Place, rows.Rows)
 			for i := range places {
-				places[i] = refOf(target, positions[i])
+				places[i] = refOf(index, positions[i])
 			}
 			positions = positions[rows.Rows:]
 			return visit(rows, places)

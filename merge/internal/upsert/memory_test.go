@@ -16,8 +16,15 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/events"
+	"github.com/lakemerge/lakemerge/merge/internal/keys"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
+	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
+	"github.com/lakemerge/lakemerge/merge/internal/upsert"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 // A file has many tiny rows and then some huge ones, which together take more than the budget.
@@ -223,4 +230,31 @@ func TestChangesPairRowsThatCompressWell(t *testing.T) {
 	summary, err := downstream.WriteEvents(t.Context(), io.Discard, f.Snapshot(), "", downstream.Range{From: 1, Key: byID})
 	mergetest.Check(t, err)
 	mergetest.Equal(t, "the changes", [3]int64{summary.Inserted, summary.Updated, summary.Deleted}, [3]int64{0, count, 0})
+}
+
+func TestALookupHoldsLittleForEachRowThatItWants(t *testing.T) {
+	const count = 500_000
+	f := newFixture(t)
+	f.load(merge.Job{}, f.source(lacking, 0, count)...)
+	schema := f.Snapshot().Schema()
+	table := output.NewTable(output.Config{Schema: schema, Budget: budget.Budget{Memory: memory}})
+	id := []int{0}
+	lookup := upsert.Lookup{
+		Staged:   &events.Staged{Rules: events.Rules{Keys: id}, Table: table, Key: keys.TupleOf(table.Leaves, id)},
+		Files:    f.Adds(),
+		Rewriter: &rewrite.Rewriter{Table: table, Projection: f.Snapshot().Project(schema), Progress: func(int64) {}},
+	}
+	before, held, found := heap.Live(), 0, 0
+	_, err := lookup.Run(t.Context(), func(rows *column.Batch, _ []upsert.Place) error {
+		if found == 0 {
+			held = heap.Live() - before
+		}
+		found += rows.Rows
+		return nil
+	})
+	mergetest.Check(t, err)
+	mergetest.Equal(t, "rows", found, count)
+	if held > 4*count {
+		t.Errorf("the lookup holds %d bytes", held)
+	}
 }
