@@ -18,6 +18,8 @@ type disk struct {
 	leastVolume int64
 	out         *bufio.Writer
 	written     int64
+	// segments counts those that have not been released.
+	segments int
 
 	mu      sync.RWMutex
 	volumes []*volume
@@ -46,6 +48,7 @@ func (d *disk) append(write func(*bufio.Writer) int64) (address int64, _ error) 
 	address = int64(last)<<offsetBits + v.size
 	v.size += size
 	v.segments++
+	d.segments++
 	d.written += size
 	return address, nil
 }
@@ -68,6 +71,7 @@ func (d *disk) addVolume() error {
 // release removes the file of a segment that will not be read again, if it has no other.
 func (d *disk) release(address int64) {
 	v := d.volumes[address>>offsetBits]
+	d.segments--
 	if v.segments--; v.segments == 0 {
 		v.file.Discard()
 	}

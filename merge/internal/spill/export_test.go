@@ -29,3 +29,6 @@ func (s *Store) OnDisk() (bytes int64, files int) {
 	}
 	return bytes, files
 }
+
+// LimitSegments lowers the number of segments that may be on disk.
+func (s *Store) LimitSegments(most int) { s.mostSegments = most }

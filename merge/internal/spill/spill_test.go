@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/testdata/seeded"
 )
@@ -193,5 +194,27 @@ func TestRowsThatMoveOnGiveTheirRoomBack(t *testing.T) {
 	to.Free()
 	if bytes, _ := store.OnDisk(); bytes > 0 {
 		t.Errorf("%d bytes are left", bytes)
+	}
+}
+
+func TestTooManyPiecesOnDiskAreRefused(t *testing.T) {
+	store := spill.NewStore(0, t.TempDir())
+	defer store.Close()
+	store.LimitSegments(10)
+	bucket := store.NewBucket(rowsOf())
+	add := func(pieces int) (err error) {
+		for i := 0; i < pieces && err == nil; i++ {
+			err = bucket.Add(rowsOf(1))
+		}
+		return err
+	}
+	for range 3 { // what has been freed does not count
+		bucket.Free()
+		if err := add(10); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := add(2); !errors.Is(err, fault.ErrUsage) || !strings.Contains(err.Error(), "--memory") {
+		t.Errorf("got %v", err)
 	}
 }

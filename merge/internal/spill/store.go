@@ -7,14 +7,22 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
 
-const largestCache = 16 << 20
+const (
+	largestCache = 16 << 20
+	// listedSegment is what a segment on disk still takes in memory, with a list's spare capacity.
+	listedSegment = 90
+)
 
 // A Store shares one memory limit and its temporary files among its buckets.
 // It is safe for concurrent use.
 type Store struct {
 	limit int64
+	// mostSegments bounds those on disk.
+	mostSegments int
 
 	mu       sync.Mutex
 	held     int64
@@ -26,7 +34,11 @@ type Store struct {
 // NewStore returns a store that holds about limit bytes in memory, and the rest in dir.
 // The caller closes it.
 func NewStore(limit int64, dir string) *Store {
-	return &Store{limit: limit, disk: &disk{dir: dir, leastVolume: limit}, resident: map[*Bucket]struct{}{}}
+	const leastList = 48 << 20
+	return &Store{
+		limit: limit, mostSegments: int(max(limit, leastList) / listedSegment),
+		disk: &disk{dir: dir, leastVolume: limit}, resident: map[*Bucket]struct{}{},
+	}
 }
 
 // Close removes the temporary files.
@@ -53,6 +65,10 @@ func (s *Store) account(b *Bucket, bytes int64) {
 func (s *Store) evict() error {
 	if s.held <= s.limit {
 		return nil
+	}
+	if s.disk.segments > s.mostSegments {
+		return fault.Usage("the rows under --temp-dir are too many to keep track of within --memory; " +
+			"pass twice the --memory, and at least 512MiB, or load fewer files at a time with --max-files")
 	}
 	largestFirst := slices.SortedFunc(maps.Keys(s.resident), func(a, b *Bucket) int {
 		return cmp.Compare(b.held, a.held)
