@@ -115,6 +115,17 @@ func (l *Ledger) Each(visit func(Entry)) error {
 	return l.merge(slices.Concat(l.learned, l.chain), visit)
 }
 
+// Memory returns the most that the record takes, which is while Write copies it all.
+func (l *Ledger) Memory() (bytes int64) {
+	const copies = 3 // as it is, in new pages, and encoded
+	for _, s := range slices.Concat(l.learned, l.chain) {
+		for _, p := range s.pages {
+			bytes += copies * int64(len(p.stored))
+		}
+	}
+	return bytes
+}
+
 // IsEmpty reports whether no load is on record.
 func (l *Ledger) IsEmpty() bool { return len(l.chain) == 0 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -10,7 +9,8 @@ import (
 	"slices"
 	"sort"
 	"strings"
-	"sync/atomic"
+	"sync"
+	"weak"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -40,8 +40,8 @@ type segment struct {
 	summary Summary
 	count   int
 	pages   []*page
-	// latest is the page of the last lookup.
-	latest atomic.Pointer[decodedPage]
+	// whole holds the entries of format 1, which has one page and is decoded at once.
+	whole []Entry
 }
 
 // A page is a run of entries. Across a segment they are in order of URI, and then newest first.
@@ -49,20 +49,16 @@ type page struct {
 	lastURI string
 	stored  []byte
 
-	// decoded is kept once a lookup has found a file in it, whose neighbours are likely to follow.
-	// New files keep no page, or a few with random names would keep them all.
-	decoded atomic.Pointer[decodedPage]
-}
-
-type decodedPage struct {
-	page    *page
-	entries []Entry
+	// decoded lasts until the next garbage collection, for the neighbours that are likely to follow
+	// a lookup. All pages at once would take several times their stored size.
+	mu      sync.Mutex
+	decoded weak.Pointer[[]Entry]
 }
 
 // decodePage appends a page's entries.
 func (s *segment) decodePage(entries []Entry, p *page) ([]Entry, error) {
 	if s.format == 1 {
-		return append(entries, p.decoded.Load().entries...), nil
+		return append(entries, s.whole...), nil
 	}
 	body, err := decompress(p.stored)
 	if err != nil {
@@ -88,23 +84,26 @@ func (s *segment) lookup(uri string) (Entry, bool) {
 	if i == len(s.pages) {
 		return Entry{}, false
 	}
-	d := s.decode(s.pages[i])
-	at := sort.Search(len(d.entries), func(i int) bool { return d.entries[i].URI >= uri })
-	if at == len(d.entries) || d.entries[at].URI != uri {
+	entries := s.entriesOf(s.pages[i])
+	at := sort.Search(len(entries), func(i int) bool { return entries[i].URI >= uri })
+	if at == len(entries) || entries[at].URI != uri {
 		return Entry{}, false
 	}
-	d.page.decoded.CompareAndSwap(nil, d)
-	return d.entries[at], true
+	return entries[at], true
 }
 
-func (s *segment) decode(p *page) *decodedPage {
-	if d := cmp.Or(p.decoded.Load(), s.latest.Load()); d != nil && d.page == p {
-		return d
+func (s *segment) entriesOf(p *page) []Entry {
+	if s.format == 1 {
+		return s.whole
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if kept := p.decoded.Value(); kept != nil {
+		return *kept
 	}
 	entries, _ := s.decodePage(make([]Entry, 0, min(s.count/len(s.pages)*9/8, pageSize/leastEntry)), p)
-	d := &decodedPage{p, entries}
-	s.latest.Store(d)
-	return d
+	p.decoded = weak.Make(&entries)
+	return entries
 }
 
 // A pageWriter gives a segment its entries, which come in their order.
@@ -208,11 +207,9 @@ func decodeFormat1(stored []byte) (*segment, error) {
 	if !r.isDone() || !slices.IsSortedFunc(entries, byURI) {
 		return nil, errDamaged
 	}
-	s.count = len(entries)
+	s.count, s.whole = len(entries), entries
 	if s.count > 0 {
-		only := &page{lastURI: entries[s.count-1].URI}
-		only.decoded.Store(&decodedPage{only, entries})
-		s.pages = []*page{only}
+		s.pages = []*page{{lastURI: entries[s.count-1].URI, stored: stored}}
 	}
 	return s, nil
 }
