@@ -14,7 +14,7 @@ import (
 )
 
 // maxKeptBytes bounds the commits that a snapshot keeps, to spare Files from fetching them again.
-const maxKeptBytes = 16 << 20
+const maxKeptBytes = 4 << 20
 
 // Snapshot is one version of a table. It is immutable and safe for concurrent use.
 // Holding one says nothing of support: Files, Checkpoint and Txn.Commit run the feature gates.
