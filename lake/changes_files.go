@@ -30,7 +30,7 @@ type FileChanges struct {
 	// Feed holds the files of the change data feed. If there are any, they alone tell what changed.
 	Feed []FileRows
 	// Removed and Added are the rows that left the table and that entered it. A row that was only
-	// copied is in both.
+	// copied is in both. Their statistics tell no more than the number of rows.
 	Removed, Added []FileRows
 }
 
@@ -53,6 +53,7 @@ func (r *Revision) FileChanges(ctx context.Context) (changes FileChanges, err er
 			}
 			changes.Feed = append(changes.Feed, FileRows{Add: file})
 		case entry.Add != nil && entry.Add.DataChange:
+			entry.Add.Stats = entry.Add.RowCountStats()
 			added = append(added, *entry.Add)
 		case entry.Remove != nil && entry.Remove.DataChange && r.Before != nil:
 			removes = append(removes, *entry.Remove)
@@ -89,6 +90,7 @@ func (r *Revision) removedFiles(ctx context.Context, removes []protocol.Remove) 
 			return nil, err
 		}
 		if i, found := incomplete[logpath.Key(add.Path)]; found {
+			add.Stats = add.RowCountStats()
 			files[i] = add
 		}
 	}

@@ -70,7 +70,7 @@ func (j Job) list(ctx context.Context) ([]batch.Listed, error) {
 		return nil, err
 	}
 	if len(j.Sources) == 0 {
-		return batch.Recorded(ctx, snapshot)
+		return batch.Recorded(ctx, snapshot, target.Budget)
 	}
 	spec, err := j.spec(ctx, true)
 	if err != nil {

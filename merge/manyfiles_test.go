@@ -85,3 +85,14 @@ func TestFilesThatAreAddedAgainKeepTheirStatistics(t *testing.T) {
 		f.wantWholeStatistics("")
 	})
 }
+
+func TestClusteringCopiesOnlyTheFilesThatLackStatistics(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long", "1")
+	f.put("in/b.parquet", "id long, late long", "2, 3")
+	f.load(merge.Job{})
+	f.Edit(mergetest.CommitName(1), `"stats":"{`, `"stats":"{\"more\":\"`+strings.Repeat("x", paddedFiles*padding)+`\",`)
+	alteration := clusteredBy("late")
+	alteration.Memory = paddedMemory // which cannot hold those statistics
+	equal(t, "files rewritten", f.alter(alteration).Files.Removed, 1)
+	f.wantClustering(1)
+}

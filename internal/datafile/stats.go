@@ -68,7 +68,7 @@ func (o object) withBound(path []string, bound any) object {
 // the table's properties choose, and for the clustering columns, whose paths have physical names.
 func (w *Writer) Stats(properties protocol.Properties, clustering [][]string) (string, error) {
 	stats := statistics{Rows: w.Rows(), Least: object{}, Most: object{}, Nulls: object{}}
-	for _, i := range w.layout.indexedLeaves(properties, clustering) {
+	for _, i := range w.layout.IndexedLeaves(properties, clustering) {
 		stats.add(&w.layout.leaves[i], &w.bounds[i])
 	}
 	var text bytes.Buffer
@@ -80,12 +80,12 @@ func (w *Writer) Stats(properties protocol.Properties, clustering [][]string) (s
 
 // HasStats reports whether the table's properties give a leaf statistics.
 func (l *Layout) HasStats(leaf int, properties protocol.Properties) bool {
-	return slices.Contains(l.indexedLeaves(properties, nil), leaf)
+	return slices.Contains(l.IndexedLeaves(properties, nil), leaf)
 }
 
-// indexedLeaves returns the leaves that get statistics. An array, map or variant gets none, and
+// IndexedLeaves returns the leaves that get statistics. An array, map or variant gets none, and
 // counts as one column.
-func (l *Layout) indexedLeaves(properties protocol.Properties, clustering [][]string) []int {
+func (l *Layout) IndexedLeaves(properties protocol.Properties, clustering [][]string) []int {
 	_, listed := properties[protocol.PropStatsColumns]
 	named, limit := properties.StatsColumns(), properties.IndexedColumns()
 	var indexed []int

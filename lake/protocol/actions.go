@@ -61,6 +61,16 @@ func (a Add) NumRecords() (rows int64, known bool) {
 	return *stats.NumRecords, true
 }
 
+// RowCountStats returns statistics that tell only the file's rows, if its own do. The rest of them
+// is most of what a file takes in memory.
+func (a Add) RowCountStats() string {
+	rows, known := a.NumRecords()
+	if !known {
+		return ""
+	}
+	return fmt.Sprintf(`{"numRecords":%d}`, rows)
+}
+
 // Removal returns the action that takes this file, with this deletion vector, out of the table.
 func (a Add) Removal(at time.Time, dataChange bool) Remove {
 	return Remove{

@@ -120,7 +120,7 @@ func (p *plan) read(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot"+
 			newCursorAdvice, err)
 	}
-	if err != nil {
+	if err := cmp.Or(err, p.shares.Files.Err()); err != nil {
 		return err
 	}
 	return p.findKey(p.Key)
@@ -269,11 +269,11 @@ func (p *plan) findFiles(ctx context.Context, r *lake.Revision) (lake.FileChange
 // available leaves out the files without rows, and fails if one of the others is gone.
 func (p *plan) available(ctx context.Context, c lake.FileChanges) (_ lake.FileChanges, err error) {
 	for _, files := range []*[]lake.FileRows{&c.Feed, &c.Removed, &c.Added} {
+		*files = slices.DeleteFunc(*files, func(f lake.FileRows) bool {
+			return !p.shares.Files.Add(budget.StoredFile(f.Path)) // the refusal waits until all are counted
+		})
 		if *files, err = p.table.Table().Available(ctx, *files); err != nil {
 			return c, err
-		}
-		for i := range *files {
-			(*files)[i].Stats = ""
 		}
 	}
 	return c, nil

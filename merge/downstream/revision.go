@@ -87,6 +87,7 @@ func allFiles(ctx context.Context, table *lake.Snapshot) (files []lake.FileRows,
 		if err != nil {
 			return nil, err
 		}
+		file.Stats = file.RowCountStats()
 		files = append(files, lake.FileRows{Add: file})
 	}
 	return files, nil

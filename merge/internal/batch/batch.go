@@ -38,6 +38,8 @@ type Batch struct {
 	Unreadable []quarantine.File
 	// Cache may hold the small files that have been compared.
 	Cache *fetch.Cache
+	// Memory estimates what the listing and the ledger take.
+	Memory int64
 
 	// incomplete says that a part of the snapshot is still arriving.
 	incomplete bool
@@ -116,6 +118,10 @@ func listAndRecognise(ctx context.Context, spec *job.Spec, state table.State, lo
 		return b, err
 	}
 	log.WarnAll(ledgerLog.Warnings)
+	b.Memory = discover.Memory(files) + b.Ledger.Memory()
+	if err := spec.Budget.SourceFiles().Check(b.Memory); err != nil {
+		return b, err
+	}
 	if err := b.checkMissing(); err != nil {
 		return b, err
 	}

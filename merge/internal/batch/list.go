@@ -1,9 +1,11 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/table"
@@ -21,23 +23,28 @@ type Listed struct {
 }
 
 // Recorded lists the last entry of each URI in a table's ledger.
-func Recorded(ctx context.Context, snapshot *lake.Snapshot) (files []Listed, err error) {
+func Recorded(ctx context.Context, snapshot *lake.Snapshot, b budget.Budget) (files []Listed, err error) {
 	record, err := readLedger(ctx, snapshot.Table().Location(), snapshot)
 	if err != nil {
 		return nil, err
 	}
+	held, last := b.SourceFiles(), ""
 	err = record.Each(func(e ledger.Entry) {
-		if len(files) == 0 || files[len(files)-1].URI != e.URI {
+		if e.URI != last && held.Add(budget.ReportedFile(e.URI)) {
 			files = append(files, listed(e))
 		}
+		last = e.URI
 	})
-	return files, err
+	return files, cmp.Or(err, held.Err())
 }
 
 // List tells of each file of the spec's sources.
 func List(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (files []Listed, err error) {
 	b, err := listAndRecognise(ctx, spec.After(job.CompareFiles), state, log)
 	if err != nil {
+		return nil, err
+	}
+	if err := b.checkRoomToReport(func(*candidate) bool { return true }); err != nil {
 		return nil, err
 	}
 	c := &chooser{Batch: b, taken: map[identity]*candidate{}}
@@ -68,6 +75,9 @@ func (c *chooser) describe(s *candidate) Listed {
 func Mark(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
 	b, err := listAndRecognise(ctx, spec, state, log)
 	if err != nil {
+		return b, err
+	}
+	if err := b.checkRoomToReport((*candidate).isPending); err != nil {
 		return b, err
 	}
 	c := &chooser{Batch: b, log: log}

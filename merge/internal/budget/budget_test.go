@@ -45,3 +45,12 @@ func TestUploadsTakeTheirRoomFromTheBuffers(t *testing.T) {
 		t.Errorf("buffers have %d bytes without uploads, and %d with them", plain.Buffered(), inBucket.Buffered())
 	}
 }
+
+func TestNarrowPartitionsEachWaitInPiecesWorthListing(t *testing.T) {
+	b := budget.Budget{Memory: 256 << 20}
+	for _, leaves := range []int{1, 2, 32} {
+		if piece := b.Buffered() / int64(b.Partitions(leaves)); piece < 32<<10 {
+			t.Errorf("with %d leaves a partition has %d bytes", leaves, piece)
+		}
+	}
+}

@@ -2,18 +2,26 @@ package budget
 
 import "github.com/lakemerge/lakemerge/merge/internal/fault"
 
-// CheckPartitions refuses rows for more partitions than one commit, which is put together in
-// memory, can name files for.
-func (b Budget) CheckPartitions(count, leaves int) error {
-	// By default, a file's action has statistics on the first 32 leaves.
-	const perFile, perLeaf, indexedLeaves = 1536, 176, 32
-	each := int64(perFile + perLeaf*min(leaves, indexedLeaves))
-	most := b.Expansion() * 5 / 8 / each
+// StoredFile is what a job holds for a data file that it searches or removes, up to its commit.
+func StoredFile(path string) int64 { return 550 + 3*int64(len(path)) }
+
+// AddedFile is what it holds for one that the commit adds, with statistics on so many leaves.
+func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves) }
+
+// DataFiles returns the list of the data files that a job reads, removes and adds.
+// A commit is put together in memory, since a store's conditional write takes it whole.
+func (b Budget) DataFiles() *List {
+	return &List{budget: b, what: "the data files that the job reads and writes"}
+}
+
+// CheckPartitions refuses rows for more partitions than one commit can add a file of that size to.
+func (b Budget) CheckPartitions(count int, addedFile int64) error {
+	most := b.roomForList() / addedFile
 	if int64(count) <= most {
 		return nil
 	}
 	return fault.Usage("the rows fall into more than %d partitions, whose files do not fit in one commit "+
 		"with %d MiB of memory; check that --partition-by names columns with few values, "+
 		"or pass --memory %dMiB, which allows twice as many",
-		most, b.Memory>>20, 2*b.Expansion()>>20)
+		most, b.Memory>>20, b.memoryForList(2*most*addedFile))
 }

@@ -21,6 +21,8 @@ type Export struct {
 	Paired int64
 	// Output is for a row group of the file that is written.
 	Output datafile.Scratch
+	// Files counts the data files that are listed before any is read.
+	Files *List
 }
 
 // ForExport returns the shares of reading some of a table's columns. It refuses what cannot fit.
@@ -42,5 +44,6 @@ func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
 		Delayed: b.shared() / 8,
 		Paired:  b.shared() / 16,
 		Output:  datafile.Scratch{Limit: min(b.shared()/16, 64<<20), Dir: b.TempDir},
+		Files:   b.DataFiles(),
 	}, err
 }

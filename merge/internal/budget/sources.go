@@ -14,6 +14,15 @@ const (
 	BatchFile, usualFile = 950, 3 << 10
 )
 
+// ReportedFile is what a file adds that the files command shows or marks.
+func ReportedFile(uri string) int64 { return 700 + 3*int64(len(uri)) }
+
+// SourceFiles returns the list of the files in a job's sources, and of those on the table's record.
+func (b Budget) SourceFiles() *List {
+	return &List{budget: b, what: "the files in the sources and on the table's record",
+		advice: "; --archive moves loaded files out of the sources"}
+}
+
 // Record is the most text that a record of CSV or JSON may have. It is less than Row, since the
 // text is held beside the row that is made of it.
 func (b Budget) Record() int64 { return b.Expansion() / 16 }
@@ -41,7 +50,7 @@ func (b Budget) CheckFiles(f Files) error {
 	return b.refuse(f)
 }
 
-// roomForFiles leaves some however long the listing is, so that files which stay never stop a feed.
+// roomForFiles leaves some however long the listing is, so that the files which stay never keep new ones out.
 func (b Budget) roomForFiles() int64 {
 	return max(b.Memory*3/4-programMemory-b.schemas, b.Memory/8, 8<<20)
 }

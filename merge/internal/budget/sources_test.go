@@ -38,7 +38,7 @@ func TestBothRemediesMakeABatchFit(t *testing.T) {
 	})
 }
 
-func TestALongListingShrinksBuffersAndStopsNoFeed(t *testing.T) {
+func TestALongListingShrinksBuffersAndLeavesRoomForABatch(t *testing.T) {
 	whole := budget.Budget{Memory: 256 << 20}
 	rest := whole.Beside(1e6 * budget.ListedFile)
 	if rest.Buffered() >= whole.Buffered()/2 {

@@ -69,6 +69,7 @@ func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compacto
 		Clustering:       clustering,
 		TargetFileSize:   target,
 		Budget:           budget,
+		Files:            budget.DataFiles(),
 	}
 	hidden := metadata.RowTrackingFields()
 	config.Schema.Fields = append(config.Schema.Fields, hidden...)
@@ -90,7 +91,7 @@ func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
 			return nil, err
 		}
 		isGood := add.DeletionVector == nil && add.Size >= c.shape.TargetFileSize/2
-		if isGood || add.ClusteringProvider != "" {
+		if isGood || add.ClusteringProvider != "" || !c.shape.Files.Add(budget.StoredFile(add.Path)) {
 			continue
 		}
 		key, values, err := c.partitionOf(add)
@@ -113,7 +114,7 @@ func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
 			worthwhile = append(worthwhile, bins[key])
 		}
 	}
-	return worthwhile, nil
+	return worthwhile, c.shape.CheckRoomFor(len(worthwhile))
 }
 
 // partitionOf returns a file's partition in one spelling, whichever engine wrote it. Only a

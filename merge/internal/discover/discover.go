@@ -39,7 +39,7 @@ type Options struct {
 	NoFolderColumns bool
 	// TakeTables lets a source be a Delta table, which is returned as one File.
 	TakeTables bool
-	// Budget is for the reading of ZIP archives.
+	// Budget bounds the listing, and the reading of ZIP archives.
 	Budget budget.Budget
 }
 
@@ -71,10 +71,22 @@ type File struct {
 	Refusal error
 }
 
+// Memory estimates what a job holds for some files that it has found.
+func Memory(files []File) (bytes int64) {
+	for i := range files {
+		bytes += budget.ListedFile + int64(len(files[i].URI))
+		if files[i].Zip != nil {
+			bytes += budget.ListedFile // for its entry in the archive's directory
+		}
+	}
+	return bytes
+}
+
 // Find returns the files of each source in turn, those of a folder or glob in natural order.
 // A file that is found twice keeps its first place. One that is still arriving has the place that it will have.
 func Find(ctx context.Context, resolve storage.Resolver, sources []string, opts Options) ([]File, error) {
 	f := finder{Options: opts, resolve: resolve, now: time.Now(), seen: map[string]int{}, folders: folderCache{}}
+	f.listed = opts.Budget.SourceFiles()
 	if opts.Table.Store != nil {
 		f.table = opts.Table.String()
 	}
@@ -126,6 +138,7 @@ type finder struct {
 	files   []File
 	seen    map[string]int // the place in files, by URI
 	folders folderCache
+	listed  *budget.List
 }
 
 // A source is what the store holds under one of the user's arguments.
@@ -146,7 +159,7 @@ func (f *finder) addSources(ctx context.Context, texts []string) error {
 		sources[i], err = f.lookUp(ctx, texts[i])
 		return err
 	})
-	if err != nil {
+	if err := cmp.Or(err, f.listed.Err()); err != nil {
 		return err
 	}
 	for _, s := range sources {
@@ -204,7 +217,11 @@ func (f *finder) lookInside(ctx context.Context, folder *source) (err error) {
 			return err
 		}
 	}
-	folder.found, err = search(ctx, folder.Location, folder.below, f.ignored)
+	keeps := func(info storage.Info) bool {
+		uri := folder.Store.URI(canonicalPath(info))
+		return f.takes(folder.root, info, uri) && f.listed.Add(budget.ListedFile+int64(len(uri)))
+	}
+	folder.found, err = search(ctx, folder.Location, folder.below, f.ignored, keeps)
 	return err
 }
 
@@ -218,16 +235,11 @@ func (f *finder) addFolder(from root, below glob, found *listing) error {
 	}
 	for _, info := range found.files {
 		file := File{Store: from.Store, Below: from.below(info.Path)}
-		final := finalPath(file.Below)
-		uri := from.Store.URI(canonicalPath(info))
-		if Within(uri, f.table) || Within(uri, f.archive) || isMarker(info) || !f.takes(from, file.Below, final) {
-			continue
-		}
 		if table, ok := found.tableAbove(info.Path); ok {
 			return deltaTableError(from.name(table))
 		}
 		switch {
-		case final != file.Below && !below.asksForCopying(file.Below):
+		case finalPath(file.Below) != file.Below && !below.asksForCopying(file.Below):
 			file.Arrival = Unfinished
 		case f.MinAge > 0 && f.now.Sub(info.Modified) < f.MinAge:
 			file.Arrival = Young
@@ -240,8 +252,14 @@ func (f *finder) addFolder(from root, below glob, found *listing) error {
 	return nil
 }
 
-// takes applies --pattern and --ignore to a file's path, and to the one that it will have in the end.
-func (f *finder) takes(from root, below, final string) bool {
+// takes reports whether a folder's file is a source. --pattern and --ignore apply to its path, and to
+// the one that it will have in the end.
+func (f *finder) takes(from root, info storage.Info, uri string) bool {
+	if Within(uri, f.table) || Within(uri, f.archive) || isMarker(info) {
+		return false
+	}
+	below := from.below(info.Path)
+	final := finalPath(below)
 	if f.ignored.takeFile(from, below) || final != below && f.ignored.takeFile(from, final) {
 		return false
 	}

@@ -21,6 +21,7 @@ const (
 // A listing holds the files and Delta tables that a search found.
 type listing struct {
 	ignored ignoreRules
+	keeps   func(storage.Info) bool
 
 	mu          sync.Mutex
 	files       []storage.Info
@@ -29,8 +30,11 @@ type listing struct {
 }
 
 // search goes down level by level, so that it lists only folders that the glob can match.
-func search(ctx context.Context, from storage.Location, g glob, ignored ignoreRules) (*listing, error) {
-	found := &listing{folders: []string{from.Path}, deltaTables: map[string]bool{}, ignored: ignored}
+// Of the files that it matches, it holds those that keeps accepts.
+func search(
+	ctx context.Context, from storage.Location, g glob, ignored ignoreRules, keeps func(storage.Info) bool,
+) (*listing, error) {
+	found := &listing{folders: []string{from.Path}, deltaTables: map[string]bool{}, ignored: ignored, keeps: keeps}
 	for level := 0; len(found.folders) > 0; level++ {
 		rest, folders := g[level:], found.folders
 		found.folders = nil
@@ -75,7 +79,7 @@ func (l *listing) add(dir string, info storage.Info, g glob) {
 		l.deltaTables[path.Join(dir, path.Join(names[:log]...))] = true
 	case info.IsDir && (g[0].selects(below, true) || g[0].selects(finalName(below, true), true)):
 		l.folders = append(l.folders, info.Path)
-	case !info.IsDir && (g.selects(names) || final != below && g.selects(strings.Split(final, "/"))):
+	case !info.IsDir && (g.selects(names) || final != below && g.selects(strings.Split(final, "/"))) && l.keeps(info):
 		if len(l.files) == cap(l.files) { // append would copy a long list five times over
 			l.files = slices.Grow(l.files, len(l.files))
 		}

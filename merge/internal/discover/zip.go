@@ -55,13 +55,13 @@ func (f *finder) openZips(ctx context.Context) error {
 			file.Refusal = err
 		case err != nil:
 			return fmt.Errorf("list %q: %w", file.Name, err)
-		default:
+		case f.listed.Add(Memory(members)):
 			found[i] = members
 		}
 		return nil
 	})
 	f.files = slices.Concat(found...)
-	return err
+	return cmp.Or(err, f.listed.Err())
 }
 
 func (f *finder) membersOf(ctx context.Context, file File, cache *fetch.Cache) ([]File, error) {

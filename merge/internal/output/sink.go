@@ -111,7 +111,7 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 	defer s.mu.Unlock()
 	known := len(s.partitions)
 	touched := s.sort(batch, rows)
-	if err := s.table.Budget.CheckPartitions(len(s.partitions), len(s.table.DataLeaves)); err != nil {
+	if err := s.table.Budget.CheckPartitions(len(s.partitions), s.table.perFile); err != nil {
 		return err
 	}
 	s.place(s.partitions[known:], len(touched))

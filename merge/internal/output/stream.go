@@ -137,6 +137,9 @@ type file struct {
 var spareBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
 
 func (t *Table) create(ctx context.Context, series *Series) (*file, error) {
+	if err := t.Reserve(1); err != nil {
+		return nil, err
+	}
 	if t.Ready != nil {
 		if err := t.Ready(); err != nil {
 			return nil, err

@@ -37,6 +37,8 @@ type Config struct {
 	// EmptyAsNull stores an empty partition value as null, which is otherwise refused.
 	EmptyAsNull bool
 	Budget      budget.Budget
+	// Files counts the data files of the commit. Without it, the table counts its own.
+	Files *budget.List
 	// Ready, if set, is waited for before a file is made.
 	Ready func() error
 	// Name, if set, gives each file's path in the place of partition folders. id is unique.
@@ -52,7 +54,9 @@ type Table struct {
 	DataLeaves, PartitionLeaves []int
 	Layout                      *datafile.Layout
 
-	folder   string
+	folder string
+	// perFile is what the commit holds for each file that it adds.
+	perFile  int64
 	inFlight *flow.Limit
 	// handled bounds the rows that workers have in hand before they are written.
 	handled   *flow.Limit
@@ -84,6 +88,7 @@ func NewTable(config Config) *Table {
 		handled:  flow.NewLimit(config.Budget.Index(), 0),
 		created:  &Created{},
 	}
+	t.Files = cmp.Or(t.Files, t.Budget.DataFiles())
 	t.finishing.SetLimit(config.Budget.OpenFiles() + 1)
 	isPartition := map[string]bool{}
 	for _, name := range config.PartitionColumns {
@@ -118,7 +123,17 @@ func NewTable(config Config) *Table {
 		layout = layout.WithPaths(lineage.SourceFile).WithCounter(lineage.SourceRow)
 	}
 	t.Layout = layout.In(config.Properties.ParquetFormat())
+	t.perFile = budget.AddedFile(len(t.Layout.IndexedLeaves(config.Properties, config.Clustering)))
 	return t
+}
+
+// CheckRoomFor refuses a commit that could not add so many files more.
+func (t *Table) CheckRoomFor(files int) error { return t.Files.Check(int64(files) * t.perFile) }
+
+// Reserve takes the room of so many files that the commit adds, or refuses it.
+func (t *Table) Reserve(files int) error {
+	t.Files.Add(int64(files) * t.perFile)
+	return t.Files.Err()
 }
 
 // OwnSchema returns the schema without its hidden fields.

@@ -130,7 +130,7 @@ func (d *Draft) fitBudget() (err error) {
 	leaves := column.CountLeaves(d.Schema)
 	d.Target.Budget, err = d.Target.Budget.ForTable(leaves)
 	if l := d.Load; err == nil && l != nil && l.Sources != nil {
-		d.Target.Budget, err = d.Target.Budget.WithFiles(l.Sources.Memory(leaves), l.Batch.Memory())
+		d.Target.Budget, err = d.Target.Budget.WithFiles(l.Sources.Memory(leaves), l.Batch.Memory)
 	}
 	return err
 }

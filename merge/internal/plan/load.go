@@ -109,7 +109,7 @@ func (d *loadDraft) inspect(ctx context.Context) (sources *source.Set, err error
 	d.hasLineage = d.wantsLineage()
 	files, options := d.Load.Batch.Files, d.spec.Reading
 	options.Sample, options.Cache = d.spec.SamplesText(), d.Load.Batch.Cache
-	options.Budget = options.Budget.Beside(d.Load.Batch.Memory())
+	options.Budget = options.Budget.Beside(d.Load.Batch.Memory)
 	options.NeverRescued, options.InSteps = d.neverRescued(), d.spec.LoadsInSteps()
 	read := func() (*source.Set, error) {
 		d.Log.Begin("reading schemas", int64(len(files)))

@@ -3,9 +3,10 @@ package write
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/plan"
 )
 
 // Files lists the table's files that match. Where the new schema may outdate files, it lists the others too.
@@ -17,41 +18,42 @@ func (w *Writer) Files(ctx context.Context, matches func(protocol.Add) bool) (fo
 	if !w.Plan.Base.Exists() {
 		return nil, nil, nil
 	}
-	room := w.Plan.Target.Budget.Statistics()
-	keep := func(add protocol.Add) protocol.Add {
-		room -= int64(len(add.Stats))
-		if room < 0 && !w.Plan.Rewrites.NeedsStats {
-			w.cutStats = true
-			add.Stats = rowCountOf(add)
+	room, count := w.Plan.Target.Budget.Statistics(), 0
+	keep := func(files []protocol.Add, add protocol.Add) []protocol.Add {
+		count++
+		if count > w.counted { // an earlier list has made room for the others
+			w.counted = count
+			if !w.Out.Files.Add(budget.StoredFile(add.Path)) {
+				return nil
+			}
 		}
-		return add
+		if w.Plan.Rewrites.NeedsStats && plan.LacksStats(add, w.Plan.Clustering) {
+			w.lacksStats[add.Path] = true
+		}
+		room -= int64(len(add.Stats))
+		if room < 0 {
+			w.cutStats = true
+			add.Stats = add.RowCountStats()
+		}
+		return append(files, add)
 	}
 	for add, err := range w.Plan.Base.Snapshot.Files(ctx) {
 		switch {
 		case err != nil:
 			return nil, nil, err
 		case matches(add):
-			found = append(found, keep(add))
+			found = keep(found, add)
 		case w.Plan.Rewrites.Any():
-			others = append(others, keep(add))
+			others = keep(others, add)
 		}
 	}
-	return found, others, nil
+	return found, others, w.Out.Files.Err()
 }
 
 // AllFiles lists the table's files. Like Files, it declares no read.
 func (w *Writer) AllFiles(ctx context.Context) ([]protocol.Add, error) {
 	files, _, err := w.Files(ctx, func(protocol.Add) bool { return true })
 	return files, err
-}
-
-// rowCountOf returns statistics that tell only a file's number of rows, if its own do.
-func rowCountOf(add protocol.Add) string {
-	rows, known := add.NumRecords()
-	if !known {
-		return ""
-	}
-	return fmt.Sprintf(`{"numRecords":%d}`, rows)
 }
 
 // restoreStats gives the stored files that the commit adds again what Files has cut from their statistics.

@@ -44,31 +44,32 @@ func (w *Writer) CheckRewriteOf(ctx context.Context, files []protocol.Add) error
 	if p.Mode.StoresRows() || len(p.Revision.Fills) > 0 {
 		forbidden = protocol.CheckChange(p.Protocol, p.Base.Metadata)
 	}
-	if len(p.Rewrites.Needs) == 0 || forbidden == nil && output.TotalSize(files) <= limit {
+	mayCopyAll := forbidden == nil && output.TotalSize(files) <= limit && w.Out.CheckRoomFor(len(files)) == nil
+	if len(p.Rewrites.Needs) == 0 || mayCopyAll {
 		return nil
 	}
-	size, causes, err := w.measureRewrite(ctx, files)
+	copies, err := w.measureRewrite(ctx, files)
 	if err != nil {
 		return w.refuseStoredValue(err)
 	}
 	var reason string
 	var before, after []string
 	switch {
-	case size > 0 && forbidden != nil:
+	case copies.size > 0 && forbidden != nil:
 		reason = "it needs the data files to be rewritten, and " + forbidden.Error()
 		if p.Mode.StoresRows() {
 			after = []string{"change the schema first with --mode schema"}
 		}
-	case size > limit:
+	case copies.size > limit:
 		reason = fmt.Sprintf("it needs %s of data files to be rewritten, more than --max-rewrite allows (%s)",
-			storage.FormatSize(size), storage.FormatSize(limit))
+			storage.FormatSize(copies.size), storage.FormatSize(limit))
 		before = []string{"raise --max-rewrite"}
 	default:
-		return nil
+		return w.Out.CheckRoomFor(copies.files)
 	}
 	changes := p.Changes
 	for _, need := range p.Rewrites.Needs {
-		if need.Causes&causes != 0 {
+		if need.Causes&copies.causes != 0 {
 			remedy := strings.Join(slices.Concat(before, need.WaysOut, after), ", or ")
 			changes = changes.Reject(need.Changes, reason, remedy)
 		}
@@ -76,8 +77,14 @@ func (w *Writer) CheckRewriteOf(ctx context.Context, files []protocol.Add) error
 	return p.Refuse(changes)
 }
 
-// measureRewrite returns the size of those of the files that would be copied, and all the causes.
-func (w *Writer) measureRewrite(ctx context.Context, files []protocol.Add) (size int64, causes plan.Cause, err error) {
+// A rewriteSum adds up the files that would be copied.
+type rewriteSum struct {
+	files  int
+	size   int64
+	causes plan.Cause
+}
+
+func (w *Writer) measureRewrite(ctx context.Context, files []protocol.Add) (copies rewriteSum, err error) {
 	var mu sync.Mutex
 	w.Log.Begin("finding the files to rewrite", output.TotalSize(files))
 	err = w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error {
@@ -93,12 +100,13 @@ func (w *Writer) measureRewrite(ctx context.Context, files []protocol.Add) (size
 		if found != 0 {
 			mu.Lock()
 			defer mu.Unlock()
-			size += f.Add.Size
-			causes |= found
+			copies.files++
+			copies.size += f.Add.Size
+			copies.causes |= found
 		}
 		return nil
 	})
-	return size, causes, err
+	return copies, err
 }
 
 // refuseFirstTypes rejects the first types of lists that were empty, since one no longer is.

@@ -127,7 +127,7 @@ func (w *Writer) outdatedBy(f *lake.DataFile) (causes plan.Cause) {
 	if rewrites.Purges && (w.hasSurplus(f) || hasPartialMap(f, w.Out.Leaves)) {
 		causes |= plan.SurplusColumn
 	}
-	if rewrites.NeedsStats && plan.LacksStats(f.Add, w.Plan.Clustering) {
+	if w.lacksStats[f.Add.Path] {
 		causes |= plan.MissingStats
 	}
 	return causes

@@ -100,6 +100,9 @@ func (w *Writer) run(ctx context.Context, mode Mode) error {
 	if r.Adds, err = w.Out.Wait(); err != nil {
 		return err
 	}
+	if err := w.Out.Reserve(len(r.Replaced.Readded) + len(r.Tracked) + r.Replaced.FilesNotCopied); err != nil {
+		return err
+	}
 	if err := w.restoreStats(ctx); err != nil {
 		return err
 	}

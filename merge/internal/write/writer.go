@@ -33,8 +33,12 @@ type Writer struct {
 	refusals   refusals
 	// rewroteOutdated says that the mode has seen to the files that the new schema outdates.
 	rewroteOutdated bool
-	// cutStats says that Files has cut the statistics of some file.
-	cutStats bool
+	// counted is the length of the longest list that Files has made.
+	counted int
+	// cutStats says that it has cut the statistics of some file, and lacksStats holds the paths of
+	// those that have none for a new clustering column.
+	cutStats   bool
+	lacksStats map[string]bool
 }
 
 func newWriter(p *plan.Plan, log *job.Log) *Writer {
@@ -45,7 +49,7 @@ func newWriter(p *plan.Plan, log *job.Log) *Writer {
 	config.StorePartitions = p.Protocol.Has(protocol.FeatureMaterializePartitions)
 	config.Properties, config.Clustering = p.Metadata.Configuration, p.Clustering
 
-	w := &Writer{Plan: p, Log: log, Out: output.NewTable(config)}
+	w := &Writer{Plan: p, Log: log, Out: output.NewTable(config), lacksStats: map[string]bool{}}
 	w.Spill = spill.NewStore(t.Budget.Buffered(), t.Budget.TempDir)
 	w.Rewriter = &rewrite.Rewriter{
 		Table:      w.Out,

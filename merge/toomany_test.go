@@ -1,0 +1,168 @@
+package merge_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge"
+	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/upkeep"
+	"github.com/lakemerge/lakemerge/storage"
+)
+
+// leastMemory has 16 MiB for a list.
+const leastMemory = 64 << 20
+
+var namedMemory = regexp.MustCompile(`too many for 64 MiB of memory; pass --memory (\d+)MiB`)
+
+// wantTooMany runs a job that is refused with leastMemory and leaves the table as it was.
+// It returns the memory that the refusal names.
+func (f *fixture) wantTooMany(what string, run func(memory int64) error) int64 {
+	f.T.Helper()
+	before := f.List("table")
+	err := run(leastMemory)
+	named := namedMemory.FindStringSubmatch(fmt.Sprint(err))
+	if named == nil || !errors.Is(err, merge.ErrUsage) {
+		f.T.Fatalf("got error %v", err)
+	}
+	mentions(f.T, err.Error(), what)
+	sameLines(f.T, "the table's files", f.List("table"), before)
+	mebibytes, _ := strconv.ParseInt(named[1], 10, 64)
+	return mebibytes << 20
+}
+
+func (f *fixture) loadWith(job merge.Job) func(memory int64) error {
+	return func(memory int64) error {
+		job.Memory = memory
+		_, err := f.try(job)
+		return err
+	}
+}
+
+// landLongNames lands files that take as much room in a listing as 35,000 usual ones.
+func (f *fixture) landLongNames(folder string) (files int) {
+	const count, length = 170, 100 << 10
+	for i := range count {
+		f.Write(fmt.Sprintf("%s/%s%d.csv", folder, strings.Repeat("n", length), i), fmt.Sprintf("id\n%d\n", i))
+	}
+	return count
+}
+
+func TestTooLongAListingIsRefused(t *testing.T) {
+	f := inMemory(t)
+	files := f.landLongNames("in")
+	load := f.loadWith(merge.Job{})
+	check(t, load(f.wantTooMany("the files in the sources", load)))
+	equal(t, "rows", f.countWhere("id >= 0"), int64(files))
+
+	list := func(memory int64) error {
+		listed, err := merge.Files(t.Context(), merge.Job{Table: "table", Resolve: f.Resolve, Memory: memory})
+		if err == nil {
+			equal(t, "files on record", len(listed), files)
+		}
+		return err
+	}
+	check(t, list(f.wantTooMany("on the table's record", list)))
+}
+
+func TestFilesThatAreNoSourcesTakeNoRoom(t *testing.T) {
+	for name, job := range map[string]merge.Job{
+		"pattern": {Pattern: list{"new.csv"}},
+		"ignore":  {Ignore: list{"/old/"}},
+		"archive": {Archive: "in/old"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := inMemory(t)
+			f.landLongNames("in/old")
+			f.Write("in/new.csv", "id\n1\n")
+			check(t, f.loadWith(job)(leastMemory))
+			f.wantRows("1")
+		})
+	}
+}
+
+// copyDataFile commits so many copies of the table's one data file.
+func (f *fixture) copyDataFile(copies int) {
+	txn, add := f.Snapshot().Begin(), f.Adds()[0]
+	content := []byte(f.Read("table/" + add.Path))
+	for i := range copies {
+		add.Path = fmt.Sprintf("%d.parquet", i)
+		check(f.T, f.Root.Store.Put(f.T.Context(), "table/"+add.Path, content))
+		txn.Add(add)
+	}
+	_, err := txn.Commit(f.T.Context())
+	check(f.T, err)
+}
+
+func TestTooManyStoredFilesAreRefused(t *testing.T) {
+	const files = 29_000
+	f := loaded(t, merge.Job{}, "id long", "1")
+	f.copyDataFile(files - 1)
+
+	f.wantTooMany("the data files", func(memory int64) error {
+		options := upkeep.Options{Table: "table", Resolve: f.Resolve}
+		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
+		return err
+	})
+	f.wantTooMany("the data files", func(memory int64) error {
+		_, err := downstream.WriteEvents(t.Context(), io.Discard, f.Snapshot(), "", downstream.Range{Memory: memory})
+		return merge.Classify(err)
+	})
+
+	// A job that leaves the files alone does not hold them.
+	f.put("in/b.parquet", "id long", "2")
+	check(t, f.loadWith(keyed("id"))(leastMemory))
+
+	overwrite := f.loadWith(inMode(merge.ModeOverwrite, "in/b.parquet"))
+	check(t, overwrite(f.wantTooMany("the data files", overwrite)))
+	f.wantRows("2")
+}
+
+// withCostlyFiles returns a table whose files, with statistics on 400 columns, are too many to add
+// with leastMemory. Each has the ids 1 and 2.
+func withCostlyFiles(t *testing.T, properties ...string) (f *fixture, files int) {
+	const columns, count = 400, 240
+	names := "id integer"
+	for i := range columns - 1 {
+		names += fmt.Sprintf(", c%d long", i)
+	}
+	job := merge.Job{Properties: switchedOn(properties...)}
+	job.Properties[protocol.PropIndexedColumns] = "-1"
+	rest := strings.Repeat(", 0", columns-1)
+	f = loaded(t, job, names, "1"+rest, "2"+rest)
+	f.copyDataFile(count - 1)
+	return f, count
+}
+
+func TestTooManyFilesForOneCommitAreRefused(t *testing.T) {
+	for name, properties := range map[string]list{"copies": nil, "deletion vectors": {protocol.PropDeletionVectors}} {
+		t.Run(name, func(t *testing.T) {
+			f, files := withCostlyFiles(t, properties...)
+			remove := func(dryRun bool) func(int64) error {
+				return func(memory int64) error {
+					_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: memory, DryRun: dryRun})
+					return err
+				}
+			}
+			f.wantTooMany("the data files", remove(true))
+			check(t, remove(false)(f.wantTooMany("the data files", remove(false))))
+			equal(t, "rows left", f.countWhere("id > 0"), int64(files))
+		})
+	}
+}
+
+func TestTooLargeARewriteIsRefusedBeforeItStarts(t *testing.T) {
+	f, _ := withCostlyFiles(t)
+	f.wantTooMany("the data files", func(memory int64) (err error) {
+		f.WantOnlyReads(func(store storage.Store) {
+			_, err = f.via(store).tryAlter(merge.Alteration{SetType: pairs{"id": "long"}, Memory: memory})
+		})
+		return err
+	})
+}
