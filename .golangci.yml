@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [emulator, minio]
+  build-tags: [emulator, minio, grpcnotrace] # the last as in a release, whose build cache it then shares
 
 linters:
   default: standard

@@ -128,10 +128,7 @@ func TestTooManyStoredFilesAreRefused(t *testing.T) {
 // with leastMemory. Each has the ids 1 and 2.
 func withCostlyFiles(t *testing.T, properties ...string) (f *fixture, files int) {
 	const columns, count = 400, 240
-	names := "id integer"
-	for i := range columns - 1 {
-		names += fmt.Sprintf(", c%d long", i)
-	}
+	names := "id integer, " + strings.Join(numbered("c%d long", 1, columns), ", ")
 	job := merge.Job{Properties: switchedOn(properties...)}
 	job.Properties[protocol.PropIndexedColumns] = "-1"
 	rest := strings.Repeat(", 0", columns-1)

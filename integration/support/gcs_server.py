@@ -23,7 +23,8 @@ def install() -> Path:
     program = folder / "fake-gcs-server"
     if not program.exists():
         command = ["go", "install", "-tags", "disable_grpc_modules", f"github.com/fsouza/fake-gcs-server@{VERSION}"]
-        subprocess.run(command, env=os.environ | {"GOBIN": str(folder), "CGO_ENABLED": "0"}, check=True, timeout=900)
+        env = {"GOBIN": str(folder), "CGO_ENABLED": "0", "GOGC": "400"}  # which compiles a fifth faster
+        subprocess.run(command, env=os.environ | env, check=True, timeout=900)
     return program
 
 

@@ -100,7 +100,7 @@ def finish(process: subprocess.Popen[str]) -> tuple[int, str]:
 
 def run_go_tests(tag: str, env: dict[str, str]) -> str:
     """Runs the Go tests in stores/ that have a build tag, and returns what they print."""
-    command = ["go", "test", "-tags", tag, "-count", "1", "-v", "."]
+    command = ["go", "test", "-tags", f"{tag},grpcnotrace", "-count", "1", "-v", "."]
     stores = Path(__file__).parents[1] / "stores"
     done = subprocess.run(command, cwd=stores, env=os.environ | env, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
