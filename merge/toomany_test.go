@@ -12,6 +12,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -87,60 +88,60 @@ func TestFilesThatAreNoSourcesTakeNoRoom(t *testing.T) {
 	}
 }
 
-// copyDataFile commits so many copies of the table's one data file.
-func (f *fixture) copyDataFile(copies int) {
+const crowdedFiles, crowdedColumns = 30, 200
+
+// crowded returns a table of files that each have the ids 1 and 2. Their paths are so long that
+// with leastMemory a job that lists them has room to add only so many files, which may be negative.
+func crowded(t *testing.T, roomFor int, properties ...string) *fixture {
+	job := merge.Job{Properties: switchedOn(properties...)}
+	job.Properties[protocol.PropIndexedColumns] = "-1"
+	columns := "id integer, " + strings.Join(numbered("c%d long", 1, crowdedColumns), ", ")
+	rest := strings.Repeat(", 0", crowdedColumns-1)
+	f := loaded(t, job, columns, "1"+rest, "2"+rest)
+
 	txn, add := f.Snapshot().Begin(), f.Adds()[0]
-	content := []byte(f.Read("table/" + add.Path))
-	for i := range copies {
-		add.Path = fmt.Sprintf("%d.parquet", i)
-		check(f.T, f.Root.Store.Put(f.T.Context(), "table/"+add.Path, content))
+	content := f.Read("table/" + add.Path)
+	const spare = 16 << 10
+	left := 16<<20 - spare - int64(roomFor)*budget.AddedFile(crowdedColumns) - crowdedFiles*budget.StoredFile(add.Path)
+	stem := strings.Repeat("n", int(left/(crowdedFiles-1)/3))
+	for i := range crowdedFiles - 1 {
+		add.Path = fmt.Sprintf("%s%d.parquet", stem, i)
+		f.Write("table/"+add.Path, content)
 		txn.Add(add)
 	}
-	_, err := txn.Commit(f.T.Context())
-	check(f.T, err)
+	_, err := txn.Commit(t.Context())
+	check(t, err)
+	return f
 }
 
 func TestTooManyStoredFilesAreRefused(t *testing.T) {
-	const files = 29_000
-	f := loaded(t, merge.Job{}, "id long", "1")
-	f.copyDataFile(files - 1)
-
+	f := crowded(t, -1)
 	f.wantTooMany("the data files", func(memory int64) error {
 		options := upkeep.Options{Table: "table", Resolve: f.Resolve}
 		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
 		return err
 	})
-	f.wantTooMany("the data files", func(memory int64) error {
-		_, err := downstream.WriteEvents(t.Context(), io.Discard, f.Snapshot(), "", downstream.Range{Memory: memory})
-		return merge.Classify(err)
-	})
+	for _, r := range []downstream.Range{{}, {From: 1, Snapshot: true}} {
+		f.wantTooMany("the data files", func(memory int64) error {
+			r.Memory = memory
+			_, err := downstream.WriteEvents(t.Context(), io.Discard, f.Snapshot(), "", r)
+			return merge.Classify(err)
+		})
+	}
 
 	// A job that leaves the files alone does not hold them.
-	f.put("in/b.parquet", "id long", "2")
+	f.put("in/b.parquet", "id integer", "3")
 	check(t, f.loadWith(keyed("id"))(leastMemory))
 
 	overwrite := f.loadWith(inMode(merge.ModeOverwrite, "in/b.parquet"))
 	check(t, overwrite(f.wantTooMany("the data files", overwrite)))
-	f.wantRows("2")
-}
-
-// withCostlyFiles returns a table whose files, with statistics on 400 columns, are too many to add
-// with leastMemory. Each has the ids 1 and 2.
-func withCostlyFiles(t *testing.T, properties ...string) (f *fixture, files int) {
-	const columns, count = 400, 240
-	names := "id integer, " + strings.Join(numbered("c%d long", 1, columns), ", ")
-	job := merge.Job{Properties: switchedOn(properties...)}
-	job.Properties[protocol.PropIndexedColumns] = "-1"
-	rest := strings.Repeat(", 0", columns-1)
-	f = loaded(t, job, names, "1"+rest, "2"+rest)
-	f.copyDataFile(count - 1)
-	return f, count
+	equal(t, "rows left", f.countWhere("id > 0"), 1)
 }
 
 func TestTooManyFilesForOneCommitAreRefused(t *testing.T) {
 	for name, properties := range map[string]list{"copies": nil, "deletion vectors": {protocol.PropDeletionVectors}} {
 		t.Run(name, func(t *testing.T) {
-			f, files := withCostlyFiles(t, properties...)
+			f := crowded(t, crowdedFiles-1, properties...)
 			remove := func(dryRun bool) func(int64) error {
 				return func(memory int64) error {
 					_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: memory, DryRun: dryRun})
@@ -149,17 +150,29 @@ func TestTooManyFilesForOneCommitAreRefused(t *testing.T) {
 			}
 			f.wantTooMany("the data files", remove(true))
 			check(t, remove(false)(f.wantTooMany("the data files", remove(false))))
-			equal(t, "rows left", f.countWhere("id > 0"), int64(files))
+			equal(t, "rows left", f.countWhere("id > 0"), crowdedFiles)
 		})
 	}
 }
 
-func TestTooLargeARewriteIsRefusedBeforeItStarts(t *testing.T) {
-	f, _ := withCostlyFiles(t)
-	f.wantTooMany("the data files", func(memory int64) (err error) {
+func TestARefusalHalfwayNamesTheMemoryForAllFiles(t *testing.T) {
+	f := crowded(t, 1)
+	byDelete := f.wantTooMany("the data files", func(memory int64) error {
+		_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: memory})
+		return err
+	})
+	// An alteration knows all its files, and is refused before it writes one.
+	byAlter := f.wantTooMany("the data files", func(memory int64) (err error) {
 		f.WantOnlyReads(func(store storage.Store) {
 			_, err = f.via(store).tryAlter(merge.Alteration{SetType: pairs{"id": "long"}, Memory: memory})
 		})
 		return err
 	})
+	equal(t, "memory", byDelete, byAlter)
+}
+
+func TestChangeFilesTakeNoRoomForStatistics(t *testing.T) {
+	f := crowded(t, crowdedFiles, protocol.PropChangeDataFeed)
+	_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: leastMemory})
+	check(t, err)
 }

@@ -173,7 +173,7 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 	if len(history) > 0 {
 		c.time = history[0].Time
 	}
-	if c.Added, err = allFiles(ctx, table); err != nil {
+	if c.Added, err = filesOf(ctx, table, p.isTooMany); err != nil {
 		return err
 	}
 	if c.FileChanges, err = p.available(ctx, c.FileChanges); err != nil {
@@ -263,15 +263,18 @@ func (p *plan) findFiles(ctx context.Context, r *lake.Revision) (lake.FileChange
 	if err != nil || p.changesNoRow(r) {
 		return lake.FileChanges{}, err
 	}
+	for _, files := range []*[]lake.FileRows{&changes.Feed, &changes.Removed, &changes.Added} {
+		*files = slices.DeleteFunc(*files, p.isTooMany)
+	}
 	return p.available(ctx, changes)
 }
+
+// isTooMany counts a file that the plan is to hold. The refusal waits until all are counted.
+func (p *plan) isTooMany(f lake.FileRows) bool { return !p.shares.Files.Add(budget.StoredFile(f.Path)) }
 
 // available leaves out the files without rows, and fails if one of the others is gone.
 func (p *plan) available(ctx context.Context, c lake.FileChanges) (_ lake.FileChanges, err error) {
 	for _, files := range []*[]lake.FileRows{&c.Feed, &c.Removed, &c.Added} {
-		*files = slices.DeleteFunc(*files, func(f lake.FileRows) bool {
-			return !p.shares.Files.Add(budget.StoredFile(f.Path)) // the refusal waits until all are counted
-		})
 		if *files, err = p.table.Table().Available(ctx, *files); err != nil {
 			return c, err
 		}

@@ -72,23 +72,28 @@ func changesOf(ctx context.Context, r *lake.Revision) (lake.FileChanges, error) 
 	switch {
 	case restoreOverwrites(r):
 		changes.Feed = nil
-		if changes.Removed, err = allFiles(ctx, r.Before); err != nil {
+		if changes.Removed, err = filesOf(ctx, r.Before, nil); err != nil {
 			return changes, err
 		}
-		changes.Added, err = allFiles(ctx, r.After)
+		changes.Added, err = filesOf(ctx, r.After, nil)
 	case len(changes.Feed) > 0:
 		changes.Removed, changes.Added = nil, nil
 	}
 	return changes, err
 }
 
-func allFiles(ctx context.Context, table *lake.Snapshot) (files []lake.FileRows, err error) {
+// filesOf returns a version's files, without those that leavesOut, if it is set, picks.
+func filesOf(
+	ctx context.Context, table *lake.Snapshot, leavesOut func(lake.FileRows) bool,
+) (files []lake.FileRows, err error) {
 	for file, err := range table.Files(ctx) {
 		if err != nil {
 			return nil, err
 		}
 		file.Stats = file.RowCountStats()
-		files = append(files, lake.FileRows{Add: file})
+		if rows := (lake.FileRows{Add: file}); leavesOut == nil || !leavesOut(rows) {
+			files = append(files, rows)
+		}
 	}
 	return files, nil
 }

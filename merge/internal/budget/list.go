@@ -11,13 +11,16 @@ import (
 // It is safe for concurrent use.
 type List struct {
 	budget Budget
-	// what names the things listed, and advice, which may be empty, says how to have fewer.
-	what, advice string
-	bytes        atomic.Int64
+	// what names the things listed.
+	what            string
+	bytes, expected atomic.Int64
 }
 
 // Add counts so many bytes more, and reports whether the list still fits.
 func (l *List) Add(bytes int64) bool { return l.bytes.Add(bytes) <= l.budget.roomForList() }
+
+// Expect says that up to so many bytes may follow, for which a refusal then allows.
+func (l *List) Expect(more int64) { l.expected.Store(l.bytes.Load() + more) }
 
 // Err refuses a list that does not fit.
 func (l *List) Err() error { return l.Check(0) }
@@ -29,8 +32,8 @@ func (l *List) Check(more int64) error {
 		return nil
 	}
 	// With room for twice as much, a feed does not stop again the next day.
-	return fault.Usage("%s are too many for %d MiB of memory; pass --memory %dMiB%s",
-		l.what, l.budget.Memory>>20, l.budget.memoryForList(2*bytes), l.advice)
+	enough := l.budget.memoryForList(2 * max(bytes, l.expected.Load()))
+	return fault.Usage("%s are too many for %d MiB of memory; pass --memory %dMiB", l.what, l.budget.Memory>>20, enough)
 }
 
 // roomForList leaves the rest to buffers and the garbage collector. It is never so small that one

@@ -19,8 +19,7 @@ func ReportedFile(uri string) int64 { return 700 + 3*int64(len(uri)) }
 
 // SourceFiles returns the list of the files in a job's sources, and of those on the table's record.
 func (b Budget) SourceFiles() *List {
-	return &List{budget: b, what: "the files in the sources and on the table's record",
-		advice: "; --archive moves loaded files out of the sources"}
+	return &List{budget: b, what: "the files in the sources and on the table's record"}
 }
 
 // Record is the most text that a record of CSV or JSON may have. It is less than Row, since the

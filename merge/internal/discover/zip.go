@@ -146,9 +146,9 @@ func (f *finder) takesMember(member File, name string) bool {
 }
 
 // WholeFiles puts an archive in the place of its members if they are all there, and else leaves them out.
-// No file may be in the list twice.
-func WholeFiles(files []File) (whole []File) {
-	seen := map[*Zip]int{}
+// It reuses the list, in which no file may be twice.
+func WholeFiles(files []File) []File {
+	whole, seen := files[:0], map[*Zip]int{}
 	for _, f := range files {
 		if f.Zip == nil {
 			whole = append(whole, f)

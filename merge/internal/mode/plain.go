@@ -42,11 +42,11 @@ func overwrite(ctx context.Context, w *write.Writer) (write.Operation, error) {
 }
 
 func replaceAll(ctx context.Context, w *write.Writer) error {
-	if err := w.AppendRows(ctx); err != nil || !w.Plan.Base.Exists() {
+	files, err := w.AllFiles(ctx) // first, since they may be too many
+	if err != nil {
 		return err
 	}
-	files, err := w.AllFiles(ctx)
-	if err != nil {
+	if err := w.AppendRows(ctx); err != nil || !w.Plan.Base.Exists() {
 		return err
 	}
 	w.Result.Txn.ReadWhere(func(protocol.Add) bool { return true })

@@ -7,6 +7,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
@@ -39,7 +40,7 @@ func (t *Table) NewChanges(store *spill.Store) *Changes {
 	config.Schema.Fields = append(slices.Clip(config.Schema.Fields), changeType)
 	config.Hidden = 1
 	files := NewTable(config)
-	files.folder = "_change_data"
+	files.folder, files.perFile = "_change_data", budget.AddedFile(0)
 	files.inFlight, files.created = t.inFlight, t.created
 	return &Changes{files, files.NewSink(store, files.Layout)}
 }

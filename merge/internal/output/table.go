@@ -130,6 +130,9 @@ func NewTable(config Config) *Table {
 // CheckRoomFor refuses a commit that could not add so many files more.
 func (t *Table) CheckRoomFor(files int) error { return t.Files.Check(int64(files) * t.perFile) }
 
+// Expect says that the commit may add up to so many files more.
+func (t *Table) Expect(files int) { t.Files.Expect(int64(files) * t.perFile) }
+
 // Reserve takes the room of so many files that the commit adds, or refuses it.
 func (t *Table) Reserve(files int) error {
 	t.Files.Add(int64(files) * t.perFile)

@@ -66,6 +66,7 @@ func (r *Rewriter) Each(
 	if len(files) == 0 {
 		return nil // a new table has no projection
 	}
+	r.Table.Expect(len(files))
 	rowBytes := r.NewRowBytes
 	for _, add := range files {
 		if rows, _ := add.NumRecords(); rows > 0 {

@@ -68,7 +68,7 @@ func (s *Store) evict() error {
 	}
 	if s.disk.segments > s.mostSegments {
 		return fault.Usage("the rows under --temp-dir are too many to keep track of within --memory; " +
-			"pass twice the --memory, and at least 512MiB, or load fewer files at a time with --max-files")
+			"pass twice the --memory, and at least 512MiB")
 	}
 	largestFirst := slices.SortedFunc(maps.Keys(s.resident), func(a, b *Bucket) int {
 		return cmp.Compare(b.held, a.held)
