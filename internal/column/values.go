@@ -264,8 +264,9 @@ func (v *Values) appendStringsAt(src *Values, indices []int32) {
 		start := src.ends[index] - size
 		// A fixed-size copy needs no call; what it writes too far, the next value overwrites.
 		if size <= slack && start+slack <= len(in) {
-			from, to := in[start:][:slack], out[at:][:slack]
-			*(*[16]byte)(to), *(*[16]byte)(to[16:]) = [16]byte(from), [16]byte(from[16:])
+			from, to := in[start:start+slack], out[at:at+slack]
+			*(*[16]byte)(to) = [16]byte(from)
+			*(*[16]byte)(to[16:]) = [16]byte(from[16:])
 		} else {
 			copy(out[at:], in[start:start+size])
 		}
