@@ -14,6 +14,8 @@ const (
 	// blockSize is how much of a large file goes to the disk at a time.
 	blockSize      = 1 << 20
 	blocksInFlight = 6
+	// syncEvery lets a disk empty its own cache while a file is written, and not all at its end.
+	syncEvery = 32 * blockSize
 	// alignment is what direct writes need of their memory, offset and length, on any disk.
 	alignment = 4096
 )
@@ -75,10 +77,15 @@ func (b *bulkWriter) writeAt(data []byte, offset int64) error {
 		b.direct.Store(false)
 		_, err = b.file.WriteAt(data, offset)
 	}
-	if !b.direct.Load() {
+	switch {
+	case err != nil:
+		return err
+	case !b.direct.Load():
 		startWriteBack(b.file, offset, blockSize)
+	case (offset+blockSize)%syncEvery == 0:
+		return b.file.Sync() // its failure counts, since a later sync would not report it again
 	}
-	return err
+	return nil
 }
 
 // waitUntil waits until only so many blocks are in flight.
