@@ -67,7 +67,7 @@ func (s *Snapshot) trimLog(ctx context.Context, old oldLog) error {
 	}
 	// A vacuum decides itself how much of the log it keeps, and a restore may have shortened the
 	// retention unasked.
-	last, err := s.commit(ctx, s.version)
+	last, err := s.lastCommit(ctx)
 	if err != nil || last.info().Operation == VacuumStart || last.info().Operation == RestoreOperation {
 		return err
 	}

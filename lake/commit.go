@@ -66,8 +66,7 @@ func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 		if err != nil {
 			return Committed{}, err
 		}
-		// The bytes hold this transaction's random txnId, so no other writer's equal them.
-		if bytes.Equal(stored, ours.data) {
+		if stored == ours {
 			t.adds, t.removes, t.changes, t.readPaths = nil, nil, nil, nil // room for a checkpoint
 			return afterCommit(ctx, previous, ours), nil
 		}
@@ -78,9 +77,9 @@ func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 	return Committed{}, &ConflictError{Version: previous.version, Rule: tooManyRaces}
 }
 
-// publish tries to create a commit's file and returns what that version holds in the
-// end, whoever wrote it.
-func (t *Table) publish(ctx context.Context, c *commitFile) ([]byte, error) {
+// publish tries to create a commit's file. It returns c, or the version and size of another
+// writer's commit that is there instead.
+func (t *Table) publish(ctx context.Context, c *commitFile) (*commitFile, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -88,9 +87,9 @@ func (t *Table) publish(ctx context.Context, c *commitFile) ([]byte, error) {
 	for send := 0; ; send++ {
 		err := file.Store.PutIfAbsent(ctx, file.Path, c.data)
 		if err == nil {
-			return c.data, nil
+			return c, nil
 		}
-		stored, readErr := readBack(ctx, file)
+		stored, readErr := readBack(ctx, file, c)
 		if readErr == nil {
 			return stored, nil
 		}
@@ -110,13 +109,27 @@ func (t *Table) publish(ctx context.Context, c *commitFile) ([]byte, error) {
 	}
 }
 
-func readBack(ctx context.Context, file storage.Location) ([]byte, error) {
+// readBack finds out whose commit a file holds, and answers as publish does.
+func readBack(ctx context.Context, file storage.Location, ours *commitFile) (*commitFile, error) {
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), graceAfterCancel)
 		defer cancel()
 	}
-	return file.Store.Get(ctx, file.Path)
+	info, err := file.Store.Stat(ctx, file.Path)
+	if err != nil {
+		return nil, err
+	}
+	theirs := &commitFile{version: ours.version, size: info.Size}
+	if theirs.size != ours.size {
+		return theirs, nil // it may be too large to read whole
+	}
+	data, err := file.Store.Get(ctx, file.Path)
+	// The bytes hold the transaction's random txnId, so no other writer's equal them.
+	if err == nil && bytes.Equal(data, ours.data) {
+		return ours, nil
+	}
+	return theirs, err
 }
 
 func pause(ctx context.Context, attempt int) error {

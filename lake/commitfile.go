@@ -4,14 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 
-	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/internal/checkpoint"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
@@ -19,9 +16,9 @@ import (
 
 const (
 	// A commit of over wholeCommit bytes is streamed each time that it is needed.
-	wholeCommit = 16 << 20
+	wholeCommit = maxKeptBytes
 	// aheadBytes bounds the commits that are read ahead.
-	aheadBytes = 32 << 20
+	aheadBytes = 16 << 20
 	// Up to smallCommit bytes, a commit needs no care: parallelFetches of them are within that bound.
 	smallCommit = aheadBytes / parallelFetches
 )
@@ -56,7 +53,7 @@ func (t *Table) commitError(version int64, err error) error {
 	return err
 }
 
-// fetchCommit returns a commit without its head. size is 0 if it is not known.
+// fetchCommit returns a commit without its head. size may be 0 for one that is known to be small.
 func (t *Table) fetchCommit(ctx context.Context, version, size int64) (*commitFile, error) {
 	if size > wholeCommit {
 		return &commitFile{version: version, size: size}, nil
@@ -93,75 +90,20 @@ func (t *Table) withHead(ctx context.Context, c *commitFile) (*commitFile, error
 // entries yields the actions of a commit, as decodeLines does.
 func (t *Table) entries(ctx context.Context, c *commitFile, files bool) iter.Seq2[checkpoint.Entry, error] {
 	damaged := func(err error) error { return t.damaged("%s: %v", commitName(c.version), err) }
-	if int64(len(c.data)) == c.size {
-		return decodeLines(bytes.NewReader(c.data), files, damaged)
-	}
-	return func(yield func(checkpoint.Entry, error) bool) {
-		file := storage.Info{Path: t.log.Join(commitName(c.version)).Path, Size: c.size}
-		reader, err := t.checkpoints.Open(ctx, t.log.Store, file)
-		if err != nil {
-			yield(checkpoint.Entry{}, t.commitError(c.version, err))
-			return
-		}
-		defer reader.Close()
-		reader.Expect(fetch.Range{End: c.size})
-		text := bufio.NewReaderSize(io.NewSectionReader(reader, 0, c.size), int(reader.ReadSize()))
-		for entry, err := range decodeLines(text, files, damaged) {
-			if !yield(entry, t.commitError(c.version, err)) {
-				return
-			}
-		}
-	}
-}
-
-// decodeLines yields the actions of a commit or JSON checkpoint. Without files, a line that
-// plainly holds a file action is only checked to be JSON, which is several times faster.
-// damaged marks the errors that are not the reader's.
-func decodeLines(text io.Reader, files bool, damaged func(error) error) iter.Seq2[checkpoint.Entry, error] {
 	return sequence(func(visit func(checkpoint.Entry) error) error {
-		lines, isEmpty := bufio.NewReader(text), true
-		for number, atEnd := 1, false; !atEnd; number++ {
-			line, err := lines.ReadBytes('\n')
-			atEnd = err == io.EOF //nolint:errorlint // a store's error may wrap it
-			if err != nil && !atEnd {
-				return err
-			}
-			if len(bytes.TrimSpace(line)) == 0 {
-				continue
-			}
-			isEmpty = false
-			isFile := bytes.HasPrefix(line, []byte(`{"add":`)) || bytes.HasPrefix(line, []byte(`{"remove":`))
-			if isFile && !files && json.Valid(line) {
-				continue
-			}
-			var entry checkpoint.Entry
-			err = json.Unmarshal(line, &entry)
-			if err == nil && lacksPath(entry.Action) {
-				err = errors.New("a file has no path")
-			}
-			if err != nil {
-				return damaged(fmt.Errorf("line %d: %w", number, err))
-			}
-			if err := visit(entry); err != nil {
-				return err
-			}
+		decode := func(lines *bufio.Reader) error { return decodeLines(lines, files, damaged, visit) }
+		if int64(len(c.data)) == c.size {
+			return decode(bufio.NewReader(bytes.NewReader(c.data)))
 		}
-		if isEmpty {
-			return damaged(errors.New("the file is empty"))
-		}
-		return nil
+		file := storage.Info{Path: t.log.Join(commitName(c.version)).Path, Size: c.size}
+		return t.commitError(c.version, t.stream(ctx, file, decode))
 	})
 }
 
 // commits yields the versions from first to last. It reads ahead as far as their listed sizes allow.
 func (t *Table) commits(ctx context.Context, log listing, first, last int64) iter.Seq2[*commitFile, error] {
 	const mostCommits = 64
-	sizes := map[int64]int64{}
-	for _, c := range log.commits {
-		if first <= c.version && c.version <= last {
-			sizes[c.version] = c.size
-		}
-	}
+	sizes := log.sizes(first, last)
 	return inOrderBy(ctx, fitting(mostCommits, sizes), last-first+1,
 		func(ctx context.Context, i int64) (*commitFile, error) {
 			return t.readCommit(ctx, first+i, sizes[first+i])
@@ -174,8 +116,4 @@ func fitting(most int, sizes map[int64]int64) int {
 		most = min(most, aheadBytes/int(min(size, wholeCommit)+1)+1)
 	}
 	return most
-}
-
-func lacksPath(a protocol.Action) bool {
-	return a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == ""
 }

@@ -70,7 +70,7 @@ func (s *Snapshot) checkStillLogged(ctx context.Context) error {
 }
 
 // rebase moves past the commit that won and all that followed it, unless one conflicts.
-func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won []byte, race int) (*Snapshot, error) {
+func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won *commitFile, race int) (*Snapshot, error) {
 	table, latest := previous.table, previous.clone()
 	advance := func(winner *commitFile, err error) error {
 		if err != nil {
@@ -82,7 +82,7 @@ func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won []byte, race i
 		latest.applyCommit(winner)
 		return nil
 	}
-	if err := advance(table.withHead(ctx, commitOf(previous.version+1, won))); err != nil {
+	if err := advance(table.readCommit(ctx, won.version, won.size)); err != nil {
 		return nil, err
 	}
 	if err := pause(ctx, race); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -46,28 +47,53 @@ func (s *Snapshot) History(ctx context.Context, limit int) ([]HistoryEntry, erro
 }
 
 // FindCommit goes back from one version to another, and returns the first commit that matches and
-// its version, or -1. Unlike History it lists nothing, and for most commits since the checkpoint
-// it needs no request.
+// its version, or -1. For most commits since the checkpoint it needs no request.
 func (s *Snapshot) FindCommit(
 	ctx context.Context, newest, oldest int64, matches func(protocol.CommitInfo) bool,
 ) (int64, protocol.CommitInfo, error) {
-	// It is usually among the newest, so few are fetched at first.
-	for step := int64(1); newest >= oldest; step *= 8 {
-		count := min(step, newest-oldest+1)
-		read := func(ctx context.Context, i int64) (*commitFile, error) { return s.commit(ctx, newest-i) }
-		for c, err := range inOrder(ctx, count, read) {
-			switch {
-			case errors.Is(err, errMissingCommit): // the log ends here
-				return -1, protocol.CommitInfo{}, nil
-			case err != nil:
-				return -1, protocol.CommitInfo{}, err
-			case matches(c.info()):
-				return c.version, c.info(), nil
-			}
+	for c, err := range s.commitsBack(ctx, newest, oldest) {
+		switch {
+		case errors.Is(err, errMissingCommit): // the log ends here
+			return -1, protocol.CommitInfo{}, nil
+		case err != nil:
+			return -1, protocol.CommitInfo{}, err
+		case matches(c.info()):
+			return c.version, c.info(), nil
 		}
-		newest -= count
 	}
 	return -1, protocol.CommitInfo{}, nil
+}
+
+// commitsBack yields the commits from one version back to another.
+func (s *Snapshot) commitsBack(ctx context.Context, newest, oldest int64) iter.Seq2[*commitFile, error] {
+	return sequence(func(visit func(*commitFile) error) error {
+		// The snapshot knows nothing of the commits before its checkpoint, which may be huge.
+		sizes, knownFrom := s.large, s.checkpoint.version
+		read := func(ctx context.Context, i int64) (*commitFile, error) {
+			return s.commitOfSize(ctx, newest-i, sizes[newest-i])
+		}
+		// The one that is wanted is usually among the newest, so few are fetched at first.
+		for step := int64(1); newest >= oldest; step *= 8 {
+			if newest < knownFrom {
+				log, err := s.table.list(ctx, oldest)
+				if err != nil {
+					return err
+				}
+				sizes, knownFrom = log.sizes(oldest, newest), oldest
+			}
+			count := min(step, newest-max(oldest, knownFrom)+1)
+			for c, err := range inOrderBy(ctx, fitting(parallelFetches, sizes), count, read) {
+				if err != nil {
+					return err
+				}
+				if err := visit(c); err != nil {
+					return err
+				}
+			}
+			newest -= count
+		}
+		return nil
+	})
 }
 
 // eachCommit reads commits that were listed. One that a clean-up has taken since is a conflict.

@@ -101,6 +101,17 @@ func (l listing) startingPoints(version int64) (points []checkpointFiles) {
 	return points
 }
 
+// sizes returns those of the commits from first to last, by version.
+func (l listing) sizes(first, last int64) map[int64]int64 {
+	sizes := map[int64]int64{}
+	for _, c := range l.commits {
+		if first <= c.version && c.version <= last {
+			sizes[c.version] = c.size
+		}
+	}
+	return sizes
+}
+
 // contiguous returns the commits that lead up to a version without a gap.
 func (l listing) contiguous(version int64) []listedCommit {
 	end, found := slices.BinarySearchFunc(l.commits, version, func(c listedCommit, v int64) int {

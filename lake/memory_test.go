@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
@@ -9,13 +10,15 @@ import (
 	"testing"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
 	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 const (
-	heavyStats = 8 << 10
-	heavyFiles = wholeCommit / heavyStats // too many for a commit that is read whole
+	heavyStats  = 8 << 10
+	heavyCommit = 4 * wholeCommit
+	heavyFiles  = heavyCommit / heavyStats
 )
 
 var heavyText = `{"numRecords":10,"minValues":{"v":"` + strings.Repeat("x", heavyStats) + `"}}`
@@ -45,7 +48,7 @@ func TestLargeCommitsAreStreamed(t *testing.T) {
 
 	before, s := heap.Live(), f.latest()
 	measure := func(what string) {
-		if held := heap.Live() - before; held > wholeCommit/2 {
+		if held := heap.Live() - before; held > heavyCommit/2 {
 			t.Errorf("%s holds %d bytes", what, held)
 		}
 	}
@@ -72,6 +75,67 @@ func TestLargeCommitsAreStreamed(t *testing.T) {
 	}))
 	if adds != heavyFiles+2 {
 		t.Errorf("the history has %d adds", adds)
+	}
+}
+
+// sparingStore fails a test that reads a large file whole.
+type sparingStore struct {
+	storage.Store
+	t *testing.T
+}
+
+func (s sparingStore) Get(ctx context.Context, path string) ([]byte, error) {
+	data, err := s.Store.Get(ctx, path)
+	if len(data) > wholeCommit {
+		s.t.Errorf("%s was read whole, with its %d bytes", path, len(data))
+	}
+	return data, err
+}
+
+func (f logFixture) sparing() logFixture {
+	f.table = Open(storage.Location{Store: sparingStore{f.store, f.T}, Path: "t"})
+	return f
+}
+
+func TestALargeCommitBeforeTheCheckpointIsStreamed(t *testing.T) {
+	f := newLog(t, "delta.checkpointInterval=3", protocol.PropTxnRetention+"=interval 1 day").sparing()
+	f.change(func(txn *Txn) {
+		txn.Operation = "HEAVY"
+		addHeavyFiles(txn)
+	})
+	f.grow(4)
+	s := f.latest()
+	isHeavy := func(c protocol.CommitInfo) bool { return c.Operation == "HEAVY" }
+	if version, _, err := s.FindCommit(t.Context(), 4, 0, isHeavy); version != 1 || err != nil {
+		t.Errorf("found version %d, %v", version, err)
+	}
+	if _, state, err := s.AppVersion(t.Context(), "absent"); state != AppNeverWrote || err != nil {
+		t.Errorf("got the state %d, %v", state, err)
+	}
+}
+
+func TestALargeCommitThatWinsARaceIsStreamed(t *testing.T) {
+	f := newLog(t).sparing()
+	blind, reader := f.latest().Begin(), f.latest().Begin()
+	blind.Add(tenRows("ours"))
+	reader.ReadAll()
+	f.change(addHeavyFiles)
+	if _, err := reader.Commit(t.Context()); !errors.Is(err, ErrConflict) {
+		t.Errorf("a reader of all files got %v", err)
+	}
+	if s := f.commit(blind); s.Version() != 2 || len(f.files(s)) != heavyFiles+1 {
+		t.Errorf("version %d has %d files", s.Version(), len(f.files(s)))
+	}
+}
+
+func TestALargeJSONCheckpointIsStreamed(t *testing.T) {
+	f := newLog(t).sparing()
+	f.change(addHeavyFiles)
+	f.put(checkpointName(1, "uuid.json"),
+		`{"checkpointMetadata":{"version":1}}`+"\n"+f.get(commitName(0))+f.get(commitName(1)))
+	f.cleanBefore(2)
+	if files := f.files(f.latest()); len(files) != heavyFiles {
+		t.Errorf("the table has %d files", len(files))
 	}
 }
 

@@ -1,7 +1,7 @@
 package lake
 
 import (
-	"bytes"
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -45,12 +45,16 @@ var (
 	}
 )
 
+func isFileKind(kind checkpoint.Kind) bool { return slices.Contains(fileKinds, kind) }
+
 // loadCheckpointHead applies all of the checkpoint but its file actions.
 func (s *Snapshot) loadCheckpointHead(ctx context.Context) error {
 	parts := s.checkpoint.parts
 	read := func(ctx context.Context, i int64) (entries []checkpoint.Entry, err error) {
 		err = s.table.readParts(ctx, parts[i:i+1], headKinds, func(e checkpoint.Entry) error {
-			entries = append(entries, e)
+			if e.Add == nil && e.Remove == nil {
+				entries = append(entries, e)
+			}
 			return nil
 		})
 		return entries, err
@@ -112,14 +116,11 @@ type part struct {
 func (p *part) isJSON() bool { return strings.HasSuffix(p.file.Path, ".json") }
 
 func (p *part) open(ctx context.Context, kinds []checkpoint.Kind) (err error) {
-	store := p.table.log.Store
 	if p.isJSON() {
-		data, err := store.Get(ctx, p.file.Path)
-		damaged := func(err error) error { return fmt.Errorf("%w: %w", checkpoint.ErrDamaged, err) }
-		p.entries = decodeLines(bytes.NewReader(data), slices.Contains(kinds, checkpoint.Adds), damaged)
-		return err
+		p.entries = p.lines(ctx, slices.ContainsFunc(kinds, isFileKind))
+		return nil
 	}
-	if p.reader, err = p.table.checkpoints.Open(ctx, store, p.file); err != nil {
+	if p.reader, err = p.table.checkpoints.Open(ctx, p.table.log.Store, p.file); err != nil {
 		return err
 	}
 	file, err := checkpoint.Open(p.reader)
@@ -128,6 +129,14 @@ func (p *part) open(ctx context.Context, kinds []checkpoint.Kind) (err error) {
 	}
 	p.entries = file.Read(ctx, kinds...)
 	return nil
+}
+
+func (p *part) lines(ctx context.Context, files bool) iter.Seq2[checkpoint.Entry, error] {
+	damaged := func(err error) error { return fmt.Errorf("%w: %w", checkpoint.ErrDamaged, err) }
+	return sequence(func(visit func(checkpoint.Entry) error) error {
+		decode := func(lines *bufio.Reader) error { return decodeLines(lines, files, damaged, visit) }
+		return p.table.stream(ctx, p.file, decode)
+	})
 }
 
 func (p *part) read(visit func(checkpoint.Entry) error) error {

@@ -174,7 +174,7 @@ func (d *draft) stampTime(ctx context.Context, m protocol.Metadata) error {
 // commitTime returns the time of this version as the protocol defines it.
 func (s *Snapshot) commitTime(ctx context.Context, inCommit bool) (int64, error) {
 	if inCommit {
-		c, err := s.commit(ctx, s.version)
+		c, err := s.lastCommit(ctx)
 		if err != nil {
 			return 0, err
 		}

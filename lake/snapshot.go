@@ -159,9 +159,9 @@ func (s *Snapshot) resolveSchema() (err error) {
 	return nil
 }
 
-// commit returns a commit at or before the snapshot's version.
-func (s *Snapshot) commit(ctx context.Context, version int64) (*commitFile, error) {
-	return s.commitOfSize(ctx, version, s.large[version])
+// lastCommit returns the commit that made this version.
+func (s *Snapshot) lastCommit(ctx context.Context) (*commitFile, error) {
+	return s.commitOfSize(ctx, s.version, s.large[s.version])
 }
 
 func (s *Snapshot) commitOfSize(ctx context.Context, version, size int64) (*commitFile, error) {
@@ -209,11 +209,7 @@ func (s *Snapshot) AppVersion(ctx context.Context, appID string) (int64, AppStat
 	if _, limited := s.metadata.Configuration.TxnRetention(); !limited {
 		return 0, AppNeverWrote, nil
 	}
-	last := s.checkpoint.version
-	readBackwards := func(ctx context.Context, i int64) (*commitFile, error) {
-		return s.commit(ctx, last-i)
-	}
-	for c, err := range inOrder(ctx, last+1, readBackwards) {
+	for c, err := range s.commitsBack(ctx, s.checkpoint.version, 0) {
 		switch {
 		case errors.Is(err, errMissingCommit) && s.expired(s.metadata.CreatedTime):
 			return 0, AppMayHaveExpired, nil
