@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -93,3 +94,29 @@ func (c *commitFile) redefines() bool {
 // Redefines reports whether the commit sets the table's metadata, without which its
 // schema stays as it was.
 func (r *Revision) Redefines() bool { return r.commit.redefines() }
+
+// KeepsLayout reports whether the table's files are read after the commit just as before it. A new
+// property or an identity column's new high-water mark leaves that so.
+func (r *Revision) KeepsLayout() bool {
+	if !r.Redefines() {
+		return true
+	}
+	if r.Before == nil {
+		return false
+	}
+	before, after := r.Before.metadata, r.After.metadata
+	return reflect.DeepEqual(r.Before.schemaWithoutMarks(), r.After.schemaWithoutMarks()) &&
+		slices.Equal(before.PartitionColumns, after.PartitionColumns) &&
+		before.MappingMode() == after.MappingMode()
+}
+
+func (s *Snapshot) schemaWithoutMarks() protocol.Type {
+	schema := s.Schema()
+	for _, field := range schema.Fields {
+		delete(field.Metadata, identityMarkKey)
+	}
+	return schema
+}
+
+// Memory returns the bytes of the commit that the revision holds.
+func (r *Revision) Memory() int64 { return int64(len(r.commit.data)) }

@@ -27,55 +27,59 @@ type FileRows struct {
 // FileChanges are what a commit did to the table's rows. Files that only moved rows, as a
 // compaction's do, are left out.
 type FileChanges struct {
-	// Feed holds the files of the change data feed. If there are any, they alone tell what changed.
+	// Feed holds the files of the change data feed. If there are any, the others are left out.
 	Feed []FileRows
 	// Removed and Added are the rows that left the table and that entered it. A row that was only
 	// copied is in both. Their statistics tell no more than the number of rows.
 	Removed, Added []FileRows
 }
 
-// FileChanges returns what the commit did to rows. It fails as protocol.CheckRead does.
-func (r *Revision) FileChanges(ctx context.Context) (changes FileChanges, err error) {
+// FileChanges returns what the commit did to rows. It shows each file to fits before it holds it,
+// and after a refusal returns none. It fails as protocol.CheckRead does.
+func (r *Revision) FileChanges(ctx context.Context, fits func(protocol.Add) bool) (FileChanges, error) {
 	if err := protocol.CheckRead(*r.After.protocol, *r.After.metadata); err != nil {
-		return changes, err
+		return FileChanges{}, err
 	}
-	var added []protocol.Add
-	var removes []protocol.Remove
-	for entry, err := range r.After.table.entries(ctx, r.commit, true) {
-		switch {
-		case err != nil:
-			return changes, err
-		case entry.Change != nil:
-			file := protocol.Add{
-				Path:            entry.Change.Path,
-				PartitionValues: entry.Change.PartitionValues,
-				Size:            entry.Change.Size,
-			}
-			changes.Feed = append(changes.Feed, FileRows{Add: file})
-		case entry.Add != nil && entry.Add.DataChange:
-			entry.Add.Stats = entry.Add.RowCountStats()
-			added = append(added, *entry.Add)
-		case entry.Remove != nil && entry.Remove.DataChange && r.Before != nil:
-			removes = append(removes, *entry.Remove)
+	var changes FileChanges
+	partitions, allFit := partitionCache{}, true
+	keep := func(files *[]FileRows, file protocol.Add) {
+		if allFit = fits(file) && allFit; allFit {
+			file.Stats = file.RowCountStats()
+			file.PartitionValues = partitions.share(file.PartitionValues)
+			*files = append(*files, FileRows{Add: file})
 		}
 	}
-	removed, err := r.removedFiles(ctx, removes)
-	changes.Removed, changes.Added = rowsOnlyIn(removed, added), rowsOnlyIn(added, removed)
+	// A feed's own lines are decoded in any case.
+	for entry, err := range r.After.table.entries(ctx, r.commit, !r.commit.hasFeed) {
+		switch feed, remove := entry.Change, entry.Remove; {
+		case err != nil:
+			return FileChanges{}, err
+		case feed != nil:
+			keep(&changes.Feed, protocol.Add{Path: feed.Path, PartitionValues: feed.PartitionValues, Size: feed.Size})
+		case r.commit.hasFeed:
+		case entry.Add != nil && entry.Add.DataChange:
+			keep(&changes.Added, *entry.Add)
+		case remove != nil && remove.DataChange && r.Before != nil:
+			keep(&changes.Removed, protocol.Add{
+				Path: remove.Path, PartitionValues: remove.PartitionValues, Size: remove.Size,
+				DeletionVector: remove.DeletionVector,
+			})
+		}
+	}
+	if !allFit {
+		return FileChanges{}, nil
+	}
+	removed, err := r.completeRemoved(ctx, changes.Removed)
+	changes.Removed, changes.Added = withoutCommonRows(removed, changes.Added)
 	return changes, err
 }
 
-// removedFiles finds the size and the partition of each file, which a remove need not repeat.
-func (r *Revision) removedFiles(ctx context.Context, removes []protocol.Remove) ([]protocol.Add, error) {
-	files, incomplete := make([]protocol.Add, len(removes)), map[string]int{}
-	for i, remove := range removes {
-		files[i] = protocol.Add{
-			Path:            remove.Path,
-			PartitionValues: remove.PartitionValues,
-			Size:            remove.Size,
-			DeletionVector:  remove.DeletionVector,
-		}
-		if remove.Size == 0 || len(remove.PartitionValues) < len(r.Before.metadata.PartitionColumns) {
-			incomplete[logpath.Key(remove.Path)] = i
+// completeRemoved finds the size and the partition of each file, which a remove need not repeat.
+func (r *Revision) completeRemoved(ctx context.Context, files []FileRows) ([]FileRows, error) {
+	incomplete := map[string]int{}
+	for i, file := range files {
+		if file.Size == 0 || len(file.PartitionValues) < len(r.Before.metadata.PartitionColumns) {
+			incomplete[logpath.Key(file.Path)] = i
 		}
 	}
 	if len(incomplete) == 0 {
@@ -91,33 +95,49 @@ func (r *Revision) removedFiles(ctx context.Context, removes []protocol.Remove) 
 		}
 		if i, found := incomplete[logpath.Key(add.Path)]; found {
 			add.Stats = add.RowCountStats()
-			files[i] = add
+			files[i].Add = add
 		}
 	}
 	// What is still without a size was no part of the table.
-	return slices.DeleteFunc(files, func(file protocol.Add) bool { return file.Size == 0 }), nil
+	return slices.DeleteFunc(files, func(file FileRows) bool { return file.Size == 0 }), nil
 }
 
-// rowsOnlyIn returns the rows of some files that others lack. A file that is among both differs in
-// its deletion vector.
-func rowsOnlyIn(files, others []protocol.Add) (rows []FileRows) {
-	vectors := make(map[string]*protocol.DeletionVector, len(others))
-	for _, other := range others {
-		vectors[logpath.Key(other.Path)] = other.DeletionVector
+// withoutCommonRows narrows each list, in place, to the rows that the other lacks. A file that is in
+// both differs in its deletion vector.
+func withoutCommonRows(removed, added []FileRows) (onlyRemoved, onlyAdded []FileRows) {
+	if len(removed) == 0 || len(added) == 0 {
+		return removed, added
 	}
+	before, after := vectorsOf(removed), vectorsOf(added)
+	return rowsNotIn(removed, after), rowsNotIn(added, before)
+}
+
+// vectors holds the deletion vector of each of some files, or nil, by the key of its path.
+type vectors map[string]*protocol.DeletionVector
+
+func vectorsOf(files []FileRows) vectors {
+	found := make(vectors, len(files))
 	for _, file := range files {
-		vector, inBoth := vectors[logpath.Key(file.Path)]
+		found[logpath.Key(file.Path)] = file.DeletionVector
+	}
+	return found
+}
+
+func rowsNotIn(files []FileRows, others vectors) []FileRows {
+	rows := files[:0]
+	for _, file := range files {
+		vector, inBoth := others[logpath.Key(file.Path)]
 		if !inBoth || vector != nil && vector.ID() != file.DeletionVector.ID() {
-			rows = append(rows, FileRows{file, vector})
+			rows = append(rows, FileRows{file.Add, vector})
 		}
 	}
 	return rows
 }
 
 // Available returns those of the files that hold a row, or ErrMissingFile if one, or a deletion
-// vector, is gone.
-func (t *Table) Available(ctx context.Context, files []FileRows) (nonEmpty []FileRows, err error) {
-	i := 0
+// vector, is gone. It reuses their slice.
+func (t *Table) Available(ctx context.Context, files []FileRows) ([]FileRows, error) {
+	nonEmpty, i := files[:0], 0
 	probe := func(ctx context.Context, i int64) (bool, error) { return t.probe(ctx, files[i]) }
 	for hasRows, err := range inOrder(ctx, int64(len(files)), probe) {
 		if errors.Is(err, fs.ErrNotExist) {

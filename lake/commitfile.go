@@ -18,7 +18,7 @@ const (
 	// A commit of over wholeCommit bytes is streamed each time that it is needed.
 	wholeCommit = maxKeptBytes
 	// aheadBytes bounds the commits that are read ahead.
-	aheadBytes = 16 << 20
+	aheadBytes = 8 << 20
 	// Up to smallCommit bytes, a commit needs no care: parallelFetches of them are within that bound.
 	smallCommit = aheadBytes / parallelFetches
 )
@@ -30,6 +30,8 @@ type commitFile struct {
 	data []byte
 	// head holds the other actions.
 	head []protocol.Action
+	// hasFeed says that it adds files to the change data feed.
+	hasFeed bool
 }
 
 func (c *commitFile) info() protocol.CommitInfo {
@@ -80,7 +82,9 @@ func (t *Table) withHead(ctx context.Context, c *commitFile) (*commitFile, error
 		if err != nil {
 			return nil, err
 		}
-		if entry.Add == nil && entry.Remove == nil && entry.Change == nil {
+		if entry.Change != nil {
+			c.hasFeed = true
+		} else if entry.Add == nil && entry.Remove == nil {
 			c.head = append(c.head, entry.Action)
 		}
 	}

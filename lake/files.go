@@ -14,7 +14,7 @@ import (
 )
 
 // Files yields the data files of this version: those of the checkpoint, then later ones in the
-// order of their commits. It streams the log, and holds some 50 bytes for each file that the
+// order of their commits. It streams the log, and holds some 35 bytes for each file that the
 // commits since the checkpoint name. Files may share their PartitionValues, so copy those to change
 // them. It fails as protocol.CheckRead does.
 func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
@@ -54,7 +54,8 @@ func (c partitionCache) share(values protocol.PartitionValues) protocol.Partitio
 }
 
 // A fileKey is a hash of a file's identity in the log: its path and its deletion vector.
-type fileKey [16]byte
+// Among ten million files, two have the same with a chance under 1 in 10^15.
+type fileKey [12]byte
 
 func keyOfFile(path string, vector *protocol.DeletionVector) fileKey {
 	sum := sha256.Sum256([]byte(logpath.Key(path) + "\x00" + vector.ID()))
@@ -95,7 +96,7 @@ func (s *Snapshot) eachFileAction(
 	if err != nil {
 		return err
 	}
-	position := 0
+	position := int32(0)
 	visitLast := func(a protocol.Action) error {
 		position++
 		if recent.last[keyOf(a)] != position {
@@ -114,16 +115,16 @@ func (s *Snapshot) eachFileAction(
 // A recentIndex describes the file actions of the commits after the checkpoint.
 type recentIndex struct {
 	// last holds the position of each file's last action, counted from 1.
-	last map[fileKey]int
+	last map[fileKey]int32
 	// kept holds the actions of the commits that the snapshot keeps. The others are read again.
 	kept []protocol.Action
 }
 
 func (s *Snapshot) indexRecent(ctx context.Context) (recentIndex, error) {
-	index := recentIndex{last: map[fileKey]int{}}
+	index := recentIndex{last: map[fileKey]int32{}}
 	keep := func(a protocol.Action) error {
 		index.kept = append(index.kept, a)
-		index.last[keyOf(a)] = len(index.kept)
+		index.last[keyOf(a)] = int32(len(index.kept))
 		return nil
 	}
 	for _, c := range s.kept {
@@ -131,7 +132,7 @@ func (s *Snapshot) indexRecent(ctx context.Context) (recentIndex, error) {
 			return index, err
 		}
 	}
-	position := len(index.kept)
+	position := int32(len(index.kept))
 	err := s.eachUnkeptFileAction(ctx, func(a protocol.Action) error {
 		position++
 		index.last[keyOf(a)] = position

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakemerge/lakemerge/internal/fetch"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
@@ -136,6 +137,34 @@ func TestALargeJSONCheckpointIsStreamed(t *testing.T) {
 	f.cleanBefore(2)
 	if files := f.files(f.latest()); len(files) != heavyFiles {
 		t.Errorf("the table has %d files", len(files))
+	}
+}
+
+func TestChangedFilesAreNotHeldOnceOneDoesNotFit(t *testing.T) {
+	f := newLog(t)
+	f.change(func(txn *Txn) {
+		for i := range heavyFiles {
+			txn.Add(tenRows(fmt.Sprint(strings.Repeat("p", heavyStats), i)))
+		}
+	})
+	f.table.checkpoints = fetch.NewCache(1 << 20)
+	before, seen := heap.Live(), 0
+	fits := func(protocol.Add) bool {
+		seen++
+		if seen == heavyFiles && heap.Live()-before > heavyCommit/2 {
+			t.Errorf("%d bytes are held", heap.Live()-before)
+		}
+		return seen != 10
+	}
+	for r, err := range f.latest().Revisions(t.Context(), 1) {
+		f.check(err)
+		changes, err := r.FileChanges(t.Context(), fits)
+		if err != nil || len(changes.Added) > 0 {
+			t.Errorf("got %d files, %v", len(changes.Added), err)
+		}
+	}
+	if seen != heavyFiles {
+		t.Errorf("%d files were counted", seen)
 	}
 }
 

@@ -1,6 +1,7 @@
 package merge_test
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 	"github.com/lakemerge/lakemerge/merge/upkeep"
 	"github.com/lakemerge/lakemerge/storage"
 )
@@ -102,7 +104,7 @@ func crowded(t *testing.T, roomFor int, properties ...string) *fixture {
 	txn, add := f.Snapshot().Begin(), f.Adds()[0]
 	content := f.Read("table/" + add.Path)
 	const spare = 16 << 10
-	left := 16<<20 - spare - int64(roomFor)*budget.AddedFile(crowdedColumns) - crowdedFiles*budget.StoredFile(add.Path)
+	left := 16<<20 - spare - int64(roomFor)*budget.AddedFile(crowdedColumns) - crowdedFiles*budget.StoredFile(add)
 	stem := strings.Repeat("n", int(left/(crowdedFiles-1)/3))
 	for i := range crowdedFiles - 1 {
 		add.Path = fmt.Sprintf("%s%d.parquet", stem, i)
@@ -121,13 +123,6 @@ func TestTooManyStoredFilesAreRefused(t *testing.T) {
 		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
 		return err
 	})
-	for _, r := range []downstream.Range{{}, {From: 1, Snapshot: true}} {
-		f.wantTooMany("the data files", func(memory int64) error {
-			r.Memory = memory
-			_, err := downstream.WriteEvents(t.Context(), io.Discard, f.Snapshot(), "", r)
-			return merge.Classify(err)
-		})
-	}
 
 	// A job that leaves the files alone does not hold them.
 	f.put("in/b.parquet", "id integer", "3")
@@ -136,6 +131,54 @@ func TestTooManyStoredFilesAreRefused(t *testing.T) {
 	overwrite := f.loadWith(inMode(merge.ModeOverwrite, "in/b.parquet"))
 	check(t, overwrite(f.wantTooMany("the data files", overwrite)))
 	equal(t, "rows left", f.countWhere("id > 0"), 1)
+}
+
+func (f *fixture) changesWith(r downstream.Range) func(memory int64) error {
+	return func(memory int64) error {
+		r.Memory = memory
+		_, err := downstream.WriteEvents(f.T.Context(), io.Discard, f.Snapshot(), "", r)
+		return err
+	}
+}
+
+func TestARangeOfTooManyFilesIsRefusedBeforeTheyAreLookedFor(t *testing.T) {
+	f := crowded(t, -1)
+	ranges := []downstream.Range{{}, {From: 1, Snapshot: true}}
+	for _, r := range ranges {
+		check(t, f.changesWith(r)(f.wantTooMany("the data files", f.changesWith(r))))
+	}
+	for _, add := range f.Adds()[1:] {
+		f.Remove("table/" + add.Path)
+	}
+	for _, r := range ranges {
+		f.wantTooMany("the data files", f.changesWith(r))
+	}
+}
+
+func TestARangeHoldsOnlyTheSchemasThatDiffer(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id long", "1")
+	const commits = 20
+	redefine := func(key string) {
+		for i := range commits {
+			base := f.Snapshot()
+			schema, metadata := base.Schema(), base.Metadata()
+			schema.Fields[0].Metadata = map[string]json.RawMessage{
+				"comment": json.RawMessage(strconv.Quote(strings.Repeat("c", 100<<10))),
+				key:       json.RawMessage(strconv.Itoa(i)),
+			}
+			text, err := json.Marshal(schema)
+			check(t, err)
+			metadata.SchemaString = string(text)
+			action, err := json.Marshal(protocol.Action{Metadata: &metadata})
+			check(t, err)
+			f.Write(mergetest.CommitName(base.Version()+1), string(action))
+		}
+	}
+	changes := f.changesWith(downstream.Range{})
+	redefine("delta.identity.highWaterMark")
+	check(t, changes(leastMemory))
+	redefine("other")
+	check(t, changes(f.wantTooMany("schemas of the range", changes)))
 }
 
 func TestTooManyFilesForOneCommitAreRefused(t *testing.T) {

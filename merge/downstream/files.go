@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/reshape"
 )
 
 // A fileQueue opens the files of some commits ahead of their reading, also across commits.
@@ -24,14 +25,34 @@ func openFiles(ctx context.Context, commits []*commit) *fileQueue {
 			}
 			return true
 		}
+		// A projection outweighs its schema, so only those of the present one are held.
+		var schema *tableSchema
+		var rows, feed *lake.Projection
 		for _, c := range commits {
-			if !all(c.removedRows, c.Removed) || !all(c.schema.rows, c.Added) || !all(c.schema.feed, c.Feed) {
+			if c.schema != schema {
+				schema = c.schema
+				rows, feed = schema.since.Project(schema.rowType), schema.since.ProjectFeed()
+			}
+			if !all(c.projectRemoved(rows), c.Removed) || !all(rows, c.Added) || !all(feed, c.Feed) {
 				return
 			}
 		}
 	}
 	next, stop := iter.Pull2(lake.OpenRows(ctx, files))
 	return &fileQueue{next, stop}
+}
+
+// projectRemoved returns what reads a commit's removed files, given what reads its added ones.
+func (c *commit) projectRemoved(added *lake.Projection) *lake.Projection {
+	stored := c.removedFrom
+	switch stored {
+	case c.schema:
+		return added
+	case c.removedAs:
+		return stored.since.Project(stored.rowType)
+	default:
+		return stored.since.Project(reshape.AsStored(stored.rowType, c.schema.successor))
+	}
 }
 
 // take shows visit the next files, and closes them.

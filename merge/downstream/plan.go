@@ -50,24 +50,16 @@ func (s *Summary) warn(format string, args ...any) {
 // A tableSchema is a schema that the table had for some versions.
 type tableSchema struct {
 	rowType protocol.Type
-	// since is the commit that made it.
-	since int64
+	// since is the first version that has it.
+	since *lake.Snapshot
 	// successor is rowType as it is compared with the schema before, which gives the differences.
 	successor   protocol.Type
 	differences []reshape.Difference
 	key         []reshape.Path
-	// rows reads data files, and feed reads change files.
-	rows, feed *lake.Projection
 }
 
 func newTableSchema(table *lake.Snapshot) *tableSchema {
-	schema := table.Schema()
-	return &tableSchema{
-		rowType: schema,
-		since:   table.Version(),
-		rows:    table.Project(schema),
-		feed:    table.ProjectFeed(),
-	}
+	return &tableSchema{rowType: table.Schema(), since: table}
 }
 
 func (s *tableSchema) has(kind reshape.Kind) bool {
@@ -80,10 +72,9 @@ type commit struct {
 	version int64
 	time    time.Time
 	schema  *tableSchema
-	// The removed files are read with removedRows, in the schema removedAs: the earlier one if they
-	// have no form in the later.
-	removedRows *lake.Projection
-	removedAs   *tableSchema
+	// The removed files were stored in the schema removedFrom. They are read in removedAs, which is
+	// that too if they have no form in the commit's own.
+	removedFrom, removedAs *tableSchema
 	// matchedOn names the columns on which a merge joined, if the commit tells.
 	matchedOn []string
 	// appends says that all its changes are inserts.
@@ -120,39 +111,50 @@ func (p *plan) read(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; start later, or from all rows of a version with --snapshot"+
 			newCursorAdvice, err)
 	}
-	if err := cmp.Or(err, p.shares.Files.Err()); err != nil {
+	if err := cmp.Or(err, p.shares.Listed.Err()); err != nil {
 		return err
 	}
 	return p.findKey(p.Key)
 }
 
-// commitsAhead is how many commits have their files looked for at a time.
-const commitsAhead = 16
+// So many commits, of so many bytes in all, have their files looked for at a time.
+const commitsAhead, commitBytesAhead = 16, 4 << 20
 
 func (p *plan) addRevisions(ctx context.Context, from int64) error {
-	queue := flow.NewQueue(flow.NewLimit(0, commitsAhead), commitsAhead)
+	queue := flow.NewQueue(flow.NewLimit(commitBytesAhead, commitsAhead), commitsAhead)
 	for r, err := range p.table.Revisions(ctx, from) {
-		var files lake.FileChanges
-		var findErr error // which is explained by the commits before, and so waits its turn
 		if err == nil {
-			err = queue.Add(ctx, flow.Task{
-				Make: func() error {
-					files, findErr = p.findFiles(ctx, r)
-					return nil
-				},
-				Use: func() error {
-					if findErr != nil {
-						return p.explainMissing(r.Version, findErr)
-					}
-					return p.addRevision(ctx, r, files)
-				},
-			})
+			err = p.queueRevision(ctx, queue, r)
 		}
 		if err != nil {
 			return cmp.Or(queue.Close(), err)
 		}
 	}
 	return queue.Close()
+}
+
+func (p *plan) queueRevision(ctx context.Context, queue *flow.Queue, r *lake.Revision) error {
+	if r.Before != nil && !r.KeepsLayout() {
+		p.shares.Listed.Add(budget.PastSchema(r.After.Metadata()))
+	}
+	files, err := p.findFiles(ctx, r)
+	if err != nil || p.isFull() {
+		return cmp.Or(err, queue.Err())
+	}
+	var missing error // which is explained by the commits before, and so waits its turn
+	return queue.Add(ctx, flow.Task{
+		Bytes: r.Memory(),
+		Make: func() error {
+			files, missing = p.available(ctx, files)
+			return nil
+		},
+		Use: func() error {
+			if missing != nil {
+				return p.explainMissing(r.Version, missing)
+			}
+			return p.addRevision(ctx, r, files)
+		},
+	})
 }
 
 func (p *plan) addSnapshot(ctx context.Context, version int64) error {
@@ -165,7 +167,7 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 		return err
 	}
 	schema := newTableSchema(table)
-	c := &commit{version: version, schema: schema, removedRows: schema.rows, removedAs: schema, appends: true}
+	c := &commit{version: version, schema: schema, removedFrom: schema, removedAs: schema, appends: true}
 	history, err := table.History(ctx, 1)
 	if err != nil {
 		return err
@@ -173,7 +175,7 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 	if len(history) > 0 {
 		c.time = history[0].Time
 	}
-	if c.Added, err = filesOf(ctx, table, p.isTooMany); err != nil {
+	if c.Added, err = filesOf(ctx, table, p.fits); err != nil || p.isFull() {
 		return err
 	}
 	if c.FileChanges, err = p.available(ctx, c.FileChanges); err != nil {
@@ -192,12 +194,12 @@ func (p *plan) trackSchema(r *lake.Revision) (before, after *tableSchema) {
 	if len(p.schemas) > 0 {
 		before = p.schemas[len(p.schemas)-1]
 	}
-	if before != nil && !r.Redefines() {
+	if before != nil && r.KeepsLayout() {
 		return before, before
 	}
 	after = newTableSchema(r.After)
 	if before != nil {
-		after.successor = successor(r)
+		after.successor = successor(r, after.rowType)
 		after.differences = reshape.Diff(before.rowType, after.successor)
 	}
 	p.schemas = append(p.schemas, after)
@@ -211,7 +213,7 @@ func (p *plan) addRevision(ctx context.Context, r *lake.Revision, files lake.Fil
 		version:     r.Version,
 		time:        r.Time,
 		schema:      after,
-		removedRows: after.rows,
+		removedFrom: after,
 		removedAs:   after,
 		matchedOn:   mergeKey(r.Info),
 	}
@@ -234,12 +236,11 @@ func (p *plan) addRevision(ctx context.Context, r *lake.Revision, files lake.Fil
 		r.After.Metadata().MappingMode() == protocol.MappingNone
 	keepSchema := after.has(reshape.Retyped) || endsMapping
 	if !keepSchema && after.has(reshape.Dropped) && after.has(reshape.Added) {
-		keepSchema, err = replacesAllRows(ctx, r)
+		keepSchema, err = replacesAllRows(ctx, r, p.fits)
 	}
+	c.removedFrom = before
 	if keepSchema {
-		c.removedRows, c.removedAs = before.rows, before
-	} else {
-		c.removedRows = r.Before.Project(reshape.AsStored(before.rowType, after.successor))
+		c.removedAs = before
 	}
 	return err
 }
@@ -259,18 +260,17 @@ func (p *plan) changesNoRow(r *lake.Revision) bool {
 
 // findFiles returns the files that hold a commit's changed rows.
 func (p *plan) findFiles(ctx context.Context, r *lake.Revision) (lake.FileChanges, error) {
-	changes, err := changesOf(ctx, r)
-	if err != nil || p.changesNoRow(r) {
-		return lake.FileChanges{}, err
+	if p.changesNoRow(r) {
+		return lake.FileChanges{}, protocol.CheckRead(r.After.Protocol(), r.After.Metadata())
 	}
-	for _, files := range []*[]lake.FileRows{&changes.Feed, &changes.Removed, &changes.Added} {
-		*files = slices.DeleteFunc(*files, p.isTooMany)
-	}
-	return p.available(ctx, changes)
+	return changesOf(ctx, r, p.fits)
 }
 
-// isTooMany counts a file that the plan is to hold. The refusal waits until all are counted.
-func (p *plan) isTooMany(f lake.FileRows) bool { return !p.shares.Files.Add(budget.StoredFile(f.Path)) }
+func (p *plan) fits(file protocol.Add) bool { return p.shares.Listed.Add(budget.StoredFile(file)) }
+
+// isFull reports whether the range will be refused. The rest of it is then only counted, so that
+// the refusal can name the memory for all of it.
+func (p *plan) isFull() bool { return p.shares.Listed.Err() != nil }
 
 // available leaves out the files without rows, and fails if one of the others is gone.
 func (p *plan) available(ctx context.Context, c lake.FileChanges) (_ lake.FileChanges, err error) {

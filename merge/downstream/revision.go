@@ -42,12 +42,12 @@ func onlyInserts(info protocol.CommitInfo) bool {
 	return info.Parameters["mode"] == "Append" || info.Operation == "MERGE" && keptRows
 }
 
-// successor returns the schema after a commit, as it is compared with the one before.
-func successor(r *lake.Revision) protocol.Type {
+// successor returns the schema after a commit as it is compared with the one before.
+func successor(r *lake.Revision, after protocol.Type) protocol.Type {
 	if r.Before != nil && isRestore(r.Info) {
-		return reshape.Restored(r.Before.Schema(), r.After.Schema())
+		return reshape.Restored(r.Before.Schema(), after)
 	}
-	return r.After.Schema()
+	return after
 }
 
 // restoreOverwrites reports whether a restore counts as an overwrite, though some files stay. Those
@@ -57,53 +57,49 @@ func restoreOverwrites(r *lake.Revision) bool {
 	if r.Before == nil || !isRestore(r.Info) {
 		return false
 	}
-	differences := reshape.Diff(r.Before.Schema(), successor(r))
+	differences := reshape.Diff(r.Before.Schema(), successor(r, r.After.Schema()))
 	return slices.ContainsFunc(differences, func(d reshape.Difference) bool {
 		return d.Kind == reshape.Added || ddl.Tightens(d)
 	})
 }
 
-// changesOf returns the files from which a commit's events come.
-func changesOf(ctx context.Context, r *lake.Revision) (lake.FileChanges, error) {
-	changes, err := r.FileChanges(ctx)
-	if err != nil {
+// A room counts a data file that is to be held, and reports whether all so far fit.
+type room = func(protocol.Add) bool
+
+func unlimited(protocol.Add) bool { return true }
+
+// changesOf returns the files from which a commit's events come. They are whole only if all fit.
+func changesOf(ctx context.Context, r *lake.Revision, fits room) (changes lake.FileChanges, err error) {
+	if !restoreOverwrites(r) {
+		return r.FileChanges(ctx, fits)
+	}
+	if changes.Removed, err = filesOf(ctx, r.Before, fits); err != nil {
 		return changes, err
 	}
-	switch {
-	case restoreOverwrites(r):
-		changes.Feed = nil
-		if changes.Removed, err = filesOf(ctx, r.Before, nil); err != nil {
-			return changes, err
-		}
-		changes.Added, err = filesOf(ctx, r.After, nil)
-	case len(changes.Feed) > 0:
-		changes.Removed, changes.Added = nil, nil
-	}
+	changes.Added, err = filesOf(ctx, r.After, fits)
 	return changes, err
 }
 
-// filesOf returns a version's files, without those that leavesOut, if it is set, picks.
-func filesOf(
-	ctx context.Context, table *lake.Snapshot, leavesOut func(lake.FileRows) bool,
-) (files []lake.FileRows, err error) {
+// filesOf returns those of a version's files that fit.
+func filesOf(ctx context.Context, table *lake.Snapshot, fits room) (files []lake.FileRows, err error) {
 	for file, err := range table.Files(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		file.Stats = file.RowCountStats()
-		if rows := (lake.FileRows{Add: file}); leavesOut == nil || !leavesOut(rows) {
-			files = append(files, rows)
+		if fits(file) {
+			file.Stats = file.RowCountStats()
+			files = append(files, lake.FileRows{Add: file})
 		}
 	}
 	return files, nil
 }
 
 // replacesAllRows reports whether a commit's events insert every row that the table has after it.
-func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
+func replacesAllRows(ctx context.Context, r *lake.Revision, fits room) (bool, error) {
 	if r.Before == nil || !replacesRows(r.Info) {
 		return false, nil
 	}
-	changes, err := changesOf(ctx, r)
+	changes, err := changesOf(ctx, r, fits)
 	if err != nil {
 		return false, err
 	}

@@ -1,9 +1,21 @@
 package budget
 
-import "github.com/lakemerge/lakemerge/merge/internal/fault"
+import (
+	"github.com/lakemerge/lakemerge/lake/protocol"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
+)
 
 // StoredFile is what a job holds for a data file that it searches or removes, up to its commit.
-func StoredFile(path string) int64 { return 550 + 3*int64(len(path)) }
+func StoredFile(add protocol.Add) int64 {
+	bytes := 550 + 3*len(add.Path)
+	if len(add.Tags) > 0 { // as Databricks gives every file
+		bytes += 350
+	}
+	for name, value := range add.Tags {
+		bytes += 2 * len(name+value)
+	}
+	return int64(bytes)
+}
 
 // AddedFile is what it holds for one that the commit adds, with statistics on so many leaves.
 func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves) }

@@ -21,9 +21,13 @@ type Export struct {
 	Paired int64
 	// Output is for a row group of the file that is written.
 	Output datafile.Scratch
-	// Files counts the data files that are listed before any is read.
-	Files *List
+	// Listed counts the data files and the schemas that are listed before any file is read.
+	Listed *List
 }
+
+// PastSchema is what an export holds for each of the schemas in its range: its text, and
+// two parsed copies.
+func PastSchema(m protocol.Metadata) int64 { return 9 * int64(len(m.SchemaString)) }
 
 // ForExport returns the shares of reading some of a table's columns. It refuses what cannot fit.
 func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
@@ -44,6 +48,6 @@ func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
 		Delayed: b.shared() / 8,
 		Paired:  b.shared() / 16,
 		Output:  datafile.Scratch{Limit: min(b.shared()/16, 64<<20), Dir: b.TempDir},
-		Files:   b.DataFiles(),
+		Listed:  &List{budget: b, what: "the data files and schemas of the range"},
 	}, err
 }

@@ -91,7 +91,7 @@ func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
 			return nil, err
 		}
 		isGood := add.DeletionVector == nil && add.Size >= c.shape.TargetFileSize/2
-		if isGood || add.ClusteringProvider != "" || !c.shape.Files.Add(budget.StoredFile(add.Path)) {
+		if isGood || add.ClusteringProvider != "" || !c.shape.Files.Add(budget.StoredFile(add)) {
 			continue
 		}
 		key, values, err := c.partitionOf(add)

@@ -23,7 +23,7 @@ func (w *Writer) Files(ctx context.Context, matches func(protocol.Add) bool) (fo
 		count++
 		if count > w.counted { // an earlier list has made room for the others
 			w.counted = count
-			if !w.Out.Files.Add(budget.StoredFile(add.Path)) {
+			if !w.Out.Files.Add(budget.StoredFile(add)) {
 				return nil
 			}
 		}
