@@ -117,7 +117,7 @@ func (t *Table) commits(ctx context.Context, log listing, first, last int64) ite
 // fitting returns how many commits of such sizes may be read at a time.
 func fitting(most int, sizes map[int64]int64) int {
 	for _, size := range sizes {
-		most = min(most, aheadBytes/int(min(size, wholeCommit)+1)+1)
+		most = min(most, aheadBytes/int(min(max(size, 1), wholeCommit)))
 	}
 	return most
 }

@@ -76,7 +76,7 @@ func keyOf(a protocol.Action) fileKey {
 func (s *Snapshot) eachFileAction(
 	ctx context.Context, kinds []checkpoint.Kind, visit func(protocol.Action) error,
 ) error {
-	recent, err := s.indexRecent(ctx)
+	last, err := s.indexRecent(ctx)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (s *Snapshot) eachFileAction(
 		if e.Add == nil && e.Remove == nil {
 			return nil
 		}
-		if _, superseded := recent.last[keyOf(e.Action)]; superseded {
+		if _, superseded := last[keyOf(e.Action)]; superseded {
 			return nil
 		}
 		return visit(e.Action)
@@ -97,52 +97,33 @@ func (s *Snapshot) eachFileAction(
 		return err
 	}
 	position := int32(0)
-	visitLast := func(a protocol.Action) error {
+	return s.eachRecentFileAction(ctx, func(a protocol.Action) error {
 		position++
-		if recent.last[keyOf(a)] != position {
+		if last[keyOf(a)] != position {
 			return nil
 		}
 		return visit(a)
-	}
-	for _, a := range recent.kept {
-		if err := visitLast(a); err != nil {
+	})
+}
+
+// indexRecent returns the position of each file's last action after the checkpoint, counted from 1.
+func (s *Snapshot) indexRecent(ctx context.Context) (map[fileKey]int32, error) {
+	last, position := map[fileKey]int32{}, int32(0)
+	err := s.eachRecentFileAction(ctx, func(a protocol.Action) error {
+		position++
+		last[keyOf(a)] = position
+		return nil
+	})
+	return last, err
+}
+
+// eachRecentFileAction visits the adds and removes of the commits after the checkpoint.
+func (s *Snapshot) eachRecentFileAction(ctx context.Context, visit func(protocol.Action) error) error {
+	for _, c := range s.kept {
+		if err := s.table.eachFileActionOf(ctx, c, visit); err != nil {
 			return err
 		}
 	}
-	return s.eachUnkeptFileAction(ctx, visitLast)
-}
-
-// A recentIndex describes the file actions of the commits after the checkpoint.
-type recentIndex struct {
-	// last holds the position of each file's last action, counted from 1.
-	last map[fileKey]int32
-	// kept holds the actions of the commits that the snapshot keeps. The others are read again.
-	kept []protocol.Action
-}
-
-func (s *Snapshot) indexRecent(ctx context.Context) (recentIndex, error) {
-	index := recentIndex{last: map[fileKey]int32{}}
-	keep := func(a protocol.Action) error {
-		index.kept = append(index.kept, a)
-		index.last[keyOf(a)] = int32(len(index.kept))
-		return nil
-	}
-	for _, c := range s.kept {
-		if err := s.table.eachFileActionOf(ctx, c, keep); err != nil {
-			return index, err
-		}
-	}
-	position := int32(len(index.kept))
-	err := s.eachUnkeptFileAction(ctx, func(a protocol.Action) error {
-		position++
-		index.last[keyOf(a)] = position
-		return nil
-	})
-	return index, err
-}
-
-// eachUnkeptFileAction visits the adds and removes of the commits that follow the kept ones.
-func (s *Snapshot) eachUnkeptFileAction(ctx context.Context, visit func(protocol.Action) error) error {
 	first := s.checkpoint.version + 1 + int64(len(s.kept))
 	fetch := func(ctx context.Context, i int64) (*commitFile, error) {
 		return s.table.fetchCommit(ctx, first+i, s.large[first+i])

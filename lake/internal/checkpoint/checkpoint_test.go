@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/storage"
 	"github.com/lakemerge/lakemerge/storage/storagetest"
+	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 var allKinds = []Kind{Protocol, Metadata, Txns, Domains, Sidecars, Adds, Removes}
@@ -54,6 +56,20 @@ func read(ctx context.Context, store storage.Store, data []byte, kinds ...Kind) 
 		actions = append(actions, entry.Action)
 	}
 	return actions, nil
+}
+
+func TestAWriterHoldsLittleForItsMostlyEmptyColumns(t *testing.T) {
+	before := heap.Live()
+	w, err := NewWriter(io.Discard, protocol.Metadata{})
+	for i := range 60_000 {
+		err = errors.Join(err, w.Write(protocol.Action{Add: &protocol.Add{Path: fmt.Sprint(i)}}))
+	}
+	if held := heap.Live() - before; held > 10<<20 {
+		t.Errorf("it holds %d bytes", held)
+	}
+	if err := errors.Join(err, w.Close()); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func sample(files int) []protocol.Action {

@@ -16,9 +16,11 @@ const (
 	// batchRows is how many rows gather before they are encoded.
 	batchRows = 256
 	// groupBytes bounds the text in a row group, which the library holds in memory.
-	groupBytes = 32 << 20
+	groupBytes = 16 << 20
 	// rowOverhead stands for a row's short values in that sum.
 	rowOverhead = 100
+	// pagesBytes is for the open pages of all columns. Even one of nulls fills its share.
+	pagesBytes = 2 << 20
 )
 
 // Writer streams a classic checkpoint. File actions start a row group of their own,
@@ -53,6 +55,7 @@ func NewWriter(out io.Writer, m protocol.Metadata) (*Writer, error) {
 	// reader would drop rows.
 	w.out = parquet.NewGenericWriter[any](out, schema,
 		parquet.Compression(codec(wire.CodecOf(wanted.Codec))),
+		parquet.PageBufferSize(max(pagesBytes/len(w.buffers), 4<<10)),
 		parquet.DataPageVersion(max(wanted.PageVersion, 1)),
 		parquet.DefaultEncoding(&parquet.Plain),
 		parquet.DataPageStatistics(false),
