@@ -49,7 +49,6 @@ func (r *Revision) FileChanges(ctx context.Context, fits func(protocol.Add) bool
 			*files = append(*files, FileRows{Add: file})
 		}
 	}
-	// A feed's own lines are decoded in any case.
 	for entry, err := range r.After.table.entries(ctx, r.commit, !r.commit.hasFeed) {
 		switch feed, remove := entry.Change, entry.Remove; {
 		case err != nil:

@@ -30,6 +30,8 @@ type commitFile struct {
 	data []byte
 	// head holds the other actions.
 	head []protocol.Action
+	// files counts its adds and removes.
+	files int64
 	// hasFeed says that it adds files to the change data feed.
 	hasFeed bool
 }
@@ -79,12 +81,14 @@ func (t *Table) readCommit(ctx context.Context, version, size int64) (*commitFil
 // withHead checks a commit, and fills in its head.
 func (t *Table) withHead(ctx context.Context, c *commitFile) (*commitFile, error) {
 	for entry, err := range t.entries(ctx, c, false) {
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if entry.Change != nil {
+		case entry.Change != nil:
 			c.hasFeed = true
-		} else if entry.Add == nil && entry.Remove == nil {
+		case entry.Add != nil || entry.Remove != nil:
+			c.files++
+		default:
 			c.head = append(c.head, entry.Action)
 		}
 	}

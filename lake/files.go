@@ -14,9 +14,8 @@ import (
 )
 
 // Files yields the data files of this version: those of the checkpoint, then later ones in the
-// order of their commits. It streams the log, and holds some 35 bytes for each file that the
-// commits since the checkpoint name. Files may share their PartitionValues, so copy those to change
-// them. It fails as protocol.CheckRead does.
+// order of their commits. It streams the log, and holds only its ListingMemory. Files may share
+// their PartitionValues, so copy those to change them. It fails as protocol.CheckRead does.
 func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 	return sequence(func(visit func(protocol.Add) error) error {
 		if err := protocol.CheckRead(*s.protocol, *s.metadata); err != nil {
@@ -32,6 +31,9 @@ func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 		})
 	})
 }
+
+// ListingMemory returns the bytes in which Files tells which actions since the checkpoint still hold.
+func (s *Snapshot) ListingMemory() int64 { return 40 * s.recentFiles }
 
 // A partitionCache lets the files of a partition share one map, which is larger than all else of
 // a file but its statistics.

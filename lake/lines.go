@@ -28,7 +28,8 @@ func (t *Table) stream(ctx context.Context, file storage.Info, read func(*bufio.
 }
 
 // decodeLines visits the actions of a commit or JSON checkpoint. Without files, a line that
-// plainly holds a file action is only checked to be JSON, which is several times faster.
+// plainly holds an add or a remove is only checked to be JSON, which is several times faster, and
+// stands as unreadFile.
 // damaged marks the errors that are not the reader's.
 func decodeLines(
 	lines *bufio.Reader, files bool, damaged func(error) error, visit func(checkpoint.Entry) error,
@@ -45,16 +46,11 @@ func decodeLines(
 		}
 		isEmpty = false
 		isFile := bytes.HasPrefix(line, []byte(`{"add":`)) || bytes.HasPrefix(line, []byte(`{"remove":`))
-		if isFile && !files && json.Valid(line) {
-			continue
-		}
-		var entry checkpoint.Entry
-		err = json.Unmarshal(line, &entry)
-		if err == nil && lacksPath(entry.Action) {
-			err = errors.New("a file has no path")
-		}
-		if err != nil {
-			return damaged(fmt.Errorf("line %d: %w", number, err))
+		entry := unreadFile
+		if files || !isFile || !json.Valid(line) {
+			if entry, err = decodeLine(line); err != nil {
+				return damaged(fmt.Errorf("line %d: %w", number, err))
+			}
 		}
 		if err := visit(entry); err != nil {
 			return err
@@ -66,6 +62,12 @@ func decodeLines(
 	return nil
 }
 
-func lacksPath(a protocol.Action) bool {
-	return a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == ""
+var unreadFile = checkpoint.Entry{Action: protocol.Action{Add: &protocol.Add{}}}
+
+func decodeLine(line []byte) (entry checkpoint.Entry, err error) {
+	err = json.Unmarshal(line, &entry)
+	if err == nil && (entry.Add != nil && entry.Add.Path == "" || entry.Remove != nil && entry.Remove.Path == "") {
+		err = errors.New("a file has no path")
+	}
+	return entry, err
 }

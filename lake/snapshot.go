@@ -32,6 +32,8 @@ type Snapshot struct {
 	// kept holds the first commits after the checkpoint.
 	kept      []*commitFile
 	keptBytes int64
+	// recentFiles counts the adds and removes after the checkpoint.
+	recentFiles int64
 	// large holds the sizes of the commits that are known not to be small, by version.
 	large map[int64]int64
 }
@@ -116,6 +118,7 @@ func (s *Snapshot) applyCommit(c *commitFile) {
 	if c.size > smallCommit {
 		s.large[c.version] = c.size
 	}
+	s.recentFiles += c.files
 	s.keptBytes += c.size
 	if s.keptBytes <= maxKeptBytes {
 		s.kept = append(s.kept, c)

@@ -133,6 +133,36 @@ func TestTooManyStoredFilesAreRefused(t *testing.T) {
 	equal(t, "rows left", f.countWhere("id > 0"), 1)
 }
 
+func TestManifestsOfTooManyFilesAreRefusedBeforeTheCommit(t *testing.T) {
+	f := crowded(t, -1, protocol.PropSymlinkManifests)
+	f.put("in/b.parquet", "id integer", "3")
+	load := f.loadWith(inMode(merge.ModeAppend, "in/b.parquet"))
+	check(t, load(f.wantTooMany("symlink manifests", load)))
+	equal(t, "files in the manifest", strings.Count(f.Read("table/_symlink_format_manifest/manifest"), "\n"), crowdedFiles+1)
+}
+
+func TestTooManyFilesSinceTheCheckpointAreRefusedUnread(t *testing.T) {
+	f := loaded(t, merge.Job{}, "id integer", "1")
+	// They have no paths, and so a job that read them would call the log damaged.
+	f.Write(mergetest.CommitName(1), strings.Repeat(`{"add":0}`+"\n", 420_000))
+	f.put("in/b.parquet", "id integer", "3")
+	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
+	for _, run := range []func(memory int64) error{
+		f.loadWith(keyed("id")),
+		f.changesWith(downstream.Range{From: 1, Snapshot: true}),
+		func(memory int64) error {
+			_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
+			return err
+		},
+		func(memory int64) error {
+			_, err := merge.Scan(t.Context(), f.Snapshot(), merge.Query{Memory: memory})
+			return err
+		},
+	} {
+		f.wantTooMany("the data files", run)
+	}
+}
+
 func (f *fixture) changesWith(r downstream.Range) func(memory int64) error {
 	return func(memory int64) error {
 		r.Memory = memory

@@ -166,6 +166,9 @@ func (p *plan) addSnapshot(ctx context.Context, version int64) error {
 	if err != nil {
 		return err
 	}
+	if err := p.shares.Listed.AddListing(table); err != nil {
+		return err
+	}
 	schema := newTableSchema(table)
 	c := &commit{version: version, schema: schema, removedFrom: schema, removedAs: schema, appends: true}
 	history, err := table.History(ctx, 1)

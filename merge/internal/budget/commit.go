@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 )
@@ -24,6 +25,17 @@ func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves)
 // A commit is put together in memory, since a store's conditional write takes it whole.
 func (b Budget) DataFiles() *List {
 	return &List{budget: b, what: "the data files that the job reads and writes"}
+}
+
+// AddListing counts what it takes to go through a version's files, and refuses what does not fit.
+func (l *List) AddListing(table *lake.Snapshot) error {
+	l.Add(table.ListingMemory())
+	return l.Err()
+}
+
+// ManifestFiles returns the list of the files in a table's symlink manifests, which are replaced whole.
+func (b Budget) ManifestFiles() *List {
+	return &List{budget: b, what: "the data files in the table's symlink manifests"}
 }
 
 // CheckPartitions refuses rows for more partitions than one commit can add a file of that size to.

@@ -85,6 +85,9 @@ func New(snapshot *lake.Snapshot, target int64, budget budget.Budget) (*Compacto
 // small below half the target. Write leaves at most one such in a partition, so a second plan is
 // empty. Files that another engine has clustered stay as they are, as the protocol demands.
 func (c *Compactor) Plan(ctx context.Context) ([]*Bin, error) {
+	if err := c.shape.Files.AddListing(c.snapshot); err != nil {
+		return nil, err
+	}
 	bins := map[string]*Bin{}
 	for add, err := range c.snapshot.Files(ctx) {
 		if err != nil {

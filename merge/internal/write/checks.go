@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/logstore"
 	"github.com/lakemerge/lakemerge/storage"
@@ -38,8 +39,26 @@ func (w *Writer) claimTable(ctx context.Context) (err error) {
 	if err := lake.CheckManifests(ctx, p.Protocol, p.Metadata, p.Base.Snapshot); err != nil {
 		return err
 	}
+	if p.Base.Exists() && p.Metadata.HasManifests() {
+		return w.checkRoomForManifests(ctx)
+	}
 	if !p.Base.Exists() && !p.Target.DryRun {
 		w.Result.claim, err = lake.Open(p.Target.Location).Claim(ctx)
 	}
 	return err
+}
+
+// checkRoomForManifests refuses before the commit what would not fit after it.
+func (w *Writer) checkRoomForManifests(ctx context.Context) error {
+	table, listed := w.Plan.Base.Snapshot, w.Plan.Target.Budget.ManifestFiles()
+	if err := listed.AddListing(table); err != nil {
+		return err
+	}
+	for add, err := range table.Files(ctx) {
+		if err != nil {
+			return err
+		}
+		listed.Add(budget.StoredFile(add))
+	}
+	return listed.Err()
 }

@@ -18,6 +18,9 @@ func (w *Writer) Files(ctx context.Context, matches func(protocol.Add) bool) (fo
 	if !w.Plan.Base.Exists() {
 		return nil, nil, nil
 	}
+	if err := w.countListing(); err != nil {
+		return nil, nil, err
+	}
 	room, count := w.Plan.Target.Budget.Statistics(), 0
 	keep := func(files []protocol.Add, add protocol.Add) []protocol.Add {
 		count++

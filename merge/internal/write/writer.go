@@ -1,6 +1,8 @@
 package write
 
 import (
+	"sync"
+
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
@@ -33,6 +35,8 @@ type Writer struct {
 	refusals   refusals
 	// rewroteOutdated says that the mode has seen to the files that the new schema outdates.
 	rewroteOutdated bool
+	// countListing makes room, once, for going through the table's files.
+	countListing func() error
 	// counted is the length of the longest list that Files has made.
 	counted int
 	// cutStats says that it has cut the statistics of some file, and lacksStats holds the paths of
@@ -72,6 +76,7 @@ func newWriter(p *plan.Plan, log *job.Log) *Writer {
 	if !p.Base.Exists() {
 		return w
 	}
+	w.countListing = sync.OnceValue(func() error { return w.Out.Files.AddListing(p.Base.Snapshot) })
 	w.Result.Txn.RowsPreserved = config.Hidden > 0
 	w.Rewriter.Projection = p.Base.Snapshot.Project(p.AsStored())
 	w.Rewriter.Projection.Convert, w.Rewriter.Projection.Cache = convertStored, t.Budget.NewCache()
