@@ -78,6 +78,9 @@ func (f *DataFile) FeedsOf(leaves []int) []datafile.Feed {
 // ExpectAll is Expect for all of the projection.
 func (f *DataFile) ExpectAll() { f.Expect(f.Feeds, nil) }
 
+// LiveCount returns the number of rows that are not in Deleted.
+func (f *DataFile) LiveCount() int64 { return f.Rows() - int64(f.Deleted.GetCardinality()) }
+
 // HasLiveRows reports whether a row group has a row that is not in Deleted.
 func (f *DataFile) HasLiveRows(group int) bool {
 	first, rows := f.GroupRows(group)

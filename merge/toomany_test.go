@@ -211,34 +211,63 @@ func TestARangeHoldsOnlyTheSchemasThatDiffer(t *testing.T) {
 	check(t, changes(f.wantTooMany("schemas of the range", changes)))
 }
 
-func TestTooManyFilesForOneCommitAreRefused(t *testing.T) {
+// wantTooManyUnwritten is wantTooMany for a job that must not write a file first.
+func (f *fixture) wantTooManyUnwritten(run func(f *fixture, memory int64) error) int64 {
+	f.T.Helper()
+	return f.wantTooMany("the data files", func(memory int64) (err error) {
+		f.WantOnlyReads(func(store storage.Store) { err = run(f.via(store), memory) })
+		return err
+	})
+}
+
+func TestTooManyFilesForOneCommitAreRefusedBeforeOneIsWritten(t *testing.T) {
+	remove := func(where string, dryRun bool) func(*fixture, int64) error {
+		return func(f *fixture, memory int64) error {
+			_, err := f.tryDelete(merge.Deletion{Where: where, Memory: memory, DryRun: dryRun})
+			return err
+		}
+	}
+	upsert := func(rows string, isSnapshot bool) func(*fixture, int64) error {
+		return func(f *fixture, memory int64) error {
+			f.Write("in/b.csv", "id,c1\n"+rows)
+			job := merge.Job{Key: list{"id"}, Sources: list{"in/b.csv"}, DeleteMissing: isSnapshot, Reload: true}
+			return f.loadWith(job)(memory)
+		}
+	}
 	for name, properties := range map[string]list{"copies": nil, "deletion vectors": {protocol.PropDeletionVectors}} {
 		t.Run(name, func(t *testing.T) {
 			f := crowded(t, crowdedFiles-1, properties...)
-			remove := func(dryRun bool) func(int64) error {
-				return func(memory int64) error {
-					_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: memory, DryRun: dryRun})
-					return err
-				}
-			}
-			f.wantTooMany("the data files", remove(true))
-			check(t, remove(false)(f.wantTooMany("the data files", remove(false))))
-			equal(t, "rows left", f.countWhere("id > 0"), crowdedFiles)
+			f.wantTooManyUnwritten(remove("id = 1", true))
+			f.wantTooManyUnwritten(remove("id = 1", false))
+			f.wantTooManyUnwritten(upsert("1,0", true))
+			memory := f.wantTooManyUnwritten(upsert("1,1", false))
+
+			// Files that are searched and stay as they are take no room.
+			check(t, remove("id * id = 3", false)(f, leastMemory))
+			check(t, upsert("1,0\n2,0", false)(f, leastMemory))
+
+			check(t, upsert("1,1", false)(f, memory))
+			equal(t, "updated rows", f.countWhere("c1 = 1"), crowdedFiles)
 		})
 	}
 }
 
+func TestFilesThatLoseAllTheirRowsTakeNoRoom(t *testing.T) {
+	f := crowded(t, 1)
+	_, err := f.tryDelete(merge.Deletion{Where: "id * id > 0", Memory: leastMemory})
+	check(t, err)
+	equal(t, "files", len(f.Adds()), 0)
+}
+
 func TestARefusalHalfwayNamesTheMemoryForAllFiles(t *testing.T) {
 	f := crowded(t, 1)
-	byDelete := f.wantTooMany("the data files", func(memory int64) error {
+	byDelete := f.wantTooManyUnwritten(func(f *fixture, memory int64) error {
 		_, err := f.tryDelete(merge.Deletion{Where: "id = 1", Memory: memory})
 		return err
 	})
-	// An alteration knows all its files, and is refused before it writes one.
-	byAlter := f.wantTooMany("the data files", func(memory int64) (err error) {
-		f.WantOnlyReads(func(store storage.Store) {
-			_, err = f.via(store).tryAlter(merge.Alteration{SetType: pairs{"id": "long"}, Memory: memory})
-		})
+	// An alteration knows all its files from the start.
+	byAlter := f.wantTooManyUnwritten(func(f *fixture, memory int64) error {
+		_, err := f.tryAlter(merge.Alteration{SetType: pairs{"id": "long"}, Memory: memory})
 		return err
 	})
 	equal(t, "memory", byDelete, byAlter)

@@ -80,7 +80,7 @@ func (w *binWriter) take(ctx context.Context, f *lake.DataFile) (err error) {
 		w.layout = w.out.LayoutLike(f)
 		w.sink = w.out.NewSink(w.store, w.layout)
 	}
-	w.rows += f.Rows() - int64(f.Deleted.GetCardinality())
+	w.rows += f.LiveCount()
 	for group := 0; group < f.RowGroups() && err == nil; group++ {
 		first, rows := f.GroupRows(group)
 		switch hidden := f.Hidden(first, rows); {

@@ -48,7 +48,6 @@ func mergeEnv(
 		CouldMatch:    w.CouldMatch(staged),
 		Rewriter:      w.Rewriter,
 		ChangeRefusal: protocol.CheckChange(p.Protocol, p.Metadata),
-		Begin:         w.Log.Begin,
 	}
 	if p.HasChangeFeed() {
 		env.Changes = w.StartChanges

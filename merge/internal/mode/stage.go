@@ -158,7 +158,7 @@ func collapse(
 	ctx context.Context, w *write.Writer, staged *events.Staged, record *remembered.Record, to upsert.Stager,
 ) (err error) {
 	keyed := upsert.New(w.MergeRules(staged), staged, record)
-	env := upsert.Env{CouldMatch: w.CouldMatch(staged), Rewriter: w.Rewriter, Begin: w.Log.Begin}
+	env := upsert.Env{CouldMatch: w.CouldMatch(staged), Rewriter: w.Rewriter}
 	if keyed.NeedsStoredOrders() {
 		if env.Files, _, err = w.Files(ctx, env.CouldMatch); err != nil {
 			return err

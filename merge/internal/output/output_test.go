@@ -14,6 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/internal/datafile"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
+	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 	"github.com/lakemerge/lakemerge/storage"
@@ -315,6 +316,22 @@ func TestRowsScatteredOverManyPartitionsWaitInBoundedMemory(t *testing.T) {
 		isStray := func(id int64) bool { return partitionName(id, partitions) != add.PartitionValues["part"] }
 		if len(ids) != batches*batchRows/partitions || !slices.IsSorted(ids) || slices.ContainsFunc(ids, isStray) {
 			t.Fatalf("%s has the ids %d", add.Path, ids)
+		}
+	}
+}
+
+func TestPartitionsTakeTheRoomOfTheirFilesAtOnce(t *testing.T) {
+	const partitions = 100
+	for room, fits := range map[int64]bool{partitions: true, partitions - 1: false} {
+		store := storagetest.NewFaulty(storagetest.NewMemory())
+		table := newTable(t, store, 64<<20, 1<<20)
+		table.Files.Add(16<<20 - room*budget.AddedFile(len(table.DataLeaves)))
+		adds, err := load(t, table, 2, partitions, nil)
+		if fits && (err != nil || len(adds) != partitions) {
+			t.Errorf("with room for all: %d files, %v", len(adds), err)
+		}
+		if !fits && (!errors.Is(err, fault.ErrUsage) || len(store.Calls()) > 0) {
+			t.Errorf("with room for one less: %d calls, %v", len(store.Calls()), err)
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 	defer s.mu.Unlock()
 	known := len(s.partitions)
 	touched := s.sort(batch, rows)
-	if err := s.table.Budget.CheckPartitions(len(s.partitions), s.table.perFile); err != nil {
+	if err := s.reserve(s.partitions[known:]); err != nil {
 		return err
 	}
 	s.place(s.partitions[known:], len(touched))
@@ -140,6 +140,17 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 		return err
 	}
 	return s.flushFull(ctx, touched)
+}
+
+// reserve takes room for the first file of new partitions, since it may be made only at the end.
+func (s *Sink) reserve(fresh []*partition) error {
+	if err := s.table.Budget.CheckPartitions(len(s.partitions), s.table.perFile); err != nil {
+		return err
+	}
+	for _, p := range fresh {
+		p.reserved = true
+	}
+	return s.table.Reserve(len(fresh))
 }
 
 // sort leaves each partition's rows in its picked.

@@ -20,6 +20,8 @@ type Series struct {
 	Partition protocol.PartitionValues
 	Layout    *datafile.Layout
 	open      *file
+	// reserved says that the commit has room for the next file.
+	reserved bool
 }
 
 // A Group is a row group whose chunks are yet to be made.
@@ -137,9 +139,12 @@ type file struct {
 var spareBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
 
 func (t *Table) create(ctx context.Context, series *Series) (*file, error) {
-	if err := t.Reserve(1); err != nil {
-		return nil, err
+	if !series.reserved {
+		if err := t.Reserve(1); err != nil {
+			return nil, err
+		}
 	}
+	series.reserved = false
 	if t.Ready != nil {
 		if err := t.Ready(); err != nil {
 			return nil, err

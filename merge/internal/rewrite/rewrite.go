@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
@@ -32,11 +33,17 @@ type Rewriter struct {
 	// NewRowBytes is the size of the largest rows that edits bring.
 	NewRowBytes int64
 	// Progress is told the size of each file that has been dealt with.
-	Progress func(bytes int64)
+	Progress Progress
 
 	mu      sync.Mutex
 	vectors *dv.Writer
 	result  Result
+}
+
+// Progress hears of each step, and of the bytes of the files that it goes through.
+type Progress interface {
+	Begin(stage string, total int64)
+	Advance(done int64)
 }
 
 // Result lists what was replaced. The copies are among the output table's files.
@@ -83,7 +90,7 @@ func (r *Rewriter) Each(
 		return visits.Add(ctx, flow.Task{
 			Bytes: f.FooterMemory(),
 			Make: func() error {
-				defer r.Progress(f.Add.Size)
+				defer r.Progress.Advance(f.Add.Size)
 				defer f.Close()
 				return visit(i, f)
 			},
@@ -91,6 +98,24 @@ func (r *Rewriter) Each(
 		})
 	})
 	return cmp.Or(visits.Close(), err)
+}
+
+// CheckRoom refuses, before any of the files is replaced, a commit that has no room to add them
+// again. Most may turn out to stay as they are, so if they are too many it asks needsAdd about each.
+func (r *Rewriter) CheckRoom(
+	ctx context.Context, files []protocol.Add, needsAdd func(i int, f *lake.DataFile) (bool, error),
+) error {
+	if r.Table.CheckRoomFor(len(files)) == nil {
+		return nil
+	}
+	r.Progress.Begin("finding the files to rewrite", output.TotalSize(files))
+	var adds atomic.Int64
+	return r.Each(ctx, files, nil, func(i int, f *lake.DataFile) error {
+		if needed, err := needsAdd(i, f); err != nil || !needed {
+			return err
+		}
+		return r.Table.CheckRoomFor(int(adds.Add(1)))
+	})
 }
 
 // IsOutdated reports whether a file is outdated.
@@ -105,8 +130,6 @@ func (r *Rewriter) RewriteOutdated(ctx context.Context, files []protocol.Add) er
 		return r.Copy(ctx, f, nil)
 	})
 }
-
-func liveRows(f *lake.DataFile) int64 { return f.Rows() - int64(f.Deleted.GetCardinality()) }
 
 // Remove takes a file out of the table. rows counts those that it stores, hidden ones included.
 // It returns the number of the others.
@@ -124,7 +147,7 @@ func (r *Rewriter) Remove(add protocol.Add, rows int64) (live int64) {
 // Hide gives a file a deletion vector of the rows in its Deleted, to which the caller has added.
 func (r *Rewriter) Hide(ctx context.Context, f *lake.DataFile) (err error) {
 	r.Remove(f.Add, f.Rows())
-	if liveRows(f) == 0 {
+	if f.LiveCount() == 0 {
 		return nil
 	}
 	r.mu.Lock()
@@ -140,7 +163,7 @@ func (r *Rewriter) Hide(ctx context.Context, f *lake.DataFile) (err error) {
 		return err
 	}
 	r.result.Readded = append(r.result.Readded, add)
-	r.result.RowsReadded += liveRows(f)
+	r.result.RowsReadded += f.LiveCount()
 	return nil
 }
 
@@ -162,12 +185,12 @@ func looseStats(stats string, rows int64) (string, error) {
 func (r *Rewriter) Copy(ctx context.Context, f *lake.DataFile, edits Edits) error {
 	r.Remove(f.Add, f.Rows())
 	r.mu.Lock()
-	r.result.RowsCopied += liveRows(f)
-	if r.CountOnly && liveRows(f) > 0 {
+	r.result.RowsCopied += f.LiveCount()
+	if r.CountOnly && f.LiveCount() > 0 {
 		r.result.FilesNotCopied++
 	}
 	r.mu.Unlock()
-	if r.CountOnly || liveRows(f) == 0 {
+	if r.CountOnly || f.LiveCount() == 0 {
 		return nil
 	}
 	f.ExpectAll()

@@ -173,7 +173,7 @@ func (h *history) readVersions(ctx context.Context, to *division) (_ *upsert.Fou
 			return nil, err
 		}
 	}
-	h.Begin("reading versions", output.TotalSize(lookup.Files))
+	h.Rewriter.Progress.Begin("reading versions", output.TotalSize(lookup.Files))
 	return lookup.Run(ctx, func(rows *column.Batch, places []upsert.Place) error {
 		for i := range places {
 			places[i] = ^places[i]

@@ -39,7 +39,11 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 			total += t.add.Size
 		}
 	}
-	env.Begin("updating files", total)
+	needsAdd := func(i int, f *lake.DataFile) (bool, error) { return m.needsAdd(ctx, env, touched[i], f) }
+	if err := env.Rewriter.CheckRoom(ctx, files, needsAdd); err != nil {
+		return err
+	}
+	env.Rewriter.Progress.Begin("updating files", total)
 	return env.Rewriter.Each(ctx, files, nil, func(i int, f *lake.DataFile) error {
 		return m.applyTo(ctx, env, touched[i], f)
 	})
@@ -89,10 +93,7 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 	f.Deleted.Or(t.deleted)
 	outdated := env.Rewriter.IsOutdated(f)
 	hide := env.Rewriter.UseVectors && !outdated
-	// What the table fills in for a row, and the row's version, cannot be set one leaf at a time.
-	moveAll := hide || m.staged.Filled != nil || m.rules.RowVersion >= 0 ||
-		m.derivesAny(m.table.PartitionLeaves)
-	rows, err := m.moveRows(ctx, t, f, moveAll)
+	rows, err := m.moveRows(ctx, t, f, m.movesAll(hide))
 	if err != nil {
 		return err
 	}
@@ -117,6 +118,12 @@ func (m *Merge) applyTo(ctx context.Context, env Env, t *target, f *lake.DataFil
 	return env.Rewriter.Copy(ctx, f, m.edits(t, f))
 }
 
+// movesAll reports whether every row that changes leaves its file, in which it may be hidden.
+func (m *Merge) movesAll(hide bool) bool {
+	// What the table fills in for a row, and the row's version, cannot be set one leaf at a time.
+	return hide || m.staged.Filled != nil || m.rules.RowVersion >= 0 || m.derivesAny(m.table.PartitionLeaves)
+}
+
 // A tally counts what became of a file's matched rows. late ones are only reached by older events, and stay.
 type tally struct{ moved, inPlace, late int64 }
 
@@ -127,11 +134,7 @@ func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all b
 	keepPatches := int64(t.updated.GetCardinality())*bytesPerPatchRow <= m.table.Budget.Patch()
 	at := &rowGroup{file: f}
 	defer at.close()
-	updated := map[int]bool{}
-	for _, w := range t.windows {
-		updated[w.group] = true
-	}
-	expectSmallGroups(f, func(group int) bool { return updated[group] })
+	expectUpdatedGroups(t, f)
 	for _, w := range t.windows {
 		p, err := m.patchOf(w)
 		if err != nil {
@@ -154,16 +157,9 @@ func (m *Merge) moveWindow(ctx context.Context, t *target, at *rowGroup, p *patc
 	if err := m.checkFixed(at, p); err != nil {
 		return err
 	}
-	changed, leaving, err := m.differing(ctx, at, p, m.table.PartitionLeaves)
-	var same []patchRow
-	if err == nil && !m.rules.AllChange {
-		same, changed, err = m.differing(ctx, at, p.with(changed), m.cheapestFirst(at.file))
-	}
+	same, changed, leaving, err := m.sortOut(ctx, at, p, all)
 	if err != nil {
 		return err
-	}
-	if all {
-		leaving, changed = slices.Concat(changed, leaving), nil
 	}
 	slices.SortFunc(leaving, byPosition)
 	slices.SortFunc(changed, byPosition)
@@ -195,6 +191,14 @@ const smallGroup = 4 << 20
 // expectSmallGroups has those of some row groups that are small fetched whole, and together.
 func expectSmallGroups(f *lake.DataFile, isRead func(group int) bool) {
 	f.Expect(f.Feeds, func(group int) bool { return isRead(group) && f.GroupSize(group) < smallGroup })
+}
+
+func expectUpdatedGroups(t *target, f *lake.DataFile) {
+	updated := map[int]bool{}
+	for _, w := range t.windows {
+		updated[w.group] = true
+	}
+	expectSmallGroups(f, func(group int) bool { return updated[group] })
 }
 
 // expect has those of some leaves of a large row group fetched together that isRead accepts.

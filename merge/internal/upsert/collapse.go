@@ -47,7 +47,7 @@ func (m *Merge) Collapse(ctx context.Context, env Env, to Stager) error {
 	if err := m.route(ctx); err != nil {
 		return err
 	}
-	env.Begin("staging", 0)
+	env.Rewriter.Progress.Begin("staging", 0)
 	for _, w := range m.targets[len(env.Files)].windows {
 		collapsed, err := m.collapse(w)
 		if err == nil {

@@ -152,7 +152,7 @@ func (m *Merge) readTable(ctx context.Context, env Env, visit func(*records) err
 			files[i] = env.Files[target]
 		}
 	}
-	env.Begin("matching keys", output.TotalSize(files))
+	env.Rewriter.Progress.Begin("matching keys", output.TotalSize(files))
 	expectKeys := func(f *lake.DataFile) {
 		f.Expect(f.FeedsOf(m.staged.JoinLeaves()), func(group int) bool { return m.groupCouldMatch(f, group) })
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
+	"github.com/lakemerge/lakemerge/merge/internal/job"
 	"github.com/lakemerge/lakemerge/merge/internal/keys"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
@@ -242,7 +243,7 @@ func TestALookupHoldsLittleForEachRowThatItWants(t *testing.T) {
 	lookup := upsert.Lookup{
 		Staged:   &events.Staged{Rules: events.Rules{Keys: id}, Table: table, Key: keys.TupleOf(table.Leaves, id)},
 		Files:    f.Adds(),
-		Rewriter: &rewrite.Rewriter{Table: table, Projection: f.Snapshot().Project(schema), Progress: func(int64) {}},
+		Rewriter: &rewrite.Rewriter{Table: table, Projection: f.Snapshot().Project(schema), Progress: &job.Log{}},
 	}
 	before, held, found := heap.Live(), 0, 0
 	_, err := lookup.Run(t.Context(), func(rows *column.Batch, _ []upsert.Place) error {

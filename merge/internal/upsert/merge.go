@@ -124,8 +124,6 @@ type Env struct {
 	Changes func() *output.Changes
 	// ChangeRefusal, if not nil, is the error for updating or deleting a stored row.
 	ChangeRefusal error
-	// Begin announces a step and the bytes of the files that it goes through.
-	Begin func(stage string, total int64)
 }
 
 // Run merges the staged rows into the table.

@@ -34,7 +34,7 @@ func (m *Merge) stageTruncate(ctx context.Context, env Env) error {
 		defer mu.Unlock()
 		return s.Add(ctx, deletes, slices.Repeat([]int64{int64(events.NewTag(0, shape, true))}, stored.Rows))
 	}
-	env.Begin("truncating", output.TotalSize(env.Files))
+	env.Rewriter.Progress.Begin("truncating", output.TotalSize(env.Files))
 	expectKeys := func(f *lake.DataFile) { f.Expect(f.FeedsOf(s.Keys), nil) }
 	err := env.Rewriter.Each(ctx, env.Files, expectKeys, func(_ int, f *lake.DataFile) error {
 		defer f.Keep()

@@ -33,6 +33,17 @@ func (w *Writer) deleteFound(
 	if w.Plan.HasChangeFeed() {
 		w.StartChanges()
 	}
+	needsAdd := func(_ int, f *lake.DataFile) (bool, error) {
+		rows, err := find(f)
+		if err != nil {
+			return false, err
+		}
+		changes := !rows.IsEmpty() || w.Rewriter.IsOutdated(f)
+		return changes && int64(rows.GetCardinality()) < f.LiveCount(), nil
+	}
+	if err := w.Rewriter.CheckRoom(ctx, files, needsAdd); err != nil {
+		return err
+	}
 	w.Log.Begin(stage, output.TotalSize(files))
 	var deleted atomic.Int64
 	err := w.Rewriter.Each(ctx, files, nil, func(_ int, f *lake.DataFile) error {

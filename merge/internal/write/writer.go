@@ -59,7 +59,7 @@ func newWriter(p *plan.Plan, log *job.Log) *Writer {
 		Table:      w.Out,
 		CountOnly:  t.DryRun && !p.Rewrites.MayFail,
 		UseVectors: p.Protocol.Enabled(protocol.FeatureDeletionVectors, p.Metadata.Configuration),
-		Progress:   log.Advance,
+		Progress:   log,
 	}
 	w.Result = &Written{Txn: begin(p), files: w.Out}
 	if p.Load != nil {
