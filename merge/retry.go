@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/batch"
 	"github.com/lakemerge/lakemerge/merge/internal/commit"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
@@ -85,7 +84,7 @@ func retry(
 
 // finishFiles does what follows a successful attempt in the stores.
 func (a *attempt) finishFiles(ctx context.Context, target job.Target, report *Report) error {
-	if err := updateManifests(ctx, target, cmp.Or(report.After, report.Before)); err != nil {
+	if err := a.updateManifests(ctx, target, report); err != nil {
 		return err
 	}
 	if err := a.quarantineFiles(ctx, report); err != nil {
@@ -102,9 +101,15 @@ func newLog(progress func(Progress)) *job.Log {
 }
 
 // updateManifests also follows a run with nothing new, since the one before may have died after its commit.
-func updateManifests(ctx context.Context, target job.Target, metadata *protocol.Metadata) error {
+func (a *attempt) updateManifests(ctx context.Context, target job.Target, report *Report) error {
+	metadata := cmp.Or(report.After, report.Before)
 	if target.DryRun || metadata == nil || !metadata.HasManifests() {
 		return nil
+	}
+	if a.written == nil && a.table.Exists() { // else this was checked before the writing
+		if err := table.CheckRoomForManifests(ctx, a.table.Snapshot, target.Budget); err != nil {
+			return err
+		}
 	}
 	return lake.Open(target.Location).UpdateManifests(ctx)
 }

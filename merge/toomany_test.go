@@ -139,6 +139,14 @@ func TestManifestsOfTooManyFilesAreRefusedBeforeTheCommit(t *testing.T) {
 	load := f.loadWith(inMode(merge.ModeAppend, "in/b.parquet"))
 	check(t, load(f.wantTooMany("symlink manifests", load)))
 	equal(t, "files in the manifest", strings.Count(f.Read("table/_symlink_format_manifest/manifest"), "\n"), crowdedFiles+1)
+
+	// A load with nothing new looks after them too.
+	f.wantTooMany("symlink manifests", load)
+	f.wantTooMany("symlink manifests", func(memory int64) error {
+		options := upkeep.Options{Table: "table", Resolve: f.Resolve}
+		_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
+		return err
+	})
 }
 
 func TestTooManyFilesSinceTheCheckpointAreRefusedUnread(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/flow"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/table"
 )
 
 // OptimizeOptions describe a call of [Optimize].
@@ -87,6 +88,11 @@ func (o *optimizer) attempt(ctx context.Context, snapshot *lake.Snapshot) error 
 	}
 	if err := snapshot.Metadata().CheckManifests(); err != nil {
 		return err
+	}
+	if snapshot.Metadata().HasManifests() {
+		if err := table.CheckRoomForManifests(ctx, snapshot, o.budget); err != nil {
+			return err
+		}
 	}
 	if err := o.rebase(ctx, snapshot); err != nil {
 		return err

@@ -5,9 +5,9 @@ import (
 	"sync"
 
 	"github.com/lakemerge/lakemerge/lake"
-	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/ledger"
 	"github.com/lakemerge/lakemerge/merge/internal/logstore"
+	"github.com/lakemerge/lakemerge/merge/internal/table"
 	"github.com/lakemerge/lakemerge/storage"
 )
 
@@ -40,25 +40,10 @@ func (w *Writer) claimTable(ctx context.Context) (err error) {
 		return err
 	}
 	if p.Base.Exists() && p.Metadata.HasManifests() {
-		return w.checkRoomForManifests(ctx)
+		return table.CheckRoomForManifests(ctx, p.Base.Snapshot, p.Target.Budget)
 	}
 	if !p.Base.Exists() && !p.Target.DryRun {
 		w.Result.claim, err = lake.Open(p.Target.Location).Claim(ctx)
 	}
 	return err
-}
-
-// checkRoomForManifests refuses before the commit what would not fit after it.
-func (w *Writer) checkRoomForManifests(ctx context.Context) error {
-	table, listed := w.Plan.Base.Snapshot, w.Plan.Target.Budget.ManifestFiles()
-	if err := listed.AddListing(table); err != nil {
-		return err
-	}
-	for add, err := range table.Files(ctx) {
-		if err != nil {
-			return err
-		}
-		listed.Add(budget.StoredFile(add))
-	}
-	return listed.Err()
 }
