@@ -77,8 +77,8 @@ func (t *Txn) Commit(ctx context.Context) (Committed, error) {
 	return Committed{}, &ConflictError{Version: previous.version, Rule: tooManyRaces}
 }
 
-// publish tries to create a commit's file. It returns c, or the version and size of another
-// writer's commit that is there instead.
+// publish tries to create a commit's file. It returns c, or another writer's commit that is there
+// instead, without its head.
 func (t *Table) publish(ctx context.Context, c *commitFile) (*commitFile, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -120,16 +120,15 @@ func readBack(ctx context.Context, file storage.Location, ours *commitFile) (*co
 	if err != nil {
 		return nil, err
 	}
-	theirs := &commitFile{version: ours.version, size: info.Size}
-	if theirs.size != ours.size {
-		return theirs, nil // it may be too large to read whole
+	if info.Size > wholeCommit && info.Size != ours.size {
+		return &commitFile{version: ours.version, size: info.Size}, nil
 	}
 	data, err := file.Store.Get(ctx, file.Path)
 	// The bytes hold the transaction's random txnId, so no other writer's equal them.
 	if err == nil && bytes.Equal(data, ours.data) {
 		return ours, nil
 	}
-	return theirs, err
+	return commitOf(ours.version, data), err
 }
 
 func pause(ctx context.Context, attempt int) error {

@@ -197,6 +197,24 @@ func TestDoubtfulReplies(t *testing.T) {
 	}
 }
 
+// A sizelessStore is behind a gateway that leaves out Content-Length.
+type sizelessStore struct{ storage.Store }
+
+func (s sizelessStore) Stat(ctx context.Context, path string) (storage.Info, error) {
+	info, err := s.Store.Stat(ctx, path)
+	info.Size = 0
+	return info, err
+}
+
+func TestACommitIsRecognisedByItsBytes(t *testing.T) {
+	f := newLog(t)
+	resent := func(write func()) error { write(); return fs.ErrExist }
+	f.table = Open(storage.Location{Store: scriptedStore{sizelessStore{f.store}, resent}, Path: "t"})
+	if s := f.change(func(txn *Txn) { txn.Add(tenRows("ours")) }); s.Version() != 1 {
+		t.Errorf("it was committed again, as version %d", s.Version())
+	}
+}
+
 func TestCommitRefusals(t *testing.T) {
 	retype := func(name string) func(*Txn) {
 		return func(txn *Txn) {

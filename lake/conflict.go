@@ -82,7 +82,7 @@ func (t *Txn) rebase(ctx context.Context, previous *Snapshot, won *commitFile, r
 		latest.applyCommit(winner)
 		return nil
 	}
-	if err := advance(table.readCommit(ctx, won.version, won.size)); err != nil {
+	if err := advance(table.withHead(ctx, won)); err != nil {
 		return nil, err
 	}
 	if err := pause(ctx, race); err != nil {
