@@ -14,8 +14,9 @@ import (
 )
 
 // Files yields the data files of this version: those of the checkpoint, then later ones in the
-// order of their commits. It streams the log, and holds only its ListingMemory. Files may share
-// their PartitionValues, so copy those to change them. It fails as protocol.CheckRead does.
+// order of their commits. It streams the log, and holds only a hash for each of its RecentFiles.
+// Files may share their PartitionValues, so copy those to change them. It fails as
+// protocol.CheckRead does.
 func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 	return sequence(func(visit func(protocol.Add) error) error {
 		if err := protocol.CheckRead(*s.protocol, *s.metadata); err != nil {
@@ -32,8 +33,8 @@ func (s *Snapshot) Files(ctx context.Context) iter.Seq2[protocol.Add, error] {
 	})
 }
 
-// ListingMemory returns the bytes in which Files tells which actions since the checkpoint still hold.
-func (s *Snapshot) ListingMemory() int64 { return 40 * s.recentFiles }
+// RecentFiles returns the number of adds and removes since the checkpoint.
+func (s *Snapshot) RecentFiles() int64 { return s.recentFiles }
 
 // A partitionCache lets the files of a partition share one map, which is larger than all else of
 // a file but its statistics.
@@ -110,6 +111,11 @@ func (s *Snapshot) eachFileAction(
 
 // indexRecent returns the position of each file's last action after the checkpoint, counted from 1.
 func (s *Snapshot) indexRecent(ctx context.Context) (map[fileKey]int32, error) {
+	if check := s.table.limits.CheckListing; check != nil {
+		if err := check(s); err != nil {
+			return nil, err
+		}
+	}
 	last, position := map[fileKey]int32{}, int32(0)
 	err := s.eachRecentFileAction(ctx, func(a protocol.Action) error {
 		position++

@@ -13,6 +13,8 @@ type Limits struct {
 	Reading datafile.ReadOptions
 	// Batches are those in which [DataFile.Read] shows the rows.
 	Batches datafile.BatchOptions
+	// CheckListing, if set, may refuse to go through the files of a version.
+	CheckListing func(*Snapshot) error
 }
 
 func defaultLimits() Limits {

@@ -41,19 +41,40 @@ func (t *Table) Project(schema protocol.Type) *Projection {
 	}
 }
 
+// A Layout is what it takes to read a version's data files. It is far smaller than a Snapshot.
+type Layout struct {
+	table             *Table
+	schema            protocol.Type
+	partitionColumns  []string
+	matchesByID       bool
+	rowID, rowVersion string
+}
+
+// Layout returns the version's.
+func (s *Snapshot) Layout() Layout {
+	l := Layout{
+		table: s.table, schema: s.schema, partitionColumns: s.metadata.PartitionColumns,
+		matchesByID: s.metadata.MappingMode() == protocol.MappingID,
+	}
+	l.rowID, l.rowVersion = s.metadata.RowTrackingColumns()
+	return l
+}
+
+// Project is that of the version's Layout.
+func (s *Snapshot) Project(schema protocol.Type) *Projection { return s.Layout().Project(schema) }
+
 // Project returns a projection onto a schema. A field that a file lacks reads as null.
 // A long named after one of the table's RowTrackingColumns reads as each row's id or commit version.
-func (s *Snapshot) Project(schema protocol.Type) *Projection {
-	p := s.Table().Project(schema)
-	if s.Metadata().MappingMode() == protocol.MappingID {
+func (l Layout) Project(schema protocol.Type) *Projection {
+	p := l.table.Project(schema)
+	if l.matchesByID {
 		p.match = datafile.ByFieldID
 	}
-	p.rowID, p.rowVersion = s.Metadata().RowTrackingColumns()
-	own := s.Schema()
-	for _, name := range s.Metadata().PartitionColumns {
-		if i := own.Index(name); i >= 0 {
-			p.partitions[protocol.FoldName(name)] = own.Fields[i].Type
-			p.partitionKeys = append(p.partitionKeys, own.Fields[i].PhysicalName())
+	p.rowID, p.rowVersion = l.rowID, l.rowVersion
+	for _, name := range l.partitionColumns {
+		if i := l.schema.Index(name); i >= 0 {
+			p.partitions[protocol.FoldName(name)] = l.schema.Fields[i].Type
+			p.partitionKeys = append(p.partitionKeys, l.schema.Fields[i].PhysicalName())
 		}
 	}
 	return p
@@ -61,9 +82,9 @@ func (s *Snapshot) Project(schema protocol.Type) *Projection {
 
 // ProjectFeed returns the projection that reads change files: the table's columns, and then
 // ChangeTypeColumn, which is found by that name also where columns are mapped by id.
-func (s *Snapshot) ProjectFeed() *Projection {
+func (l Layout) ProjectFeed() *Projection {
 	kind := protocol.Optional(ChangeTypeColumn, protocol.Of(protocol.String))
-	p := s.Project(protocol.StructOf(append(s.Schema().Fields, kind)...))
+	p := l.Project(protocol.StructOf(append(slices.Clip(l.schema.Fields), kind)...))
 	match := p.match
 	p.match = func(have protocol.Type) func(protocol.Field) int {
 		find := match(have)

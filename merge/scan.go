@@ -44,9 +44,6 @@ func Scan(ctx context.Context, snapshot *lake.Snapshot, q Query) (rows Rows, err
 	if err != nil {
 		return rows, err
 	}
-	if err := whole.DataFiles().AddListing(snapshot); err != nil {
-		return rows, err
-	}
 	snapshot, rows.Spare = snapshot.Within(shares.Limits), shares.Output
 	if q.Where == "" {
 		_, rows.Batches, err = snapshot.Scan(ctx, q.Columns)

@@ -76,7 +76,7 @@ func (t Target) Alter(ctx context.Context, table *lake.Snapshot, from int64) (st
 		if r.Before != nil {
 			step.Before = new(r.Before.Metadata())
 		}
-		if step.ReplacesRows, err = replacesAllRows(ctx, r, unlimited); err != nil {
+		if step.ReplacesRows, err = replacesAllRows(ctx, r); err != nil {
 			return "", merge.Classify(err)
 		}
 		script.Steps = append(script.Steps, step)

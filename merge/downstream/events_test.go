@@ -14,6 +14,7 @@ import (
 	"github.com/lakemerge/lakemerge/merge"
 	"github.com/lakemerge/lakemerge/merge/downstream"
 	"github.com/lakemerge/lakemerge/merge/internal/mergetest"
+	"github.com/lakemerge/lakemerge/testdata/heap"
 )
 
 func (f *fixture) wantRefusal(r downstream.Range, cause string) {
@@ -143,5 +144,33 @@ func TestOnlyAHugeLineIsCut(t *testing.T) {
 		mergetest.Equal(t, "a line is cut", slices.ContainsFunc(got, isCut), wantCut)
 		mergetest.Equal(t, "a write is huge", slices.ContainsFunc(got, isHuge), false)
 		mergetest.Equal(t, "whole rows", strings.Count(strings.Join(got, ""), `"data":`+row+`,"oldData":null}`+"\n"), 2)
+	}
+}
+
+func TestAPastSchemaHoldsNoMoreOfItsVersion(t *testing.T) {
+	const apps, schemas = 2000, 40
+	f := newFixture(t)
+	f.load(merge.Job{}, `{"id":0}`)
+	txn := f.Snapshot().Begin()
+	for i := range apps {
+		txn.SetAppVersion(fmt.Sprint("stream ", i), 1)
+	}
+	_, err := txn.Commit(t.Context())
+	f.check(err)
+	for i := range schemas {
+		f.load(merge.Job{}, fmt.Sprintf(`{"id":1,"c%d":1}`, i))
+	}
+	table, held := f.Snapshot(), 0
+	before := heap.Live()
+	measure := func(version int64) error {
+		if version == table.Version() {
+			held = heap.Live() - before
+		}
+		return nil
+	}
+	_, err = downstream.WriteEvents(t.Context(), io.Discard, table, "", downstream.Range{Done: measure})
+	f.check(err)
+	if held == 0 || held > schemas*apps*40 {
+		t.Errorf("the range holds %d bytes", held)
 	}
 }

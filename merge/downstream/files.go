@@ -31,7 +31,7 @@ func openFiles(ctx context.Context, commits []*commit) *fileQueue {
 		for _, c := range commits {
 			if c.schema != schema {
 				schema = c.schema
-				rows, feed = schema.since.Project(schema.rowType), schema.since.ProjectFeed()
+				rows, feed = schema.layout.Project(schema.rowType), schema.layout.ProjectFeed()
 			}
 			if !all(c.projectRemoved(rows), c.Removed) || !all(rows, c.Added) || !all(feed, c.Feed) {
 				return
@@ -49,9 +49,9 @@ func (c *commit) projectRemoved(added *lake.Projection) *lake.Projection {
 	case c.schema:
 		return added
 	case c.removedAs:
-		return stored.since.Project(stored.rowType)
+		return stored.layout.Project(stored.rowType)
 	default:
-		return stored.since.Project(reshape.AsStored(stored.rowType, c.schema.successor))
+		return stored.layout.Project(reshape.AsStored(stored.rowType, c.schema.successor))
 	}
 }
 

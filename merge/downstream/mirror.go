@@ -230,7 +230,7 @@ func (w *mirrorWriter) check(key []string) error {
 			case reshape.Renamed, reshape.Dropped, reshape.Widened, reshape.Retyped:
 				w.summary.warn(
 					"version %d changes column %q (%s), which Fabric follows only in a new folder",
-					s.since.Version(), d.Path, d.Kind)
+					s.since, d.Path, d.Kind)
 			}
 		}
 	}

@@ -50,8 +50,9 @@ func (s *Summary) warn(format string, args ...any) {
 // A tableSchema is a schema that the table had for some versions.
 type tableSchema struct {
 	rowType protocol.Type
-	// since is the first version that has it.
-	since *lake.Snapshot
+	layout  lake.Layout
+	// since is the commit that made it.
+	since int64
 	// successor is rowType as it is compared with the schema before, which gives the differences.
 	successor   protocol.Type
 	differences []reshape.Difference
@@ -59,7 +60,7 @@ type tableSchema struct {
 }
 
 func newTableSchema(table *lake.Snapshot) *tableSchema {
-	return &tableSchema{rowType: table.Schema(), since: table}
+	return &tableSchema{rowType: table.Schema(), layout: table.Layout(), since: table.Version()}
 }
 
 func (s *tableSchema) has(kind reshape.Kind) bool {
@@ -72,8 +73,8 @@ type commit struct {
 	version int64
 	time    time.Time
 	schema  *tableSchema
-	// The removed files were stored in the schema removedFrom. They are read in removedAs, which is
-	// that too if they have no form in the commit's own.
+	// The removed files were stored in the schema removedFrom, and are read in removedAs. That is the
+	// commit's own schema, unless they have no form in it.
 	removedFrom, removedAs *tableSchema
 	// matchedOn names the columns on which a merge joined, if the commit tells.
 	matchedOn []string
@@ -141,7 +142,8 @@ func (p *plan) queueRevision(ctx context.Context, queue *flow.Queue, r *lake.Rev
 	if err != nil || p.isFull() {
 		return cmp.Or(err, queue.Err())
 	}
-	var missing error // which is explained by the commits before, and so waits its turn
+	inserted := insertedFiles(files) // with the empty ones, which available leaves out
+	var missing error                // which is explained by the commits before, and so waits its turn
 	return queue.Add(ctx, flow.Task{
 		Bytes: r.Memory(),
 		Make: func() error {
@@ -152,7 +154,7 @@ func (p *plan) queueRevision(ctx context.Context, queue *flow.Queue, r *lake.Rev
 			if missing != nil {
 				return p.explainMissing(r.Version, missing)
 			}
-			return p.addRevision(ctx, r, files)
+			return p.addRevision(ctx, r, files, inserted)
 		},
 	})
 }
@@ -209,7 +211,7 @@ func (p *plan) trackSchema(r *lake.Revision) (before, after *tableSchema) {
 	return before, after
 }
 
-func (p *plan) addRevision(ctx context.Context, r *lake.Revision, files lake.FileChanges) (err error) {
+func (p *plan) addRevision(ctx context.Context, r *lake.Revision, files lake.FileChanges, inserted int) (err error) {
 	before, after := p.trackSchema(r)
 	c := &commit{
 		FileChanges: files,
@@ -238,8 +240,8 @@ func (p *plan) addRevision(ctx context.Context, r *lake.Revision, files lake.Fil
 		r.Before.Metadata().MappingMode() != protocol.MappingNone &&
 		r.After.Metadata().MappingMode() == protocol.MappingNone
 	keepSchema := after.has(reshape.Retyped) || endsMapping
-	if !keepSchema && after.has(reshape.Dropped) && after.has(reshape.Added) {
-		keepSchema, err = replacesAllRows(ctx, r, p.fits)
+	if !keepSchema && after.has(reshape.Dropped) && after.has(reshape.Added) && replacesRows(r.Info) {
+		keepSchema, err = hasOnlyFiles(ctx, r.After, inserted)
 	}
 	c.removedFrom = before
 	if keepSchema {

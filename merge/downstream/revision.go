@@ -66,8 +66,6 @@ func restoreOverwrites(r *lake.Revision) bool {
 // A room counts a data file that is to be held, and reports whether all so far fit.
 type room = func(protocol.Add) bool
 
-func unlimited(protocol.Add) bool { return true }
-
 // changesOf returns the files from which a commit's events come. They are whole only if all fit.
 func changesOf(ctx context.Context, r *lake.Revision, fits room) (changes lake.FileChanges, err error) {
 	if !restoreOverwrites(r) {
@@ -95,24 +93,37 @@ func filesOf(ctx context.Context, table *lake.Snapshot, fits room) (files []lake
 }
 
 // replacesAllRows reports whether a commit's events insert every row that the table has after it.
-func replacesAllRows(ctx context.Context, r *lake.Revision, fits room) (bool, error) {
+func replacesAllRows(ctx context.Context, r *lake.Revision) (bool, error) {
 	if r.Before == nil || !replacesRows(r.Info) {
 		return false, nil
 	}
-	changes, err := changesOf(ctx, r, fits)
+	changes, err := changesOf(ctx, r, func(protocol.Add) bool { return true })
 	if err != nil {
 		return false, err
 	}
+	return hasOnlyFiles(ctx, r.After, insertedFiles(changes))
+}
+
+// insertedFiles returns the number of files whose rows some changes insert, or -1 unless they
+// insert each one whole.
+func insertedFiles(changes lake.FileChanges) int {
 	isPartial := func(f lake.FileRows) bool { return f.HiddenIn != nil }
 	if len(changes.Feed) > 0 || slices.ContainsFunc(changes.Added, isPartial) {
+		return -1
+	}
+	return len(changes.Added)
+}
+
+// hasOnlyFiles reports whether a version has just so many files.
+func hasOnlyFiles(ctx context.Context, table *lake.Snapshot, count int) (bool, error) {
+	if count < 0 {
 		return false, nil
 	}
-	files := 0
-	for _, err := range r.After.Files(ctx) {
-		files++
-		if err != nil || files > len(changes.Added) {
+	for _, err := range table.Files(ctx) {
+		count--
+		if err != nil || count < 0 {
 			return false, err
 		}
 	}
-	return files == len(changes.Added), nil
+	return count == 0, nil
 }

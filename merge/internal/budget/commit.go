@@ -27,9 +27,16 @@ func (b Budget) DataFiles() *List {
 	return &List{budget: b, what: "the data files that the job reads and writes"}
 }
 
-// AddListing counts what it takes to go through a version's files, and refuses what does not fit.
+// listing is what it takes to go through a version's files.
+func listing(table *lake.Snapshot) int64 { return 40 * table.RecentFiles() }
+
+// AddListing counts that, and refuses what does not fit. The files cannot then be counted, so the
+// refusal allows for the recent ones.
 func (l *List) AddListing(table *lake.Snapshot) error {
-	l.Add(table.ListingMemory())
+	const usualFile = 700
+	if !l.Add(listing(table)) {
+		l.Expect(table.RecentFiles() * usualFile)
+	}
 	return l.Err()
 }
 

@@ -25,9 +25,8 @@ type Export struct {
 	Listed *List
 }
 
-// PastSchema is what an export holds for each of the schemas in its range: its text, and
-// two parsed copies.
-func PastSchema(m protocol.Metadata) int64 { return 9 * int64(len(m.SchemaString)) }
+// PastSchema is what an export holds for each of the schemas in its range: two parsed copies.
+func PastSchema(m protocol.Metadata) int64 { return 512 + 8*int64(len(m.SchemaString)) }
 
 // ForExport returns the shares of reading some of a table's columns. It refuses what cannot fit.
 func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
@@ -44,7 +43,10 @@ func (b Budget) ForExport(table, columns protocol.Type) (Export, error) {
 		Bytes: min(b.Batch(), 4<<20), Cursors: b.shared() / 4, TempDir: b.TempDir,
 	}
 	return Export{
-		Limits:  lake.Limits{Cache: fetch.NewCache(b.shared() / 7), Reading: b.Reading(), Batches: batches},
+		Limits: lake.Limits{
+			Cache: fetch.NewCache(b.shared() / 7), Reading: b.Reading(), Batches: batches,
+			CheckListing: func(table *lake.Snapshot) error { return b.DataFiles().Check(listing(table)) },
+		},
 		Delayed: b.shared() / 8,
 		Paired:  b.shared() / 16,
 		Output:  datafile.Scratch{Limit: min(b.shared()/16, 64<<20), Dir: b.TempDir},
