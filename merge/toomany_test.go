@@ -151,8 +151,10 @@ func TestManifestsOfTooManyFilesAreRefusedBeforeTheCommit(t *testing.T) {
 
 func TestTooManyFilesSinceTheCheckpointAreRefusedUnread(t *testing.T) {
 	f := loaded(t, merge.Job{}, "id integer", "1")
+	const files = 420_000
+	usual := f.Adds()[0]
 	// They have no paths, and so a job that read them would call the log damaged.
-	f.Write(mergetest.CommitName(1), strings.Repeat(`{"add":0}`+"\n", 420_000))
+	f.Write(mergetest.CommitName(1), strings.Repeat(`{"add":0}`+"\n", files))
 	f.put("in/b.parquet", "id integer", "3")
 	options := upkeep.Options{Table: "table", Resolve: f.Resolve}
 	for _, run := range []func(memory int64) error{
@@ -162,13 +164,19 @@ func TestTooManyFilesSinceTheCheckpointAreRefusedUnread(t *testing.T) {
 			_, err := upkeep.Optimize(t.Context(), upkeep.OptimizeOptions{Options: options, Memory: memory})
 			return err
 		},
-		func(memory int64) error {
-			_, err := merge.Scan(t.Context(), f.Snapshot(), merge.Query{Memory: memory})
-			return err
-		},
 	} {
-		f.wantTooMany("the data files", run)
+		if memory := f.wantTooMany("the data files", run); memory < files*budget.StoredFile(usual) {
+			t.Errorf("%d MiB would not hold the files", memory>>20)
+		}
 	}
+	f.wantTooMany("the data files", func(memory int64) error {
+		rows, err := merge.Scan(t.Context(), f.Snapshot(), merge.Query{Memory: memory})
+		check(t, err)
+		for _, err := range rows.Batches {
+			return err
+		}
+		return nil
+	})
 }
 
 func (f *fixture) changesWith(r downstream.Range) func(memory int64) error {
@@ -191,6 +199,13 @@ func TestARangeOfTooManyFilesIsRefusedBeforeTheyAreLookedFor(t *testing.T) {
 	for _, r := range ranges {
 		f.wantTooMany("the data files", f.changesWith(r))
 	}
+}
+
+func TestAnOverwriteWithOtherColumnsCountsItsFilesOnce(t *testing.T) {
+	f := crowded(t, 1)
+	f.put("in/b.parquet", "other integer", "3")
+	check(t, f.loadWith(inMode(merge.ModeRecreate, "in/b.parquet"))(0))
+	check(t, f.changesWith(downstream.Range{From: 2})(leastMemory))
 }
 
 func TestARangeHoldsOnlyTheSchemasThatDiffer(t *testing.T) {
@@ -258,6 +273,45 @@ func TestTooManyFilesForOneCommitAreRefusedBeforeOneIsWritten(t *testing.T) {
 			equal(t, "updated rows", f.countWhere("c1 = 1"), crowdedFiles)
 		})
 	}
+}
+
+func TestTheFilesOfMovedRowsAndOfChangesAreCountedFirstToo(t *testing.T) {
+	const partitions = 3
+	var stored, updates []string
+	for p := range partitions {
+		stored = append(stored, fmt.Sprintf("%d, %d, 0", p, p), fmt.Sprintf("%d, %d, 0", partitions+p, p))
+		updates = append(updates, fmt.Sprintf("%d, %d, 1", p, p))
+	}
+	job := merge.Job{PartitionBy: list{"p"}, Properties: switchedOn(protocol.PropDeletionVectors, protocol.PropChangeDataFeed)}
+	// Each partition gets its file again, a file of the moved row, and a change file.
+	needed := partitions * (2*budget.AddedFile(2) + budget.AddedFile(0))
+	for _, room := range []int64{needed - 2, needed} {
+		f := loaded(t, job, "id long, p long, v long", stored...)
+		f.leaveRoom(room)
+		f.put("in/b.parquet", "id long, p long, v long", updates...)
+		update := func(f *fixture, memory int64) error { return f.loadWith(keyed("id"))(memory) }
+		memory := int64(leastMemory)
+		if room < needed {
+			memory = f.wantTooManyUnwritten(update)
+		}
+		check(t, update(f, memory))
+		equal(t, "updated rows", f.countWhere("v = 1"), partitions)
+	}
+}
+
+// leaveRoom tags a file, so that with leastMemory a job that lists all has just so many bytes left.
+func (f *fixture) leaveRoom(bytes int64) {
+	adds := f.Adds()
+	adds[0].Tags = map[string]string{"t": ""}
+	left := 16<<20 - bytes - 40*int64(len(adds)+1) // which is for the log's index
+	for _, add := range adds {
+		left -= budget.StoredFile(add)
+	}
+	adds[0].Tags["t"] = strings.Repeat("x", int(left/2))
+	txn := f.Snapshot().Begin()
+	txn.Add(adds[0])
+	_, err := txn.Commit(f.T.Context())
+	check(f.T, err)
 }
 
 func TestFilesThatLoseAllTheirRowsTakeNoRoom(t *testing.T) {

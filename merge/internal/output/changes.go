@@ -60,6 +60,9 @@ func (c *Changes) Write(ctx context.Context, kind ChangeType, batch *column.Batc
 	return c.sink.Write(ctx, &column.Batch{Rows: batch.Rows, Vectors: vectors}, rows)
 }
 
+// Reserve is that of a Sink.
+func (c *Changes) Reserve(partitioner *Partitioner) error { return c.sink.Reserve(partitioner) }
+
 // Close finishes the files, unless the caller has a failure, and returns the first failure.
 func (c *Changes) Close(ctx context.Context, failure error) ([]protocol.ChangeFile, error) {
 	if c == nil {

@@ -142,6 +142,15 @@ func (s *Sink) Write(ctx context.Context, batch *column.Batch, rows []int32) err
 	return s.flushFull(ctx, touched)
 }
 
+// Reserve takes room for a file in the partition of the partitioner's first row, unless it has some.
+func (s *Sink) Reserve(partitioner *Partitioner) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := len(s.partitions)
+	s.partitionOf(partitioner, 0)
+	return s.reserve(s.partitions[known:])
+}
+
 // reserve takes room for the first file of new partitions, since it may be made only at the end.
 func (s *Sink) reserve(fresh []*partition) error {
 	if err := s.table.Budget.CheckPartitions(len(s.partitions), s.table.perFile); err != nil {

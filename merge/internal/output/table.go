@@ -130,8 +130,21 @@ func NewTable(config Config) *Table {
 // CheckRoomFor refuses a commit that could not add so many files more.
 func (t *Table) CheckRoomFor(files int) error { return t.Files.Check(int64(files) * t.perFile) }
 
-// Expect says that the commit may add up to so many files more.
-func (t *Table) Expect(files int) { t.Files.Expect(int64(files) * t.perFile) }
+// CanReplace reports whether the commit has room for all that could take the place of so many files.
+func (t *Table) CanReplace(files int) bool { return t.Files.Check(t.mostToReplace(files)) == nil }
+
+// Expect says that the commit may replace so many files more.
+func (t *Table) Expect(files int) { t.Files.Expect(t.mostToReplace(files)) }
+
+// mostToReplace allows for a copy of each file, and in each partition for a file of moved rows and
+// a change file.
+func (t *Table) mostToReplace(files int) int64 {
+	partitions := files
+	if len(t.PartitionLeaves) == 0 {
+		partitions = min(files, 1)
+	}
+	return int64(files)*t.perFile + int64(partitions)*(t.perFile+budget.AddedFile(0))
+}
 
 // Reserve takes the room of so many files that the commit adds, or refuses it.
 func (t *Table) Reserve(files int) error {

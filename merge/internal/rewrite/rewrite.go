@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"github.com/lakemerge/lakemerge/internal/column"
 	"github.com/lakemerge/lakemerge/internal/datafile"
@@ -98,24 +97,6 @@ func (r *Rewriter) Each(
 		})
 	})
 	return cmp.Or(visits.Close(), err)
-}
-
-// CheckRoom refuses, before any of the files is replaced, a commit that has no room to add them
-// again. Most may turn out to stay as they are, so if they are too many it asks needsAdd about each.
-func (r *Rewriter) CheckRoom(
-	ctx context.Context, files []protocol.Add, needsAdd func(i int, f *lake.DataFile) (bool, error),
-) error {
-	if r.Table.CheckRoomFor(len(files)) == nil {
-		return nil
-	}
-	r.Progress.Begin("finding the files to rewrite", output.TotalSize(files))
-	var adds atomic.Int64
-	return r.Each(ctx, files, nil, func(i int, f *lake.DataFile) error {
-		if needed, err := needsAdd(i, f); err != nil || !needed {
-			return err
-		}
-		return r.Table.CheckRoomFor(int(adds.Add(1)))
-	})
 }
 
 // IsOutdated reports whether a file is outdated.

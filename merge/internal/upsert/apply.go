@@ -11,6 +11,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
 )
 
 // apply inserts the rows that are made of several source rows, and changes the table's files.
@@ -39,8 +40,8 @@ func (m *Merge) apply(ctx context.Context, env Env) error {
 			total += t.add.Size
 		}
 	}
-	needsAdd := func(i int, f *lake.DataFile) (bool, error) { return m.needsAdd(ctx, env, touched[i], f) }
-	if err := env.Rewriter.CheckRoom(ctx, files, needsAdd); err != nil {
+	foresee := func(i int, f *lake.DataFile) (rewrite.Forecast, error) { return m.foresee(ctx, env, touched[i], f) }
+	if err := env.Rewriter.CheckRoom(ctx, files, foresee); err != nil {
 		return err
 	}
 	env.Rewriter.Progress.Begin("updating files", total)
@@ -157,9 +158,12 @@ func (m *Merge) moveWindow(ctx context.Context, t *target, at *rowGroup, p *patc
 	if err := m.checkFixed(at, p); err != nil {
 		return err
 	}
-	same, changed, leaving, err := m.sortOut(ctx, at, p, all)
+	same, changed, leaving, err := m.sortOut(ctx, at, p)
 	if err != nil {
 		return err
+	}
+	if all {
+		leaving, changed = slices.Concat(changed, leaving), nil
 	}
 	slices.SortFunc(leaving, byPosition)
 	slices.SortFunc(changed, byPosition)

@@ -26,17 +26,12 @@ func (m *Merge) checkFixed(at *rowGroup, p *patch) error {
 	return nil
 }
 
-// sortOut splits a patch's rows into those that stay the same, that change in their file's copy,
-// and that leave the file: for another partition, or with all for any change.
-func (m *Merge) sortOut(
-	ctx context.Context, at *rowGroup, p *patch, all bool,
-) (same, changed, leaving []patchRow, err error) {
+// sortOut splits a patch's rows into those that stay the same, that change within their partition,
+// and that leave it.
+func (m *Merge) sortOut(ctx context.Context, at *rowGroup, p *patch) (same, changed, leaving []patchRow, err error) {
 	changed, leaving, err = m.differing(ctx, at, p, m.table.PartitionLeaves)
 	if err == nil && !m.rules.AllChange {
 		same, changed, err = m.differing(ctx, at, p.with(changed), m.cheapestFirst(at.file))
-	}
-	if all {
-		leaving, changed = slices.Concat(changed, leaving), nil
 	}
 	return same, changed, leaving, err
 }

@@ -4,35 +4,49 @@ import (
 	"context"
 
 	"github.com/lakemerge/lakemerge/lake"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
 )
 
-// needsAdd reports whether applyTo would add a file again, as a copy or with a deletion vector.
-// It only compares, and leaves all as it is.
-func (m *Merge) needsAdd(ctx context.Context, env Env, t *target, f *lake.DataFile) (bool, error) {
-	live := f.LiveCount()
-	staying := live - int64(t.deleted.GetCardinality())
+// foresee tells what applyTo would write for a file. It only compares, and leaves all as it is.
+func (m *Merge) foresee(ctx context.Context, env Env, t *target, f *lake.DataFile) (rewrite.Forecast, error) {
+	staying := f.LiveCount() - int64(t.deleted.GetCardinality())
 	if m.rules.DeleteMissing {
 		staying = int64(t.kept.GetCardinality())
 	}
+	changed, leaving, err := m.countChanges(ctx, t, f)
+	staying -= leaving
+	changes := changed > 0 || staying < f.LiveCount()
 	outdated := env.Rewriter.IsOutdated(f)
-	moveAll := m.movesAll(env.Rewriter.UseVectors && !outdated)
+
+	var forecast rewrite.Forecast
+	if changed > 0 && m.movesAll(env.Rewriter.UseVectors && !outdated) {
+		staying -= changed
+		forecast.Moved = m.sink
+	}
+	if changes {
+		forecast.Changes = m.changes
+	}
+	forecast.Readded = staying > 0 && (changes || outdated)
+	return forecast, err
+}
+
+// countChanges counts the matched rows of a file that change within its partition, and that leave it.
+func (m *Merge) countChanges(ctx context.Context, t *target, f *lake.DataFile) (changed, leaving int64, _ error) {
 	at := &rowGroup{file: f}
 	defer at.close()
 	expectUpdatedGroups(t, f)
 	for _, w := range t.windows {
 		p, err := m.patchOf(w)
 		if err != nil {
-			return false, err
+			return 0, 0, err
 		}
 		at.turnTo(w.group)
-		_, changed, leaving, err := m.sortOut(ctx, at, p, moveAll)
+		_, within, beyond, err := m.sortOut(ctx, at, p)
 		if err != nil {
-			return false, err
+			return 0, 0, err
 		}
-		if len(changed) > 0 {
-			return true, nil
-		}
-		staying -= int64(len(leaving))
+		changed += int64(len(within))
+		leaving += int64(len(beyond))
 	}
-	return staying > 0 && (outdated || staying < live), nil
+	return changed, leaving, nil
 }

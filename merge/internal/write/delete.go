@@ -10,6 +10,7 @@ import (
 	"github.com/lakemerge/lakemerge/lake/protocol"
 	"github.com/lakemerge/lakemerge/merge/internal/filter"
 	"github.com/lakemerge/lakemerge/merge/internal/output"
+	"github.com/lakemerge/lakemerge/merge/internal/rewrite"
 )
 
 // DeleteWhere deletes the stored rows that match.
@@ -33,15 +34,19 @@ func (w *Writer) deleteFound(
 	if w.Plan.HasChangeFeed() {
 		w.StartChanges()
 	}
-	needsAdd := func(_ int, f *lake.DataFile) (bool, error) {
+	foresee := func(_ int, f *lake.DataFile) (forecast rewrite.Forecast, _ error) {
 		rows, err := find(f)
 		if err != nil {
-			return false, err
+			return forecast, err
 		}
-		changes := !rows.IsEmpty() || w.Rewriter.IsOutdated(f)
-		return changes && int64(rows.GetCardinality()) < f.LiveCount(), nil
+		if !rows.IsEmpty() {
+			forecast.Changes = w.changes
+		}
+		keepsRows := int64(rows.GetCardinality()) < f.LiveCount()
+		forecast.Readded = keepsRows && (!rows.IsEmpty() || w.Rewriter.IsOutdated(f))
+		return forecast, nil
 	}
-	if err := w.Rewriter.CheckRoom(ctx, files, needsAdd); err != nil {
+	if err := w.Rewriter.CheckRoom(ctx, files, foresee); err != nil {
 		return err
 	}
 	w.Log.Begin(stage, output.TotalSize(files))
