@@ -284,7 +284,7 @@ func TestTheFilesOfMovedRowsAndOfChangesAreCountedFirstToo(t *testing.T) {
 	}
 	job := merge.Job{PartitionBy: list{"p"}, Properties: switchedOn(protocol.PropDeletionVectors, protocol.PropChangeDataFeed)}
 	// Each partition gets its file again, a file of the moved row, and a change file.
-	needed := partitions * (2*budget.AddedFile(2) + budget.AddedFile(0))
+	needed := partitions * (budget.MatchedFile + budget.MatchedGroup + 2*budget.AddedFile(2) + budget.AddedFile(0))
 	for _, room := range []int64{needed - 2, needed} {
 		f := loaded(t, job, "id long, p long, v long", stored...)
 		f.leaveRoom(room)
@@ -296,6 +296,20 @@ func TestTheFilesOfMovedRowsAndOfChangesAreCountedFirstToo(t *testing.T) {
 		}
 		check(t, update(f, memory))
 		equal(t, "updated rows", f.countWhere("v = 1"), partitions)
+	}
+}
+
+func TestAFileWithAMatchTakesRoomEvenIfItStaysTheSame(t *testing.T) {
+	const needed = budget.MatchedFile + budget.MatchedGroup
+	for _, room := range []int64{budget.MatchedFile - 2, needed - 2, needed} {
+		f := loaded(t, merge.Job{}, "id long, v long", "1, 0", "2, 0")
+		f.leaveRoom(room)
+		f.put("in/b.parquet", "id long, v long", "1, 0")
+		load, memory := f.loadWith(keyed("id")), int64(leastMemory)
+		if room < needed {
+			memory = f.wantTooMany("the data files", load)
+		}
+		check(t, load(memory))
 	}
 }
 

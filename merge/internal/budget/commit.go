@@ -18,7 +18,10 @@ func StoredFile(add protocol.Add) int64 {
 	return int64(bytes)
 }
 
-// AddedFile is what it holds for one that the commit adds, with statistics on so many leaves.
+// A merge holds so much more for each file, and each row group, in which it finds a key.
+const MatchedFile, MatchedGroup = 700, 200
+
+// AddedFile is what a job holds for one that the commit adds, with statistics on so many leaves.
 func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves) }
 
 // DataFiles returns the list of the data files that a job reads, removes and adds.

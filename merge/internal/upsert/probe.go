@@ -7,6 +7,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
@@ -128,6 +129,9 @@ func (m *Merge) recordMatches(ctx context.Context, found *matches) error {
 	mark := func(refs []rowRef, set func(*target) *roaring64.Bitmap) {
 		for _, ref := range refs {
 			target, position := splitRef(ref)
+			if m.targets[target].rowSets == noRows {
+				m.table.Files.Add(budget.MatchedFile)
+			}
 			set(m.targets[target].writable()).Add(uint64(position))
 		}
 	}
@@ -139,6 +143,9 @@ func (m *Merge) recordMatches(ctx context.Context, found *matches) error {
 	m.counts.Skipped += found.counts.Skipped
 	m.counts.Unavailable += found.counts.Unavailable
 	m.mu.Unlock()
+	if err := m.table.Files.Err(); err != nil {
+		return err
+	}
 
 	batches := make([]int32, len(found.tags))
 	for i, tag := range found.tags {

@@ -8,6 +8,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/lakemerge/lakemerge/internal/column"
+	"github.com/lakemerge/lakemerge/merge/internal/budget"
 	"github.com/lakemerge/lakemerge/merge/internal/events"
 	"github.com/lakemerge/lakemerge/merge/internal/spill"
 )
@@ -44,8 +45,12 @@ func (m *Merge) route(ctx context.Context) error {
 	if err := m.pairs.Close(ctx); err != nil {
 		return err
 	}
-	windows, index := m.newRouter(m.makeWindows()), 0
-	err := m.staged.Rows.Drain(func(batch *column.Batch) error {
+	windows, err := m.makeWindows()
+	if err != nil {
+		return err
+	}
+	index := 0
+	err = m.staged.Rows.Drain(func(batch *column.Batch) error {
 		pairs, first := m.pairs.Buckets[index], m.batchStarts[index]
 		index++
 		if err := m.insert(ctx, batch, first); err != nil {
@@ -80,18 +85,26 @@ func (m *Merge) route(ctx context.Context) error {
 	return err
 }
 
-// makeWindows cuts each target into windows, and returns them all with the start of each.
-func (m *Merge) makeWindows() (windows []*window, starts []rowRef) {
+// makeWindows cuts each target into windows, and returns what fills them.
+func (m *Merge) makeWindows() (router, error) {
+	var windows []*window
+	var starts []rowRef
 	shape := m.staged.EmptyBatch(windowTags)
 	for i, t := range m.targets {
 		for group, positions := range t.runs(t.updated, m.windowRows()) {
+			if !m.table.Files.Add(budget.MatchedGroup) {
+				continue // the refusal names the memory for all
+			}
 			w := &window{group: group, updates: m.staged.Store.NewBucket(shape)}
 			t.windows = append(t.windows, w)
 			windows = append(windows, w)
 			starts = append(starts, refOf(i, positions[0]))
 		}
 	}
-	return windows, starts
+	if err := m.table.Files.Err(); err != nil {
+		return router{}, err
+	}
+	return m.newRouter(windows, starts), nil
 }
 
 // split returns windows in the place of one whose updates are so far above the mean size that they
