@@ -345,3 +345,16 @@ func FuzzCommitFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAJSONCheckpointHasTombstonesToo(t *testing.T) {
+	f := newLog(t)
+	f.put(checkpointName(0, "uuid.json"), f.get(commitName(0))+`{"remove":{"path":"gone","deletionTimestamp":1}}`)
+	var paths []string
+	f.check(f.latest().EachTombstone(t.Context(), func(remove protocol.Remove) error {
+		paths = append(paths, remove.Path)
+		return nil
+	}))
+	if len(paths) != 1 || paths[0] != "gone" {
+		t.Errorf("got %q", paths)
+	}
+}
