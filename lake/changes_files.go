@@ -43,7 +43,8 @@ func (r *Revision) FileChanges(ctx context.Context, fits func(protocol.Add) bool
 	var changes FileChanges
 	partitions, allFit := partitionCache{}, true
 	keep := func(files *[]FileRows, file protocol.Add) {
-		if allFit = fits(file) && allFit; allFit {
+		allFit = fits(file) && allFit
+		if allFit {
 			file.Stats = file.RowCountStats()
 			file.PartitionValues = partitions.share(file.PartitionValues)
 			*files = append(*files, FileRows{Add: file})
@@ -55,7 +56,7 @@ func (r *Revision) FileChanges(ctx context.Context, fits func(protocol.Add) bool
 			return FileChanges{}, err
 		case feed != nil:
 			keep(&changes.Feed, protocol.Add{Path: feed.Path, PartitionValues: feed.PartitionValues, Size: feed.Size})
-		case r.commit.hasFeed:
+		case r.commit.hasFeed: // which alone tells what changed
 		case entry.Add != nil && entry.Add.DataChange:
 			keep(&changes.Added, *entry.Add)
 		case remove != nil && remove.DataChange && r.Before != nil:

@@ -29,8 +29,7 @@ func (t *Table) stream(ctx context.Context, file storage.Info, read func(*bufio.
 
 // decodeLines visits the actions of a commit or JSON checkpoint. Without files, a line that
 // plainly holds an add or a remove is only checked to be JSON, which is several times faster, and
-// stands as unreadFile.
-// damaged marks the errors that are not the reader's.
+// stands as unreadFile. damaged marks the errors that are not the reader's.
 func decodeLines(
 	lines *bufio.Reader, files bool, damaged func(error) error, visit func(checkpoint.Entry) error,
 ) error {

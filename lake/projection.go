@@ -41,7 +41,7 @@ func (t *Table) Project(schema protocol.Type) *Projection {
 	}
 }
 
-// A Layout is what it takes to read a version's data files. It is far smaller than a Snapshot.
+// A Layout says how a version's data files are read. It is far smaller than a Snapshot.
 type Layout struct {
 	table             *Table
 	schema            protocol.Type
@@ -50,7 +50,7 @@ type Layout struct {
 	rowID, rowVersion string
 }
 
-// Layout returns the version's.
+// Layout returns what it takes to read this version's data files.
 func (s *Snapshot) Layout() Layout {
 	l := Layout{
 		table: s.table, schema: s.schema, partitionColumns: s.metadata.PartitionColumns,
@@ -60,7 +60,7 @@ func (s *Snapshot) Layout() Layout {
 	return l
 }
 
-// Project is that of the version's Layout.
+// Project is [Layout.Project] for this version.
 func (s *Snapshot) Project(schema protocol.Type) *Projection { return s.Layout().Project(schema) }
 
 // Project returns a projection onto a schema. A field that a file lacks reads as null.

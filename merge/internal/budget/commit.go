@@ -19,7 +19,10 @@ func StoredFile(add protocol.Add) int64 {
 }
 
 // A merge holds so much more for each file, and each row group, in which it finds a key.
-const MatchedFile, MatchedGroup = 700, 200
+const (
+	MatchedFile  = 700
+	MatchedGroup = 200
+)
 
 // AddedFile is what a job holds for one that the commit adds, with statistics on so many leaves.
 func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves) }
@@ -33,8 +36,8 @@ func (b Budget) DataFiles() *List {
 // listing is what it takes to go through a version's files.
 func listing(table *lake.Snapshot) int64 { return 40 * table.RecentFiles() }
 
-// AddListing counts that, and refuses what does not fit. The files cannot then be counted, so the
-// refusal allows for the recent ones.
+// AddListing counts a listing, and refuses what does not fit. The files cannot then be counted,
+// so the refusal allows for the recent ones.
 func (l *List) AddListing(table *lake.Snapshot) error {
 	const usualFile = 700
 	if !l.Add(listing(table)) {

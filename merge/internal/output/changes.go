@@ -60,7 +60,7 @@ func (c *Changes) Write(ctx context.Context, kind ChangeType, batch *column.Batc
 	return c.sink.Write(ctx, &column.Batch{Rows: batch.Rows, Vectors: vectors}, rows)
 }
 
-// Reserve is that of a Sink.
+// Reserve is [Sink.Reserve] for a change file.
 func (c *Changes) Reserve(partitioner *Partitioner) error { return c.sink.Reserve(partitioner) }
 
 // Close finishes the files, unless the caller has a failure, and returns the first failure.

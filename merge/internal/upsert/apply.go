@@ -133,25 +133,37 @@ type tally struct{ moved, inPlace, late int64 }
 func (m *Merge) moveRows(ctx context.Context, t *target, f *lake.DataFile, all bool) (rows tally, _ error) {
 	const bytesPerPatchRow = 28
 	keepPatches := int64(t.updated.GetCardinality())*bytesPerPatchRow <= m.table.Budget.Patch()
-	at := &rowGroup{file: f}
-	defer at.close()
-	expectUpdatedGroups(t, f)
-	for _, w := range t.windows {
-		p, err := m.patchOf(w)
-		if err != nil {
-			return rows, err
-		}
+	err := m.eachPatch(t, f, func(w *window, at *rowGroup, p *patch) error {
 		if keepPatches {
 			w.patch = p
 		} else if err := m.keepOrder(w, p); err != nil {
-			return rows, err
+			return err
+		}
+		return m.moveWindow(ctx, t, at, p, all, &rows)
+	})
+	return rows, err
+}
+
+// eachPatch shows each of a file's windows, with its row group and its patch.
+func (m *Merge) eachPatch(t *target, f *lake.DataFile, visit func(*window, *rowGroup, *patch) error) error {
+	updated := map[int]bool{}
+	for _, w := range t.windows {
+		updated[w.group] = true
+	}
+	expectSmallGroups(f, func(group int) bool { return updated[group] })
+	at := &rowGroup{file: f}
+	defer at.close()
+	for _, w := range t.windows {
+		p, err := m.patchOf(w)
+		if err != nil {
+			return err
 		}
 		at.turnTo(w.group)
-		if err := m.moveWindow(ctx, t, at, p, all, &rows); err != nil {
-			return rows, err
+		if err := visit(w, at, p); err != nil {
+			return err
 		}
 	}
-	return rows, nil
+	return nil
 }
 
 func (m *Merge) moveWindow(ctx context.Context, t *target, at *rowGroup, p *patch, all bool, rows *tally) error {
@@ -195,14 +207,6 @@ const smallGroup = 4 << 20
 // expectSmallGroups has those of some row groups that are small fetched whole, and together.
 func expectSmallGroups(f *lake.DataFile, isRead func(group int) bool) {
 	f.Expect(f.Feeds, func(group int) bool { return isRead(group) && f.GroupSize(group) < smallGroup })
-}
-
-func expectUpdatedGroups(t *target, f *lake.DataFile) {
-	updated := map[int]bool{}
-	for _, w := range t.windows {
-		updated[w.group] = true
-	}
-	expectSmallGroups(f, func(group int) bool { return updated[group] })
 }
 
 // expect has those of some leaves of a large row group fetched together that isRead accepts.

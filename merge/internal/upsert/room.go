@@ -32,21 +32,11 @@ func (m *Merge) foresee(ctx context.Context, env Env, t *target, f *lake.DataFil
 
 // countChanges counts the matched rows of a file that change within its partition, and that leave it.
 func (m *Merge) countChanges(ctx context.Context, t *target, f *lake.DataFile) (changed, leaving int64, _ error) {
-	at := &rowGroup{file: f}
-	defer at.close()
-	expectUpdatedGroups(t, f)
-	for _, w := range t.windows {
-		p, err := m.patchOf(w)
-		if err != nil {
-			return 0, 0, err
-		}
-		at.turnTo(w.group)
+	err := m.eachPatch(t, f, func(_ *window, at *rowGroup, p *patch) error {
 		_, within, beyond, err := m.sortOut(ctx, at, p)
-		if err != nil {
-			return 0, 0, err
-		}
 		changed += int64(len(within))
 		leaving += int64(len(beyond))
-	}
-	return changed, leaving, nil
+		return err
+	})
+	return changed, leaving, err
 }
