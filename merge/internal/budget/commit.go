@@ -24,7 +24,7 @@ const (
 	MatchedGroup = 200
 )
 
-// AddedFile is what a job holds for one that the commit adds, with statistics on so many leaves.
+// AddedFile is what a job holds for a file that the commit adds, with statistics on so many leaves.
 func AddedFile(indexedLeaves int) int64 { return 1536 + 176*int64(indexedLeaves) }
 
 // DataFiles returns the list of the data files that a job reads, removes and adds.
