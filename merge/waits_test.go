@@ -3,6 +3,7 @@ package merge_test
 import (
 	"archive/zip"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -133,6 +134,20 @@ func TestRowTrackingDoesNotWaitForEachFooter(t *testing.T) {
 	for i, add := range f.Adds() {
 		rows, _ := add.NumRecords()
 		equal(t, "rows of "+add.Path, rows, int64(i+1))
+	}
+}
+
+func TestANewTablesFolderIsCheckedBesideTheSources(t *testing.T) {
+	f := inMemory(t)
+	f.Write("in/_SUCCESS", "")
+	wantWaits(t, f, "a first load of no file", 4, loadingBy(merge.Job{}))
+
+	f.Write("table/report.pdf", "")
+	for _, source := range []string{"in", "absent"} {
+		_, err := f.try(merge.Job{Sources: list{source}})
+		if !errors.Is(err, lake.ErrOccupied) {
+			t.Errorf("a load of %q got %v", source, err)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakemerge/lakemerge/internal/fetch"
+	"github.com/lakemerge/lakemerge/lake"
 	"github.com/lakemerge/lakemerge/merge/internal/discover"
 	"github.com/lakemerge/lakemerge/merge/internal/fault"
 	"github.com/lakemerge/lakemerge/merge/internal/job"
@@ -80,8 +81,13 @@ type Counts struct {
 // The table must have been opened before: an older listing could lack a file that a racer has loaded,
 // whose rows a snapshot would then delete.
 func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) (*Batch, error) {
+	var vacancy errgroup.Group
+	if !state.Exists() {
+		vacancy.Go(func() error { return lake.Open(spec.Location).CheckVacant(ctx) })
+	}
 	b, err := listAndRecognise(ctx, spec, state, log)
-	if err != nil || b.incomplete {
+	// A table's folder that holds other files is the better explanation, as of swapped arguments.
+	if err := cmp.Or(vacancy.Wait(), err); err != nil || b.incomplete {
 		return b, err
 	}
 	if err := b.setAsideUnreadable(ctx); err != nil {

@@ -37,10 +37,9 @@ func (s State) Exists() bool { return s.Snapshot != nil }
 // open reads the latest version. With an error the State has its Snapshot, if it came that far.
 func open(ctx context.Context, location storage.Location) (State, error) {
 	s := State{Schema: protocol.StructOf(), Opened: time.Now()}
-	t := lake.Open(location)
-	snapshot, err := t.Latest(ctx)
+	snapshot, err := lake.Open(location).Latest(ctx)
 	if errors.Is(err, lake.ErrNoTable) {
-		return s, t.CheckVacant(ctx)
+		return s, nil
 	} else if err != nil {
 		return s, err
 	}
