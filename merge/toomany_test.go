@@ -261,16 +261,20 @@ func TestTooManyFilesForOneCommitAreRefusedBeforeOneIsWritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := crowded(t, crowdedFiles-1, properties...)
 			f.wantTooManyUnwritten(remove("id = 1", true))
-			f.wantTooManyUnwritten(remove("id = 1", false))
+			toDelete := f.wantTooManyUnwritten(remove("id = 1", false))
 			f.wantTooManyUnwritten(upsert("1,0", true))
-			memory := f.wantTooManyUnwritten(upsert("1,1", false))
+			toUpdate := f.wantTooManyUnwritten(upsert("1,1", false))
 
 			// Files that are searched and stay as they are take no room.
 			check(t, remove("id * id = 3", false)(f, leastMemory))
 			check(t, upsert("1,0\n2,0", false)(f, leastMemory))
 
-			check(t, upsert("1,1", false)(f, memory))
+			check(t, upsert("1,1", false)(f, toUpdate))
 			equal(t, "updated rows", f.countWhere("c1 = 1"), crowdedFiles)
+
+			f = crowded(t, crowdedFiles-1, properties...)
+			check(t, remove("id = 1", false)(f, toDelete))
+			equal(t, "rows left", f.countWhere("id > 0"), crowdedFiles)
 		})
 	}
 }
