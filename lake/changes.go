@@ -17,6 +17,9 @@ type Revision struct {
 	// Before is nil for version 0. For the oldest version that the log reaches, whose commit
 	// then changed no metadata, it is After.
 	Before, After *Snapshot
+	// KeepsLayout says that the table's files are read after the commit just as before it. A new
+	// property or an identity column's new high-water mark leaves that so.
+	KeepsLayout bool
 
 	commit *commitFile
 }
@@ -56,6 +59,7 @@ func (s *Snapshot) eachRevision(ctx context.Context, from int64, visit func(*Rev
 		if err != nil {
 			return err
 		}
+		r.KeepsLayout = r.Before != nil && (!c.redefines() || sameLayout(r.Before, r.After))
 		return visit(r)
 	})
 }
@@ -95,19 +99,10 @@ func (c *commitFile) redefines() bool {
 // schema stays as it was.
 func (r *Revision) Redefines() bool { return r.commit.redefines() }
 
-// KeepsLayout reports whether the table's files are read after the commit just as before it. A new
-// property or an identity column's new high-water mark leaves that so.
-func (r *Revision) KeepsLayout() bool {
-	if !r.Redefines() {
-		return true
-	}
-	if r.Before == nil {
-		return false
-	}
-	before, after := r.Before.metadata, r.After.metadata
-	return reflect.DeepEqual(r.Before.schemaWithoutMarks(), r.After.schemaWithoutMarks()) &&
-		slices.Equal(before.PartitionColumns, after.PartitionColumns) &&
-		before.MappingMode() == after.MappingMode()
+func sameLayout(a, b *Snapshot) bool {
+	return reflect.DeepEqual(a.schemaWithoutMarks(), b.schemaWithoutMarks()) &&
+		slices.Equal(a.metadata.PartitionColumns, b.metadata.PartitionColumns) &&
+		a.metadata.MappingMode() == b.metadata.MappingMode()
 }
 
 func (s *Snapshot) schemaWithoutMarks() protocol.Type {

@@ -100,10 +100,7 @@ func (s *Snapshot) commitsBack(ctx context.Context, newest, oldest int64) iter.S
 func (s *Snapshot) eachCommit(
 	ctx context.Context, commits []listedCommit, visit func(HistoryEntry, *commitFile) error,
 ) error {
-	next, sizes := 0, map[int64]int64{}
-	for _, c := range commits {
-		sizes[c.version] = c.size
-	}
+	next, sizes := 0, listing{commits: commits}.sizes(0, s.version)
 	read := func(ctx context.Context, i int64) (*commitFile, error) {
 		return s.commitOfSize(ctx, commits[i].version, commits[i].size)
 	}

@@ -135,7 +135,7 @@ func (p *plan) addRevisions(ctx context.Context, from int64) error {
 }
 
 func (p *plan) queueRevision(ctx context.Context, queue *flow.Queue, r *lake.Revision) error {
-	if r.Before != nil && !r.KeepsLayout() {
+	if r.Before != nil && !r.KeepsLayout {
 		p.shares.Listed.Add(budget.PastSchema(r.After.Metadata()))
 	}
 	files, err := p.findFiles(ctx, r)
@@ -199,7 +199,7 @@ func (p *plan) trackSchema(r *lake.Revision) (before, after *tableSchema) {
 	if len(p.schemas) > 0 {
 		before = p.schemas[len(p.schemas)-1]
 	}
-	if before != nil && r.KeepsLayout() {
+	if before != nil && r.KeepsLayout {
 		return before, before
 	}
 	after = newTableSchema(r.After)

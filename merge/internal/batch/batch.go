@@ -86,7 +86,7 @@ func Find(ctx context.Context, spec *job.Spec, state table.State, log *job.Log) 
 		vacancy.Go(func() error { return lake.Open(spec.Location).CheckVacant(ctx) })
 	}
 	b, err := listAndRecognise(ctx, spec, state, log)
-	// A table's folder that holds other files is the better explanation, as of swapped arguments.
+	// Where TABLE and SOURCE are swapped, the occupied folder is the better explanation.
 	if err := cmp.Or(vacancy.Wait(), err); err != nil || b.incomplete {
 		return b, err
 	}
